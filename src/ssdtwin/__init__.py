@@ -13,9 +13,15 @@ if TYPE_CHECKING:
     from ssdtwin.reports.report import write_report
     from ssdtwin.simulator.results import RunResult
     from ssdtwin.traces.reader import TraceInfo, trace_info
+    from ssdtwin.validation.comparing.validate import Validation, validate
+    from ssdtwin.validation.fitting.calibrate import Calibration, calibrate
     from ssdtwin.validation.host_costs import MeasuredHost, measure_host
     from ssdtwin.validation.laws import busy_dies, greedy_write_amplification
+    from ssdtwin.validation.measuring.measure import MeasuredSweep, measure
+    from ssdtwin.validation.probing.probe import ProbeResult, probe
     from ssdtwin.validation.published import PublishedCheck, check_published
+    from ssdtwin.validation.results.points import Measurements, Point
+    from ssdtwin.validation.results.reading import read_results
     from ssdtwin.workloads.demo import DemoResult, demo
     from ssdtwin.workloads.load import LoadedDatabase, load
     from ssdtwin.workloads.partition import PartitionResult, partition
@@ -37,6 +43,12 @@ _MODULES = {
     "reports.report": ("write_report",),
     "simulator.results": ("RunResult",),
     "traces.reader": ("TraceInfo", "trace_info"),
+    "validation.comparing.validate": ("Validation", "validate"),
+    "validation.fitting.calibrate": ("Calibration", "calibrate"),
+    "validation.measuring.measure": ("MeasuredSweep", "measure"),
+    "validation.probing.probe": ("ProbeResult", "probe"),
+    "validation.results.reading": ("read_results",),
+    "validation.results.points": ("Measurements", "Point"),
     "validation.host_costs": ("MeasuredHost", "measure_host"),
     "validation.laws": ("busy_dies", "greedy_write_amplification"),
     "validation.published": ("PublishedCheck", "check_published"),
@@ -54,13 +66,18 @@ _MODULES = {
 __all__ = [
     "TPCH_QUERIES",
     "BufferAllocation",
+    "Calibration",
     "Candidates",
     "DemoResult",
     "InputError",
     "LoadedDatabase",
     "MeasuredHost",
+    "MeasuredSweep",
+    "Measurements",
     "OperatorResult",
     "PartitionResult",
+    "Point",
+    "ProbeResult",
     "Profile",
     "PublishedCheck",
     "QueryResult",
@@ -71,7 +88,9 @@ __all__ = [
     "SyntheticResult",
     "SyntheticTable",
     "TraceInfo",
+    "Validation",
     "busy_dies",
+    "calibrate",
     "check_published",
     "demo",
     "devices",
@@ -80,12 +99,16 @@ __all__ = [
     "greedy_write_amplification",
     "load",
     "load_profile",
+    "measure",
     "measure_host",
     "partition",
+    "probe",
     "query",
+    "read_results",
     "replay",
     "run",
     "trace_info",
+    "validate",
     "write_report",
 ]
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
     from ssdtwin.common.native import Progress
+    from ssdtwin.reports.report import Reported
     from ssdtwin.reports.summaries import Result
 
 _QUIET_START_S = 0.5
@@ -84,9 +85,7 @@ def show(result: "Result", as_json: bool, explain: bool = False) -> None:
             print_table([table.header, *table.rows] if table.header else table.rows)
 
 
-def show_and_report(
-    result: "ssdtwin.RunResult | ssdtwin.DemoResult", as_json: bool, report: Path | None, explain: bool = False
-) -> None:
+def show_and_report(result: "Reported", as_json: bool, report: Path | None, explain: bool = False) -> None:
     show(result, as_json, explain)
     if report is not None:
         sys.stdout.flush()

@@ -10,7 +10,16 @@ from typing import Annotated, NoReturn
 import typer
 
 import ssdtwin
-from ssdtwin.cli import database_commands, drive_commands, load_command, partition_command
+from ssdtwin.cli import (
+    calibrate_command,
+    database_commands,
+    drive_commands,
+    load_command,
+    measure_command,
+    partition_command,
+    probe_command,
+    validate_command,
+)
 from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.reports.text import printable
 
@@ -25,6 +34,10 @@ app.command()(load_command.load)
 app.command()(database_commands.query)
 app.command()(partition_command.partition)
 app.command()(database_commands.host)
+app.command()(measure_command.measure)
+app.command()(calibrate_command.calibrate)
+app.command()(validate_command.validate)
+app.command()(probe_command.probe)
 app.add_typer(trace_app, name="trace")
 trace_app.command("info")(drive_commands.trace_info)
 

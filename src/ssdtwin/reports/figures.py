@@ -30,7 +30,7 @@ _PART_COLOURS = dict(
 _REQUESTS_TO_A_POINT = 50
 
 
-def _figure(title: str, x_title: str, y_title: str) -> go.Figure:
+def new_figure(title: str, x_title: str, y_title: str) -> go.Figure:
     figure = go.Figure()
     figure.update_layout(
         template="plotly_white",
@@ -47,7 +47,7 @@ def _figure(title: str, x_title: str, y_title: str) -> go.Figure:
 
 
 def latency_tails(histograms: Mapping[str, Histogram]) -> go.Figure:
-    figure = _figure("Latency distribution", "Latency (µs)", "Requests at least this slow (%)")
+    figure = new_figure("Latency distribution", "Latency (µs)", "Requests at least this slow (%)")
     for name, histogram in histograms.items():
         points, total = histogram.points_us(), histogram.count
         remaining, latencies_us, shares = total, [], []
@@ -66,7 +66,7 @@ def latency_tails(histograms: Mapping[str, Histogram]) -> go.Figure:
 
 def throughput_over_time(results: Mapping[str, RunResult]) -> go.Figure:
     """Reads and writes apart for one run, and their sum for each of several."""
-    figure = _figure("Throughput over time", "Time (s)", "Throughput (MB/s)")
+    figure = new_figure("Throughput over time", "Time (s)", "Throughput (MB/s)")
     for name, result in results.items():
         timeline = result.timeline
         # With only a few requests to a point, the line would show the rounding and not the drive.
@@ -82,7 +82,7 @@ def throughput_over_time(results: Mapping[str, RunResult]) -> go.Figure:
 
 
 def latency_over_time(result: RunResult) -> go.Figure:
-    figure = _figure("Latency over time", "Time of completion (s)", "Latency (µs)")
+    figure = new_figure("Latency over time", "Time of completion (s)", "Latency (µs)")
     timeline = result.timeline.dropna()
     for name, latency_us in (("max", timeline.max_latency_us), ("mean", timeline.mean_latency_us)):
         figure.add_scatter(x=timeline.time_s, y=latency_us, name=name, mode="markers", marker_size=5)
@@ -90,7 +90,7 @@ def latency_over_time(result: RunResult) -> go.Figure:
 
 
 def latency_parts(result: RunResult) -> go.Figure:
-    figure = _figure("Where the time went", "Share of the mean latency (%)", "")
+    figure = new_figure("Where the time went", "Share of the mean latency (%)", "")
     groups = parts_by_group(result)
     labels = [f"{name}<br>{microseconds(sum(parts.values()))}" for name, parts in groups.items()]
     for part in next(iter(groups.values())):
@@ -116,7 +116,9 @@ def _channel_names(result: RunResult) -> list[str]:
 
 def die_heat_map(result: RunResult) -> go.Figure:
     names = _channel_names(result)
-    figure = _figure("How busy each die was", "Member/channel" if "/" in names[0] else "Channel", "Die on the channel")
+    figure = new_figure(
+        "How busy each die was", "Member/channel" if "/" in names[0] else "Channel", "Die on the channel"
+    )
     figure.add_heatmap(
         x=names,
         y=list(range(max(map(len, result.die_utilisation)))),
@@ -134,13 +136,13 @@ def die_heat_map(result: RunResult) -> go.Figure:
 
 def channel_bars(result: RunResult) -> go.Figure:
     names = _channel_names(result)
-    figure = _figure("How busy each channel was", "Member/channel" if "/" in names[0] else "Channel", "Busy (%)")
+    figure = new_figure("How busy each channel was", "Member/channel" if "/" in names[0] else "Channel", "Busy (%)")
     figure.add_bar(x=names, y=[100 * share for share in result.channel_utilisation])
     return figure.update_layout(xaxis_type="category")
 
 
 def elapsed_bars(title: str, results: Mapping[str, RunResult]) -> go.Figure:
-    figure = _figure(title, "Elapsed (ms)", "")
+    figure = new_figure(title, "Elapsed (ms)", "")
     elapsed_ms = [1000 * result.elapsed_s for result in results.values()]
     figure.add_bar(
         y=[html.escape(name) for name in results],
@@ -153,7 +155,7 @@ def elapsed_bars(title: str, results: Mapping[str, RunResult]) -> go.Figure:
 
 
 def operator_bars(result: "QueryResult") -> go.Figure:
-    figure = _figure("Each operator's own time", "Time, summed over its workers (ms)", "")
+    figure = new_figure("Each operator's own time", "Time, summed over its workers (ms)", "")
     places = list(range(len(result.operators)))
     labels = [
         (f"{number}: " if result.queries[1:] else "") + html.escape(operator_label(operator))

@@ -1,6 +1,7 @@
 """Which plots go into each kind of report."""
 
-from typing import TYPE_CHECKING, cast
+from importlib import import_module
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import plotly.graph_objects as go
 
@@ -12,8 +13,14 @@ from ssdtwin.simulator.latency import Histogram
 from ssdtwin.simulator.results import RunResult
 
 if TYPE_CHECKING:
-    from ssdtwin.workloads.demo import DemoResult
-    from ssdtwin.workloads.query_results import QueryResult
+    from ssdtwin import Calibration, DemoResult, ProbeResult, QueryResult, Validation
+
+Reported: TypeAlias = "RunResult | DemoResult | Calibration | Validation | ProbeResult"
+_FIGURE_MODULES = {
+    "Calibration": "calibration_figures",
+    "ProbeResult": "probe_figures",
+    "Validation": "validation_figures",
+}
 
 
 def _run_figures(result: RunResult) -> list[go.Figure]:
@@ -41,9 +48,15 @@ def _demo_figures(result: "DemoResult") -> list[go.Figure]:
     ]
 
 
-def write_report(result: "RunResult | DemoResult", path: PathLike) -> None:
-    """Write the result of `replay`, `run`, `query`, `partition` or `demo` as one HTML file that opens offline."""
-    plots = _run_figures(result) if isinstance(result, RunResult) else _demo_figures(result)
+def _figures(result: Reported) -> list[go.Figure]:
+    if module := _FIGURE_MODULES.get(type(result).__name__):
+        return list(import_module(f"ssdtwin.reports.{module}").plots(result))
+    return _run_figures(result) if isinstance(result, RunResult) else _demo_figures(cast("DemoResult", result))
+
+
+def write_report(result: Reported, path: PathLike) -> None:
+    """Write the result of any command that has `--report` as one HTML file that opens offline."""
+    plots = _figures(result)
     if hasattr(result, "operators"):
         plots.insert(0, figures.operator_bars(cast("QueryResult", result)))
     page = render_page(summarise(result, explain=True), plots, code=getattr(result, "sql", ""))

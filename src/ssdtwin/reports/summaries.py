@@ -1,6 +1,7 @@
 """Each kind of result as a finding and a few tables, in plain text, for the terminal and for reports."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
@@ -10,18 +11,25 @@ from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
     from ssdtwin import (
+        Calibration,
         DemoResult,
         LoadedDatabase,
         MeasuredHost,
+        MeasuredSweep,
+        ProbeResult,
         PublishedCheck,
         QueryResult,
         ReplayResult,
         RunResult,
         SyntheticResult,
         TraceInfo,
+        Validation,
     )
 
-Result: TypeAlias = "RunResult | TraceInfo | LoadedDatabase | DemoResult | PublishedCheck | MeasuredHost"
+Result: TypeAlias = (
+    "RunResult | TraceInfo | LoadedDatabase | DemoResult | PublishedCheck | MeasuredHost"
+    " | MeasuredSweep | Calibration | Validation | ProbeResult"
+)
 
 
 def _latency_words(result: "RunResult") -> str:
@@ -125,9 +133,17 @@ def _published(result: "PublishedCheck") -> Summary:
     )
 
 
+def _from_module(name: str) -> Callable[[Any], Summary]:
+    return lambda result: cast(Summary, import_module(f"ssdtwin.reports.{name}").summary(result))
+
+
 # By the name of the class, so that summarising one kind of result does not import the others.
 _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
+    "Calibration": _from_module("calibration_tables"),
     "DemoResult": _demo,
+    "MeasuredSweep": _from_module("sweep_tables"),
+    "ProbeResult": _from_module("probe_tables"),
+    "Validation": _from_module("validation_tables"),
     "MeasuredHost": host_summary,
     "LoadedDatabase": load_summary,
     "PartitionResult": partition_summary,

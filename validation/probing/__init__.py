@@ -1,0 +1,1 @@
+"""Finding how a drive stripes its addresses, from timing alone."""

@@ -1,0 +1,1 @@
+"""Reading what was measured on real drives."""

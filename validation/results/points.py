@@ -1,0 +1,76 @@
+"""A measured point: one steady load on a drive, and what the drive did under it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ssdtwin.common.units import format_size
+
+Flag = Literal["cached", "host-bound", "short", "littles-law", "guessed", "other-load"]
+
+
+@dataclass(frozen=True)
+class Load:
+    """`numjobs` jobs, each of which keeps `iodepth` requests outstanding. None is what the source does not say."""
+
+    random: bool
+    read_share: float
+    bs_bytes: int
+    iodepth: int
+    numjobs: int = 1
+    ioengine: str | None = None
+    region_bytes: int | None = None
+    state: Literal["filled", "steady"] | None = None
+
+    @property
+    def outstanding(self) -> int:
+        return self.iodepth * self.numjobs
+
+    @property
+    def rw(self) -> str:
+        """fio's name for the pattern."""
+        return ("rand" if self.random else "") + {0.0: "write", 1.0: "read"}.get(self.read_share, "rw")
+
+    def __str__(self) -> str:
+        mix = f" {self.read_share:.0%}" if 0 < self.read_share < 1 else ""
+        jobs = f" × {self.numjobs}" if self.numjobs > 1 else ""
+        return f"{self.rw}{mix} {format_size(self.bs_bytes)} depth {self.iodepth}{jobs}"
+
+
+@dataclass(frozen=True)
+class Direction:
+    """The reads or the writes of a load. As in fio, the mean is of total latency and the p99 of completion latency."""
+
+    iops: float = 0.0
+    mean_us: float | None = None
+    p99_us: float | None = None
+
+
+@dataclass(frozen=True)
+class Point:
+    """`job` tells the points of one file apart. `cpu_share` is how busy each job kept its core, from 0 to 1.
+
+    `flags` gives the reason for each doubt about the point.
+    """
+
+    file: str
+    job: str
+    load: Load
+    read: Direction
+    write: Direction
+    runtime_s: float | None = None
+    cpu_share: float | None = None
+    flags: dict[Flag, str] = field(default_factory=dict)
+
+    @property
+    def iops(self) -> float:
+        return self.read.iops + self.write.iops
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """`stated` has what a data sheet says of the drive itself, such as `capacity`. `skipped` has a reason by file."""
+
+    points: tuple[Point, ...]
+    stated: dict[str, Any] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    notices: tuple[str, ...] = ()
