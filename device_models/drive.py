@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ssdtwin.common.errors import InputError, check_integer
@@ -112,12 +112,27 @@ class Drive:
                 call(lib.flash_save, member.pointer, write.pointer)
 
 
-def host_cpu_of(profile: Profile) -> HostCpu | None:
+def host_cpu_of(profile: Profile, ioengine: str | None = None) -> HostCpu | None:
     """An array's own cost, or else its dearest member's, since one host sends each request."""
-    costs = [part.settings.host for part in profile.walk() if part.settings and part.settings.host.cpu_per_io_ns]
-    if costs and profile.settings and costs[0] is profile.settings.host:
-        return costs[0]
-    return max(costs, key=lambda cost: cost.cpu_per_io_ns, default=None)
+    hosts = [part.settings.host for part in profile.walk() if part.settings]
+    hosts = [
+        host.model_copy(update=dict(host.engines[ioengine])) if ioengine in host.engines else host for host in hosts
+    ]
+    if hosts and hosts[0].path_ns:
+        return hosts[0]
+    return max((host for host in hosts if host.path_ns), key=lambda host: host.path_ns, default=None)
+
+
+@contextmanager
+def behind_host(drive: Drive, ioengine: str | None = None) -> Iterator[Drive]:
+    """The same drive, with the host's cost for each request in front of it."""
+    cost = host_cpu_of(drive.profile, ioengine)
+    if not cost:
+        yield drive
+        return
+    opened = call(lib.host_cpu_open, drive.pointer, cost.cpu_per_io_ns, cost.delay_ns, cost.cores or 0)
+    with owned(opened, lib.device_close) as pointer:
+        yield replace(drive, pointer=pointer, has_host_cpu=True)
 
 
 class _Builder:
@@ -139,15 +154,15 @@ class _Builder:
         if not isinstance(settings, DriveProfile):
             return self.keep(call(lib.null_device_open))
         values = settings.native_values()
+        seed = (self._seed + len(self.members) * _MEMBER_SEED_STEP) % _SEEDS
         if isinstance(settings, DiskProfile):
-            pointer = self.keep(call(lib.disk_open, new_struct("disk_config", values)))
+            pointer = self.keep(call(lib.disk_open, new_struct("disk_config", values), seed))
         else:
-            pointer = self.keep(self._open_flash(profile, values))
+            pointer = self.keep(self._open_flash(profile, values, seed))
         self.members.append(Member(settings, values, pointer))
         return pointer
 
-    def _open_flash(self, profile: Profile, values: dict[str, Any]) -> Any:
-        seed = (self._seed + len(self.members) * _MEMBER_SEED_STEP) % _SEEDS
+    def _open_flash(self, profile: Profile, values: dict[str, Any], seed: int) -> Any:
         start = ffi.new("flash_start *", {"seed": seed, "job": self._job.control})
         if profile.victim_policy:
             start.choose_victim = self._stack.enter_context(policy_callback(profile.victim_policy).failures_raised())
@@ -168,8 +183,5 @@ def open_drive(profile: Profile, seed: int, job: Job, *, with_host_cpu: bool = T
     seed = check_integer("--seed", seed, 0, _SEEDS - 1)
     with ExitStack() as stack:
         builder = _Builder(stack, profile, seed, job)
-        pointer = builder.build(profile)
-        cost = host_cpu_of(profile) if with_host_cpu else None
-        if cost:
-            pointer = builder.keep(call(lib.host_cpu_open, pointer, cost.cpu_per_io_ns, cost.cores or 0))
-        yield Drive(profile, seed, pointer, tuple(builder.members), cost is not None)
+        drive = Drive(profile, seed, builder.build(profile), tuple(builder.members), has_host_cpu=False)
+        yield stack.enter_context(behind_host(drive)) if with_host_cpu else drive

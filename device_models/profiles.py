@@ -138,7 +138,13 @@ def _load_members(settings: RaidProfile, state: str | None, within: tuple[Path, 
 
 
 def _load(name: str, path: Path, overrides: Mapping[str, Any], state: str | None, within: tuple[Path, ...]) -> Profile:
-    values = read_toml(path)
+    return _checked(name, read_toml(path), overrides, state, (*within, path))
+
+
+def _checked(
+    name: str, values: Mapping[str, Any], overrides: Mapping[str, Any], state: str | None, paths: tuple[Path, ...]
+) -> Profile:
+    """`paths` has the files of the arrays that hold the drive, and then its own."""
     check_format(values, PROFILE_FORMAT, name)
     changes = dict(overrides)
     schema = SCHEMAS[check_choice(f"{name}: kind", changes.get("kind", values.get("kind", "flash")), SCHEMAS)]
@@ -155,7 +161,8 @@ def _load(name: str, path: Path, overrides: Mapping[str, Any], state: str | None
             raise InputError("ftl.gc: a profile runs no code; name the function with --set ftl.gc=FILE.py:NAME")
         settings.check()
         _refuse_unused_keys(settings, dotted(values), changes)
-        members = _load_members(settings, state, (*within, path)) if isinstance(settings, RaidProfile) else ()
+        members = _load_members(settings, state, paths) if isinstance(settings, RaidProfile) else ()
+        path = paths[-1] if paths else None
         return Profile(name, path, settings, _capacity_bytes(settings, members), members, policy, policy_path)
     except InputError as error:
         raise InputError(f"{name}{' with --set' if overrides else ''}: {error}") from error.__cause__
@@ -196,6 +203,19 @@ def load_profile(
     return replace(
         profile, saved=saved, overrides=shown, notices=(ignored,) if word and not profile.solid_drives else ()
     )
+
+
+def profile_of(name: str, values: Mapping[str, Any]) -> Profile:
+    """A single drive from the values that its file would hold."""
+    return _checked(name, values, {}, None, ())
+
+
+def in_state(profile: Profile, state: State) -> Profile:
+    """The same drive or array, with other contents at the start."""
+    settings = profile.settings
+    if isinstance(settings, FlashProfile | InPlaceProfile):
+        settings = settings.model_copy(update={"state": state})
+    return replace(profile, settings=settings, members=tuple(in_state(member, state) for member in profile.members))
 
 
 def devices() -> list[Profile]:

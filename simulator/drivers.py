@@ -33,3 +33,9 @@ class Driver:
         pointers = ffi.new("request_source *[]", sources)
         loop = ffi.new("closed_loop *", [pointers, len(sources), depth, stop_ns or NEVER_NS, expected_requests])
         call(lib.drive_at_fixed_depth, self._run, loop)
+
+    def steadily(self, sources: Sequence[Any], depth: int, warm_up: int, measured: int) -> int:
+        """Records `measured` requests at the full depth, and returns the nanoseconds that they took."""
+        pointers = ffi.new("request_source *[]", sources)
+        loop = ffi.new("closed_loop *", [pointers, len(sources), depth, NEVER_NS, warm_up + measured])
+        return int(call(lib.drive_steadily, self._run, loop, warm_up, measured))

@@ -6,6 +6,7 @@ from ssdtwin.common.counts import Counts
 from ssdtwin.common.units import format_size
 from ssdtwin.device_models.drive import Drive, host_cpu_of
 from ssdtwin.device_models.schemas.flash import FlashProfile
+from ssdtwin.simulator.assumptions import Demand, leaning_notices
 from ssdtwin.simulator.costs import erase_counts, summed_counters
 
 _WORTH_A_NOTICE = 0.05
@@ -58,11 +59,26 @@ def _write_notices(drive: Drive, counters: dict[str, int], written_bytes: int) -
         )
 
 
-def drive_notices(drive: Drive, counts: Counts) -> Iterator[str]:
+def _demand(counts: Counts, counters: dict[str, int], outstanding: float, random: bool | None) -> Demand:
+    totals = {"read": (counts.reads, counts.bytes_read), "write": (counts.writes, counts.bytes_written)}
+    cached_bytes = counts.bytes_written - counters.get("host_bytes_settled", 0)
+    uses = {
+        "firmware.flush": counts.flushes,
+        "firmware.discard": counts.discards,
+        "ftl.overprovisioning": counters.get("blocks_erased"),
+        "cache.size": cached_bytes > _WORTH_A_NOTICE * counts.bytes_written,
+    }
+    sizes_bytes = {op: size_bytes / count for op, (count, size_bytes) in totals.items() if count}
+    return Demand(sizes_bytes, outstanding, random, tuple(key for key, used in uses.items() if used))
+
+
+def drive_notices(drive: Drive, counts: Counts, outstanding: float, random: bool | None) -> Iterator[str]:
+    """`outstanding` is the mean number of requests, and `random` their pattern, if that is known."""
     yield from drive.profile.notices
     if not drive.has_host_cpu and host_cpu_of(drive.profile):
         yield "a query takes its CPU costs from --host, so the drive's host.cpu_per_io was left out"
     counters = summed_counters(drive.members)
+    yield from leaning_notices(drive.profile, _demand(counts, counters, outstanding, random))
     if counts.bytes_read and counters.get("unwritten_bytes_read"):
         unwritten_bytes = counters["unwritten_bytes_read"]
         yield (

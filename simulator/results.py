@@ -178,9 +178,13 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
 
 
 def result_fields(
-    statistics: Any, device: Drive | str, elapsed_ns: int | None = None, notices: tuple[str, ...] = ()
+    statistics: Any,
+    device: Drive | str,
+    elapsed_ns: int | None = None,
+    notices: tuple[str, ...] = (),
+    random: bool | None = None,
 ) -> dict[str, Any]:
-    """The fields of a `RunResult`, for a modelled drive or the name of a physical one."""
+    """The fields of a `RunResult`, for a modelled drive or the name of a physical one. `random` is the pattern."""
     counts = Counts.from_native(statistics.counts)
     elapsed_ns = statistics.last_completion_ns if elapsed_ns is None else elapsed_ns
     by_op = {op: Histogram.from_native(statistics, op) for op in range(lib.OP_KINDS) if statistics.counts.requests[op]}
@@ -196,5 +200,6 @@ def result_fields(
     }
     if isinstance(device, str):
         return values | {"device": device, "notices": notices}
-    notices = (*notices, *drive_notices(device, counts))
+    outstanding = values["latency_us"].mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
+    notices = (*notices, *drive_notices(device, counts, outstanding, random))
     return values | _model_fields(statistics, device, by_op, elapsed_ns) | {"notices": notices}

@@ -89,6 +89,7 @@ def _run_load(
         "block_bytes": load.bs_bytes,
         "region_blocks": load.size_bytes // load.bs_bytes,
         "requests": load.number_ios or _MAX_REQUESTS,
+        "first_block": 0,
     }
     native = new_struct("synthetic_job", description)
     with open_drive(profile, seed, job) as drive, output_descriptor(requests) as descriptor, ExitStack() as stack:
@@ -101,9 +102,8 @@ def _run_load(
         stop_ns = round(load.runtime_s * NS_PER_S) if load.runtime_s else None
         driver.at_fixed_depth(sources, load.iodepth, stop_ns, (load.number_ios or 0) * load.numjobs)
         waited = "the depth is over the drive's queue depth, so latency includes the wait in the host"
-        result = SyntheticResult(
-            **result_fields(driver.statistics, drive, notices=(waited,) * bool(driver.held_back)), load=load
-        )
+        notices, random = (waited,) * bool(driver.held_back), load.rw.startswith("rand")
+        result = SyntheticResult(**result_fields(driver.statistics, drive, notices=notices, random=random), load=load)
         drive.save(save_state, job)
         return result
 

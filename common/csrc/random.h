@@ -12,6 +12,7 @@ typedef enum {
     STREAM_AGEING = 1,
     STREAM_VICTIMS,
     STREAM_CELL_TIMES,
+    STREAM_FIRMWARE,
     STREAM_SYNTHETIC_JOB = 1024
 } stream_purpose;
 

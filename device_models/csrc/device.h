@@ -58,8 +58,10 @@ device *null_device_open(error_report *error);
 
 /* RAID-0: consecutive chunks go to consecutive members. */
 device *raid_open(device *const *members, uint32_t member_count, uint64_t chunk_bytes, error_report *error);
-/* Each request first takes a turn on the core of its queue. With 0 cores, each queue has its own. */
-device *host_cpu_open(device *inner, int64_t cpu_per_io_ns, uint32_t cores, error_report *error);
+/* Each request first takes a turn on the core of its queue, and then the delay. With 0 cores, each queue has
+ * its own. */
+device *host_cpu_open(device *inner, int64_t cpu_per_io_ns, int64_t delay_ns, uint32_t cores,
+                      error_report *error);
 
 void device_close(device *drive);
 

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     device base;
     device *inner;
-    int64_t cpu_per_io_ns;
+    int64_t cpu_per_io_ns, delay_ns;
     wire *cores;
     uint32_t core_count, cores_seen;
     event_queue preparing;
@@ -30,7 +30,7 @@ static bool host_submit(device *drive, const block_request *request, uint64_t ta
         return false;
     uint32_t core = request->queue % self->core_count;
     self->cores_seen = MAX(self->cores_seen, core + 1);
-    int64_t ready_ns = wire_book(&self->cores[core], drive->now_ns, self->cpu_per_io_ns);
+    int64_t ready_ns = wire_book(&self->cores[core], drive->now_ns, self->cpu_per_io_ns) + self->delay_ns;
     *record = (prepared_request){*request, tag, ready_ns - drive->now_ns};
     return event_queue_push(&self->preparing, ready_ns, 0, record, &drive->error);
 }
@@ -86,7 +86,8 @@ static void host_close(device *drive) {
     free(self);
 }
 
-device *host_cpu_open(device *inner, int64_t cpu_per_io_ns, uint32_t cores, error_report *error) {
+device *host_cpu_open(device *inner, int64_t cpu_per_io_ns, int64_t delay_ns, uint32_t cores,
+                      error_report *error) {
     static const device_ops ops = {host_submit,  host_next_event_ns, host_advance, host_close,
                                    host_preload, host_read_usage,    NULL};
     host_cpu *self = allocate(1, sizeof *self, error);
@@ -94,10 +95,12 @@ device *host_cpu_open(device *inner, int64_t cpu_per_io_ns, uint32_t cores, erro
         return NULL;
     *self = (host_cpu){.base = {.ops = &ops,
                                 .capacity_bytes = inner->capacity_bytes,
+                                .now_ns = inner->now_ns,
                                 .queue_depth = inner->queue_depth,
                                 .backlog = MAX(inner->backlog, (uint32_t)REORDERED_BACKLOG)},
                        .inner = inner,
                        .cpu_per_io_ns = cpu_per_io_ns,
+                       .delay_ns = delay_ns,
                        .core_count = cores ? cores : UINT16_MAX + 1,
                        .records.record_bytes = sizeof(prepared_request)};
     self->cores = allocate(self->core_count, sizeof *self->cores, error);

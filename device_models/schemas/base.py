@@ -31,9 +31,23 @@ class Unused:
     remedy: str
 
 
-class HostCpu(Section):
+class HostPath(Section):
     cpu_per_io_ns: Time = Field(
         default=0, alias="cpu_per_io", description="The host's processor time for each request, before it is sent"
+    )
+    delay_ns: Time = Field(
+        default=0, alias="delay", description="The host's other time for each request, such as waking on an interrupt"
+    )
+
+    @property
+    def path_ns(self) -> int:
+        return self.cpu_per_io_ns + self.delay_ns
+
+
+class HostCpu(HostPath):
+    engines: dict[str, HostPath] = Field(
+        default={},
+        description="Those two keys for fio results from another I/O engine, as `host.engines.spdk.cpu_per_io`",
     )
     cores: Annotated[int, Field(ge=1, le=4096)] | None = Field(
         default=None, description="Cores that share that work; by default each job, or each CPU of a trace, has its own"
@@ -45,6 +59,9 @@ class Host(HostCpu):
         default="nvme", description="SATA has one link for both directions, and runs each flush or trim alone"
     )
     bytes_per_s: Rate = Field(default=None, alias="bandwidth", description="Of the link; by default unlimited")
+    command_ns: Time = Field(
+        default=0, alias="command", description="How long each read or write holds the link, beside its data"
+    )
     queue_depth: Annotated[int, Field(ge=1, le=MAX_QUEUE_DEPTH)] | None = Field(
         default=None,
         description="Commands that the drive holds at once; by default 32 for SATA (1 is no NCQ), else 65,536",
@@ -80,6 +97,31 @@ class Firmware(Section):
     discard_ns: Time = Field(default=0, alias="discard", description="Added to each discard")
     read_iops: Iops = Field(default=None, description="The most reads that it starts in a second")
     write_iops: Iops = Field(default=None, description="The same for writes; a mix shares the one processor")
+    sequential_iops: Iops = Field(
+        default=None, description="In place of those, for a command that begins where another ended"
+    )
+    batch_ns: Time = Field(
+        default=0,
+        alias="batch",
+        description="The processor's time for each batch; what comes while it is busy is the next",
+    )
+    variation: float = Field(
+        default=0, ge=0, le=2, description="Standard deviation ÷ mean of its times for a read or a write, log-normal"
+    )
+    gather_ns: Time = Field(
+        default=0, alias="gather", description="A random read's mean wait for each other command in the drive"
+    )
+    gather_limit_ns: Time = Field(
+        default=0, alias="gather_limit", description="The most that this mean comes to; 0 is no limit"
+    )
+    merge_ns: Time = Field(
+        default=0,
+        alias="merge",
+        description="The processor's time for a write that fills only a part of a mapping unit",
+    )
+    merge_bytes_per_s: Rate = Field(
+        default=None, alias="merge_bandwidth", description="How fast it then copies the rest of the unit"
+    )
 
 
 class Cache(Section):
@@ -109,11 +151,39 @@ class Published(Section):
     misses: dict[Figure, str] = Field(default={}, description="For each figure that the model misses, the reason")
 
 
+class Measured(Section):
+    """The loads of one kind that a profile was fitted to."""
+
+    least_bytes: Annotated[int, size_within(512, GIB)] = Field(alias="least", description="The smallest request")
+    most_bytes: Annotated[int, size_within(512, GIB)] = Field(alias="most", description="The largest request")
+    outstanding: Count = Field(description="The most requests at once")
+
+
+class Fitted(Section):
+    """What `calibrate` says of a profile that it wrote."""
+
+    source: str = Field(default="", description="The measurements that `calibrate` fitted the profile to")
+    points: int = Field(default=0, ge=0, description="How many it used")
+    fit_error: float | None = Field(default=None, ge=0, description="The mean error in IOPS on those points")
+    cross_validated_error: float | None = Field(
+        default=None, ge=0, description="The same, for points that a fit had not seen"
+    )
+    loads: dict[Literal["read", "randread", "write", "randwrite", "mix"], Measured] = Field(
+        default={}, description="For each kind of load measured: its `least` and `most` size, and most `outstanding`"
+    )
+    assumed: list[str] = Field(default=[], description="Keys of which the measurements say nothing")
+    loose: list[str] = Field(default=[], description="Keys that they fix only together with others")
+    aged_by_writes: bool = Field(
+        default=False, description="Loads with random writes were fitted from the steady state"
+    )
+
+
 class AnyProfile(Section):
     format: Literal[1] = Field(description="The version of this file format")
     kind: Literal["flash", "disk", "in-place", "raid0"] = Field(description="The kind of drive")
     description: str = Field(default="", description="One line for `ssdtwin devices`")
     published: Published = Field(default_factory=Published)
+    calibration: Fitted = Field(default_factory=Fitted)
     host: HostCpu = Field(default_factory=HostCpu)
 
     def check(self) -> None:
@@ -147,6 +217,8 @@ class DriveProfile(AnyProfile):
             yield Unused("host.weights", "host.arbitration", "make that weighted")
         if not self.cache.size_bytes:
             yield Unused("cache.durable", "cache.size", "give that a size")
+        if not self.firmware.gather_ns:
+            yield Unused("firmware.gather_limit", "firmware.gather", "give that a time")
 
     def native_values(self) -> dict[str, Any]:
         """The settings as C takes them, with the defaults that depend on other keys filled in."""

@@ -1,5 +1,6 @@
 """The profile of a hard disk."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -7,7 +8,7 @@ from pydantic import Field
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.settings import RATE, Section, size_within
 from ssdtwin.common.units import MIB
-from ssdtwin.device_models.schemas.base import DriveProfile, Rate, Time
+from ssdtwin.device_models.schemas.base import DriveProfile, Rate, Time, Unused
 
 
 class Platter(Section):
@@ -22,6 +23,9 @@ class Seek(Section):
     track_ns: Time = Field(alias="track", description="To the next track")
     average_ns: Time = Field(alias="average", description="Between two random tracks; this sets the curve's shape")
     full_ns: Time = Field(alias="full", description="From edge to edge")
+    write_ns: Time = Field(
+        default=0, alias="write", description="Added to a seek before a write, for the head to settle"
+    )
     order: Literal["shortest-access", "shortest-seek", "fifo"] = Field(
         default="shortest-access", description="Which waiting command goes next; access time includes rotation"
     )
@@ -40,6 +44,11 @@ class DiskProfile(DriveProfile):
             raise InputError("platter.inner_rate: inner tracks are shorter, so make it at most platter.outer_rate")
         if 0 < self.cache.size_bytes < 4096:
             raise InputError('cache.size: is under 4 KiB; write it like "16MiB"')
+
+    def unused(self) -> Iterator[Unused]:
+        yield from super().unused()
+        for key in ("firmware.merge", "firmware.merge_bandwidth"):
+            yield Unused(key, "kind", "a disk writes whole sectors, so leave it out")
 
     def native_values(self) -> dict[str, Any]:
         values = super().native_values()

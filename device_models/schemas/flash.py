@@ -59,6 +59,9 @@ class Timing(Section):
     read_ns: PageTimes = Field(
         default=[0], alias="read", description="Sensing a page: one time, or a list with one for each bit of a cell"
     )
+    partial_read_ns: Time = Field(
+        default=0, alias="partial_read", description="Sensing when at most 4 KiB of the page is wanted; 0 is as above"
+    )
     program_ns: PageTimes = Field(default=[0], alias="program", description="Programming a page, in the same form")
     erase_ns: Time = Field(default=0, alias="erase", description="Erasing a block")
     suspend_ns: Time = Field(default=0, alias="suspend", description="Stopping a program or an erase for a read")

@@ -14,6 +14,7 @@ typedef struct {
     driver_run *run;
     file_writer *log;
     uint64_t issued, outstanding;
+    bool muted; /* completions stay out of the statistics */
     error_report *error;
 } driver;
 
@@ -62,7 +63,8 @@ static advance_result collect(driver *self, int64_t until_ns, device_completion 
         if (!job_continues(self->run->job, self->error))
             return ADVANCE_FAILED;
         self->outstanding--;
-        statistics_record(self->run->statistics, &done->request, done->completed_ns, done->part_ns);
+        if (!self->muted)
+            statistics_record(self->run->statistics, &done->request, done->completed_ns, done->part_ns);
         if (self->log)
             request_log_line(self->log, done->tag >> SOURCE_BITS, done);
     } else if (result == ADVANCE_REACHED && until_ns == NEVER_NS) {
@@ -140,19 +142,33 @@ static bool issue_next(driver *self, const closed_loop *loop, source_buffer *buf
     return issue(self, request, source);
 }
 
-bool drive_at_fixed_depth(driver_run *run, const closed_loop *loop, error_report *error) {
-    if (loop->source_count > 1U << SOURCE_BITS)
-        return FAIL_INPUT(error, "a run can have at most %u jobs", 1U << SOURCE_BITS);
-    driver self;
-    source_buffer *buffers = allocate(loop->source_count, sizeof *buffers, error);
-    bool ok = driver_start(&self, run, error) && buffers;
-    for (uint32_t round = 0; ok && round < loop->depth; round++)
+static source_buffer *start_loop(driver *self, driver_run *run, const closed_loop *loop,
+                                 error_report *error) {
+    bool ok = driver_start(self, run, error) &&
+              (loop->source_count <= 1U << SOURCE_BITS ||
+               FAIL_INPUT(error, "a run can have at most %u jobs", 1U << SOURCE_BITS));
+    source_buffer *buffers = ok ? allocate(loop->source_count, sizeof *buffers, error) : NULL;
+    for (uint32_t round = 0; buffers && ok && round < loop->depth; round++)
         for (uint32_t source = 0; ok && source < loop->source_count; source++)
-            ok = issue_next(&self, loop, buffers, source);
+            ok = issue_next(self, loop, buffers, source);
+    if (ok)
+        return buffers;
+    free(buffers);
+    return NULL;
+}
+
+static bool replace_a_request(driver *self, const closed_loop *loop, source_buffer *buffers) {
+    device_completion done;
+    return collect(self, NEVER_NS, &done) == ADVANCE_COMPLETED &&
+           issue_next(self, loop, buffers, done.tag & ((1U << SOURCE_BITS) - 1));
+}
+
+bool drive_at_fixed_depth(driver_run *run, const closed_loop *loop, error_report *error) {
+    driver self;
+    source_buffer *buffers = start_loop(&self, run, loop, error);
+    bool ok = buffers != NULL;
     while (ok && self.outstanding) {
-        device_completion done;
-        ok = collect(&self, NEVER_NS, &done) == ADVANCE_COMPLETED &&
-             issue_next(&self, loop, buffers, done.tag & ((1U << SOURCE_BITS) - 1));
+        ok = replace_a_request(&self, loop, buffers);
         if (!loop->expected_requests && self.issued > MAX_TIMELESS_REQUESTS && !run->drive->now_ns)
             ok = FAIL_INPUT(error,
                             "--runtime would never pass, because these requests take no time on this drive; "
@@ -160,4 +176,21 @@ bool drive_at_fixed_depth(driver_run *run, const closed_loop *loop, error_report
     }
     free(buffers);
     return driver_finish(&self, ok);
+}
+
+int64_t drive_steadily(driver_run *run, const closed_loop *loop, uint64_t warm_up, uint64_t measured,
+                       error_report *error) {
+    driver self;
+    source_buffer *buffers = start_loop(&self, run, loop, error);
+    bool ok = buffers != NULL;
+    int64_t from_ns = run->drive->now_ns;
+    for (uint64_t count = 0; ok && count < warm_up + measured; count++) {
+        self.muted = count < warm_up;
+        ok = replace_a_request(&self, loop, buffers);
+        from_ns = self.muted ? run->drive->now_ns : from_ns;
+    }
+    int64_t span_ns = run->drive->now_ns - from_ns;
+    self.muted = true;
+    free(buffers);
+    return driver_finish(&self, ok && collect_down_to(&self, 0)) ? span_ns : -1;
 }

@@ -27,3 +27,10 @@ typedef struct {
 
 /* Keeps `depth` requests outstanding from each source. */
 bool drive_at_fixed_depth(driver_run *run, const closed_loop *loop, error_report *error);
+
+/*
+ * The same, but records only `measured` completions after the first `warm_up`, and the depth is full
+ * throughout. The sources must not end. Returns the time that those took, or -1.
+ */
+int64_t drive_steadily(driver_run *run, const closed_loop *loop, uint64_t warm_up, uint64_t measured,
+                       error_report *error);

@@ -35,6 +35,15 @@ static inline void pick_controller(random_stream *random, host_config *host, fir
         firmware->read_iops = pick(random, 0, 3) * 3e4;
         firmware->write_iops = pick(random, 0, 3) * 2e4;
     }
+    if (one_in(random, 4)) {
+        int64_t *times[] = {&host->command_ns, &firmware->batch_ns, &firmware->gather_ns,
+                            &firmware->gather_limit_ns, &firmware->merge_ns};
+        for (size_t index = 0; index < COUNT_OF(times); index++)
+            *times[index] = pick_time_ns(random, 20000);
+        firmware->sequential_iops = pick(random, 0, 3) * 5e4;
+        firmware->merge_bytes_per_s = pick(random, 0, 2) * UINT64_C(200000000);
+        firmware->variation = pick(random, 0, 2) / 2.0;
+    }
     cache->size_bytes = one_in(random, 2) ? 4096 * pick(random, 4, 128) : 0;
     cache->durable = one_in(random, 3);
     cache->read_ahead_bytes = one_in(random, 4) ? 4096 * pick(random, 1, 16) : 0;

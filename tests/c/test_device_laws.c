@@ -19,13 +19,13 @@ static device *open_any_drive(random_stream *random) {
     flash_config flash = random_flash_config(random);
     flash.ftl.gc = VICTIM_GREEDY;
     device *drive = flash_open(&flash, &(flash_start){0}, &error);
-    return drive ? drive : disk_open(&disk, &error);
+    return drive ? drive : disk_open(&disk, 0, &error);
 }
 
 static void exercise_disk(random_stream *random) {
     error_report error = {0};
     disk_config config = random_disk_config(random);
-    device *drive = disk_open(&config, &error);
+    device *drive = disk_open(&config, 0, &error);
     CHECK(drive);
     load_totals totals = run_random_load(drive, random, 500);
     check_link(&config.host, totals, device_now_ns(drive));
@@ -44,7 +44,8 @@ static void exercise_array(random_stream *random) {
     for (uint32_t member = 0; member < count; member++)
         members[member] = open_any_drive(random);
     device *array = raid_open(members, count, 512U << pick(random, 0, 2), &error);
-    device *host = host_cpu_open(array, pick(random, 1, 20000), pick(random, 0, 2), &error);
+    device *host =
+        host_cpu_open(array, pick(random, 1, 20000), pick_time_ns(random, 5000), pick(random, 0, 2), &error);
     CHECK(array && host);
     load_totals totals = run_random_load(host, random, 500);
     device_completion done;

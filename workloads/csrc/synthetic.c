@@ -43,6 +43,8 @@ request_source *synthetic_open(const synthetic_job *job, uint64_t seed, uint32_t
     *self = (generator){.source = {fill},
                         .job = *job,
                         .random = random_open(seed, (uint64_t)STREAM_SYNTHETIC_JOB + job_number)};
+    for (size_t op = 0; op < OP_KINDS; op++)
+        self->next_block[op] = job->first_block;
     return &self->source;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     double read_share;
     request_op other_op; /* what the requests that are not reads do */
     uint64_t block_bytes, region_blocks, requests;
+    uint64_t first_block; /* where a sequential job begins */
 } synthetic_job;
 
 request_source *synthetic_open(const synthetic_job *job, uint64_t seed, uint32_t job_number,

@@ -13,11 +13,9 @@ void explain_wait_for_writes(const controller *self, command *subject) {
 }
 
 static void run_firmware(controller *self, command *next) {
-    int64_t now_ns = self->base.now_ns, start_ns = now_ns, interval_ns = self->interval_ns[next->request.op];
-    /* The ceiling spaces commands out, and adds nothing to one that comes alone. */
-    if (interval_ns)
-        start_ns = wire_book(&self->processor, now_ns, interval_ns) - interval_ns;
-    explain_until(next, PART_FIRMWARE, start_ns + self->firmware_ns[next->request.op]);
+    int64_t now_ns = self->base.now_ns;
+    explain_until(next, PART_FIRMWARE,
+                  firmware_run(&self->firmware, &next->request, self->admitted - 1, now_ns));
     if (next->explained_ns > now_ns)
         schedule(self, next->explained_ns, EVENT_FIRMWARE_DONE, next);
     else
@@ -51,7 +49,7 @@ static void finish_due_flushes(controller *self) {
          (flush = fifo_first(&self->flushes)) && !self->writes_in_epoch[flush->flush_epoch];) {
         fifo_pop(&self->flushes);
         explain_wait_for_writes(self, flush);
-        explain_until(flush, PART_FIRMWARE, self->base.now_ns + self->firmware_ns[OP_FLUSH]);
+        explain_until(flush, PART_FIRMWARE, self->base.now_ns + self->firmware.fixed_ns[OP_FLUSH]);
         bool is_all = flush->request.op == OP_FLUSH;
         /* A command that asked for a flush first is marked as being between the two. */
         flush->parts_pending = !is_all;
@@ -76,6 +74,8 @@ static void take_in_writes(controller *self) {
         }
         if (piece_end == end_bytes)
             fifo_pop(&self->intake);
+        if (UNLIKELY(self->host.command_ns) && !write->taken_bytes)
+            wire_book(self->from_host, self->base.now_ns, self->host.command_ns);
         write->piece_bytes = (uint32_t)(piece_end - start_bytes);
         explain_wait_for_writes(self, write);
         explain_until(write, PART_LINK,
@@ -130,6 +130,8 @@ void controller_send(controller *self, command *read, uint32_t size_bytes) {
     int64_t sent_ns = wire_transfer(&self->to_host, self->base.now_ns, size_bytes);
     if (--read->parts_pending)
         return;
+    if (UNLIKELY(self->host.command_ns))
+        sent_ns = wire_book(&self->to_host, self->base.now_ns, self->host.command_ns);
     explain_until(read, PART_QUEUE, self->base.now_ns);
     explain_until(read, PART_LINK, sent_ns);
     schedule(self, sent_ns, EVENT_COMMAND_DONE, read);

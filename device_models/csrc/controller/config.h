@@ -13,6 +13,7 @@ enum { MAX_QUEUES = 256 };
 typedef struct {
     host_interface interface;
     uint64_t bytes_per_s; /* 0: unlimited */
+    int64_t command_ns;
     uint32_t queue_depth, queues;
     queue_arbitration arbitration;
     uint32_t weights[MAX_QUEUES];
@@ -22,6 +23,10 @@ typedef struct {
 typedef struct {
     int64_t read_ns, write_ns, flush_ns, discard_ns;
     double read_iops, write_iops; /* 0: unlimited */
+    double sequential_iops;       /* 0: as for other commands */
+    double variation;
+    int64_t batch_ns, gather_ns, gather_limit_ns, merge_ns;
+    uint64_t merge_bytes_per_s; /* 0: unlimited */
 } firmware_config;
 
 typedef struct {

@@ -8,23 +8,14 @@
 
 enum { LARGEST_PIECE_BYTES = 128 << 10 };
 
-static int64_t interval_of(double iops) {
-    return iops > 0 ? nearest_ns(1e9 / iops) : 0;
-}
-
 bool controller_init(controller *self, const host_config *host, const firmware_config *firmware,
-                     const cache_config *cache, uint32_t cache_grain_bytes) {
+                     const cache_config *cache, uint32_t cache_grain_bytes, uint64_t seed) {
     self->host = *host;
     self->host.queues = MAX(host->queues, 1);
     self->base.queue_depth = host->queue_depth;
     self->base.backlog = host->queues > 1 ? REORDERED_BACKLOG : host->queue_depth;
     self->commands.record_bytes = sizeof(command);
-    self->firmware_ns[OP_READ] = firmware->read_ns;
-    self->firmware_ns[OP_WRITE] = firmware->write_ns;
-    self->firmware_ns[OP_DISCARD] = firmware->discard_ns;
-    self->firmware_ns[OP_FLUSH] = firmware->flush_ns;
-    self->interval_ns[OP_READ] = interval_of(firmware->read_iops);
-    self->interval_ns[OP_WRITE] = interval_of(firmware->write_iops);
+    firmware_init(&self->firmware, firmware, cache_grain_bytes, seed);
     self->to_host = self->own_wire_from_host = wire_of(host->bytes_per_s);
     self->from_host = host->interface == INTERFACE_SATA ? &self->to_host : &self->own_wire_from_host;
     self->cache = *cache;
@@ -132,8 +123,8 @@ void controller_read_usage(const controller *self, int64_t now_ns, usage_list *l
         add_usage(list, RESOURCE_LINK_TO_HOST, wire_busy_ns(&self->to_host, now_ns));
         add_usage(list, RESOURCE_LINK_FROM_HOST, wire_busy_ns(self->from_host, now_ns));
     }
-    if (self->interval_ns[OP_READ] || self->interval_ns[OP_WRITE])
-        add_usage(list, RESOURCE_FIRMWARE, wire_busy_ns(&self->processor, now_ns));
+    if (firmware_has_ceiling(&self->firmware))
+        add_usage(list, RESOURCE_FIRMWARE, wire_busy_ns(&self->firmware.processor, now_ns));
     if (self->cache.size_bytes)
         add_usage(list, RESOURCE_WRITE_CACHE, stopwatch_read_ns(&self->cache_full, now_ns));
     add_usage(list, RESOURCE_COMMAND_QUEUE, stopwatch_read_ns(&self->queue_full, now_ns));

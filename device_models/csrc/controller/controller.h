@@ -11,7 +11,7 @@
 
 #include "common/csrc/event_queue.h"
 #include "common/csrc/slab.h"
-#include "device_models/csrc/controller/config.h"
+#include "device_models/csrc/controller/firmware.h"
 #include "device_models/csrc/device_ops.h"
 #include "device_models/csrc/stopwatch.h"
 #include "device_models/csrc/wire.h"
@@ -70,8 +70,7 @@ struct controller {
     uint64_t admitted_bytes;
     bool draining, exclusive; /* a command that cannot be queued is next, or is in the drive */
 
-    int64_t firmware_ns[OP_KINDS], interval_ns[OP_KINDS];
-    wire processor, to_host, own_wire_from_host, *from_host;
+    wire to_host, own_wire_from_host, *from_host;
 
     cache_config cache;
     uint32_t cache_grain_bytes, piece_limit_bytes;
@@ -86,11 +85,12 @@ struct controller {
     bool idle, idle_timer_set;
     write_work work;
     stopwatch active, queue_full, cache_full;
+    drive_firmware firmware;
 };
 
 /* The medium sets the rest of `base`, `medium`, and how long the drive must rest before `on_idle`. */
 bool controller_init(controller *self, const host_config *host, const firmware_config *firmware,
-                     const cache_config *cache, uint32_t cache_grain_bytes);
+                     const cache_config *cache, uint32_t cache_grain_bytes, uint64_t seed);
 void controller_free(controller *self);
 
 /* For a medium's `device_ops`. */

@@ -49,7 +49,7 @@ typedef struct {
 static void start_piece(disk_drive *self, uint64_t offset_bytes, uint64_t end_bytes, disk_job *job) {
     const disk_mechanics *disk = &self->mechanics;
     int64_t now_ns = self->front.base.now_ns, place_ns = mechanics_place_ns(disk, offset_bytes);
-    int64_t seek_ns = mechanics_seek_ns(disk, self->head_place_ns, place_ns);
+    int64_t seek_ns = mechanics_seek_ns(disk, self->head_place_ns, place_ns, job && !job->is_read);
     int64_t rotation_ns = mechanics_rotation_ns(disk, place_ns, now_ns + seek_ns);
     self->head_place_ns = mechanics_place_ns(disk, end_bytes);
     self->piece_end_bytes = end_bytes;
@@ -117,7 +117,8 @@ static void consider(const disk_drive *self, fifo *list, choice *best) {
     bool forced = job && (self->order == ORDER_FIFO || ++job->times_passed_over > MOST_TIMES_PASSED_OVER);
     for (int seen = 0; job && seen < WINDOW_JOBS; seen++, before = job, job = fifo_next(job)) {
         int64_t cost_ns =
-            forced ? -1 : mechanics_seek_ns(&self->mechanics, self->head_place_ns, job->place_ns);
+            forced ? -1
+                   : mechanics_seek_ns(&self->mechanics, self->head_place_ns, job->place_ns, !job->is_read);
         if (!forced && self->order == ORDER_SHORTEST_ACCESS && cost_ns < best->cost_ns)
             cost_ns +=
                 mechanics_rotation_ns(&self->mechanics, job->place_ns, self->front.base.now_ns + cost_ns);
@@ -297,7 +298,7 @@ static void disk_close(device *drive) {
     free(self);
 }
 
-device *disk_open(const disk_config *config, error_report *error) {
+device *disk_open(const disk_config *config, uint64_t seed, error_report *error) {
     static const device_ops ops = {controller_submit,
                                    controller_next_event_ns,
                                    controller_advance,
@@ -314,7 +315,7 @@ device *disk_open(const disk_config *config, error_report *error) {
     self->mechanics = mechanics_of(config);
     self->order = config->seek.order;
     self->jobs.record_bytes = sizeof(disk_job);
-    if (controller_init(&self->front, &config->host, &config->firmware, &config->cache, SECTOR_BYTES))
+    if (controller_init(&self->front, &config->host, &config->firmware, &config->cache, SECTOR_BYTES, seed))
         return &self->front.base;
     FAIL_FROM(error, &self->front.base.error);
     disk_close(&self->front.base);

@@ -13,7 +13,7 @@ typedef struct {
 } platter_config;
 
 typedef struct {
-    int64_t track_ns, average_ns, full_ns;
+    int64_t track_ns, average_ns, full_ns, write_ns;
     disk_order order;
 } seek_config;
 
@@ -26,4 +26,4 @@ typedef struct {
     cache_config cache;
 } disk_config;
 
-device *disk_open(const disk_config *config, error_report *error);
+device *disk_open(const disk_config *config, uint64_t seed, error_report *error);

@@ -17,6 +17,7 @@ disk_mechanics mechanics_of(const disk_config *config) {
                             .track_seek_ns = (double)seek->track_ns,
                             .seek_span_ns = span_ns,
                             .seek_power = (sqrt(1 + 8 / mean_share) - 3) / 2,
+                            .write_settling_ns = seek->write_ns,
                             .revolution_ns = nearest_ns(60e9 / config->platter.rpm)};
 }
 
@@ -26,11 +27,13 @@ int64_t mechanics_place_ns(const disk_mechanics *disk, uint64_t offset_bytes) {
     return nearest_ns(2 * bytes / (outer + sqrt(fmax(outer * outer - 2 * disk->slowing_per_ns * bytes, 0))));
 }
 
-int64_t mechanics_seek_ns(const disk_mechanics *disk, int64_t from_place_ns, int64_t to_place_ns) {
+int64_t mechanics_seek_ns(const disk_mechanics *disk, int64_t from_place_ns, int64_t to_place_ns,
+                          bool to_write) {
     int64_t distance_ns = llabs(to_place_ns - from_place_ns);
     if (distance_ns < disk->revolution_ns)
         return 0;
-    return nearest_ns(disk->track_seek_ns +
+    return (to_write ? disk->write_settling_ns : 0) +
+           nearest_ns(disk->track_seek_ns +
                       disk->seek_span_ns * pow((double)distance_ns / disk->spiral_ns, disk->seek_power));
 }
 

@@ -1,11 +1,9 @@
 /* How long the cells take over one operation: by the type of its page, with seeded variation. */
 #pragma once
 
-#include "common/csrc/random.h"
 #include "device_models/csrc/flash/layout.h"
 #include "device_models/csrc/flash/observer.h"
-
-enum { VARIATION_BITS = 12 };
+#include "device_models/csrc/variation.h"
 
 typedef struct {
     timing_config timing;
@@ -14,15 +12,16 @@ typedef struct {
     bool uniform; /* each action always takes the same time */
     int64_t uniform_ns[3];
     random_stream random;
-    double factors[1 << VARIATION_BITS];
+    variation spread;
 } cell_times;
 
 void cell_times_init(cell_times *times, const flash_config *config, const flash_layout *layout,
                      uint64_t seed);
 int64_t cell_times_draw_ns(cell_times *times, flash_action action, uint64_t page, bool slc,
-                           uint64_t *retries);
+                           uint32_t transfer_bytes, uint64_t *retries);
 
 static inline int64_t cell_time_ns(cell_times *times, flash_action action, uint64_t page, bool slc,
-                                   uint64_t *retries) {
-    return times->uniform ? times->uniform_ns[action] : cell_times_draw_ns(times, action, page, slc, retries);
+                                   uint32_t transfer_bytes, uint64_t *retries) {
+    return times->uniform ? times->uniform_ns[action]
+                          : cell_times_draw_ns(times, action, page, slc, transfer_bytes, retries);
 }

@@ -60,7 +60,8 @@ static void start_next_op(flash_drive *self, flash_die *die) {
     } else {
         observe_op(self, NOTE_OP_BEGAN, die, op);
         op->remaining_ns = op->delay.cell_ns =
-            cell_time_ns(&self->times, op->action, op->page, op->slc, &counters_of(self)->read_retries);
+            cell_time_ns(&self->times, op->action, op->page, op->slc, op->transfer_bytes,
+                         &counters_of(self)->read_retries);
         op->delay.gc_ns = die->gc_ns - op->gc_before_ns;
         if (op->action == FLASH_PROGRAM)
             die->cells_from_ns = wire_transfer(die->channel, now_ns, op->transfer_bytes);

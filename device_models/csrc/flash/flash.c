@@ -143,7 +143,8 @@ static bool build(flash_drive *self, const flash_config *config, const flash_sta
     error_report *error = &front->base.error;
     flash_layout layout;
     if (!layout_init(&layout, config, error) ||
-        !controller_init(front, &config->host, &config->firmware, &config->cache, layout.unit_bytes))
+        !controller_init(front, &config->host, &config->firmware, &config->cache, layout.unit_bytes,
+                         start->seed))
         return false;
     front->base.capacity_bytes = flash_capacity_bytes(config, error);
     self->table_bytes = (uint64_t)layout.table_units << layout.unit_shift;

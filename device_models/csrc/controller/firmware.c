@@ -1,0 +1,80 @@
+#include "device_models/csrc/controller/firmware.h"
+
+static int64_t turn_of(double iops) {
+    return iops > 0 ? nearest_ns(1e9 / iops) : 0;
+}
+
+void firmware_init(drive_firmware *self, const firmware_config *config, uint32_t unit_bytes, uint64_t seed) {
+    self->fixed_ns[OP_READ] = config->read_ns;
+    self->fixed_ns[OP_WRITE] = config->write_ns;
+    self->fixed_ns[OP_DISCARD] = config->discard_ns;
+    self->fixed_ns[OP_FLUSH] = config->flush_ns;
+    self->turn_ns[OP_READ] = turn_of(config->read_iops);
+    self->turn_ns[OP_WRITE] = turn_of(config->write_iops);
+    self->sequential_turn_ns = turn_of(config->sequential_iops);
+    self->config = *config;
+    self->unit_bytes = unit_bytes;
+    self->random = random_open(seed, STREAM_FIRMWARE);
+    self->is_plain = config->variation == 0 && !self->sequential_turn_ns && !config->batch_ns &&
+                     !config->gather_ns && !config->merge_ns && !config->merge_bytes_per_s;
+    for (size_t index = 0; index < FIRMWARE_STREAMS; index++)
+        self->streams[index].op = OP_KINDS;
+    if (config->variation > 0)
+        variation_init(&self->spread, config->variation);
+}
+
+bool firmware_has_ceiling(const drive_firmware *self) {
+    return self->turn_ns[OP_READ] || self->turn_ns[OP_WRITE] || self->processor.booked_ns;
+}
+
+static command_stream *stream_continued_by(drive_firmware *self, const block_request *request) {
+    for (command_stream *stream = self->streams; stream < self->streams + FIRMWARE_STREAMS; stream++)
+        if (stream->next_bytes == request->offset_bytes && stream->op == request->op)
+            return stream;
+    return NULL;
+}
+
+static uint64_t bytes_left_out(const drive_firmware *self, const block_request *write) {
+    uint64_t mask = self->unit_bytes - 1;
+    return (write->offset_bytes & mask) + (-(write->offset_bytes + write->size_bytes) & mask);
+}
+
+/* Commands that come before the last batch has begun join it. Returns the wait that the command sees. */
+static int64_t take_turn(drive_firmware *self, int64_t turn_ns, int64_t now_ns) {
+    int64_t batch_ns = self->config.batch_ns;
+    if (batch_ns && now_ns >= self->batch_start_ns)
+        self->batch_start_ns = wire_book(&self->processor, now_ns, batch_ns) - batch_ns;
+    return wire_book(&self->processor, now_ns, turn_ns) - turn_ns - batch_ns - now_ns;
+}
+
+int64_t firmware_run_in_detail(drive_firmware *self, const block_request *request, uint32_t others,
+                               int64_t now_ns) {
+    const firmware_config *config = &self->config;
+    command_stream *stream = stream_continued_by(self, request);
+    double turn_ns =
+        (double)(stream && self->sequential_turn_ns ? self->sequential_turn_ns : self->turn_ns[request->op]);
+    double fixed_ns = (double)self->fixed_ns[request->op];
+    uint64_t missing_bytes = request->op == OP_WRITE ? bytes_left_out(self, request) : 0;
+    if (missing_bytes) {
+        double copy_ns =
+            config->merge_bytes_per_s ? (double)missing_bytes * 1e9 / (double)config->merge_bytes_per_s : 0;
+        turn_ns = MAX(turn_ns, (double)config->merge_ns + copy_ns);
+        fixed_ns += copy_ns;
+    }
+    double factor = config->variation > 0 ? variation_draw(&self->spread, &self->random) : 1;
+    int64_t done_ns =
+        now_ns + take_turn(self, nearest_ns(turn_ns * factor), now_ns) + nearest_ns(fixed_ns * factor);
+    if (stream) {
+        /* A stream stays in order, or reading ahead would lose track of it. */
+        done_ns = MAX(done_ns, stream->done_ns);
+    } else {
+        stream = &self->streams[self->oldest_stream++ % FIRMWARE_STREAMS];
+        if (request->op == OP_READ && config->gather_ns) {
+            int64_t mean_ns = config->gather_ns * others;
+            mean_ns = config->gather_limit_ns ? MIN(mean_ns, config->gather_limit_ns) : mean_ns;
+            done_ns += nearest_ns(2 * random_share(&self->random) * (double)mean_ns);
+        }
+    }
+    *stream = (command_stream){request->offset_bytes + request->size_bytes, done_ns, request->op};
+    return done_ns;
+}

@@ -1,0 +1,47 @@
+/*
+ * The drive's firmware. Each command takes a turn on one processor, which sets the ceiling of commands a
+ * second, and a fixed time, which overlaps with those of others.
+ */
+#pragma once
+
+#include "common/csrc/request.h"
+#include "device_models/csrc/controller/config.h"
+#include "device_models/csrc/variation.h"
+#include "device_models/csrc/wire.h"
+
+enum { FIRMWARE_STREAMS = 8 };
+
+typedef struct {
+    uint64_t next_bytes;
+    int64_t done_ns;
+    uint8_t op;
+} command_stream;
+
+typedef struct {
+    int64_t fixed_ns[OP_KINDS], turn_ns[OP_KINDS];
+    wire processor;
+    bool is_plain; /* it has nothing but the times above */
+    firmware_config config;
+    uint32_t unit_bytes, oldest_stream;
+    int64_t sequential_turn_ns, batch_start_ns;
+    command_stream streams[FIRMWARE_STREAMS];
+    random_stream random;
+    variation spread;
+} drive_firmware;
+
+/* Writes that cover only a part of `unit_bytes` have to be merged. */
+void firmware_init(drive_firmware *self, const firmware_config *config, uint32_t unit_bytes, uint64_t seed);
+bool firmware_has_ceiling(const drive_firmware *self);
+int64_t firmware_run_in_detail(drive_firmware *self, const block_request *request, uint32_t others,
+                               int64_t now_ns);
+
+/* Returns when the firmware is done with a command that found `others` in the drive. */
+static inline int64_t firmware_run(drive_firmware *self, const block_request *request, uint32_t others,
+                                   int64_t now_ns) {
+    if (UNLIKELY(!self->is_plain) && request->op <= OP_WRITE)
+        return firmware_run_in_detail(self, request, others, now_ns);
+    /* The ceiling spaces commands out, and adds nothing to one that comes alone. */
+    int64_t turn_ns = self->turn_ns[request->op];
+    return (turn_ns ? wire_book(&self->processor, now_ns, turn_ns) - turn_ns : now_ns) +
+           self->fixed_ns[request->op];
+}
