@@ -1,0 +1,113 @@
+"""What a fit may choose for the host, the link and the firmware, which every kind of drive has."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from ssdtwin.common.units import KIB
+from ssdtwin.device_models.schemas.base import MAX_QUEUE_DEPTH, SATA_QUEUE_DEPTH
+from ssdtwin.validation.fitting import evidence
+from ssdtwin.validation.fitting.evidence import US_PER_S
+from ssdtwin.validation.fitting.space import MECHANISM_COST, Choice, Knob
+from ssdtwin.validation.results.points import Point
+
+PartT = TypeVar("PartT", Knob, Choice)
+
+# What the links carry after their coding: SATA 3, and four lanes of PCIe 3, 4 and 5.
+_SATA_BYTES_PER_S, _SATA_LINE_BYTES_PER_S, _SATA_MOST_IOPS = 560e6, 600e6, 150_000
+_PCIE_BYTES_PER_S = (3.4e9, 7e9, 14e9)
+_MOST_ENGINES = 4
+
+
+def with_pins(parts: Sequence[PartT], pins: Mapping[str, Any]) -> tuple[PartT, ...]:
+    return tuple(part.pinned_to(pins[part.key]) if part.key in pins else part for part in parts)
+
+
+def optional(knob: Knob, is_tested: object, cost: float = MECHANISM_COST) -> Knob:
+    """A mechanism that the search may add, if some load would show it."""
+    return replace(knob, cost=cost) if is_tested else replace(knob, typical=0)
+
+
+def other_engines(points: Sequence[Point]) -> tuple[str, ...]:
+    names = evidence.engines_by_use(points)[1:]
+    return tuple(name for name in names if name and re.fullmatch(r"[\w-]+", name, re.ASCII))[:_MOST_ENGINES]
+
+
+def fits_sata(points: Sequence[Point]) -> bool:
+    fastest = max(point.iops * point.load.bs_bytes for point in points)
+    return fastest <= _SATA_LINE_BYTES_PER_S and evidence.peak_iops(points) <= _SATA_MOST_IOPS
+
+
+def _cpu_knob(key: str, points: Sequence[Point]) -> Knob:
+    """fio reports its CPU time, which is the cost of a request when it has no time to sleep or poll."""
+    costs_us = {
+        point.cpu_share * point.load.numjobs / point.iops * US_PER_S: point for point in points if point.cpu_share
+    }
+    if not costs_us:
+        most_us = min(point.load.numjobs / point.iops for point in points) * US_PER_S
+        return optional(Knob(key, "us", most_us, 1), any(point.load.numjobs > 1 for point in points))
+    least_us = min(costs_us)
+    if "host-bound" in costs_us[least_us].flags:
+        return Knob(key, "us", least_us, 0.05)
+    polls = min(point.cpu_share or 0 for point in costs_us.values()) > 0.95
+    return Knob(key, "us", least_us / 2 if polls else least_us, 0.3, limits=(least_us / 100, least_us))
+
+
+def _host_knobs(points: Sequence[Point], engines: Sequence[str], lone_us: float) -> list[Knob]:
+    groups = {"host": [point for point in points if point.load.ioengine not in engines]} | {
+        f"host.engines.{name}": [point for point in points if point.load.ioengine == name] for name in engines
+    }
+    knobs = []
+    for section, own in groups.items():
+        # With one engine, a delay in the host cannot be told from one in the firmware.
+        delay = optional(Knob(f"{section}.delay", "us", lone_us / 20, 1.5), engines, MECHANISM_COST / 2)
+        knobs += [_cpu_knob(f"{section}.cpu_per_io", own), delay]
+    return knobs
+
+
+def controller_parts(
+    points: Sequence[Point], pins: Mapping[str, Any], is_sata: bool, read_us: float, write_us: float, is_disk: bool = False
+) -> tuple[list[Knob], list[Choice]]:
+    """`read_us` and `write_us` are the firmware's likely parts of a lone request."""
+    loads = [point.load for point in points]
+    fastest = max(evidence.peak_bytes_per_s(points, op) for op in ("read", "write"))
+    link_bytes_per_s = next((rate for rate in _PCIE_BYTES_PER_S if rate >= fastest), fastest)
+    link = Knob("host.bandwidth", "us-per-byte", US_PER_S / link_bytes_per_s, 0.7)
+    if is_sata:
+        link = Knob(link.key, link.unit, US_PER_S / _SATA_BYTES_PER_S, 0.2, limits=(US_PER_S / _SATA_LINE_BYTES_PER_S, 5))
+    fastest_us = US_PER_S / evidence.peak_iops(points)
+    queued = [point for point in points if point.load.outstanding > 1 and not is_disk]
+    small_writes = [point for point in queued if point.write.iops and point.load.bs_bytes < 4 * KIB]
+    merge_us = US_PER_S / (evidence.peak_iops(small_writes) or 1e5)
+    random_reads = any(point.read.iops and point.load.random for point in queued)
+    lone_us = evidence.lone_latency_us(points, "read") or evidence.lone_latency_us(points, "write") or 0
+    streams = [point for point in queued if not point.load.random]
+
+    def ceiling(key: str, having: Sequence[Point], is_tested: object = True) -> Knob:
+        knob = Knob(key, "us-per-command", US_PER_S / (evidence.peak_iops(having) or 1e5), 1)
+        return optional(knob, having and is_tested, MECHANISM_COST / 4)
+
+    knobs = [
+        *_host_knobs(points, other_engines(points), lone_us),
+        link,
+        optional(Knob("host.command", "us", fastest_us / 5, 1.5), queued),
+        Knob("firmware.read", "us", read_us, 1),
+        Knob("firmware.write", "us", write_us, 1),
+        ceiling("firmware.read_iops", [point for point in queued if point.load.read_share >= 0.5]),
+        ceiling("firmware.write_iops", [point for point in queued if point.load.read_share <= 0.5]),
+        replace(ceiling("firmware.sequential_iops", streams, any(load.random for load in loads)), cost=MECHANISM_COST),
+        optional(Knob("firmware.batch", "us", fastest_us / 2, 1), queued),
+        optional(Knob("firmware.variation", "number", 0.3, 1, limits=(0.02, 2)), not is_disk, MECHANISM_COST / 2),
+        optional(Knob("firmware.gather", "us", lone_us / 20, 1.5), random_reads),
+        Knob("firmware.gather_limit", "us", lone_us, 1, needs="firmware.gather"),
+        optional(Knob("firmware.merge", "us", merge_us / 2, 1), small_writes),
+        optional(Knob("firmware.merge_bandwidth", "us-per-byte", merge_us / (4 * KIB), 1), small_writes),
+    ]
+    choices = [
+        Choice("host.interface", {float(is_sata): 0}, {0: "nvme", 1: "sata"}),
+        Choice("host.queue_depth", {SATA_QUEUE_DEPTH: 0, 1: 3} if is_sata else {MAX_QUEUE_DEPTH: 0, 32: 3, 64: 3, 128: 3}).only_if(
+            any(load.outstanding > 1 for load in loads)
+        ),
+    ]
+    return knobs, choices

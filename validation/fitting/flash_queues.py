@@ -1,0 +1,164 @@
+"""Dies and channels as queues, for the estimates that steer a fit. Times are microseconds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssdtwin.common.units import KIB
+from ssdtwin.validation.fitting import controller_queues
+from ssdtwin.validation.fitting.controller_queues import Medium, in_drive, log_normal_tail, wait_us
+from ssdtwin.validation.fitting.evidence import Array, LoadArrays, Mask
+from ssdtwin.validation.fitting.space import Values
+
+NEVER_AGED, AGED_BY_WRITES, ALWAYS_AGED = 0, 1, 2
+IN_ORDER, READS_FIRST, SUSPENDING = 0, 1, 2
+PARTIAL_READ_BYTES = 4 * KIB
+SUSPEND_US = 20.0
+# Erasing, as a share of the time of programming a block.
+ERASE_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class _Work:
+    """One request's work: `each_us` on each of `dies`, and `lone_us` beside the link if it comes alone."""
+
+    dies: Array
+    each_us: Array
+    channel_us: Array
+    transfer_us: Array
+    cell_us: Array
+    lone_us: Array
+
+
+def _unit_bytes(values: Values) -> Array:
+    return np.minimum(values["ftl.mapping_unit"], values["geometry.page_size"])
+
+
+def _is_steady(values: Values, loads: LoadArrays) -> Mask:
+    by_writes = (values["aged"] == AGED_BY_WRITES) & loads.random & (loads.read_share < 1)
+    return loads.known_steady | (~loads.known_filled & (by_writes | (values["aged"] == ALWAYS_AGED)))
+
+
+def _chunk_bytes(values: Values) -> Array:
+    return np.maximum(values["striping.chunk_size"], values["geometry.page_size"])
+
+
+def _read_work(values: Values, size_bytes: Array, scattered: Mask) -> _Work:
+    byte_us, link_byte_us = values["channel.bandwidth"], values["host.bandwidth"]
+    piece_bytes = np.minimum(size_bytes, np.where(scattered, _unit_bytes(values), values["geometry.page_size"]))
+    dies = np.clip(size_bytes / _chunk_bytes(values), 1, values["dies"])
+    rounds = size_bytes / piece_bytes / dies
+    is_partial = (piece_bytes <= PARTIAL_READ_BYTES) & (values["timing.partial_read"] > 0)
+    sense_us = np.where(is_partial, values["timing.partial_read"], values["timing.read"])
+    senses = np.where(scattered, rounds, np.maximum(rounds / values["geometry.planes"], 1))
+    transfer_us = rounds / senses * piece_bytes * byte_us
+    each_us = senses * (sense_us + transfer_us)
+    channels = np.minimum(dies, values["geometry.channels"])
+    slowest_us = values["timing.variation"] * sense_us * np.sqrt(senses * np.log(dies))
+    whole_us = np.maximum(
+        np.maximum(
+            sense_us + transfer_us + size_bytes * link_byte_us,
+            sense_us + size_bytes / channels * byte_us + channels * piece_bytes * link_byte_us,
+        ),
+        each_us + slowest_us + piece_bytes * link_byte_us,
+    )
+    return _Work(dies, each_us, size_bytes * byte_us, transfer_us, sense_us, whole_us - size_bytes * link_byte_us)
+
+
+def _write_work(values: Values, loads: LoadArrays, steady: Mask) -> _Work:
+    page_bytes, unit_bytes, byte_us = values["geometry.page_size"], _unit_bytes(values), values["channel.bandwidth"]
+    cached, planes = values["cached"] > 0, values["geometry.planes"]
+    rewrites = (loads.size_bytes < unit_bytes) & (loads.random | ~cached)
+    pages = np.maximum(loads.size_bytes, np.where(cached, rewrites * unit_bytes, page_bytes)) / page_bytes
+    is_dynamic = values["ftl.placement"] > 0
+    spread_bytes = np.where(is_dynamic, page_bytes * planes, _chunk_bytes(values))
+    dies = np.clip(loads.size_bytes / spread_bytes, 1, values["dies"])
+    gang = np.where(cached, planes, np.clip(pages / dies, 1, planes))
+    transfer_us = gang * page_bytes * byte_us
+    old_data_us = rewrites * (values["timing.read"] + (unit_bytes - loads.size_bytes) * byte_us)
+    own_us = pages / gang / dies * (values["timing.program"] + transfer_us) + old_data_us
+    # Close to the closed form for greedy collection.
+    moved = steady * pages * (0.5 / values["ftl.overprovisioning"] - 0.3)
+    rows_read = np.minimum(moved * page_bytes / unit_bytes, moved + pages) / planes
+    moving_us = moved * (values["timing.program"] / planes + 2 * page_bytes * byte_us) + rows_read * values["timing.read"]
+    moving_us += steady * (moved + pages) * ERASE_SHARE * values["timing.program"] / planes
+    channel_us = (pages + 2 * moved) * page_bytes * byte_us
+    sharing_us = (np.maximum(dies / values["geometry.channels"], 1) - 1) * transfer_us
+    each_us = own_us + moving_us / dies
+    return _Work(dies, each_us, channel_us, transfer_us, values["timing.program"], ~cached * (own_us + sharing_us))
+
+
+def _stream_demand_us(values: Values, loads: LoadArrays, work: _Work, ahead_bytes: Array | float) -> Array:
+    """Neighbouring requests share a die, so a stream keeps only as many busy as it reaches over."""
+    reach_bytes = (loads.depth - 1) * loads.size_bytes + ahead_bytes
+    dies_reached = loads.jobs * (work.dies + reach_bytes / _chunk_bytes(values))
+    return ~loads.random * work.dies * work.each_us / dies_reached
+
+
+def _medium(values: Values, loads: LoadArrays) -> Medium:
+    reads, writes, size_bytes = loads.read_share, 1 - loads.read_share, loads.size_bytes
+    all_dies, channels, policy = values["dies"], values["geometry.channels"], values["reads_first"]
+    steady, cached = _is_steady(values, loads), values["cached"] > 0
+    ahead_bytes = ~loads.random * values["cache.read_ahead"]
+    fetched_bytes = np.where(ahead_bytes, np.maximum(size_bytes, values["geometry.page_size"]), size_bytes)
+    read, write = _read_work(values, fetched_bytes, steady), _write_work(values, loads, steady)
+    fetches = reads * size_bytes / fetched_bytes
+    read_us = read.lone_us * np.clip(1 - ahead_bytes / size_bytes, 0, 1)
+    read_load_us, write_load_us = fetches * read.dies * read.each_us / all_dies, writes * write.dies * write.each_us / all_dies
+    channel_load_us = (fetches * read.channel_us + writes * write.channel_us) / channels
+    is_pinned_to_dies = ~cached & (values["ftl.placement"] == 0)
+    stream_us = np.maximum(
+        fetches * _stream_demand_us(values, loads, read, ahead_bytes),
+        writes * is_pinned_to_dies * _stream_demand_us(values, loads, write, 0),
+    )
+    demand_us = np.maximum(np.maximum(read_load_us + write_load_us, channel_load_us), stream_us)
+
+    admitted = in_drive(values, loads)
+    others = (admitted - 1) / admitted
+    # Streams fall into step with the striping, and meet only other jobs' requests.
+    meets = np.where(loads.random, others, (1 - 1 / loads.jobs) / 2)
+    writes_met = np.where(cached, 1, meets)
+    program_us = write.cell_us + write.transfer_us
+    blocking_us = np.where(cached, program_us, write.each_us)
+    blocking_us = np.where(policy == SUSPENDING, np.minimum(blocking_us, 2 * SUSPEND_US + write.transfer_us), blocking_us)
+    spread = (1 + values["timing.variation"] ** 2) / 2
+    read_seen_us, write_seen_us = read_load_us * meets, write_load_us * writes_met
+    ahead_of_reads_us = read_seen_us + (policy == IN_ORDER) * is_pinned_to_dies * write_seen_us
+    residual_us = spread * (read_seen_us * read.each_us + write_seen_us * blocking_us)
+    most_channel_wait_us = np.maximum(all_dies / channels - 1, 0) * read.transfer_us
+    read_fork, write_fork = (1 + 0.6 * np.log(work.dies) * (1 - work.dies / all_dies) for work in (read, write))
+    write_fork = write_fork * is_pinned_to_dies
+
+    def waits_us(rate: Array) -> tuple[Array, Array, Array]:
+        channel_us = np.minimum(wait_us(rate * channel_load_us * meets, read.transfer_us, 0.5), most_channel_wait_us)
+        stretch = 1 + channel_us / read.each_us
+        waiting_us = rate * residual_us * stretch
+        return (
+            channel_us,
+            waiting_us / np.maximum(1 - rate * ahead_of_reads_us * stretch, 1e-4) * read_fork,
+            waiting_us / np.maximum(1 - rate * (read_seen_us + write_seen_us), 1e-4) * write_fork,
+        )
+
+    def times(rate: Array) -> tuple[Array, Array]:
+        channel_us, read_wait_us, write_wait_us = waits_us(rate)
+        return read_us + channel_us + read_wait_us, write.lone_us + write_wait_us
+
+    def tails(rate: Array) -> tuple[Array, Array]:
+        _, read_wait_us, write_wait_us = waits_us(rate)
+        busy = np.clip(rate * (read_seen_us + write_seen_us), 1e-6, 1)
+        # Waits fall off exponentially, for those that wait at all.
+        above_mean = np.maximum(0.8 * np.log1p(100 * busy) / busy - 1, 0) * np.minimum(100 * busy, 1)
+        blocked_us = blocking_us * np.maximum(1 - 0.01 / np.maximum(rate * write_seen_us * read.dies, 1e-6), 0)
+        tail = log_normal_tail(values["timing.variation"])
+        read_tail_us = np.maximum(read_wait_us / read_fork * above_mean, blocked_us)
+        return (
+            np.hypot(read_tail_us, tail * read.cell_us),
+            np.hypot(write_wait_us * above_mean, ~cached * tail * write.cell_us),
+        )
+
+    hidden = cached * write_load_us / (read_load_us + write_load_us)
+    return Medium(demand_us, hidden, _unit_bytes(values), times, tails)
+
+
+def estimate(values: Values, loads: LoadArrays) -> Array:
+    return controller_queues.estimate(values, loads, _medium(values, loads))
