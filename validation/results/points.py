@@ -1,9 +1,12 @@
 """A measured point: one steady load on a drive, and what the drive did under it."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
 from ssdtwin.common.units import format_size
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Flag = Literal["cached", "host-bound", "short", "littles-law", "guessed", "other-load"]
 
@@ -74,3 +77,24 @@ class Measurements:
     stated: dict[str, Any] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
+
+    @property
+    def frame(self) -> "pd.DataFrame":
+        """A row for each point."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            {
+                "file": point.file,
+                "job": point.job,
+                "rw": point.load.rw,
+                **asdict(point.load),
+                "iops": point.iops,
+                **{f"read_{name}": value for name, value in asdict(point.read).items()},
+                **{f"write_{name}": value for name, value in asdict(point.write).items()},
+                "runtime_s": point.runtime_s,
+                "cpu_share": point.cpu_share,
+                "flags": " ".join(point.flags),
+            }
+            for point in self.points
+        )

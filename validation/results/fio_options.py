@@ -1,0 +1,91 @@
+"""What fio's options mean for a measurement."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from ssdtwin.common.errors import InputError
+
+Options = Mapping[str, str]
+
+SYNCHRONOUS_ENGINES = {"sync", "psync", "vsync", "pvsync", "pvsync2", "mmap", "splice", "libpmem", "dev-dax", "libzbc"}
+# These reach the drive without the page cache, whatever `direct` says.
+_RAW_ENGINES = ("spdk", "xnvme", "io_uring_cmd", "sg", "libiscsi", "libzbc", "libblkio", "nbd")
+_POLLING_OPTIONS = ("hipri", "sqthread_poll")
+_OTHER_LOADS = {
+    "limits the rate": ("rate", "rate_iops", "latency_target", "flow"),
+    "pauses between requests": ("thinktime", "thinkcycles"),
+    "mixes request sizes": ("bssplit", "bsrange"),
+    "flushes the drive's cache": ("fsync", "fdatasync", "sync", "sync_file_range", "write_barrier"),
+    "verifies the data": ("verify",),
+    "replays a trace": ("read_iolog",),
+    "keeps to zones": ("zonemode", "zoneskip"),
+}
+
+
+def is_set(options: Options, key: str) -> bool:
+    """An option with no value is on."""
+    return key in options and not re.fullmatch(r"[0,]+[a-z]*|none|false", options[key].strip().lower())
+
+
+def whole_number(key: str, value: str) -> int:
+    if not re.fullmatch(r"\d{1,18}", value.strip(), re.ASCII):
+        raise InputError(f"the option {key}={value[:40]} is not a whole number; use fio's output unchanged")
+    return int(value)
+
+
+def size_bytes(value: str, options: Options) -> int | None:
+    """fio's own reading, in which 4kb is 4,096 and 4kib is 4,000. None for a percentage or an expression."""
+    match = re.fullmatch(r"(\d{1,18})(?:([kmgtp])(i?))?b?", value.strip().lower(), re.ASCII)
+    if not match:
+        return None
+    is_binary = bool(match[3]) == (options.get("kb_base") == "1000")
+    return int(int(match[1]) * (1024 if is_binary else 1000) ** " kmgtp".index(match[2] or " "))
+
+
+def engine_of(options: Options) -> str | None:
+    """An external engine is named by its path."""
+    return re.split(r"[/:]", options["ioengine"])[-1] if "ioengine" in options else None
+
+
+def polls(options: Options) -> bool:
+    """Whether a job keeps its core busy even while it waits."""
+    return (
+        "spdk" in options.get("ioengine", "")
+        or any(is_set(options, key) for key in _POLLING_OPTIONS)
+        or "0" in (options.get("iodepth_batch_complete_min"), options.get("iodepth_batch_complete"))
+    )
+
+
+def cores_allowed(options: Options) -> int | None:
+    spans = re.findall(r"(\d{1,6})(?:-(\d{1,6}))?", options.get("cpus_allowed", ""))
+    return sum(abs(int(last or first) - int(first)) + 1 for first, last in spans) or None
+
+
+def why_cached(options: Options) -> str | None:
+    engine = engine_of(options) or ""
+    if engine == "null":
+        return "ioengine=null touches no drive; measure with libaio or io_uring"
+    if "direct" in options and not is_set(options, "direct") and not engine.startswith(_RAW_ENGINES):
+        return "without direct=1 the page cache may have answered; measure with direct=1"
+    return None
+
+
+def devices_of(options: Options) -> set[str]:
+    """Files may share a drive, so only devices and folders count as different ones."""
+    names = re.split(r"(?<!\\):", options.get("filename", ""))
+    devices = {name for name in names if name.startswith(("/dev/", "trtype=", "\\\\.\\"))}
+    return devices or set(re.split(r"(?<!\\):(?!\\)", options.get("directory", ""))) - {""}
+
+
+def other_loads(options: Options) -> Iterator[str]:
+    """Each way in which the options depart from a steady closed loop of like requests."""
+    for effect, keys in _OTHER_LOADS.items():
+        for key in keys:
+            if is_set(options, key) and not (key == "verify" and options[key] == "null"):
+                yield f"{key}={options[key]} {effect}; measure without it"
+    if options.get("random_distribution", "random") != "random":
+        yield f"random_distribution={options['random_distribution']} favours some addresses; measure without it"
+    if set(options.get("percentage_random", "100").split(",")) != {"100"}:
+        yield f"percentage_random={options['percentage_random']} mixes patterns; measure without it"
+    if ":" in options.get("rw", ""):
+        yield f"rw={options['rw']} skips or repeats addresses; measure without the part after the colon"
