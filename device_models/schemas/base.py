@@ -105,9 +105,10 @@ class Firmware(Section):
         alias="batch",
         description="The processor's time for each batch; what comes while it is busy is the next",
     )
-    variation: float = Field(
-        default=0, ge=0, le=2, description="Standard deviation ÷ mean of its times for a read or a write, log-normal"
+    read_variation: float = Field(
+        default=0, ge=0, le=3, description="Standard deviation ÷ mean of its times for a read, drawn log-normally"
     )
+    write_variation: float = Field(default=0, ge=0, le=3, description="The same for a write")
     gather_ns: Time = Field(
         default=0, alias="gather", description="A random read's mean wait for each other command in the drive"
     )

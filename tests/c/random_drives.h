@@ -42,7 +42,8 @@ static inline void pick_controller(random_stream *random, host_config *host, fir
             *times[index] = pick_time_ns(random, 20000);
         firmware->sequential_iops = pick(random, 0, 3) * 5e4;
         firmware->merge_bytes_per_s = pick(random, 0, 2) * UINT64_C(200000000);
-        firmware->variation = pick(random, 0, 2) / 2.0;
+        firmware->read_variation = pick(random, 0, 2) / 2.0;
+        firmware->write_variation = pick(random, 0, 2) / 2.0;
     }
     cache->size_bytes = one_in(random, 2) ? 4096 * pick(random, 4, 128) : 0;
     cache->durable = one_in(random, 3);

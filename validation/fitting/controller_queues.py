@@ -56,7 +56,8 @@ def _firmware_turns(values: Values, loads: LoadArrays, medium: Medium) -> tuple[
     """The mean turn on the processor, and the time of copying the rest of a write's unit."""
     in_stream = ~loads.random & (values["firmware.sequential_iops"] > 0)
     read_us, write_us = (
-        np.where(in_stream, values["firmware.sequential_iops"], values[f"firmware.{op}_iops"]) for op in ("read", "write")
+        np.where(in_stream, values["firmware.sequential_iops"], values[f"firmware.{op}_iops"])
+        for op in ("read", "write")
     )
     missing_bytes = np.maximum(medium.unit_bytes - loads.size_bytes, 0)
     copy_us = missing_bytes * values["firmware.merge_bandwidth"]
@@ -86,15 +87,22 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
     host_us = cpu_us + _by_engine(values, "delay", loads)
     core_us = cpu_us / loads.jobs
     turn_us, copy_us = _firmware_turns(values, loads, medium)
-    batch_us, variation = values["firmware.batch"], values["firmware.variation"]
+    batch_us = values["firmware.batch"]
+    read_variation, write_variation = values["firmware.read_variation"], values["firmware.write_variation"]
+    variance = reads * read_variation**2 + (1 - reads) * write_variation**2
     link_us = loads.size_bytes * values["host.bandwidth"] + values["host.command"]
     link_demand_us = link_us * np.where(values["host.interface"] > 0, 1, np.maximum(reads, 1 - reads))
     limit_us = values["firmware.gather_limit"]
-    gather_us = loads.random * np.minimum(values["firmware.gather"] * (admitted - 1), np.where(limit_us, limit_us, np.inf))
+    gather_us = loads.random * np.minimum(
+        values["firmware.gather"] * (admitted - 1), np.where(limit_us, limit_us, np.inf)
+    )
     own_read_us, own_write_us = values["firmware.read"], values["firmware.write"] + copy_us
     fixed_us = link_us + reads * (own_read_us + gather_us) + (1 - reads) * own_write_us
     core_seen_us, turn_seen_us = core_us * (1 - 1 / loads.depth), turn_us * others
-    link_seen_us, turn_spread = link_demand_us * others, _ARRIVAL_SPREAD + variation**2 / 2
+    link_seen_us, turn_spread = (
+        link_demand_us * others,
+        _ARRIVAL_SPREAD + variance / 2 * np.minimum(admitted / (1 + variance), 1),
+    )
 
     def firmware_wait_us(rate: Array) -> Array:
         busy = rate * turn_seen_us
@@ -122,8 +130,14 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
     read_us += host_us + link_us + rest_us * (1 - hidden)
     write_us += host_us + link_us + rest_us * (1 - hidden + hidden / np.maximum(1 - reads, 1e-3))
     read_tail_us, write_tail_us = medium.tails(rate)
-    tail = log_normal_tail(variation)
-    queue_tail_us = NORMAL_TAIL * np.sqrt(turn_us * firmware_wait_us(rate) * variation**2)
-    read_tail_us = np.sqrt(read_tail_us**2 + (tail * own_read_us) ** 2 + (_UNIFORM_TAIL * gather_us) ** 2 + queue_tail_us**2)
-    write_tail_us = np.sqrt(write_tail_us**2 + (tail * own_write_us) ** 2 + queue_tail_us**2)
+    queue_tail_us = NORMAL_TAIL * np.sqrt(turn_us * firmware_wait_us(rate) * variance)
+    read_tail_us = np.sqrt(
+        read_tail_us**2
+        + (log_normal_tail(read_variation) * own_read_us) ** 2
+        + (_UNIFORM_TAIL * gather_us) ** 2
+        + queue_tail_us**2
+    )
+    write_tail_us = np.sqrt(
+        write_tail_us**2 + (log_normal_tail(write_variation) * own_write_us) ** 2 + queue_tail_us**2
+    )
     return np.log(np.stack([rate * US_PER_S, read_us, write_us, read_us + read_tail_us, write_us + write_tail_us], 1))

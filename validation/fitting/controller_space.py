@@ -17,6 +17,7 @@ PartT = TypeVar("PartT", Knob, Choice)
 # What the links carry after their coding: SATA 3, and four lanes of PCIe 3, 4 and 5.
 _SATA_BYTES_PER_S, _SATA_LINE_BYTES_PER_S, _SATA_MOST_IOPS = 560e6, 600e6, 150_000
 _PCIE_BYTES_PER_S = (3.4e9, 7e9, 14e9)
+_DEAREST_CPU_US = 10.0
 _MOST_ENGINES = 4
 
 
@@ -50,8 +51,10 @@ def _cpu_knob(key: str, points: Sequence[Point]) -> Knob:
     least_us = min(costs_us)
     if "host-bound" in costs_us[least_us].flags:
         return Knob(key, "us", least_us, 0.05)
+    # A job that polls, or that makes few requests, spends most of its time on other things.
     polls = min(point.cpu_share or 0 for point in costs_us.values()) > 0.95
-    return Knob(key, "us", least_us / 2 if polls else least_us, 0.3, limits=(least_us / 100, least_us))
+    typical_us = min(least_us / 2 if polls else least_us, _DEAREST_CPU_US)
+    return Knob(key, "us", typical_us, 0.3, limits=(typical_us / 100, least_us))
 
 
 def _host_knobs(points: Sequence[Point], engines: Sequence[str], lone_us: float) -> list[Knob]:
@@ -67,7 +70,12 @@ def _host_knobs(points: Sequence[Point], engines: Sequence[str], lone_us: float)
 
 
 def controller_parts(
-    points: Sequence[Point], pins: Mapping[str, Any], is_sata: bool, read_us: float, write_us: float, is_disk: bool = False
+    points: Sequence[Point],
+    pins: Mapping[str, Any],
+    is_sata: bool,
+    read_us: float,
+    write_us: float,
+    is_disk: bool = False,
 ) -> tuple[list[Knob], list[Choice]]:
     """`read_us` and `write_us` are the firmware's likely parts of a lone request."""
     loads = [point.load for point in points]
@@ -75,7 +83,9 @@ def controller_parts(
     link_bytes_per_s = next((rate for rate in _PCIE_BYTES_PER_S if rate >= fastest), fastest)
     link = Knob("host.bandwidth", "us-per-byte", US_PER_S / link_bytes_per_s, 0.7)
     if is_sata:
-        link = Knob(link.key, link.unit, US_PER_S / _SATA_BYTES_PER_S, 0.2, limits=(US_PER_S / _SATA_LINE_BYTES_PER_S, 5))
+        link = Knob(
+            link.key, link.unit, US_PER_S / _SATA_BYTES_PER_S, 0.2, limits=(US_PER_S / _SATA_LINE_BYTES_PER_S, 5)
+        )
     fastest_us = US_PER_S / evidence.peak_iops(points)
     queued = [point for point in points if point.load.outstanding > 1 and not is_disk]
     small_writes = [point for point in queued if point.write.iops and point.load.bs_bytes < 4 * KIB]
@@ -86,7 +96,11 @@ def controller_parts(
 
     def ceiling(key: str, having: Sequence[Point], is_tested: object = True) -> Knob:
         knob = Knob(key, "us-per-command", US_PER_S / (evidence.peak_iops(having) or 1e5), 1)
-        return optional(knob, having and is_tested, MECHANISM_COST / 4)
+        return optional(knob, having and is_tested, MECHANISM_COST / 2)
+
+    def variation(op: str) -> Knob:
+        knob = Knob(f"firmware.{op}_variation", "number", 0.5, 1, limits=(0.02, 3))
+        return optional(knob, evidence.peak_iops(points, op) and not is_disk, MECHANISM_COST / 2)
 
     knobs = [
         *_host_knobs(points, other_engines(points), lone_us),
@@ -98,7 +112,8 @@ def controller_parts(
         ceiling("firmware.write_iops", [point for point in queued if point.load.read_share <= 0.5]),
         replace(ceiling("firmware.sequential_iops", streams, any(load.random for load in loads)), cost=MECHANISM_COST),
         optional(Knob("firmware.batch", "us", fastest_us / 2, 1), queued),
-        optional(Knob("firmware.variation", "number", 0.3, 1, limits=(0.02, 2)), not is_disk, MECHANISM_COST / 2),
+        variation("read"),
+        variation("write"),
         optional(Knob("firmware.gather", "us", lone_us / 20, 1.5), random_reads),
         Knob("firmware.gather_limit", "us", lone_us, 1, needs="firmware.gather"),
         optional(Knob("firmware.merge", "us", merge_us / 2, 1), small_writes),
@@ -106,8 +121,8 @@ def controller_parts(
     ]
     choices = [
         Choice("host.interface", {float(is_sata): 0}, {0: "nvme", 1: "sata"}),
-        Choice("host.queue_depth", {SATA_QUEUE_DEPTH: 0, 1: 3} if is_sata else {MAX_QUEUE_DEPTH: 0, 32: 3, 64: 3, 128: 3}).only_if(
-            any(load.outstanding > 1 for load in loads)
-        ),
+        Choice(
+            "host.queue_depth", {SATA_QUEUE_DEPTH: 0, 1: 3} if is_sata else {MAX_QUEUE_DEPTH: 0, 32: 3, 64: 3, 128: 3}
+        ).only_if(any(load.outstanding > 1 for load in loads)),
     ]
     return knobs, choices

@@ -12,10 +12,9 @@ from ssdtwin.validation.fitting.evidence import Array, LoadArrays, Mask, log_fig
 from ssdtwin.validation.fitting.space import Space
 from ssdtwin.validation.results.points import Point
 
-# Errors count by size and not by square, so that an odd point moves the fit little. Below this, the corner is rounded.
-_CORNER = 0.005
-# No fit earns credit for errors below these, which is about how well IOPS and latencies repeat.
-_IOPS_FLOOR, _LATENCY_FLOOR = 0.01, 0.08
+# About how well each kind of figure repeats. Smaller errors count by their square and earn no credit. Larger ones
+# count by their size, so that an odd point moves the fit little.
+_READ_NOISE, _WRITE_NOISE, _LATENCY_NOISE = 0.015, 0.04, 0.08
 _LATENCY_WEIGHT = 0.4
 _PROBE = 0.02
 _LONGEST_STEP = 1.0
@@ -37,6 +36,12 @@ class Objective:
         self.measured = log_figures(points)
         # The mean latency of a pure load only repeats its IOPS.
         self.measured[1:3, (self.loads.read_share == 0) | (self.loads.read_share == 1)] = np.nan
+        is_iops, only_reads = np.arange(len(self.measured))[:, None] == 0, self.loads.read_share == 1
+        self._groups = (
+            (is_iops & only_reads, _READ_NOISE, 1),
+            (is_iops & ~only_reads, _WRITE_NOISE, 1),
+            (~is_iops, _LATENCY_NOISE, _LATENCY_WEIGHT),
+        )
         knobs = space.knobs
         self.knob_count = len(knobs)
         self._least, self._most = np.array([knob.bounds for knob in knobs]).T
@@ -72,12 +77,12 @@ class Objective:
         """The errors, their weights in a step, and their cost. Their scale is whatever fits them best."""
         known = ~np.isnan(self.measured + figures)
         errors = np.where(known, figures - self.measured, 0)
-        sizes = np.hypot(errors, _CORNER)
         weights, cost = np.zeros_like(errors), np.zeros(len(errors))
-        for rows, floor, weight in ((slice(0, 1), _IOPS_FLOOR, 1), (slice(1, None), _LATENCY_FLOOR, _LATENCY_WEIGHT)):
-            count = known[:, rows].sum((1, 2))
-            scale = floor + (sizes[:, rows] - _CORNER).sum((1, 2)) / np.maximum(count, 1)
-            weights[:, rows] = known[:, rows] * weight / scale[:, None, None] / sizes[:, rows]
+        for members, noise, weight in self._groups:
+            counted = known & members
+            sizes, count = np.hypot(errors, noise), counted.sum((1, 2))
+            scale = noise / 2 + (counted * (sizes - noise)).sum((1, 2)) / np.maximum(count, 1)
+            weights += counted * weight / scale[:, None, None] / sizes
             cost += weight * count * np.log(scale)
         return errors, weights, cost
 
@@ -103,7 +108,9 @@ class Objective:
         slope = np.einsum("ckf,cf->ck", weighted, errors.reshape(len(candidates), -1)) + free * pull * surprises
         return Local(slope, np.einsum("ckf,cjf->ckj", weighted, effects), pull / self._spreads)
 
-    def descend(self, candidates: Array, corrections: Array, steps: int, *, caution: float = 0, whole: bool = False) -> Array:
+    def descend(
+        self, candidates: Array, corrections: Array, steps: int, *, caution: float = 0, whole: bool = False
+    ) -> Array:
         """Improve the knobs, on the estimates plus `corrections`. `caution` is the cost of moving, by squared logarithm.
 
         With `whole`, what must be a whole number stays as it is.

@@ -24,7 +24,9 @@ def _seeks_us(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
     """Track, average and full. The knobs are the average, and the others' distances from it, which keeps their order."""
     average_us = values["seek.average"]
     track_us = np.where(values["seek.track"], values["seek.track"], average_us * values["track_share"])
-    full_us = np.where(values["seek.full"], values["seek.full"], average_us + (average_us - track_us) * values["full_ratio"])
+    full_us = np.where(
+        values["seek.full"], values["seek.full"], average_us + (average_us - track_us) * values["full_ratio"]
+    )
     return track_us, np.clip(average_us, 1.02 * track_us, 0.98 * full_us), full_us
 
 
@@ -39,7 +41,9 @@ def _medium(values: Values, loads: LoadArrays, capacity_bytes: int) -> Medium:
         """Seeking and waiting for the platter, for the best of several commands."""
         choices = np.where(values["seek.order"] == _IN_ORDER, 1, np.clip(choices, 1, _WINDOW_JOBS))
         by_seek_us = (average_us - track_us) * reach**power * choices ** (-0.85 * power) + turn_us / 2
-        by_access_us = (turn_us * (1 + 1 / power) / (2 * choices + 2)) ** (power / (1 + power)) * span_us ** (1 / (1 + power))
+        by_access_us = (turn_us * (1 + 1 / power) / (2 * choices + 2)) ** (power / (1 + power)) * span_us ** (
+            1 / (1 + power)
+        )
         blend = (values["seek.order"] == _BY_ACCESS) * (1 - 1 / choices)
         return track_us + by_seek_us + blend * np.minimum(by_access_us - by_seek_us, 0)
 
@@ -55,7 +59,9 @@ def _medium(values: Values, loads: LoadArrays, capacity_bytes: int) -> Medium:
     spread_us = loads.random * np.hypot(turn_us / 12**0.5, (average_us - track_us) * power * 0.7)
     # Those that are passed over wait several times the mean.
     starving = loads.random * (values["seek.order"] != _IN_ORDER) * 0.8 * np.log(np.maximum(admitted - 1, 1)) * admitted
-    tails_us = [np.hypot(NORMAL_TAIL * spread_us * np.sqrt(admitted), starving * each) for each in (lone_read_us, lone_write_us)]
+    tails_us = [
+        np.hypot(NORMAL_TAIL * spread_us * np.sqrt(admitted), starving * each) for each in (lone_read_us, lone_write_us)
+    ]
     demand_us = reads * reading_us + (1 - reads) * writing_us
     return Medium(
         demand_us,
@@ -70,10 +76,20 @@ def _settings(
     parts: tuple[Knob | Choice, ...], pins: Mapping[str, Any], capacity_bytes: int, values: Mapping[str, float], _: bool
 ) -> dict[str, Any]:
     time, rate = Knob("", "us", 0), Knob("", "us-per-byte", 0)
-    seeks = {f"seek.{key}": time.setting(float(each)) for key, each in zip(("track", "average", "full"), _seeks_us(values), strict=True)}
+    seeks = {
+        f"seek.{key}": time.setting(float(each))
+        for key, each in zip(("track", "average", "full"), _seeks_us(values), strict=True)
+    }
     inner = {"platter.inner_rate": rate.setting(values["platter.outer_rate"] / _INNER_RATE_SHARE)}
     cache = {"cache.size": "4MiB"} if values["cached"] else {}
-    return plain_settings(parts, values) | {"capacity": f"{capacity_bytes / 1e9:.10g}GB"} | seeks | inner | cache | dict(pins)
+    return (
+        plain_settings(parts, values)
+        | {"capacity": f"{capacity_bytes / 1e9:.10g}GB"}
+        | seeks
+        | inner
+        | cache
+        | dict(pins)
+    )
 
 
 def disk_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes: int | None, is_sata: bool) -> Space:

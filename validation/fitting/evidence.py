@@ -30,7 +30,9 @@ class Outcome(Protocol):
 
 def log_figures(outcomes: Sequence[Outcome]) -> Array:
     """A row for each of `FIGURES`, with NaN for what is not known."""
-    rows = [(each.iops, each.read.mean_us, each.write.mean_us, each.read.p99_us, each.write.p99_us) for each in outcomes]
+    rows = [
+        (each.iops, each.read.mean_us, each.write.mean_us, each.read.p99_us, each.write.p99_us) for each in outcomes
+    ]
     return np.log(np.array([[value or np.nan for value in row] for row in rows])).T
 
 

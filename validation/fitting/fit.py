@@ -71,7 +71,9 @@ def build(settings: Mapping[str, Any], name: str = "the fitted profile") -> Prof
     return profile_of(name, with_overrides({}, settings))
 
 
-def fit(points: Sequence[Point], known: Known, effort: Effort, seed: int, job: Job, on_round: Callable[[], None]) -> Fit:
+def fit(
+    points: Sequence[Point], known: Known, effort: Effort, seed: int, job: Job, on_round: Callable[[], None]
+) -> Fit:
     objective = Objective(_space(points, known), points)
     loads, refusals = [point.load for point in points], []
 

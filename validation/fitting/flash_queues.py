@@ -80,7 +80,9 @@ def _write_work(values: Values, loads: LoadArrays, steady: Mask) -> _Work:
     # Close to the closed form for greedy collection.
     moved = steady * pages * (0.5 / values["ftl.overprovisioning"] - 0.3)
     rows_read = np.minimum(moved * page_bytes / unit_bytes, moved + pages) / planes
-    moving_us = moved * (values["timing.program"] / planes + 2 * page_bytes * byte_us) + rows_read * values["timing.read"]
+    moving_us = (
+        moved * (values["timing.program"] / planes + 2 * page_bytes * byte_us) + rows_read * values["timing.read"]
+    )
     moving_us += steady * (moved + pages) * ERASE_SHARE * values["timing.program"] / planes
     channel_us = (pages + 2 * moved) * page_bytes * byte_us
     sharing_us = (np.maximum(dies / values["geometry.channels"], 1) - 1) * transfer_us
@@ -104,7 +106,10 @@ def _medium(values: Values, loads: LoadArrays) -> Medium:
     read, write = _read_work(values, fetched_bytes, steady), _write_work(values, loads, steady)
     fetches = reads * size_bytes / fetched_bytes
     read_us = read.lone_us * np.clip(1 - ahead_bytes / size_bytes, 0, 1)
-    read_load_us, write_load_us = fetches * read.dies * read.each_us / all_dies, writes * write.dies * write.each_us / all_dies
+    read_load_us, write_load_us = (
+        fetches * read.dies * read.each_us / all_dies,
+        writes * write.dies * write.each_us / all_dies,
+    )
     channel_load_us = (fetches * read.channel_us + writes * write.channel_us) / channels
     is_pinned_to_dies = ~cached & (values["ftl.placement"] == 0)
     stream_us = np.maximum(
@@ -120,7 +125,9 @@ def _medium(values: Values, loads: LoadArrays) -> Medium:
     writes_met = np.where(cached, 1, meets)
     program_us = write.cell_us + write.transfer_us
     blocking_us = np.where(cached, program_us, write.each_us)
-    blocking_us = np.where(policy == SUSPENDING, np.minimum(blocking_us, 2 * SUSPEND_US + write.transfer_us), blocking_us)
+    blocking_us = np.where(
+        policy == SUSPENDING, np.minimum(blocking_us, 2 * SUSPEND_US + write.transfer_us), blocking_us
+    )
     spread = (1 + values["timing.variation"] ** 2) / 2
     read_seen_us, write_seen_us = read_load_us * meets, write_load_us * writes_met
     ahead_of_reads_us = read_seen_us + (policy == IN_ORDER) * is_pinned_to_dies * write_seen_us

@@ -96,7 +96,10 @@ class _Builder:
                 "geometry.blocks": _REDUCED_BLOCKS,
                 "geometry.pages": _REDUCED_PAGES,
                 "timing.erase": erase.setting(erase.typical * _REDUCED_PAGES / pages),
-                "ftl.overprovisioning": (1 + spare) * (1 - _RESERVED_BLOCKS / blocks) / (1 - _RESERVED_BLOCKS / _REDUCED_BLOCKS) - 1,
+                "ftl.overprovisioning": (1 + spare)
+                * (1 - _RESERVED_BLOCKS / blocks)
+                / (1 - _RESERVED_BLOCKS / _REDUCED_BLOCKS)
+                - 1,
             }
         return settings
 
@@ -118,14 +121,18 @@ def _flash_choices(points: Sequence[Point], pins: Mapping[str, Any]) -> list[Cho
     may_be_aged = any(load.random and load.state is None for load in writes) and not all(load.random for load in writes)
     aged = Choice("aged", {NEVER_AGED: 0, AGED_BY_WRITES: 3, ALWAYS_AGED: 4}).only_if(may_be_aged)
     cached = Choice("cached", {1: 0, 0: 1}).only_if(writes)
-    policy = Choice("reads_first", {READS_FIRST: 0, IN_ORDER: 0.3, SUSPENDING: 0.3}).only_if(any(load.read_share for load in writes))
+    policy = Choice("reads_first", {READS_FIRST: 0, IN_ORDER: 0.3, SUSPENDING: 0.3}).only_if(
+        any(load.read_share for load in writes)
+    )
     if "state" in pins:
         aged = Choice(aged.key, {ALWAYS_AGED if pins["state"] == "steady" else NEVER_AGED: 0}, pinned=True)
     if "cache.size" in pins:
         cached = Choice(cached.key, {float(parse_size(pins["cache.size"]) > 0): 0}, pinned=True)
     if {"flash.suspension", "flash.read_priority"} & set(pins):
         suspends = pins.get("flash.suspension", "none") != "none"
-        policy = Choice(policy.key, {SUSPENDING if suspends else float(pins.get("flash.read_priority", True)): 0}, pinned=True)
+        policy = Choice(
+            policy.key, {SUSPENDING if suspends else float(pins.get("flash.read_priority", True)): 0}, pinned=True
+        )
 
     def sizes(key: str, costs: dict[int, float]) -> Choice:
         return Choice(key, {kib * KIB: cost for kib, cost in costs.items()}, is_size=True)
@@ -159,11 +166,15 @@ def flash_space(
     points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes: int | None, is_sata: bool, in_place: bool
 ) -> Space:
     if in_place:
-        pins = {next((old for old, new in _IN_PLACE_KEYS.items() if new == key), key): value for key, value in pins.items()}
+        pins = {
+            next((old for old, new in _IN_PLACE_KEYS.items() if new == key), key): value for key, value in pins.items()
+        }
     loads = [point.load for point in points]
     read_us = evidence.lone_latency_us(points, "read") or (10 if in_place else 90)
     write_us = evidence.lone_latency_us(points, "write") or (read_us if in_place else read_us / 4)
-    knobs, choices = controller_parts(points, pins, is_sata, read_us / 8, min(write_us / (8 if in_place else 2), read_us))
+    knobs, choices = controller_parts(
+        points, pins, is_sata, read_us / 8, min(write_us / (8 if in_place else 2), read_us)
+    )
     read_sizes = {load.bs_bytes <= PARTIAL_READ_BYTES for load in loads if load.read_share}
     streams = any(load.read_share and not load.random for load in loads)
     knobs += [

@@ -55,7 +55,10 @@ def _with_needs_met(space: Space, candidate: Array) -> Array:
 
 def neighbours(space: Space, candidate: Array) -> Iterator[tuple[str, Array]]:
     """Every candidate with one mechanism more or less, or with one choice made otherwise, and the key that differs."""
-    others = [[0 if candidate[at] else knob.typical] * (knob.cost is not None and knob.typical > 0) for at, knob in enumerate(space.knobs)]
+    others = [
+        [0 if candidate[at] else knob.typical] * (knob.cost is not None and knob.typical > 0)
+        for at, knob in enumerate(space.knobs)
+    ]
     others += [list(choice.costs) for choice in space.choices]
     for at, values in enumerate(others):
         for value in (value for value in values if value != candidate[at]):
@@ -85,7 +88,9 @@ def _structure(objective: Objective, candidate: Array) -> bytes:
     return (candidate[: objective.knob_count] > 0).tobytes() + candidate[objective.knob_count :].tobytes()
 
 
-def improved(objective: Objective, candidates: Array, corrections: Array, steps: int = _STEPS, caution: float = 0) -> Array:
+def improved(
+    objective: Objective, candidates: Array, corrections: Array, steps: int = _STEPS, caution: float = 0
+) -> Array:
     loose = objective.descend(objective.within_limits(candidates), corrections, steps, caution=caution)
     if not objective.space.whole:
         return loose
@@ -133,7 +138,9 @@ def _refine(objective: Objective, simulate: Simulate, best: Trial | None, runs: 
     return best
 
 
-def search(objective: Objective, simulate: Simulate, effort: Effort, seed: int, on_round: Callable[[], None]) -> Trial | None:
+def search(
+    objective: Objective, simulate: Simulate, effort: Effort, seed: int, on_round: Callable[[], None]
+) -> Trial | None:
     """None if no candidate could be built."""
     starts = _starts(objective.space, effort.starts, np.random.default_rng(seed))
     corrections = np.zeros_like(objective.measured)
@@ -144,7 +151,11 @@ def search(objective: Objective, simulate: Simulate, effort: Effort, seed: int, 
 
     for _ in range(effort.rounds):
         done = {_structure(objective, trial.candidate) for trial in trials}
-        fresh = [each for each in _explore(objective, starts, corrections, effort.moves) if _structure(objective, each) not in done]
+        fresh = [
+            each
+            for each in _explore(objective, starts, corrections, effort.moves)
+            if _structure(objective, each) not in done
+        ]
         trials += filter(None, in_parallel(attempt, fresh[: effort.tried]))
         if not trials:
             return None

@@ -24,7 +24,7 @@ typedef struct {
     int64_t read_ns, write_ns, flush_ns, discard_ns;
     double read_iops, write_iops; /* 0: unlimited */
     double sequential_iops;       /* 0: as for other commands */
-    double variation;
+    double read_variation, write_variation;
     int64_t batch_ns, gather_ns, gather_limit_ns, merge_ns;
     uint64_t merge_bytes_per_s; /* 0: unlimited */
 } firmware_config;

@@ -15,12 +15,16 @@ void firmware_init(drive_firmware *self, const firmware_config *config, uint32_t
     self->config = *config;
     self->unit_bytes = unit_bytes;
     self->random = random_open(seed, STREAM_FIRMWARE);
-    self->is_plain = config->variation == 0 && !self->sequential_turn_ns && !config->batch_ns &&
+    const double spreads[] = {[OP_READ] = config->read_variation, [OP_WRITE] = config->write_variation};
+    for (size_t op = 0; op < COUNT_OF(spreads); op++) {
+        self->varies[op] = spreads[op] > 0;
+        if (self->varies[op])
+            variation_init(&self->spreads[op], spreads[op]);
+    }
+    self->is_plain = !self->varies[OP_READ] && !self->varies[OP_WRITE] && !self->sequential_turn_ns && !config->batch_ns &&
                      !config->gather_ns && !config->merge_ns && !config->merge_bytes_per_s;
     for (size_t index = 0; index < FIRMWARE_STREAMS; index++)
         self->streams[index].op = OP_KINDS;
-    if (config->variation > 0)
-        variation_init(&self->spread, config->variation);
 }
 
 bool firmware_has_ceiling(const drive_firmware *self) {
@@ -61,7 +65,7 @@ int64_t firmware_run_in_detail(drive_firmware *self, const block_request *reques
         turn_ns = MAX(turn_ns, (double)config->merge_ns + copy_ns);
         fixed_ns += copy_ns;
     }
-    double factor = config->variation > 0 ? variation_draw(&self->spread, &self->random) : 1;
+    double factor = self->varies[request->op] ? variation_draw(&self->spreads[request->op], &self->random) : 1;
     int64_t done_ns =
         now_ns + take_turn(self, nearest_ns(turn_ns * factor), now_ns) + nearest_ns(fixed_ns * factor);
     if (stream) {

@@ -26,7 +26,8 @@ typedef struct {
     int64_t sequential_turn_ns, batch_start_ns;
     command_stream streams[FIRMWARE_STREAMS];
     random_stream random;
-    variation spread;
+    bool varies[OP_WRITE + 1];
+    variation spreads[OP_WRITE + 1];
 } drive_firmware;
 
 /* Writes that cover only a part of `unit_bytes` have to be merged. */
