@@ -9,7 +9,7 @@ from ssdtwin.common.units import Quantity, parse_size
 from ssdtwin.validation.results.csv_columns import Column
 
 _ABSENT = {"", "-", "–", "na", "n/a", "null", "none"}
-_NUMBER = re.compile(r"\+?([\d.,]*\d(?:[ '’]\d{3}[\d.,]*)*\.?)([eE][-+]?\d{1,2})? ?([^\d]*)")
+_NUMBER = re.compile(r"\+?([\d.,]*\d(?:[ '\u2019]\d{3}[\d.,]*)*\.?)([eE][-+]?\d{1,2})? ?([^\d]*)")
 _MULTIPLES = {"": 1, "k": 1e3, "m": 1e6}
 
 
@@ -48,7 +48,7 @@ class Row:
         match = _NUMBER.fullmatch(cell) if len(cell) < 40 else None
         if not match:
             raise self.refuse(meaning, "is not a number of 0 or more; correct it")
-        digits = re.sub("[ '’]", "", match[1])
+        digits = re.sub("[ '\u2019]", "", match[1])
         mark = _shown_mark(digits) or self.mark
         if mark is None and not digits.isdecimal():
             raise self.refuse(meaning, "could have a decimal mark or a thousands mark; write it like 1234 or 1.2340")

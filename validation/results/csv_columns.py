@@ -60,7 +60,7 @@ def _meaning_and_unit(title: str) -> tuple[str | None, str]:
     # Mb/s and Mbps are bits.
     if not match or re.search(r"[KMG]b(?:/s|ps)", title):
         return None, ""
-    unit = match[4] or ("b" if match[2].startswith("byte") else match[2]) + ("/s" if match[3] else "")
+    unit = match[4] or re.sub("b.*", "B", match[2]) + ("/s" if match[3] else "")
     is_bare_rate = match[3] and match[1] in ("", "read", "write")
     return _meaning(f"{match[1]}_bw".lstrip("_") if is_bare_rate else match[1]), unit
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.settings import TIME, check_format, read_toml, size_within, validate
@@ -30,7 +30,7 @@ class DataSheet(Published):
     random_read_iops_qd1: Iops = None
     random_write_iops_qd1: Iops = None
     capacity: Annotated[int | None, size_within(MIB, 2**50)] = None
-    interface: Literal["sata", "nvme"] | None = None
+    interface: Annotated[Literal["sata", "nvme"] | None, BeforeValidator(lambda name: str(name).lower())] = None
     rpm: Annotated[int, Field(ge=1000, le=30000)] | None = None
     steady: bool = False
 

@@ -30,6 +30,11 @@ class Transfers:
     def __bool__(self) -> bool:
         return bool(self.total_bytes and self.runtime_ms)
 
+    @property
+    def likely_requests(self) -> float:
+        """A format with no count has a rate that fio has rounded down."""
+        return self.requests or (self.iops + 0.5) * self.runtime_ms / 1000
+
 
 @dataclass(frozen=True)
 class Job:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import format_size
-from ssdtwin.validation.results.fio_jobs import DEPTH_LEVELS, Job, Transfers
+from ssdtwin.validation.results.fio_jobs import DEPTH_LEVELS, Job
 from ssdtwin.validation.results.fio_options import SYNCHRONOUS_ENGINES, engine_of, size_bytes, whole_number
 from ssdtwin.validation.results.limits import SECTOR_BYTES
 from ssdtwin.validation.results.points import Load
@@ -32,11 +32,6 @@ def _near_power_of_two(value: float, tolerance: float) -> int | None:
     return nearest if abs(value / nearest - 1) <= tolerance else None
 
 
-def _requests(side: Transfers) -> float:
-    # Without a count, the rate is one that fio has rounded down.
-    return side.requests or (side.iops + 0.5) * side.runtime_ms / 1000
-
-
 def _stated_sizes(job: Job) -> list[int | None]:
     """For reads and for writes. In `4k,8k` an empty part is the default, and the last part stands for the rest."""
     if "bs" not in job.options or "bsrange" in job.options or "bssplit" in job.options:
@@ -50,7 +45,7 @@ def _block_bytes(job: Job, doubts: Doubts) -> int:
     for side, stated in zip((job.read, job.write), _stated_sizes(job), strict=True):
         if not side:
             continue
-        requests = _requests(side)
+        requests = side.likely_requests
         moved = side.total_bytes / requests
         tolerance = _SIZE_TOLERANCE + (0 if side.requests else 0.5 / (side.iops + 0.5))
         in_flight = whole_number("iodepth", job.options.get("iodepth", "1")) * (job.members or 1)
@@ -61,7 +56,7 @@ def _block_bytes(job: Job, doubts: Doubts) -> int:
     if len(set(sizes)) == 1:
         return sizes[0]
     doubts.oddities.append(f"reads are {format_size(sizes[0])} and writes {format_size(sizes[1])}; use one block size")
-    mean_bytes = (job.read.total_bytes + job.write.total_bytes) / (_requests(job.read) + _requests(job.write))
+    mean_bytes = (job.read.total_bytes + job.write.total_bytes) / (job.read.likely_requests + job.write.likely_requests)
     return max(1, round(mean_bytes / SECTOR_BYTES)) * SECTOR_BYTES
 
 
@@ -78,7 +73,7 @@ def _is_random(job: Job, doubts: Doubts) -> bool:
 
 
 def _read_share(job: Job, doubts: Doubts) -> float:
-    reads, writes = (_requests(side) if side else 0 for side in (job.read, job.write))
+    reads, writes = (side.likely_requests if side else 0 for side in (job.read, job.write))
     measured = reads / (reads + writes)
     rw = job.options.get("rw", "").partition(":")[0]
     if rw and rw not in _PATTERNS:

@@ -83,7 +83,7 @@ def _summed_side(sides: list[Transfers]) -> Transfers:
         iops=sum(side.iops for side in sides),
         total_bytes=sum(side.total_bytes for side in sides),
         runtime_ms=max(side.runtime_ms for side in sides),
-        requests=sum(side.requests or (side.iops + 0.5) * side.runtime_ms / 1000 for side in sides),
+        requests=sum(side.likely_requests for side in sides),
         mean_us=sum(w * mean for w, mean in zip(weights, means, strict=True)) if all(means) else None,
         p99_us=sum(w * tail for w, tail in zip(weights, tails, strict=True)) if has_p99 else None,
     )

@@ -26,6 +26,8 @@ _PERCENTILES = slice(12, 32)
 _DIRECTION_FIELDS = {"2": 41, "3": 41, "4": 41, "5": 47}
 _CPU_FIELDS = 5
 _LATENCY_LEVELS = 22
+# A line with this share of its group's bandwidth is the whole group.
+_ALONE = 0.9
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,13 @@ class _Line:
 
 
 def _figure(field: str) -> float:
-    return amount(field.removesuffix("%"), "a field")
+    # fio divides by zero for the shares of a job that has yet to begin.
+    return 0.0 if field.endswith("nan%") else amount(field.removesuffix("%"), "a field")
 
 
 def _transfers(fields: list[str]) -> Transfers:
+    if not _figure(fields[_KIB]):
+        return Transfers()
     percentiles = {_figure(key): _figure(value) for key, _, value in (f.partition("=") for f in fields[_PERCENTILES])}
     submit_us, complete_us, total_us = (_figure(fields[at]) for at in (_SLAT_MEAN, _CLAT_MEAN, _LAT_MEAN))
     return Transfers(
@@ -105,7 +110,8 @@ def _report(lines: list[_Line]) -> Report:
 def terse_reports(lines: list[str], problems: list[str]) -> list[Report]:
     """The last report of each run."""
     batches: list[list[_Line]] = []
-    damaged, last = set(), None
+    damaged: set[tuple[int, int]] = set()
+    last = None
     for number, text in enumerate(lines, 1):
         start = _START.match(text.lstrip())
         if not start or start[3] == TOTAL_ROW:
@@ -115,8 +121,8 @@ def terse_reports(lines: list[str], problems: list[str]) -> list[Report]:
             line = _line(number, start, lines[number] if number < len(lines) else "")
         except InputError as error:
             problems.append(f"line {number}: {error}")
-            # The rest of its group would pass for a load of fewer jobs.
-            damaged.add(int(start[4]))
+            # The rest of its group, in this batch or the next, would pass for a load of fewer jobs.
+            damaged |= {(len(batches) - 1, int(start[4])), (len(batches), int(start[4]))}
             continue
         # Every report begins with the lowest group, and disk statistics move on while an interim one is printed.
         if last is None or line.job.group < last.job.group + (line.disks != last.disks):
@@ -124,8 +130,8 @@ def terse_reports(lines: list[str], problems: list[str]) -> list[Report]:
         batches[-1].append(last := line)
 
     reports: list[Report] = []
-    for batch in batches:
-        whole = [line for line in batch if line.job.group not in damaged or max(line.shares) > 0.9]
+    for at, batch in enumerate(batches):
+        whole = [line for line in batch if (at, line.job.group) not in damaged or max(line.shares) > _ALONE]
         for report in map(_report, _split_by_shares(whole) if whole else []):
             if reports and continues(reports[-1], report):
                 reports.pop()

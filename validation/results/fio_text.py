@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.validation.results.fio_jobs import TOTAL_ROW, UNIFIED, Job, Report, Transfers, amount, commonest_level
+from ssdtwin.validation.results.limits import SECTOR_BYTES
 
 _HEADER = re.compile(r"(?:<\S+> )?(.*): \(g=(\d{1,9})\): rw=(\w+), (bs.*), ioengine=(.*), iodepth=(\d+)")
 _JOB = re.compile(r"(.*): \(groupid=(\d{1,9}), jobs=(\d{1,9})\): err= *(\d{1,9})(?:.*pid=(\d+))?")
@@ -17,7 +18,6 @@ _TOTALS = (
     re.compile(rf"(?=.*iops={_NUMBER} *,)io={_NUMBER}(i?)B *,.*runt= *(\d+)msec"),
 )
 _UNITS_US = {"n": 1e-3, "u": 1.0, "m": 1e3}
-_SMALLEST_EXACT_SIZE = 512
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _header(match: re.Match[str]) -> _Header:
     if len(used) > 1:
         options["bsrange"] = f"{min(used):.0f}-{max(used):.0f}"
     # A size that was rounded for print, or printed in decimal units, is better found from the bytes moved.
-    elif used and min(used) % _SMALLEST_EXACT_SIZE == 0:
+    elif used and min(used) % SECTOR_BYTES == 0:
         options["bs"] = f"{min(used):.0f}"
     return _Header(match[1], int(match[2]), options)
 
@@ -176,14 +176,13 @@ def text_reports(lines: list[str], problems: list[str]) -> list[Report]:
     for report, following in zip(printed, [*printed[1:], None], strict=False):
         if following and following.run == report.run and following.pids & report.pids:
             continue
-        jobs = []
+        jobs, damaged = [], set()
         for block in (block for block in report.blocks if block.title[1] != TOTAL_ROW):
             try:
                 jobs.append(_job(block, *_options(block, report, every_header)))
             except InputError as error:
                 problems.append(f"line {block.line}: {error}")
-                # The rest of its group would pass for a load of fewer jobs.
-                jobs = [job for job in jobs if job.group != int(block.title[2])]
-                break
-        reports.append(Report(report.blocks[0].line, tuple(jobs)))
+                damaged.add(int(block.title[2]))
+        # The rest of a damaged group would pass for a load of fewer jobs.
+        reports.append(Report(report.blocks[0].line, tuple(job for job in jobs if job.group not in damaged)))
     return reports

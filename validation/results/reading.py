@@ -134,7 +134,7 @@ def _nothing_read(results: PathLike | Sequence[PathLike], skipped: dict[str, str
 
 
 def read_results(results: PathLike | Sequence[PathLike]) -> Measurements:
-    """Read fio's output, CSVs of points and data sheets, from files or folders. A file that is unreadable is skipped."""
+    """Read fio's output, CSVs of points and data sheets, from files or folders. An unreadable file is skipped."""
     points: list[Point] = []
     stated: dict[str, Any] = {}
     skipped: dict[str, str] = {}
