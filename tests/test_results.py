@@ -210,6 +210,8 @@ def test_all_formats_of_a_real_run_agree(read, real, way):
                 point.load.state,
                 point.runtime_s,
             ), name
+            # Terse output has no count of jobs, and Little's law cannot give one for a load with pauses.
+            assert alone.load.numjobs == point.load.numjobs or name == "terse", name
             assert alone.iops == approx(point.iops, rel=0.01), name
             assert alone.write.mean_us == approx(point.write.mean_us, rel=0.01, abs=0.01), name
             assert alone.cpu_share == approx(point.cpu_share, abs=0.001), name
@@ -283,8 +285,12 @@ def test_jobs_are_merged_or_told_apart(read):
     assert "2 devices" in two_drives.points[0].flags["other-load"]
     beside = read(report(job(), job("b", {"groupid": 1}, new_group="", iodepth="8")))
     assert "job b ran another load" in beside.points[0].flags["other-load"]
-    hidden = read(report(job(entry={"job_runtime": 30_000}, group_reporting="")))
+    hidden = read(report(job(entry={"job_runtime": 30_000})))
     assert "3 jobs are reported as one" in hidden.points[0].flags["other-load"]
+    overlapping = read(report(job(entry={"elapsed": 11}), job("b", {"groupid": 1, "elapsed": 11})))
+    assert "groups ran at the same time" in overlapping.points[0].flags["other-load"]
+    for entries in (1, 2):
+        assert loads(read(report(*[job(numjobs="2")] * entries))) == ["randread 4 KiB depth 4 × 2"]
     assert loads(read(report(job(ioengine="psync")))) == ["randread 4 KiB depth 1"]
 
 

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ssdtwin.common.errors import InputError
@@ -110,27 +112,26 @@ def _options(document: Table, entry: Table) -> dict[str, str]:
     return depth | options | dict(_given(_table(entry, "job options")))
 
 
-def _members(entry: Table, options: dict[str, str], runtime_ms: float) -> tuple[int | None, str]:
+def _members(entry: Table, options: dict[str, str], runtime_ms: float, copies: int) -> tuple[int | None, str]:
     """How many jobs an entry sums up, and any doubt that they were alike."""
     timed = None
     if "job_runtime" in entry and runtime_ms >= _LEAST_MS_TO_COUNT_JOBS:
         timed = max(1, round(_figure(entry, "job_runtime") / runtime_ms))
     if "numjobs" not in options:
         return timed, ""
-    if not is_set(options, "group_reporting"):
-        return 1, ""
-    stated = whole_number("numjobs", options["numjobs"])
+    # An option with no value, as group_reporting usually is, may not be listed. Without it each job has an entry.
+    stated = whole_number("numjobs", options["numjobs"]) if copies == 1 else 1
     if timed and timed > stated:
         return timed, f"{timed} jobs are reported as one, with the options of only {stated}; use one section a group"
     return stated, ""
 
 
-def _job(document: Table, entry: Table) -> Job:
+def _job(document: Table, entry: Table, copies: int) -> Job:
     if "mixed" in entry and "read" not in entry:
         raise InputError(UNIFIED)
     read, write = (_transfers(_table(entry, side)) for side in ("read", "write"))
     options = _options(document, entry)
-    members, oddity = _members(entry, options, max(read.runtime_ms, write.runtime_ms))
+    members, oddity = _members(entry, options, max(read.runtime_ms, write.runtime_ms), copies)
     levels = _table(entry, "iodepth_level")
     return Job(
         name=str(entry.get("jobname", "")),
@@ -142,7 +143,7 @@ def _job(document: Table, entry: Table) -> Job:
         depth_level=commonest_level([_figure(levels, key, 0) for key in _LEVEL_KEYS]),
         cpu_share=(_figure(entry, "usr_cpu") + _figure(entry, "sys_cpu")) / 100 if "usr_cpu" in entry else None,
         error=int(_figure(entry, "error", 0)),
-        trims=bool(_table(entry, "trim").get("io_bytes")),
+        trims=_figure(_table(entry, "trim"), "io_bytes", 0) > 0,
         description=str(entry.get("desc") or options.get("description", "")),
         host=f"{entry['hostname']}:{entry.get('port', '')}" if "hostname" in entry else "",
         oddity=oddity,
@@ -154,6 +155,20 @@ def _entries(document: Table) -> list[Table]:
     if not isinstance(entries, list) or not entries or not all(isinstance(entry, dict) for entry in entries):
         raise InputError("the JSON has no list of jobs; check that fio ran, and use its output unchanged")
     return [entry for entry in entries if entry.get("jobname") != TOTAL_ROW]
+
+
+def _jobs(document: Table, entries: list[Table]) -> tuple[Job, ...]:
+    names = [repr([entry.get(key) for key in ("jobname", "groupid", "hostname", "port")]) for entry in entries]
+    copies = Counter(names)
+    jobs = tuple(_job(document, entry, copies[name]) for entry, name in zip(entries, names, strict=True))
+    longest_ms: dict[int, float] = {}
+    for job in jobs:
+        longest_ms[job.group] = max(longest_ms.get(job.group, 0), job.runtime_ms)
+    # new_group, which starts a group without waiting, may not be listed either.
+    elapsed_s = max((_figure(entry, "elapsed", 0) for entry in entries), default=0)
+    if len(longest_ms) > 1 and 0 < elapsed_s < sum(longest_ms.values()) / 1000 - _CLOCK_SLACK_S:
+        return tuple(replace(job, oddity="groups ran at the same time; put stonewall between them") for job in jobs)
+    return jobs
 
 
 def _clock(document: Table, entries: list[Table]) -> tuple[float, float] | None:
@@ -185,7 +200,7 @@ def json_reports(text: str, problems: list[str]) -> list[Report]:
         try:
             document, position = decoder.raw_decode(text, start.start())
             entries = _entries(document)
-            report, clock = Report(line, tuple(_job(document, entry) for entry in entries)), _clock(document, entries)
+            report, clock = Report(line, _jobs(document, entries)), _clock(document, entries)
         except InputError as error:
             problems.append(f"line {line}: {error}")
         except (ValueError, RecursionError) as error:
