@@ -9,6 +9,7 @@ from typing import Any
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.errors import InputError, check_choice
 from ssdtwin.common.native import Job, Progress, call, enum_name, ffi, lib, owned
+from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import GIB, NS_PER_S, Quantity, format_count, parse_option, parse_size
 from ssdtwin.traces.files import TraceFiles, TraceName, find_trace
 
@@ -105,19 +106,25 @@ def _notices(facts: Any, units: TraceUnits) -> Iterator[str]:
 
 class TraceReader:
     def __init__(self, pointer: Any, files: TraceFiles, units: TraceUnits) -> None:
-        self._pointer = pointer
+        self.pointer = pointer
         self._files = files
         self._units = units
 
     def source(self) -> Any:
-        return lib.trace_as_source(self._pointer)
+        return lib.trace_as_source(self.pointer)
 
     def scan(self) -> None:
-        call(lib.trace_scan, self._pointer)
+        call(lib.trace_scan, self.pointer)
+
+    def batch_starts_ns(self, requests: int) -> Iterator[int]:
+        """Read to the end, giving the time at which each whole batch of so many requests starts."""
+        batch = ffi.new("block_request[]", requests)
+        while call(lib.trace_read_timed, self.pointer, batch, ffi.NULL, requests) == requests:
+            yield batch[0].time_ns
 
     def info(self) -> TraceInfo:
         """Of what has been read so far."""
-        facts = lib.trace_facts_of(self._pointer)
+        facts = lib.trace_facts_of(self.pointer)
         devices = (
             TraceDevice(item.id, _device_name(facts, item.id), item.end_bytes)
             for item in facts.devices[0 : facts.device_count]
@@ -157,6 +164,11 @@ def open_trace(
     )
     with owned(call(lib.trace_open, paths, len(paths), options, job.control), lib.trace_close) as pointer:
         yield TraceReader(pointer, files, units)
+
+
+def trace_format_of(path: PathLike) -> str | None:
+    name = lib.trace_format_of(os.fsencode(path))
+    return ffi.string(name).decode() if name else None
 
 
 def scan_trace(files: TraceFiles, units: TraceUnits, job: Job) -> TraceInfo:

@@ -24,8 +24,8 @@ static void widen_timeline(run_statistics *statistics) {
     statistics->timeline_shift++;
 }
 
-void statistics_record(run_statistics *statistics, const block_request *request, int64_t completed_ns,
-                       const int64_t *part_ns) {
+static inline void tally(run_statistics *statistics, const block_request *request, int64_t completed_ns,
+                         const int64_t *part_ns) {
     int64_t latency_ns = completed_ns - request->time_ns;
     statistics->counts.requests[request->op]++;
     statistics->counts.bytes[request->op] += request->size_bytes;
@@ -53,6 +53,37 @@ void statistics_record(run_statistics *statistics, const block_request *request,
     moment->bytes_written += request->op == OP_WRITE ? request->size_bytes : 0;
     moment->latency_sum_ns += (double)latency_ns;
     moment->latency_max_ns = MAX(moment->latency_max_ns, latency_ns);
+}
+
+static time_slice *slice_at(const run_statistics *statistics, int64_t time_ns) {
+    time_slice *slice = &statistics->slices[statistics->slice_count - 1];
+    while (slice > statistics->slices && slice->start_ns > time_ns)
+        slice--;
+    return slice;
+}
+
+void statistics_record(run_statistics *statistics, const block_request *request, int64_t completed_ns,
+                       const int64_t *part_ns) {
+    tally(statistics, request, completed_ns, part_ns);
+    if (UNLIKELY(statistics->slice_count) && !(request->flags & REQUEST_UNTIMED)) {
+        tally(&slice_at(statistics, request->time_ns)->issued, request, completed_ns, part_ns);
+        slice_at(statistics, completed_ns)->completions++;
+    }
+}
+
+bool statistics_record_trace(run_statistics *statistics, trace_reader *reader, error_report *error) {
+    static const int64_t NO_PARTS_NS[LATENCY_PARTS] = {0};
+    block_request requests[256];
+    int64_t latencies_ns[COUNT_OF(requests)];
+    ptrdiff_t count = 1;
+    while (count > 0) {
+        count = trace_read_timed(reader, requests, latencies_ns, COUNT_OF(requests), error);
+        for (ptrdiff_t at = 0; at < count; at++)
+            if (!(requests[at].flags & REQUEST_UNTIMED))
+                statistics_record(statistics, &requests[at], requests[at].time_ns + latencies_ns[at],
+                                  NO_PARTS_NS);
+    }
+    return count == 0;
 }
 
 size_t statistics_used_bins(const run_statistics *statistics, request_op op, latency_bin *bins,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/csrc/request.h"
+#include "traces/csrc/reader.h"
 
 #include <stdbool.h>
 
@@ -26,7 +27,12 @@ typedef struct {
     double latency_sum_ns;
 } queue_totals;
 
+typedef struct time_slice time_slice;
+
 typedef struct {
+    /* Set these to count the timed requests of a trace by slices as well. The first starts at 0. */
+    time_slice *slices;
+    uint32_t slice_count;
     uint32_t queue_count; /* set this to count requests by submission queue */
     queue_totals queues[COUNTED_QUEUES];
     request_counts counts;
@@ -40,9 +46,18 @@ typedef struct {
     double part_sums_ns[OP_KINDS][PART_GROUPS][LATENCY_PARTS];
 } run_statistics;
 
+struct time_slice {
+    int64_t start_ns;
+    uint64_t completions;  /* that came within it, whenever they were issued */
+    run_statistics issued; /* the requests that were issued within it */
+};
+
 /* Start from zeroed memory. A request's latency runs from its `time_ns`. */
 void statistics_record(run_statistics *statistics, const block_request *request, int64_t completed_ns,
                        const int64_t *part_ns);
+
+/* Reads a trace to its end, and records the latencies that it holds. */
+bool statistics_record_trace(run_statistics *statistics, trace_reader *reader, error_report *error);
 
 /* Copies the latency bins of one operation that are not empty, in order, and returns how many there are. */
 size_t statistics_used_bins(const run_statistics *statistics, request_op op, latency_bin *bins,

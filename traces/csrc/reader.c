@@ -73,7 +73,8 @@ static read_result next_sorted(trace_reader *self, trace_event *next, error_repo
     return READ_EVENT;
 }
 
-static read_result next_distinct(trace_reader *self, block_request *request, error_report *error) {
+static read_result next_distinct(trace_reader *self, block_request *request, int64_t *latency_ns,
+                                 error_report *error) {
     for (;;) {
         trace_event next;
         read_result result = next_sorted(self, &next, error);
@@ -88,7 +89,7 @@ static read_result next_distinct(trace_reader *self, block_request *request, err
             if (reissue_filter_count(&self->reissues) < REISSUE_WINDOW)
                 continue;
         }
-        if (reissue_filter_pop(&self->reissues, request))
+        if (reissue_filter_pop(&self->reissues, request, latency_ns))
             return READ_EVENT;
         self->facts.reissues++;
     }
@@ -117,24 +118,32 @@ static bool account(trace_reader *self, block_request *request, error_report *er
     return true;
 }
 
-static ptrdiff_t fill(request_source *source, block_request *requests, size_t capacity, error_report *error) {
-    trace_reader *self = (trace_reader *)source;
+ptrdiff_t trace_read_timed(trace_reader *reader, block_request *requests, int64_t *latencies_ns,
+                           size_t capacity, error_report *error) {
     size_t count = 0;
     for (; count < capacity; count++) {
-        read_result result = next_distinct(self, &requests[count], error);
+        int64_t latency_ns = -1;
+        read_result result = next_distinct(reader, &requests[count], &latency_ns, error);
         if (result == READ_END)
             break;
-        if (result == READ_FAILED || !account(self, &requests[count], error))
+        if (result == READ_FAILED || !account(reader, &requests[count], error))
             return -1;
+        requests[count].flags |= latency_ns < 0 ? REQUEST_UNTIMED : 0;
+        if (latencies_ns)
+            latencies_ns[count] = latency_ns;
     }
-    if (self->started)
+    if (reader->started)
         return (ptrdiff_t)count;
     FAIL_INPUT(
         error,
         "%s: holds no reads, writes, discards or flushes; capture again while the device is in use, with "
         "issue events included",
-        name_of(self));
+        name_of(reader));
     return -1;
+}
+
+static ptrdiff_t fill(request_source *source, block_request *requests, size_t capacity, error_report *error) {
+    return trace_read_timed((trace_reader *)source, requests, NULL, capacity, error);
 }
 
 static bool prepare(trace_reader *self, const trace_options *options, error_report *error) {
@@ -153,6 +162,14 @@ static bool prepare(trace_reader *self, const trace_options *options, error_repo
     return !leader->format->has_lifecycle ||
            (device_table_init(&self->other_devices, error) && choose_counted_action(self, error) &&
             reissue_filter_init(&self->reissues, error));
+}
+
+const char *trace_format_of(const char *path) {
+    trace_file file;
+    error_report ignored = {0};
+    bool opened = trace_file_open(&file, path, &(trace_options){0}, &ignored);
+    input_close(&file.input);
+    return opened && file.format ? file.format->name : NULL;
 }
 
 trace_reader *trace_open(const char *const *paths, size_t path_count, const trace_options *options,

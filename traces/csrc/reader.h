@@ -9,6 +9,9 @@ typedef struct trace_reader trace_reader;
 /* The events of a request's life that a capture may hold. A plain list of requests has only issues. */
 typedef enum { TRACE_ISSUE, TRACE_QUEUE, TRACE_COMPLETE, TRACE_REQUEUE } trace_action;
 
+/* Beside the flags of request.h: the trace does not say when this request completed. */
+enum { REQUEST_UNTIMED = 128 };
+
 typedef struct {
     uint32_t id;
     uint64_t end_bytes;  /* just past the highest byte that it touches */
@@ -46,12 +49,19 @@ typedef struct {
     const trace_device *other_devices;
 } trace_facts;
 
+/* The name of the format that a file starts in, or NULL if there is none or it cannot be read. */
+const char *trace_format_of(const char *path);
+
 /* Several paths are the per-CPU files of one binary capture. */
 trace_reader *trace_open(const char *const *paths, size_t path_count, const trace_options *options,
                          job_control *job, error_report *error);
 void trace_close(trace_reader *reader);
 
 request_source *trace_as_source(trace_reader *reader);
+/* As the source's `fill`, with the time from issue to completion of each request that is not REQUEST_UNTIMED.
+ */
+ptrdiff_t trace_read_timed(trace_reader *reader, block_request *requests, int64_t *latencies_ns,
+                           size_t capacity, error_report *error);
 /* Reads to the end, for the facts alone. */
 bool trace_scan(trace_reader *reader, error_report *error);
 /* Of what has been read so far. */

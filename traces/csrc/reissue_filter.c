@@ -42,6 +42,7 @@ static void match_completion(const reissue_filter *filter, uint64_t *link, const
     held_issue *issue = issue_numbered(filter, *link);
     issue->completed = true;
     *link = issue->older;
+    issue->latency_ns = request->time_ns - issue->request.time_ns;
     while ((link = find_twin(filter, link, request))) {
         held_issue *earlier = issue_numbered(filter, *link);
         if (earlier->superseded || issue->request.time_ns - earlier->request.time_ns > MAX_REISSUE_GAP_NS)
@@ -74,9 +75,10 @@ void reissue_filter_push(reissue_filter *filter, const trace_event *seen) {
     }
 }
 
-bool reissue_filter_pop(reissue_filter *filter, block_request *request) {
+bool reissue_filter_pop(reissue_filter *filter, block_request *request, int64_t *latency_ns) {
     const held_issue *oldest = issue_numbered(filter, filter->first++);
     *request = oldest->request;
+    *latency_ns = oldest->completed ? oldest->latency_ns : -1;
     filter->issues_without_completion += !oldest->completed && !oldest->superseded && request->op != OP_FLUSH;
     return oldest->completed || !oldest->superseded;
 }

@@ -14,7 +14,10 @@ enum { REISSUE_WINDOW = 1 << 16, MAX_REISSUE_GAP_NS = 100000000 };
 
 typedef struct {
     block_request request;
-    uint64_t older; /* the number of the next unmatched issue in its hash chain */
+    union {
+        uint64_t older;     /* the number of the next unmatched issue in its hash chain */
+        int64_t latency_ns; /* once it has completed, and so left the chain */
+    };
     bool completed, requeued, superseded;
 } held_issue;
 
@@ -28,8 +31,9 @@ typedef struct {
 bool reissue_filter_init(reissue_filter *filter, error_report *error);
 void reissue_filter_free(reissue_filter *filter);
 void reissue_filter_push(reissue_filter *filter, const trace_event *seen);
-/* Takes the oldest issue, and returns false if it was only a first attempt. */
-bool reissue_filter_pop(reissue_filter *filter, block_request *request);
+/* Takes the oldest issue, and returns false if it was only a first attempt. The latency is -1 if no
+ * completion was matched. */
+bool reissue_filter_pop(reissue_filter *filter, block_request *request, int64_t *latency_ns);
 
 static inline size_t reissue_filter_count(const reissue_filter *filter) {
     return filter->end - filter->first;
