@@ -4,23 +4,15 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
+from ssdtwin.validation.prediction import Prediction
 from ssdtwin.validation.results.points import Direction, Point
 
 # A figure's name in the keys of its errors, and in the keys of its values.
 FIGURES = {"iops": "iops", "mean": "mean_us", "p99": "p99_us"}
 # With these flags, a point is not a measurement of the drive under its stated load.
 UNCOUNTED_FLAGS = ("other-load", "cached")
-
-
-class Predicted(Protocol):
-    @property
-    def iops(self) -> float: ...
-    @property
-    def read(self) -> Direction: ...
-    @property
-    def write(self) -> Direction: ...
 
 
 @dataclass(frozen=True)
@@ -138,7 +130,7 @@ def is_doubted(point: Point) -> bool:
     return any(flag in point.flags for flag in UNCOUNTED_FLAGS)
 
 
-def compare_points(points: Sequence[Point], predictions: Sequence[Predicted]) -> tuple[PointRow, ...]:
+def compare_points(points: Sequence[Point], predictions: Sequence[Prediction]) -> tuple[PointRow, ...]:
     """A row for each point, in order. Doubted points count only if there are no others."""
     only_doubted = all(map(is_doubted, points))
     return tuple(

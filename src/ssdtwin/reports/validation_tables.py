@@ -2,13 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ssdtwin.common.units import format_count, format_time
 from ssdtwin.reports.run_tables import format_iops, microseconds
-from ssdtwin.reports.text import TextTable
+from ssdtwin.reports.text import Summary, TextTable
 from ssdtwin.validation.comparing.comparison import FIGURES, ErrorSummary, PointRow, Row, worst_rows
+from ssdtwin.validation.comparing.query_row import median_spread
+
+if TYPE_CHECKING:
+    from ssdtwin import Validation
 
 FIGURE_WORDS = {"elapsed": "elapsed time", "iops": "throughput", "mean": "mean latency", "p99": "p99 latency"}
 _UNKNOWN = "–"
+_LISTED = 10
 
 
 def signed(error: float | None) -> str:
@@ -38,25 +45,125 @@ def error_table(errors: Mapping[str, ErrorSummary | None], title: str = "Absolut
     return TextTable(title, ("", "mean", "median", "worst", "bias", "points"), rows)
 
 
-def worst_table(rows: Sequence[Row], figure: str = "iops", count: int = 5) -> TextTable:
-    """The rows with the largest errors in one figure, and their errors in the others."""
-    others = [each for each in FIGURES if each != figure]
-    has_files = any(isinstance(row, PointRow) for row in rows)
-    return TextTable(
-        f"Worst points by {FIGURE_WORDS[figure]}",
-        ("", "measured", "predicted", "error", *(FIGURE_WORDS[each] for each in others), *["file"] * has_files),
-        [
-            (
-                row.name,
-                *_cells(row, figure),
-                *(signed(row.error(each)) for each in others),
-                *([_source(row)] if isinstance(row, PointRow) else []),
-            )
-            for row in worst_rows(rows, figure, count)
-        ],
-    )
-
-
-def _source(row: PointRow) -> str:
+def _source(row: Row) -> list[str]:
+    if not isinstance(row, PointRow):
+        return []
     flags = f" ({', '.join(row.point.flags)})" if row.point.flags else ""
-    return Path(row.point.file).name + flags
+    return [Path(row.point.file).name + flags]
+
+
+def _row_table(title: str, rows: Sequence[Row], figure: str) -> TextTable:
+    header = ("", "measured", "predicted", "error", *["file"] * any(isinstance(row, PointRow) for row in rows))
+    return TextTable(title, header, [(row.name, *_cells(row, figure), *_source(row)) for row in rows])
+
+
+def worst_table(rows: Sequence[Row], figure: str = "iops", count: int = 5) -> TextTable:
+    return _row_table(f"Worst points by {FIGURE_WORDS[figure]}", worst_rows(rows, figure, count), figure)
+
+
+def _share(size: float | None) -> str:
+    return _UNKNOWN if size is None else f"{size:,.1%}"
+
+
+def _size(result: "Validation", figure: str, statistic: str) -> str:
+    return _share(getattr(result.errors[figure], statistic, None))
+
+
+def _fio_parts(result: "Validation") -> tuple[str, list[TextTable]]:
+    counted = format_count(sum(row.counted for row in result.points), "point")
+    tail = f", and the p99 latency with a median error of {_size(result, 'p99', 'median')}"
+    finding = (
+        f"Over {counted}, the model predicts throughput with a mean error of {_size(result, 'iops', 'mean')}"
+        f"{tail if result.errors['p99'] else ''}."
+    )
+    tables = [error_table(result.errors), *(worst_table(result.points, figure) for figure in ("iops", "p99"))]
+    left_out = [row for row in result.points if not row.counted]
+    if left_out:
+        title = "Not counted" + (f" (the first {_LISTED} of {len(left_out):,})" if left_out[_LISTED:] else "")
+        tables.append(_row_table(title, left_out[:_LISTED], "iops"))
+    return finding, tables
+
+
+def _trace_parts(result: "Validation") -> tuple[str, list[TextTable]]:
+    whole = result.totals[0]
+    finding = (
+        f"Over {format_count(whole.measured_latencies.count, 'request')}, the model is off by "
+        f"{signed(whole.error('mean'))} in mean latency and by {signed(whole.error('p99'))} in p99 latency."
+    )
+    totals = [
+        (*((row.name, f"{row.measured_latencies.count:,}") if at == 0 else ("", "")), words, *_cells(row, figure))
+        for row in (result.totals if result.totals[2:] else result.totals[1:])
+        for at, (figure, words) in enumerate((figure, FIGURE_WORDS[figure]) for figure in FIGURES)
+    ]
+    return finding, [
+        error_table(result.errors, "Absolute error, over slices of time"),
+        TextTable("The whole trace", ("", "requests", "", "measured", "predicted", "error"), totals),
+        *(worst_table(result.points, figure) for figure in ("mean", "p99")),
+    ]
+
+
+def _query_parts(result: "Validation") -> tuple[str, list[TextTable]]:
+    rows, spread = result.queries, median_spread(result.queries)
+    beside = "with one run of each, the run-to-run spread is not known"
+    finding = (
+        f"Over {len(rows):,} {'queries' if rows[1:] else 'query'}, the model predicts elapsed time with a median error "
+        f"of {_size(result, 'elapsed', 'median')}; "
+        f"{beside if spread is None else f'the median run-to-run spread is {_share(spread)}'}."
+    )
+    rows.sort(key=lambda row: -abs(row.elapsed_error or 0))
+    header = ("", "measured", "predicted", "error", "spread")
+    elapsed = [
+        (
+            row.name,
+            *map(format_time, (row.measured_elapsed_s, row.predicted_elapsed_s)),
+            signed(row.elapsed_error),
+            _share(row.spreads["elapsed"]),
+        )
+        for row in rows
+    ]
+    return finding, [
+        error_table(result.errors),
+        TextTable("Elapsed time, worst first", header, elapsed),
+        *(
+            TextTable(
+                f"Requests: {FIGURE_WORDS[figure]}",
+                header,
+                [(row.name, *_cells(row, figure), _share(row.spreads[figure])) for row in rows],
+            )
+            for figure in FIGURES
+        ),
+    ]
+
+
+def _key_figures(result: "Validation") -> TextTable:
+    rows = [("Model", result.device)]
+    if changes := [f"{key}={value}" for key, value in result.overrides.items()] + [f"seed {result.seed}"] * bool(
+        result.seed
+    ):
+        rows.append(("Changed", ", ".join(changes)))
+    if result.state:
+        rows.append(("State", result.state))
+    if result.queries:
+        rows.append(
+            ("Measured", f"the median of {format_count(len(result.queries[0].runs_s), 'run')} on the local disk")
+        )
+    rows += [
+        (
+            "Tolerance",
+            f"the {check.statistic} error of {FIGURE_WORDS[check.figure]}, {check.error:,.2%}, is "
+            f"{'within' if check.holds else 'beyond'} {100 * check.tolerance:g}%",
+        )
+        for check in result.checks
+    ]
+    return TextTable("", (), rows)
+
+
+def summary(result: "Validation") -> Summary:
+    finding, tables = {"fio": _fio_parts, "trace": _trace_parts, "queries": _query_parts}[result.kind](result)
+    verdict = {None: "", True: " It is within the tolerance.", False: " It is beyond the tolerance."}
+    return Summary(
+        "Validation",
+        finding + verdict[result.within_tolerance],
+        [_key_figures(result), *(table for table in tables if table.rows)],
+        result.notices,
+    )

@@ -1,0 +1,223 @@
+"""The latencies that a block trace recorded, beside those of its replay on a model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.native import Job, call, enum_name, ffi, lib
+from ssdtwin.common.units import NS_PER_S, format_count, format_size, format_time
+from ssdtwin.device_models.drive import host_cpu_of, open_drive
+from ssdtwin.device_models.profiles import Profile
+from ssdtwin.simulator.drivers import Driver
+from ssdtwin.simulator.latency import Histogram
+from ssdtwin.simulator.results import result_fields
+from ssdtwin.traces.files import TraceFiles
+from ssdtwin.traces.reader import TraceInfo, TraceUnits, open_trace
+from ssdtwin.validation.comparing.comparison import Figures, Row
+
+_MOST_SLICES = 20
+# With fewer, a slice's p99 would be its maximum.
+_LEAST_SLICE_REQUESTS = 100
+_MOST_MARKS = 4096
+# The model is behind if it completes less than these shares of the drive's rate.
+_BEHIND_OVERALL, _BEHIND_IN_A_SLICE = 0.98, 0.8
+_CAPTURE_REMEDY = "capture with `blktrace -a issue -a complete`, or with no mask"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SliceRow(Row):
+    """Latencies are of the `requests` issued in the slice, and throughput is of those that completed in it."""
+
+    file: str
+    start_s: float
+    requests: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"file": self.file, "start_s": self.start_s, "requests": self.requests} | super().to_dict()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TotalRow(Row):
+    """The whole trace's requests of one operation, or `all`."""
+
+    measured_latencies: Histogram
+    predicted_latencies: Histogram
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"requests": self.measured_latencies.count}
+
+
+@dataclass(frozen=True)
+class _Sliced:
+    """What the drive or the model did. For each slice, it has a rate and the latencies of each operation."""
+
+    elapsed_ns: int
+    iops: list[float | None]
+    latencies: list[dict[str, Histogram]]
+
+    def total(self, op: str) -> Histogram:
+        return Histogram.merged(each for by_op in self.latencies for name, each in by_op.items() if op in (name, "all"))
+
+
+def _rate(requests: int, time_ns: int) -> float | None:
+    return requests * NS_PER_S / time_ns if time_ns > 0 else None
+
+
+def _figures(iops: float | None, latencies: Histogram) -> Figures:
+    summary = latencies.summary()
+    return Figures(iops, summary.mean, summary.p99) if latencies.count else Figures(iops)
+
+
+def _survey(files: TraceFiles, job: Job) -> tuple[TraceInfo, list[int]]:
+    """The trace's facts, and the starts of slices that hold about as many requests as each other."""
+    job.begin("Reading the trace")
+    marks_ns, stride = [], 1
+    with open_trace(files, TraceUnits(), job) as reader:
+        for number, start_ns in enumerate(reader.batch_starts_ns(_LEAST_SLICE_REQUESTS)):
+            if number % stride == 0:
+                marks_ns.append(start_ns)
+            if len(marks_ns) > _MOST_MARKS:
+                marks_ns, stride = marks_ns[::2], 2 * stride
+        info = reader.info()
+    count = min(_MOST_SLICES, len(marks_ns))
+    return info, sorted({0, *(marks_ns[number * len(marks_ns) // count] for number in range(count))})
+
+
+def _check_trace(info: TraceInfo, measured: _Sliced) -> None:
+    if info.event != "issue":
+        raise InputError(f"{info.trace}: has no issue (D) events, so it gives no latencies; {_CAPTURE_REMEDY}")
+    if not any(measured.latencies):
+        raise InputError(
+            f"{info.trace}: has no completion (C) for any request, so it gives no latencies; {_CAPTURE_REMEDY}"
+        )
+    if info.devices[1:]:
+        names = " ".join(device.name for device in info.devices[:8])
+        raise InputError(
+            f"{info.trace}: holds {len(info.devices):,} devices ({names}), and a model stands for one; give one "
+            "device's capture, or its lines of blkparse's output"
+        )
+
+
+def _attach_slices(statistics: Any, starts_ns: Sequence[int]) -> Any:
+    """The caller keeps the slices alive."""
+    slices = ffi.new("time_slice[]", len(starts_ns))
+    for each, start_ns in zip(slices, starts_ns, strict=True):
+        each.start_ns = start_ns
+    statistics.slices, statistics.slice_count = slices, len(starts_ns)
+    return slices
+
+
+def _read_slices(slices: Any) -> _Sliced:
+    elapsed_ns = max(each.issued.last_completion_ns for each in slices)
+    ends_ns = [*(each.start_ns for each in list(slices)[1:]), elapsed_ns]
+    return _Sliced(
+        elapsed_ns,
+        [_rate(each.completions, end_ns - each.start_ns) for each, end_ns in zip(slices, ends_ns, strict=True)],
+        [
+            {
+                enum_name("request_op", op): Histogram.from_native(ffi.addressof(each, "issued"), op)
+                for op in range(lib.OP_KINDS)
+                if each.issued.counts.requests[op]
+            }
+            for each in slices
+        ],
+    )
+
+
+def _measure(files: TraceFiles, starts_ns: Sequence[int], job: Job) -> _Sliced:
+    job.begin("Matching completions")
+    statistics = ffi.new("run_statistics *")
+    slices = _attach_slices(statistics, starts_ns)
+    with open_trace(files, TraceUnits(), job) as reader:
+        call(lib.statistics_record_trace, statistics, reader.pointer)
+    return _read_slices(slices)
+
+
+def _replay(
+    files: TraceFiles, starts_ns: Sequence[int], profile: Profile, seed: int, job: Job
+) -> tuple[_Sliced, list[str]]:
+    with open_drive(profile, seed, job, with_host_cpu=False) as drive, open_trace(files, TraceUnits(), job) as reader:
+        job.begin("Replaying")
+        driver = Driver(drive, job, -1)
+        slices = _attach_slices(driver.statistics, starts_ns)
+        driver.at_recorded_times(reader.source())
+        # The drive's own notice of its host's cost speaks of queries.
+        notices = [each for each in result_fields(driver.statistics, drive)["notices"] if "host.cpu_per_io" not in each]
+    if host_cpu_of(profile):
+        notices.append(
+            "the time from issue to completion leaves the host out, so the profile's host costs were not applied"
+        )
+    if driver.wrapped:
+        capacity = format_size(profile.capacity_bytes or 0)
+        notices.append(
+            f"{format_count(driver.wrapped, 'request')} reached past the capacity of {capacity}, and wrapped around"
+        )
+    if driver.held_back:
+        notices.append(
+            f"{format_count(driver.held_back, 'request')} found the model's queue full, and its latency includes "
+            "their wait"
+        )
+    return _read_slices(slices), notices
+
+
+def _slice_rows(name: str, starts_ns: Sequence[int], measured: _Sliced, predicted: _Sliced) -> Iterator[SliceRow]:
+    for number, start_ns in enumerate(starts_ns):
+        real, modelled = (Histogram.merged(side.latencies[number].values()) for side in (measured, predicted))
+        yield SliceRow(
+            name=f"slice {number + 1}, from {format_time(start_ns / NS_PER_S)}",
+            measured=_figures(measured.iops[number], real),
+            predicted=_figures(predicted.iops[number], modelled),
+            file=name,
+            start_s=start_ns / NS_PER_S,
+            requests=real.count,
+        )
+
+
+def _total_rows(measured: _Sliced, predicted: _Sliced) -> Iterator[TotalRow]:
+    for op in ["all", *(enum_name("request_op", op) for op in range(lib.OP_KINDS))]:
+        real, modelled = measured.total(op), predicted.total(op)
+        if real.count:
+            yield TotalRow(
+                name=op,
+                measured=_figures(_rate(real.count, measured.elapsed_ns), real),
+                predicted=_figures(_rate(modelled.count, predicted.elapsed_ns), modelled),
+                measured_latencies=real,
+                predicted_latencies=modelled,
+            )
+
+
+def _comparison_notices(info: TraceInfo, slices: Sequence[SliceRow], whole: TotalRow) -> Iterator[str]:
+    yield "a replay keeps the recorded times, which fixes the throughput unless the model falls behind"
+    slow = sum(1 + (row.error("iops") or 0) < _BEHIND_IN_A_SLICE for row in slices)
+    share = 1 + (whole.error("iops") or 0)
+    if slow or share < _BEHIND_OVERALL:
+        how = (
+            f"reaching {share:.0%} of its throughput"
+            if share < _BEHIND_OVERALL
+            else f"in {format_count(slow, 'slice')}"
+        )
+        yield (
+            f"the model fell behind the trace, {how}; its latencies include a backlog that a program which waits for "
+            "its requests would not have built"
+        )
+    if untimed := info.requests - whole.measured_latencies.count:
+        yield (
+            f"replayed but did not compare {format_count(untimed, 'request')} of {info.requests:,}, with no "
+            "completion in the trace or none within the next 65,536 issues"
+        )
+    if whole.measured_latencies.count < _LEAST_SLICE_REQUESTS:
+        yield f"with under {_LEAST_SLICE_REQUESTS} requests, the p99 is only the slowest of them"
+
+
+def compare_trace(
+    files: TraceFiles, profile: Profile, seed: int, job: Job
+) -> tuple[tuple[SliceRow, ...], tuple[TotalRow, ...], list[str]]:
+    """The slices, the totals with `all` first, and notices."""
+    info, starts_ns = _survey(files, job)
+    measured = _measure(files, starts_ns, job)
+    _check_trace(info, measured)
+    predicted, notices = _replay(files, starts_ns, profile, seed, job)
+    slices = tuple(_slice_rows(info.trace, starts_ns, measured, predicted))
+    totals = tuple(_total_rows(measured, predicted))
+    return slices, totals, [*_comparison_notices(info, slices, totals[0]), *info.notices, *notices]
