@@ -47,7 +47,8 @@ def fio_file(path, latency_us, name="job"):
     """Reads of a page at depth 1, which take 50 µs on the small drive."""
     times = {"mean": 1000 * latency_us, "percentile": {"99.000000": 1000 * latency_us}}
     iops = 1e6 / latency_us
-    read = {"iops": iops, "runtime": 60_000, "total_ios": round(60 * iops), "io_kbytes": round(60 * iops) * 8}
+    count = round(60 * iops)
+    read = {"iops": iops, "runtime": 60_000, "total_ios": count, "io_bytes": count * PAGE, "io_kbytes": count * 8}
     options = {"rw": "randread", "bs": "8k", "iodepth": "1", "direct": "1", "ioengine": "libaio"}
     job = {"jobname": name, "job options": options, "read": read | {"clat_ns": times, "lat_ns": times}}
     path.write_text(json.dumps({"fio version": "fio-3.33", "jobs": [job]}))
@@ -265,6 +266,7 @@ def test_a_file_of_sql(tpch, small, tmp_path):
         (f'[[query]]\nname = "q"\nsql = "{SCAN}"\n' * 2, "2 queries are named 'q'"),
         ('[[query]]\nname = "q"', "sql: is missing"),
         (f'[query]\nsql = "{SCAN}"', "double brackets"),
+        ("", "double brackets"),
     ],
 )
 def test_mistakes_in_a_list(tpch, small, tmp_path, entry, message):

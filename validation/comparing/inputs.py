@@ -52,9 +52,9 @@ def _kind_of_file(path: Path) -> Kind:
     return "trace" if trace_format_of(path) or path.match("*.blktrace.[0-9]*") else "fio"
 
 
-def _holds_results(folder: Path) -> bool:
+def _holds_results(path: Path) -> bool:
     try:
-        return bool(read_results(folder).points)
+        return bool(read_results(path).points)
     except InputError:
         return False
 
@@ -66,9 +66,12 @@ def _sort_folder(folder: Path) -> list[tuple[Kind, Path]]:
     return [("fio", folder)] if not others or _holds_results(folder) else list(others)
 
 
-def _sort(path: Path) -> list[tuple[Kind, Path]]:
+def _sort(path: Path, expect_queries: bool) -> list[tuple[Kind, Path]]:
     if path.is_dir():
         return _sort_folder(path)
+    # A list that is too broken to recognise is better explained by its own reader.
+    if expect_queries and path.suffix == ".toml" and path.is_file() and not _holds_results(path):
+        return [("queries", path)]
     if path.exists():
         return [(_kind_of_file(path), path)]
     return [("trace", file) for file in find_trace(path).paths]
@@ -76,7 +79,7 @@ def _sort(path: Path) -> list[tuple[Kind, Path]]:
 
 def find_inputs(results: Results, db: PathLike | None) -> Inputs:
     names = [results] if isinstance(results, str | os.PathLike) else results or []
-    found = list(dict.fromkeys(each for name in names for each in _sort(Path(name))))
+    found = list(dict.fromkeys(each for name in names for each in _sort(Path(name), db is not None)))
     examples = dict(reversed(found))
     if len(examples) > 1:
         listed = " and ".join(f"{KIND_WORDS[kind]} ({path})" for kind, path in sorted(examples.items()))

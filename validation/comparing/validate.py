@@ -103,7 +103,7 @@ def _doubt_notices(rows: Sequence[PointRow]) -> Iterator[str]:
     if len(doubted) == len(rows):
         yield f"every point is flagged {flags}, so they all count, though they may not measure the drive under its load"
     elif doubted:
-        yield f"predicted {format_count(len(doubted), 'point')} flagged {flags}, but counted only the others in the errors"
+        yield f"the errors and any tolerance leave out {format_count(len(doubted), 'point')} flagged {flags}"
 
 
 def _compare_results(inputs: Inputs, profile: Profile, seed: int, state_is_given: bool, job: Job) -> dict[str, Any]:
@@ -181,6 +181,7 @@ def validate(
     bounds = bounds_of(tolerance, p99_tolerance, inputs.kind == "trace")
     profile = model_of(device, overrides, state)
     job = Job(progress)
+    compared: dict[str, Any]
     shared: dict[str, Any] = {
         "device": profile.name,
         "overrides": profile.overrides,
