@@ -1,2 +1,84 @@
-def measure() -> None:
-    raise NotImplementedError
+"""The command that measures a drive with fio."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import ssdtwin
+from ssdtwin.cli import options
+from ssdtwin.cli.console import progress_display, show
+
+
+def measure(
+    path: Annotated[
+        Path,
+        Argument(
+            help="A folder on the drive, for a scratch file; or a file or block device.",
+            metavar="PATH",
+            show_default=False,
+        ),
+    ],
+    out: Annotated[Path, Option(help="The folder for fio's results.", metavar="DIR", show_default=False)],
+    plan: Annotated[str, Option(help="About 3 minutes, or over an hour.", metavar="quick|thorough")] = "quick",
+    bs: Annotated[str | None, Option(help="The sizes of requests.", metavar="SIZE,...")] = None,
+    iodepth: Annotated[str | None, Option(help="Requests that each job keeps outstanding.", metavar="N,...")] = None,
+    numjobs: Annotated[str | None, Option(help="The numbers of jobs.", metavar="N,...")] = None,
+    rw: Annotated[
+        str | None, Option(help="read, write or rw (a mix); with rand in front, at random.", metavar="PATTERN,...")
+    ] = None,
+    rwmixread: Annotated[str | None, Option(help="The percentages of reads in a mix.", metavar="PERCENT,...")] = None,
+    runtime: Annotated[
+        str | None, Option(help="For each point. Default: 2s, or 10s if thorough.", metavar="TIME")
+    ] = None,
+    settle: Annotated[
+        str | None,
+        Option(
+            help="The longest wait for random writes to settle. Default: 30s, or 30min if thorough.", metavar="TIME"
+        ),
+    ] = None,
+    size: Annotated[
+        str | None,
+        Option(
+            help="Default: all of an existing target; a scratch file is 4GiB, or 32GiB if thorough.", metavar="BYTES"
+        ),
+    ] = None,
+    ioengine: Annotated[str | None, Option(help="Default: the first that works.", metavar="io_uring|libaio")] = None,
+    seed: options.Seed = 0,
+    read_only: Annotated[bool, Option("--read-only", help="Measure only reads, of an existing target.")] = False,
+    destroy_data: Annotated[
+        bool, Option("--destroy-data", help="Overwrite an existing file or block device. Its data is lost.")
+    ] = False,
+    jobs_only: Annotated[bool, Option("--jobs-only", help="Write job files and run.sh, to run elsewhere.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan and its time, and touch nothing.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Measure a drive with fio, for calibrate. The same command goes on after an interruption."""
+    from ssdtwin.reports.sweep_tables import estimate
+
+    sweep = partial(
+        ssdtwin.measure,
+        path,
+        out,
+        plan=plan,
+        bs=bs,
+        iodepth=iodepth,
+        numjobs=numjobs,
+        rw=rw,
+        rwmixread=rwmixread,
+        runtime=runtime,
+        settle=settle,
+        size=size,
+        ioengine=ioengine,
+        seed=seed,
+        read_only=read_only,
+        destroy_data=destroy_data,
+        jobs_only=jobs_only,
+    )
+    if not (dry_run or jobs_only):
+        print(estimate(sweep(dry_run=True)), file=sys.stderr)
+    with progress_display() as progress:
+        result = sweep(dry_run=dry_run, progress=progress)
+    show(result, as_json)

@@ -1,0 +1,174 @@
+"""What a sweep runs on: a scratch file of its own, or the user's file or block device."""
+
+import errno
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.units import MIB, Quantity, format_size, parse_option, parse_size
+from ssdtwin.simulator import write_guard
+from ssdtwin.validation.measuring.plans import SECTOR_BYTES
+
+Kind = Literal["scratch file", "file", "block device"]
+
+SPARE_BYTES = 64 * MIB
+_MOST_BYTES = 2**50
+# Where the drive is hidden, as under Btrfs or NFS, smaller direct requests fail or quietly use the page cache.
+_ASSUMED_BLOCK_BYTES = 4096
+_IN_MEMORY = ("tmpfs", "devtmpfs", "ramfs")
+
+
+@dataclass(frozen=True)
+class Target:
+    """`path` is a scratch file's folder. `identity` tells this target from another that later takes its name."""
+
+    path: Path
+    kind: Kind
+    read_only: bool
+    size_bytes: int
+    block_bytes: int
+    is_whole_drive: bool
+    identity: str
+    notices: tuple[str, ...]
+
+
+def size_to_use(size: Quantity | None, usual_bytes: int) -> int:
+    """Whole MiB, which the fill covers exactly."""
+    if size is None:
+        return usual_bytes // MIB * MIB
+    size_bytes = parse_option("--size", parse_size, size)
+    if not MIB <= size_bytes <= _MOST_BYTES:
+        raise InputError(f"--size: {size!r} is not from 1 MiB to {format_size(_MOST_BYTES)}")
+    return size_bytes // MIB * MIB
+
+
+def _attribute(device: int, *names: str) -> str:
+    """The first of these that sysfs has for a device, or for the disk that it is a partition of."""
+    folder = write_guard.sysfs_folder(device)
+    for name in names:
+        with suppress(OSError):
+            disk = folder.parent if (folder / "partition").exists() else folder
+            return (disk / name).read_text(errors="replace").strip()
+    return ""
+
+
+def _no_direct_io(path: Path, reason: str) -> InputError:
+    return InputError(f"{path}: {reason}, so fio would measure memory; name a folder on the drive to be measured")
+
+
+def _check_file_system(path: Path, device: int, needed_bytes: int) -> None:
+    for mount in write_guard.mounts():
+        if mount.device == device and mount.file_system in _IN_MEMORY:
+            raise _no_direct_io(path, f"is on {mount.file_system}, which has no direct I/O to a drive")
+    space = os.statvfs(path)
+    free_bytes = space.f_bavail * space.f_frsize
+    if needed_bytes > 0 and free_bytes < needed_bytes + SPARE_BYTES:
+        raise InputError(
+            f"{path}: has {format_size(free_bytes)} free, and the sweep needs {format_size(needed_bytes)} with "
+            f"{format_size(SPARE_BYTES)} to spare; free some space, or lower --size"
+        )
+
+
+def _read_only_notices(path: Path, kind: Kind, size_bytes: int) -> Iterator[str]:
+    if use := write_guard.first_use(path):
+        yield f"the target is in use ({use}), and any other load on it lowers these figures"
+    if kind == "block device":
+        yield "a drive answers reads of blocks that were never written, or were trimmed, without reading its flash"
+        return
+    with path.open("rb") as stream:
+        if os.lseek(stream.fileno(), 0, os.SEEK_HOLE) < size_bytes:
+            yield "the file has holes, and reading a hole does not reach the drive, so these figures are too high"
+
+
+def _existing_size_bytes(path: Path, size: Quantity | None, whole_bytes: int) -> int:
+    size_bytes = size_to_use(size, whole_bytes)
+    if whole_bytes < MIB:
+        raise InputError(f"{path}: holds {format_size(whole_bytes)}; name a target of at least 1 MiB, or a folder")
+    if size_bytes > whole_bytes:
+        raise InputError(f"--size: {path} holds only {format_size(whole_bytes)}; give a smaller size, or none")
+    return size_bytes
+
+
+def _kind(path: Path, out: Path, read_only: bool, destroy_data: bool) -> Kind:
+    if path.is_dir() or not path.exists():
+        if read_only or destroy_data:
+            raise InputError(
+                f"{path}: is not an existing file or block device, which "
+                f"{'--read-only' if read_only else '--destroy-data'} is for; leave that out to use a scratch file"
+            )
+        return "scratch file"
+    kind: Kind = "block device" if stat.S_ISBLK(write_guard.check_kind(path).st_mode) else "file"
+    if destroy_data:
+        write_guard.check_unused(path, [out])
+    elif not read_only:
+        raise InputError(
+            f"{path}: is an existing {kind}, and measuring writes would destroy its data; name a folder to use a "
+            "scratch file there, or add --read-only, or add --destroy-data if you can lose all that it holds"
+        )
+    return kind
+
+
+def find_target(
+    path: Path, out: Path, size: Quantity | None, scratch_bytes: int, read_only: bool, destroy_data: bool
+) -> Target:
+    """Look the target over, and refuse what may not be used. Nothing is written."""
+    kind = _kind(path, out, read_only, destroy_data)
+    if kind == "scratch file" and not path.is_dir():
+        path = path.parent
+        if not path.is_dir():
+            raise InputError(f"{path}: the folder does not exist; name one on the drive to be measured")
+    status = path.stat()
+    device = status.st_rdev if kind == "block device" else status.st_dev
+    is_whole_drive = False
+    if kind == "scratch file":
+        size_bytes = size_to_use(size, scratch_bytes)
+        _check_file_system(path, device, size_bytes)
+        place = f"file system {os.statvfs(path).f_fsid:x}"
+    elif kind == "file":
+        size_bytes = _existing_size_bytes(path, size, status.st_size)
+        _check_file_system(path, device, 0 if read_only else size_bytes - status.st_blocks * SECTOR_BYTES)
+        place = f"inode {status.st_ino} of file system {os.statvfs(path).f_fsid:x}"
+    else:
+        folder = write_guard.sysfs_folder(device)
+        whole_bytes = int((folder / "size").read_text()) * SECTOR_BYTES
+        size_bytes = _existing_size_bytes(path, size, whole_bytes)
+        is_part = (folder / "partition").exists() or (folder / "dm").exists()
+        is_whole_drive = whole_bytes - size_bytes < MIB and not is_part
+        place = folder.name
+    drive = _attribute(device, "wwid", "device/wwid", "device/serial", "serial", "dm/uuid", "loop/backing_file")
+    block_bytes = int(_attribute(device, "queue/logical_block_size") or _ASSUMED_BLOCK_BYTES)
+    notices = tuple(_read_only_notices(path, kind, size_bytes)) if read_only else ()
+    identity = f"{kind}, {place}" + (f", on {drive}" if drive else "")
+    return Target(path, kind, read_only, size_bytes, block_bytes, is_whole_drive, identity, notices)
+
+
+def descriptor_path(descriptor: int) -> str:
+    return f"/proc/self/fd/{descriptor}"
+
+
+@contextmanager
+def opened(target: Target, out: Path) -> Iterator[int]:
+    """A descriptor for fio to inherit. A scratch file has no name, so not even a kill leaves it behind."""
+    with ExitStack() as stack:
+        if target.kind == "scratch file":
+            if not os.access(target.path, os.W_OK):
+                raise InputError(f"{target.path}: cannot write there; name another folder on the same drive")
+            descriptor = stack.enter_context(tempfile.TemporaryFile(dir=target.path)).fileno()
+            os.posix_fallocate(descriptor, 0, target.size_bytes)
+        elif target.read_only:
+            descriptor = stack.enter_context(target.path.open("rb")).fileno()
+        else:
+            descriptor = stack.enter_context(write_guard.claimed_for_writing(target.path, [out]))
+        try:
+            os.close(os.open(descriptor_path(descriptor), os.O_RDONLY | os.O_DIRECT))
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+            raise _no_direct_io(target.path, "its file system has no direct I/O") from None
+        yield descriptor
