@@ -26,6 +26,7 @@ ResultT = TypeVar("ResultT")
 
 # A request of this size takes twice as long to model as a small one.
 _DOUBLE_COST_BYTES = 32 * KIB
+_WRITING_COST = 3
 _REQUESTS, _LEAST_REQUESTS = 24_000, 1200
 # Dies finish their programs in waves, and a run must span many.
 _WAVES, _COLLECTIONS = 30, 4
@@ -63,12 +64,18 @@ def _wave_bytes(profile: Profile, effort: float) -> float:
     return total_bytes
 
 
-def measured_requests(load: Load, effort: float, wave_bytes: float = 0) -> int:
+def _measured_requests(load: Load, effort: float, wave_bytes: float = 0) -> int:
     """Whole rounds of the depth, so that requests that finish together are not cut in two."""
     usual = effort * max(_REQUESTS / (1 + load.bs_bytes / _DOUBLE_COST_BYTES), _LEAST_REQUESTS)
     for_waves = wave_bytes / load.bs_bytes / (1 - load.read_share) if load.read_share < 1 else 0
     wanted = max(usual, min(for_waves, _MOST_STRETCH * usual * (1 - load.read_share)))
     return max(divide_up(round(wanted), load.outstanding), round(2 + 6 * effort)) * load.outstanding
+
+
+def work_of(load: Load, effort: float) -> float:
+    """Roughly how long a prediction takes, in small reads."""
+    requests = _measured_requests(load, effort) + 3 * load.outstanding
+    return requests * (1 + load.bs_bytes / _DOUBLE_COST_BYTES) * (1 if load.read_share == 1 else _WRITING_COST)
 
 
 def _sources(load: Load, drive: Drive, seed: int, stack: ExitStack) -> list[Any]:
@@ -139,7 +146,7 @@ def _notices(drive: Drive, load: Load) -> Iterator[str]:
 def _run(bare: Drive, load: Load, seed: int, job: Job, effort: float) -> Prediction:
     with behind_host(bare, load.ioengine) as drive, ExitStack() as stack:
         sources, driver = _sources(load, drive, seed, stack), Driver(drive, job, -1)
-        measured = measured_requests(load, effort, _wave_bytes(drive.profile, effort))
+        measured = _measured_requests(load, effort, _wave_bytes(drive.profile, effort))
         _fill_the_cache(driver, drive, sources, load, measured)
         ahead_bytes = 0 if load.random else max(each.cache.read_ahead_bytes for each in drive.profile.drives)
         warm_up = max(2 * load.outstanding, measured // 8, load.numjobs * ahead_bytes // load.bs_bytes)
@@ -167,6 +174,14 @@ def _batches(profile: Profile, loads: Sequence[Load], state_is_given: bool) -> l
         else:
             alone.append((start, [load]))
     return [(in_state(profile, "steady"), steady)] * bool(steady) + alone
+
+
+def ageing_bytes(profile: Profile, loads: Sequence[Load]) -> int:
+    """The size of the die that predicting these loads has to age, or 0."""
+    start = _batches(profile, loads, state_is_given=False)[0][0].settings
+    if not isinstance(start, FlashProfile) or start.state != "steady":
+        return 0
+    return start.geometry.planes * start.geometry.blocks * start.geometry.pages * start.geometry.page_bytes
 
 
 def predict(

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.settings import RATE, TIME, Section, size_within
-from ssdtwin.common.units import GIB, MIB
+from ssdtwin.common.units import GIB, KIB, MIB
 
 State = Literal["fresh", "filled", "steady"]
 Count = Annotated[int, Field(ge=1, le=2**26)]
@@ -115,6 +115,15 @@ class Firmware(Section):
     gather_limit_ns: Time = Field(
         default=0, alias="gather_limit", description="The most that this mean comes to; 0 is no limit"
     )
+    pause_ns: Time = Field(
+        default=0, alias="pause", description="How long the processor stops now and then, as to save its map"
+    )
+    pause_every_bytes: Annotated[int, size_within(16 * KIB, 2**40)] = Field(
+        default="1MiB",
+        validate_default=True,
+        alias="pause_every",
+        description="The data written from one pause to the next",
+    )
     merge_ns: Time = Field(
         default=0,
         alias="merge",
@@ -218,6 +227,8 @@ class DriveProfile(AnyProfile):
             yield Unused("host.weights", "host.arbitration", "make that weighted")
         if not self.cache.size_bytes:
             yield Unused("cache.durable", "cache.size", "give that a size")
+        if not self.firmware.pause_ns:
+            yield Unused("firmware.pause_every", "firmware.pause", "give that a time")
         if not self.firmware.gather_ns:
             yield Unused("firmware.gather_limit", "firmware.gather", "give that a time")
 

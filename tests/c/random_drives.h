@@ -37,9 +37,10 @@ static inline void pick_controller(random_stream *random, host_config *host, fir
     }
     if (one_in(random, 4)) {
         int64_t *times[] = {&host->command_ns, &firmware->batch_ns, &firmware->gather_ns,
-                            &firmware->gather_limit_ns, &firmware->merge_ns};
+                            &firmware->gather_limit_ns, &firmware->merge_ns, &firmware->pause_ns};
         for (size_t index = 0; index < COUNT_OF(times); index++)
             *times[index] = pick_time_ns(random, 20000);
+        firmware->pause_every_bytes = UINT64_C(4096) * pick(random, 4, 64);
         firmware->sequential_iops = pick(random, 0, 3) * 5e4;
         firmware->merge_bytes_per_s = pick(random, 0, 2) * UINT64_C(200000000);
         firmware->read_variation = pick(random, 0, 2) / 2.0;

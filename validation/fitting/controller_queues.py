@@ -122,15 +122,21 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
     lone_us = fixed_us + reads * lone_read_us + (1 - reads) * lone_write_us
     rate = _solve(overload, 1 / np.maximum(np.maximum(front_us, medium.demand_us), lone_us / admitted))
 
+    pause_us = values["firmware.pause"]
+    pauses = (1 - reads) * loads.size_bytes / np.maximum(values["firmware.pause_every"], 1)
+    paused_rate = 1 / (1 / rate + pauses * np.maximum(pause_us - fixed_us / 2, pause_us / 2))
+    caught = (pauses * outstanding / 0.01) ** 3
+    paused_us = pause_us * caught / (1 + caught) * np.maximum(1 - pauses * outstanding, 0)
+
     read_us, write_us = medium.times(rate)
     read_us, write_us = read_us + own_read_us + gather_us, write_us + own_write_us
     # The rest of the cycle is spent at the bottleneck, which holds only writes back if it is behind the cache.
-    rest_us = np.maximum(outstanding / rate - host_us - link_us - reads * read_us - (1 - reads) * write_us, 0)
+    rest_us = np.maximum(outstanding / paused_rate - host_us - link_us - reads * read_us - (1 - reads) * write_us, 0)
     hidden = medium.write_share * np.clip(10 * rate * medium.demand_us - 9, 0, 1) * (admitted / outstanding)
     read_us += host_us + link_us + rest_us * (1 - hidden)
     write_us += host_us + link_us + rest_us * (1 - hidden + hidden / np.maximum(1 - reads, 1e-3))
     read_tail_us, write_tail_us = medium.tails(rate)
-    queue_tail_us = NORMAL_TAIL * np.sqrt(turn_us * firmware_wait_us(rate) * variance)
+    queue_tail_us = np.hypot(NORMAL_TAIL * np.sqrt(turn_us * firmware_wait_us(rate) * variance), paused_us)
     read_tail_us = np.sqrt(
         read_tail_us**2
         + (log_normal_tail(read_variation) * own_read_us) ** 2
@@ -140,4 +146,6 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
     write_tail_us = np.sqrt(
         write_tail_us**2 + (log_normal_tail(write_variation) * own_write_us) ** 2 + queue_tail_us**2
     )
-    return np.log(np.stack([rate * US_PER_S, read_us, write_us, read_us + read_tail_us, write_us + write_tail_us], 1))
+    return np.log(
+        np.stack([paused_rate * US_PER_S, read_us, write_us, read_us + read_tail_us, write_us + write_tail_us], 1)
+    )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ssdtwin.common.units import KIB
+from ssdtwin.common.units import KIB, MIB
 from ssdtwin.device_models.schemas.base import MAX_QUEUE_DEPTH, SATA_QUEUE_DEPTH
 from ssdtwin.validation.fitting import evidence
 from ssdtwin.validation.fitting.evidence import US_PER_S
@@ -69,6 +69,15 @@ def _host_knobs(points: Sequence[Point], engines: Sequence[str], lone_us: float)
     return knobs
 
 
+def _ceiling(key: str, points: Sequence[Point]) -> Knob:
+    """Small requests usually level off at the firmware's rate of commands, and large ones at some bandwidth."""
+    if not points:
+        return Knob(key, "us-per-command", 0)
+    peak = max(points, key=lambda point: point.iops)
+    is_likely = peak.load.bs_bytes <= 4 * KIB and "host-bound" not in peak.flags and evidence.levels_off(points)
+    return Knob(key, "us-per-command", US_PER_S / peak.iops, 1, cost=MECHANISM_COST / (-2 if is_likely else 2))
+
+
 def controller_parts(
     points: Sequence[Point],
     pins: Mapping[str, Any],
@@ -92,11 +101,12 @@ def controller_parts(
     merge_us = US_PER_S / (evidence.peak_iops(small_writes) or 1e5)
     random_reads = any(point.read.iops and point.load.random for point in queued)
     lone_us = evidence.lone_latency_us(points, "read") or evidence.lone_latency_us(points, "write") or 0
+    write_tails_us = [
+        point.write.p99_us - point.write.mean_us
+        for point in points
+        if point.write.p99_us and point.write.mean_us and point.write.p99_us > 2 * point.write.mean_us
+    ]
     streams = [point for point in queued if not point.load.random]
-
-    def ceiling(key: str, having: Sequence[Point], is_tested: object = True) -> Knob:
-        knob = Knob(key, "us-per-command", US_PER_S / (evidence.peak_iops(having) or 1e5), 1)
-        return optional(knob, having and is_tested, MECHANISM_COST / 2)
 
     def variation(op: str) -> Knob:
         knob = Knob(f"firmware.{op}_variation", "number", 0.5, 1, limits=(0.02, 3))
@@ -108,14 +118,19 @@ def controller_parts(
         optional(Knob("host.command", "us", fastest_us / 5, 1.5), queued),
         Knob("firmware.read", "us", read_us, 1),
         Knob("firmware.write", "us", write_us, 1),
-        ceiling("firmware.read_iops", [point for point in queued if point.load.read_share >= 0.5]),
-        ceiling("firmware.write_iops", [point for point in queued if point.load.read_share <= 0.5]),
-        replace(ceiling("firmware.sequential_iops", streams, any(load.random for load in loads)), cost=MECHANISM_COST),
-        optional(Knob("firmware.batch", "us", fastest_us / 2, 1), queued),
+        _ceiling("firmware.read_iops", [point for point in queued if point.load.read_share >= 0.5]),
+        _ceiling("firmware.write_iops", [point for point in queued if point.load.read_share <= 0.5]),
+        replace(
+            _ceiling("firmware.sequential_iops", streams if any(load.random for load in loads) else []),
+            cost=MECHANISM_COST,
+        ),
+        optional(Knob("firmware.batch", "us", fastest_us / 2, 1), queued, MECHANISM_COST / 4),
         variation("read"),
         variation("write"),
         optional(Knob("firmware.gather", "us", lone_us / 20, 1.5), random_reads),
         Knob("firmware.gather_limit", "us", lone_us, 1, needs="firmware.gather"),
+        optional(Knob("firmware.pause", "us", max(write_tails_us, default=0), 1), write_tails_us and not is_disk),
+        Knob("firmware.pause_every", "bytes", 2 * MIB, 1.5, needs="firmware.pause"),
         optional(Knob("firmware.merge", "us", merge_us / 2, 1), small_writes),
         optional(Knob("firmware.merge_bandwidth", "us-per-byte", merge_us / (4 * KIB), 1), small_writes),
     ]

@@ -3,12 +3,13 @@
 A candidate is a row of values, one for each part of a `Space`. Its cost is minus the logarithm of its probability.
 """
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ssdtwin.validation.fitting.evidence import Array, LoadArrays, Mask, log_figures
+from ssdtwin.validation.fitting.evidence import FIGURES, Array, LoadArrays, Mask, log_figures
 from ssdtwin.validation.fitting.space import Space
 from ssdtwin.validation.results.points import Point
 
@@ -32,15 +33,18 @@ class Local:
 
 class Objective:
     def __init__(self, space: Space, points: Sequence[Point]) -> None:
+        self._doubt = 0.0
         self.space, self.loads = space, LoadArrays.of([point.load for point in points], space.other_engines)
         self.measured = log_figures(points)
         # The mean latency of a pure load only repeats its IOPS.
         self.measured[1:3, (self.loads.read_share == 0) | (self.loads.read_share == 1)] = np.nan
-        is_iops, only_reads = np.arange(len(self.measured))[:, None] == 0, self.loads.read_share == 1
+        is_iops, of_reads = (np.char.startswith(FIGURES, word)[:, None] for word in ("iops", "read"))
+        only_reads = self.loads.read_share == 1
         self._groups = (
             (is_iops & only_reads, _READ_NOISE, 1),
             (is_iops & ~only_reads, _WRITE_NOISE, 1),
-            (~is_iops, _LATENCY_NOISE, _LATENCY_WEIGHT),
+            (of_reads, _LATENCY_NOISE, _LATENCY_WEIGHT),
+            (~is_iops & ~of_reads, _LATENCY_NOISE, _LATENCY_WEIGHT),
         )
         knobs = space.knobs
         self.knob_count = len(knobs)
@@ -48,8 +52,13 @@ class Objective:
         self._centres = np.log([knob.typical or 1 for knob in knobs])
         self._spreads = np.array([knob.spread for knob in knobs])
         self._movable = np.array([not knob.pinned for knob in knobs])
-        self._whole = np.array([knob.key in space.whole for knob in knobs])
         self._knob_costs = np.array([knob.cost or 0 for knob in knobs])
+
+    def doubting(self, doubt: float) -> "Objective":
+        """The same, for estimates whose IOPS may be off by this share. Else mechanisms would be added to explain that."""
+        other = copy.copy(self)
+        other._doubt = doubt
+        return other
 
     def estimate(self, candidates: Array) -> Array:
         return self.space.estimate(self.space.columns(candidates), self.loads)
@@ -78,7 +87,8 @@ class Objective:
         known = ~np.isnan(self.measured + figures)
         errors = np.where(known, figures - self.measured, 0)
         weights, cost = np.zeros_like(errors), np.zeros(len(errors))
-        for members, noise, weight in self._groups:
+        for members, own_noise, weight in self._groups:
+            noise = np.hypot(own_noise, self._doubt / weight**2)
             counted = known & members
             sizes, count = np.hypot(errors, noise), counted.sum((1, 2))
             scale = noise / 2 + (counted * (sizes - noise)).sum((1, 2)) / np.maximum(count, 1)
@@ -86,13 +96,17 @@ class Objective:
             cost += weight * count * np.log(scale)
         return errors, weights, cost
 
+    def misfit(self, figures: Array) -> Array:
+        """The part of the cost that comes from the data."""
+        return self._errors(figures)[2]
+
     def cost(self, candidates: Array, figures: Array) -> Array:
         # Beliefs have heavy tails, so that the data can overrule one.
         beliefs = 2 * np.log1p(self._surprises(candidates) ** 2 / 4).sum(1) + self.free(candidates) @ self._knob_costs
         for column, choice in zip(candidates[:, self.knob_count :].T, self.space.choices, strict=True):
             for value, cost in choice.costs.items():
                 beliefs += cost * (column == value)
-        return self._errors(figures)[2] + beliefs
+        return self.misfit(figures) + beliefs
 
     def local(self, candidates: Array, estimates: Array, corrections: Array, free: Mask) -> Local:
         rows, knobs = np.nonzero(free)
@@ -109,14 +123,14 @@ class Objective:
         return Local(slope, np.einsum("ckf,cjf->ckj", weighted, effects), pull / self._spreads)
 
     def descend(
-        self, candidates: Array, corrections: Array, steps: int, *, caution: float = 0, whole: bool = False
+        self, candidates: Array, corrections: Array, steps: int, *, caution: float = 0, frozen: Mask | None = None
     ) -> Array:
         """Improve the knobs, on the estimates plus `corrections`. `caution` is the cost of moving, by squared logarithm.
 
-        With `whole`, what must be a whole number stays as it is.
+        `frozen` marks knobs that stay as they are.
         """
         count, knob_count = len(candidates), self.knob_count
-        free = self.free(candidates) & ~(self._whole & whole)
+        free = self.free(candidates) & (True if frozen is None else ~frozen)
         corrections = np.broadcast_to(corrections, (count, *self.measured.shape))
         estimates, moved = self.estimate(candidates), np.zeros((count, knob_count))
         costs, damping = self.cost(candidates, estimates + corrections), np.full(count, 10.0)

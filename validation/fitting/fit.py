@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ssdtwin.common.errors import InputError
@@ -14,25 +15,16 @@ from ssdtwin.validation.fitting.descent import Objective
 from ssdtwin.validation.fitting.disk_space import disk_space
 from ssdtwin.validation.fitting.evidence import Array, log_figures
 from ssdtwin.validation.fitting.flash_space import flash_space
-from ssdtwin.validation.fitting.search import Effort, Trial, search
+from ssdtwin.validation.fitting.pins import Known
+from ssdtwin.validation.fitting.sampling import spanning
+from ssdtwin.validation.fitting.search import Effort, Trial, finish, search
 from ssdtwin.validation.fitting.space import Space
 from ssdtwin.validation.prediction import predict
 from ssdtwin.validation.results.points import Point
 
-KINDS = ("flash", "in-place", "disk")
-SEARCH_EFFORT = 0.15
-# No flash reads at random this fast, and no disk as fast as the second.
-_SLOWEST_IN_PLACE_US, _FASTEST_DISK_US = 20, 2500
-_SMALL_BYTES = 64 * 1024
-
-
-@dataclass(frozen=True)
-class Known:
-    """What the user, or a data sheet, says of the drive. `pins` has dotted keys of a profile."""
-
-    kind: str
-    capacity_bytes: int | None
-    pins: Mapping[str, Any]
+# The length of the search's runs, and how many points and how much work one candidate may take.
+_RUN_EFFORT = 0.15
+_SEARCH_LIMITS, _FINISH_LIMITS = (40, 5e5), (160, 16e5)
 
 
 @dataclass(frozen=True)
@@ -42,17 +34,8 @@ class Fit:
     trial: Trial
 
     def settings(self, is_reduced: bool = False) -> dict[str, Any]:
+        """A profile's dotted keys."""
         return _settings(self.kind, self.objective.space, self.trial.candidate, is_reduced)
-
-
-def likely_kind(points: Sequence[Point]) -> str:
-    small = [point for point in points if point.load.random and point.load.bs_bytes <= _SMALL_BYTES]
-    read_us = evidence.lone_latency_us(small, "read")
-    if read_us is None:
-        return "disk" if small and evidence.peak_iops(small) < 2 * 1e6 / _FASTEST_DISK_US else "flash"
-    if read_us > _FASTEST_DISK_US and evidence.peak_iops(small, "read") < 4 * 1e6 / _FASTEST_DISK_US:
-        return "disk"
-    return "in-place" if read_us < _SLOWEST_IN_PLACE_US else "flash"
 
 
 def _space(points: Sequence[Point], known: Known) -> Space:
@@ -64,29 +47,34 @@ def _space(points: Sequence[Point], known: Known) -> Space:
 
 
 def _settings(kind: str, space: Space, candidate: Array, is_reduced: bool) -> dict[str, Any]:
-    return {"format": PROFILE_FORMAT, "kind": kind} | space.settings(space.named(candidate), is_reduced)
+    settings = {"format": PROFILE_FORMAT, "kind": kind} | space.settings(space.named(candidate), is_reduced)
+    return {key: value for key, value in settings.items() if value is not None}
 
 
-def build(settings: Mapping[str, Any], name: str = "the fitted profile") -> Profile:
+def build(settings: Mapping[str, Any], name: str = "the profile") -> Profile:
     return profile_of(name, with_overrides({}, settings))
 
 
 def fit(
     points: Sequence[Point], known: Known, effort: Effort, seed: int, job: Job, on_round: Callable[[], None]
 ) -> Fit:
-    objective = Objective(_space(points, known), points)
-    loads, refusals = [point.load for point in points], []
+    space, refusals = _space(points, known), []
 
-    def simulate(candidate: Array) -> Array | None:
+    def simulate(among: Sequence[Point], candidate: Array) -> Array | None:
         try:
-            build(_settings(known.kind, objective.space, candidate, False))
-            profile = build(_settings(known.kind, objective.space, candidate, True))
-            return log_figures(predict(profile, loads, seed, job, effort=SEARCH_EFFORT, parallel=False))
+            build(_settings(known.kind, space, candidate, False))
+            profile = build(_settings(known.kind, space, candidate, True))
+            loads = [point.load for point in among]
+            return log_figures(predict(profile, loads, seed, job, effort=_RUN_EFFORT, parallel=False))
         except InputError as error:
             refusals.append(str(error))
             return None
 
-    trial = search(objective, simulate, effort, seed, on_round)
+    few, many = (spanning(points, *limits, _RUN_EFFORT) for limits in (_SEARCH_LIMITS, _FINISH_LIMITS))
+    finalists = search(Objective(space, few), partial(simulate, few), effort, seed, on_round)
+    objective = Objective(space, many)
+    trial = finish(objective, partial(simulate, many), finalists, effort)
     if trial is None:
         raise InputError(f"no drive can be built with what is pinned: {min(refusals)}")
+    on_round()
     return Fit(known.kind, objective, trial)

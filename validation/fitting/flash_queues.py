@@ -131,8 +131,15 @@ def _medium(values: Values, loads: LoadArrays) -> Medium:
     spread = (1 + values["timing.variation"] ** 2) / 2
     read_seen_us, write_seen_us = read_load_us * meets, write_load_us * writes_met
     ahead_of_reads_us = read_seen_us + (policy == IN_ORDER) * is_pinned_to_dies * write_seen_us
-    residual_us = spread * (read_seen_us * read.each_us + write_seen_us * blocking_us)
-    most_channel_wait_us = np.maximum(all_dies / channels - 1, 0) * read.transfer_us
+    # Requests that cover most of the dies take turns in step, and waste little time.
+    read_scatter, write_scatter = (1 - (work.dies - 0.5) / all_dies for work in (read, write))
+    residual_us = spread * (read_seen_us * read.each_us * (0.2 + 0.8 * read_scatter) + write_seen_us * blocking_us)
+    # A die waits at most for the others on its channel, which have to sense first.
+    sharers = np.maximum(all_dies / channels - 1, 0)
+    most_channel_wait_us = (sharers * read.transfer_us) ** 2 / np.hypot(
+        sharers * read.transfer_us + read.cell_us, read.cell_us
+    )
+    most_channel_wait_us = np.maximum(sharers * read.transfer_us - read.cell_us, most_channel_wait_us / 3)
     read_fork, write_fork = (1 + 0.6 * np.log(work.dies) * (1 - work.dies / all_dies) for work in (read, write))
     write_fork = write_fork * is_pinned_to_dies
 
@@ -156,14 +163,15 @@ def _medium(values: Values, loads: LoadArrays) -> Medium:
         # Waits fall off exponentially, for those that wait at all.
         above_mean = np.maximum(0.8 * np.log1p(100 * busy) / busy - 1, 0) * np.minimum(100 * busy, 1)
         blocked_us = blocking_us * np.maximum(1 - 0.01 / np.maximum(rate * write_seen_us * read.dies, 1e-6), 0)
+        for_room_us = np.clip(10 * rate * demand_us - 9, 0, 1) * program_us * np.minimum(3 / all_dies, 1)
         tail = log_normal_tail(values["timing.variation"])
-        read_tail_us = np.maximum(read_wait_us / read_fork * above_mean, blocked_us)
+        read_tail_us = np.maximum(read_wait_us / read_fork * above_mean * read_scatter, blocked_us)
         return (
             np.hypot(read_tail_us, tail * read.cell_us),
-            np.hypot(write_wait_us * above_mean, ~cached * tail * write.cell_us),
+            np.hypot(write_wait_us * above_mean * write_scatter, np.where(cached, for_room_us, tail * write.cell_us)),
         )
 
-    hidden = cached * write_load_us / (read_load_us + write_load_us)
+    hidden = cached * np.where(policy == IN_ORDER, write_load_us / (read_load_us + write_load_us), writes > 0)
     return Medium(demand_us, hidden, _unit_bytes(values), times, tails)
 
 

@@ -27,7 +27,9 @@ from ssdtwin.validation.results.points import Point
 _USUAL_CAPACITY_BYTES = 512 * 10**9
 # Ageing takes about a second for each gigabyte of a die.
 _USUAL_AGED_DIE_BYTES = 2 * 10**9
-_PAGES, _REDUCED_PAGES, _REDUCED_BLOCKS = 128, 16, 96
+_PAGES, _REDUCED_PAGES, _REDUCED_BLOCKS = 256, 16, 96
+# Enough that the search's runs never use up the spare area.
+_REDUCED_BYTES = 32 * 10**9
 # What a die cannot use for data: its erased block, and half of its open one.
 _RESERVED_BLOCKS = 1.5
 _CHANNEL_COSTS = {8: 0, 4: 0.3, 16: 0.6, 2: 1, 1: 1.5, 10: 1.5, 12: 1.5, 6: 1.5, 32: 1.5, 3: 2, 5: 2}
@@ -73,7 +75,7 @@ class _Builder:
         erase = Knob("timing.erase", "us", ERASE_SHARE * pages * values["timing.program"])
         settings = self._common(values) | {
             "state": "steady" if values["aged"] == ALWAYS_AGED else "filled",
-            "calibration.aged_by_writes": values["aged"] == AGED_BY_WRITES,
+            "calibration.aged_by_writes": values["aged"] == AGED_BY_WRITES or None,
             "geometry.blocks": blocks,
             "geometry.pages": pages,
             "timing.erase": erase.setting(erase.typical),
@@ -83,14 +85,19 @@ class _Builder:
             "ftl.gc_paced": True,
         }
         if values["cached"]:
-            # The least that keeps every die fed.
-            settings["cache.size"] = size_text(divide_up(max(2 * dies, 4) * planes * page_bytes, MIB) * MIB)
+            # The choice counts the programs that the cache holds for each die.
+            cache_bytes = round(values["cached"] * max(dies, 4)) * planes * page_bytes
+            settings["cache.size"] = size_text(divide_up(cache_bytes, MIB // 4) * MIB // 4)
         if values["reads_first"] == SUSPENDING:
             settings |= {"flash.suspension": "program-and-erase", "timing.suspend": f"{SUSPEND_US:g}us"}
         else:
             settings["flash.read_priority"] = values["reads_first"] == READS_FIRST
         settings |= self.pins
-        if is_reduced and ages and blocks > _REDUCED_BLOCKS:
+        if is_reduced and not ages:
+            settings["geometry.blocks"] = min(
+                blocks, max(_REDUCED_BYTES // (dies * planes * pages * page_bytes), _REDUCED_BLOCKS)
+            )
+        elif is_reduced and blocks > _REDUCED_BLOCKS:
             erase = erase.pinned_to(settings["timing.erase"])
             settings |= {
                 "geometry.blocks": _REDUCED_BLOCKS,
@@ -120,7 +127,7 @@ def _flash_choices(points: Sequence[Point], pins: Mapping[str, Any]) -> list[Cho
     has_sizes = len({load.bs_bytes for load in loads}) > 1
     may_be_aged = any(load.random and load.state is None for load in writes) and not all(load.random for load in writes)
     aged = Choice("aged", {NEVER_AGED: 0, AGED_BY_WRITES: 3, ALWAYS_AGED: 4}).only_if(may_be_aged)
-    cached = Choice("cached", {1: 0, 0: 1}).only_if(writes)
+    cached = Choice("cached", {3: 0, 12: 1, 1.5: 1, 0: 1}).only_if(writes)
     policy = Choice("reads_first", {READS_FIRST: 0, IN_ORDER: 0.3, SUSPENDING: 0.3}).only_if(
         any(load.read_share for load in writes)
     )
@@ -199,6 +206,7 @@ def flash_space(
     decided_by = {
         "geometry.dies": "dies",
         "geometry.packages": "dies",
+        "cache.size": "cached",
         "state": "aged",
         "flash.multi_plane": "geometry.planes",
         "flash.read_priority": "reads_first",
@@ -212,5 +220,6 @@ def flash_space(
         builder.in_place if in_place else builder.flash,
         builder.tidy,
         ("dies",),
+        ("cached",),
         {new: decided_by.get(old, old) for old, new in _IN_PLACE_KEYS.items()} if in_place else decided_by,
     )

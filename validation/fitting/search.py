@@ -17,8 +17,10 @@ from ssdtwin.validation.prediction import in_parallel
 Simulate = Callable[[Array], Array | None]
 """The model's `FIGURES` for a candidate, or None if it is not a drive that can be built."""
 
-_FIRST_STEPS, _STEPS, _STEPS_WHEN_WHOLE = 14, 7, 3
-_FIRST_CAUTION = 1.0
+_TRIAL_STEPS, _STEPS, _STEPS_WHEN_WHOLE = 5, 7, 3
+_WIDEST_DRAW, _CROSSED_SHARE, _LEADERS = 0.9, 0.4, 4
+_IDLE_MISFIT = 1.0
+_FIRST_CAUTION, _FIRST_DOUBT, _LIKENESS_COST = 1.0, 0.05, 8.0
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,12 @@ class Effort:
     Each of `rounds` explores for up to `moves` changes of structure, and runs `tried` candidates `runs` times each.
     """
 
-    starts: int
+    draws: int
     moves: int
     rounds: int
     tried: int
     runs: int
+    finalists: int
     last_runs: int
 
 
@@ -67,21 +70,23 @@ def neighbours(space: Space, candidate: Array) -> Iterator[tuple[str, Array]]:
             yield space.parts[at].key, _with_needs_met(space, changed)
 
 
-def _starts(space: Space, count: int, random: np.random.Generator) -> Array:
-    """The plainest typical drive, and others drawn from the beliefs."""
-    rows = []
-    for number in range(count):
-        row = [
-            knob.typical
-            * np.exp(bool(number) * (not knob.pinned) * min(knob.spread, 0.7) * random.normal())
-            * (knob.cost is None or bool(number and random.random() < 1 / (1 + knob.cost)))
-            for knob in space.knobs
-        ]
-        for choice in space.choices:
-            chances = np.exp(-np.array(list(choice.costs.values()), float))
-            row.append(random.choice(list(choice.costs), p=chances / chances.sum()) if number else choice.typical)
-        rows.append(_with_needs_met(space, np.array(row, float)))
-    return np.array(rows)
+def _drawn(space: Space, random: np.random.Generator) -> Array:
+    """A drive that the beliefs find likely."""
+    row = [
+        knob.typical
+        * np.exp((not knob.pinned) * min(knob.spread, _WIDEST_DRAW) * random.normal())
+        * (knob.cost is None or random.random() < 1 / (1 + np.exp(knob.cost)))
+        for knob in space.knobs
+    ]
+    for choice in space.choices:
+        chances = np.exp(-np.array(list(choice.costs.values()), float))
+        row.append(random.choice(list(choice.costs), p=chances / chances.sum()))
+    return _with_needs_met(space, np.array(row, float))
+
+
+def _crossed(space: Space, candidate: Array, other: Array, random: np.random.Generator) -> Array:
+    """Changing several things at once gets away from a limit that the wrong part of the drive explains."""
+    return _with_needs_met(space, np.where(random.random(len(candidate)) < _CROSSED_SHARE, other, candidate))
 
 
 def _structure(objective: Objective, candidate: Array) -> bytes:
@@ -94,27 +99,37 @@ def improved(
     loose = objective.descend(objective.within_limits(candidates), corrections, steps, caution=caution)
     if not objective.space.whole:
         return loose
-    return objective.descend(objective.tidied(loose), corrections, _STEPS_WHEN_WHOLE, caution=caution, whole=True)
+    whole = np.array([knob.key in objective.space.whole for knob in objective.space.knobs])
+    return objective.descend(objective.tidied(loose), corrections, _STEPS_WHEN_WHOLE, caution=caution, frozen=whole)
 
 
-def _explore(objective: Objective, starts: Array, corrections: Array, moves: int) -> list[Array]:
-    """The best candidate of each structure that a walk downhill from `starts` meets, best first."""
+def _costs(objective: Objective, candidates: Array, corrections: Array) -> Array:
+    return objective.cost(candidates, objective.estimate(candidates) + corrections)
+
+
+def _explore(
+    objective: Objective, starts: Array, corrections: Array, effort: Effort, random: np.random.Generator
+) -> list[tuple[float, Array]]:
+    """The best candidate of each structure that a walk downhill from `starts` meets, with its cost, best first."""
+    space, batch = objective.space, starts
     best: dict[bytes, tuple[float, Array]] = {}
     expanded: set[bytes] = set()
-    batch, steps = starts, _FIRST_STEPS
-    for _ in range(moves + 1):
-        found = improved(objective, batch, corrections, steps)
-        for candidate, cost in zip(found, objective.cost(found, objective.estimate(found) + corrections), strict=True):
+    for _ in range(effort.moves + 1):
+        batch = objective.descend(objective.within_limits(batch), corrections, _TRIAL_STEPS)
+        promising = batch[np.argsort(_costs(objective, batch, corrections), kind="stable")[: max(len(batch) // 3, 8)]]
+        found = improved(objective, promising, corrections)
+        for candidate, cost in zip(found, _costs(objective, found, corrections), strict=True):
             if cost < best.get(structure := _structure(objective, candidate), (np.inf,))[0]:
                 best[structure] = (cost, candidate)
         ranked = sorted(best, key=lambda each: best[each][0])
-        leader = next((each for each in ranked if each not in expanded), None)
-        if leader is None:
-            break
-        expanded.add(leader)
-        nearby = [candidate for _, candidate in neighbours(objective.space, best[leader][1])]
-        batch, steps = np.array([best[leader][1], *nearby]), _STEPS
-    return [best[each][1] for each in ranked]
+        leaders = [best[each][1] for each in ranked[:_LEADERS]]
+        others = [_drawn(space, random) if turn % 3 else random.choice(leaders) for turn in range(effort.draws // 3)]
+        rows = [_crossed(space, random.choice(leaders), other, random) for other in others]
+        if leader := next((each for each in ranked if each not in expanded), None):
+            expanded.add(leader)
+            rows += [best[leader][1], *(candidate for _, candidate in neighbours(space, best[leader][1]))]
+        batch = np.array(rows)
+    return [best[each] for each in ranked]
 
 
 def _run(objective: Objective, simulate: Simulate, candidate: Array) -> Trial | None:
@@ -138,29 +153,73 @@ def _refine(objective: Objective, simulate: Simulate, best: Trial | None, runs: 
     return best
 
 
+def _distance(one: Array, other: Array) -> float:
+    both = (one > 0) & (other > 0)
+    return float(np.minimum(np.abs(np.log(one[both] / other[both])), 1).sum() + ((one > 0) != (other > 0)).sum())
+
+
+def _worth_running(found: list[tuple[float, Array]], trials: Sequence[Trial], count: int) -> list[Array]:
+    """The best, but not several that are nearly the same drive."""
+    taken = [trial.candidate for trial in trials]
+
+    def cost_with_likeness(each: tuple[float, Array]) -> float:
+        return each[0] + _LIKENESS_COST * sum(np.exp(-_distance(each[1], other)) for other in taken)
+
+    for _ in range(min(count, len(found))):
+        taken.append(found.pop(min(range(len(found)), key=lambda at: cost_with_likeness(found[at])))[1])
+    return taken[len(trials) :]
+
+
 def search(
     objective: Objective, simulate: Simulate, effort: Effort, seed: int, on_round: Callable[[], None]
-) -> Trial | None:
-    """None if no candidate could be built."""
-    starts = _starts(objective.space, effort.starts, np.random.default_rng(seed))
+) -> list[Array]:
+    """The finalists, of which there are none if no candidate could be built."""
+    space, random = objective.space, np.random.default_rng(seed)
+    starts = np.array([_drawn(space, random) for _ in range(effort.draws)])
     corrections = np.zeros_like(objective.measured)
     trials: list[Trial] = []
 
     def attempt(candidate: Array) -> Trial | None:
         return _refine(objective, simulate, _run(objective, simulate, candidate), effort.runs - 1)
 
-    for _ in range(effort.rounds):
-        done = {_structure(objective, trial.candidate) for trial in trials}
-        fresh = [
-            each
-            for each in _explore(objective, starts, corrections, effort.moves)
-            if _structure(objective, each) not in done
-        ]
-        trials += filter(None, in_parallel(attempt, fresh[: effort.tried]))
+    for turn in range(effort.rounds):
+        found = _explore(objective.doubting(_FIRST_DOUBT / 3**turn), starts, corrections, effort, random)
+        trials += filter(None, in_parallel(attempt, _worth_running(found, trials, effort.tried)))
         if not trials:
-            return None
+            return []
         trials.sort(key=lambda trial: trial.cost)
         starts, corrections = np.array([trial.candidate for trial in trials]), trials[0].corrections
         on_round()
-    finalists = in_parallel(lambda trial: _refine(objective, simulate, trial, effort.last_runs), trials[:2])
-    return min(filter(None, finalists), key=lambda trial: trial.cost)
+    unseen = [each for key, each in neighbours(space, trials[0].candidate) if key in space.unseen]
+    trials += filter(None, in_parallel(lambda each: _run(objective, simulate, each), unseen))
+    trials.sort(key=lambda trial: trial.cost)
+    return [trial.candidate for trial in trials[: effort.finalists]]
+
+
+def _without_idle_mechanisms(objective: Objective, simulate: Simulate, best: Trial) -> Trial:
+    """A ceiling that the data never reach explains nothing, and would cap every what-if."""
+
+    def misfit(candidate: Array, corrections: Array) -> float:
+        return float(objective.misfit(objective.estimate(candidate[None]) + corrections)[0])
+
+    allowed = misfit(best.candidate, best.corrections) + _IDLE_MISFIT
+    for key in [knob.key for knob in objective.space.knobs]:
+        for changed, plainer in neighbours(objective.space, best.candidate):
+            is_removal = changed == key and np.count_nonzero(plainer) < np.count_nonzero(best.candidate)
+            trial = (
+                _run(objective, simulate, plainer)
+                if is_removal and misfit(plainer, best.corrections) < allowed + _IDLE_MISFIT
+                else None
+            )
+            if trial and misfit(plainer, trial.corrections) < allowed:
+                best = trial
+                break
+    return best
+
+
+def finish(objective: Objective, simulate: Simulate, finalists: Sequence[Array], effort: Effort) -> Trial | None:
+    trials = in_parallel(
+        lambda each: _refine(objective, simulate, _run(objective, simulate, each), effort.last_runs), finalists
+    )
+    best = min(filter(None, trials), key=lambda trial: trial.cost, default=None)
+    return best and _without_idle_mechanisms(objective, simulate, best)

@@ -122,6 +122,7 @@ class Space:
 
     `tidy` rounds what must be whole, which is the knobs in `whole`. `settings` gives a profile's dotted keys, for the
     whole drive or for a smaller one that behaves like it. `decided_by` names the knob or choice behind other keys.
+    Only a run can tell the options of the choices in `unseen` apart.
     """
 
     knobs: tuple[Knob, ...]
@@ -131,6 +132,7 @@ class Space:
     settings: Callable[[Mapping[str, float], bool], dict[str, Any]]
     tidy: Callable[[Values], Values] = lambda _: {}
     whole: tuple[str, ...] = ()
+    unseen: tuple[str, ...] = ()
     decided_by: Mapping[str, str] = field(default_factory=dict)
 
     @property

@@ -25,7 +25,8 @@ typedef struct {
     double read_iops, write_iops; /* 0: unlimited */
     double sequential_iops;       /* 0: as for other commands */
     double read_variation, write_variation;
-    int64_t batch_ns, gather_ns, gather_limit_ns, merge_ns;
+    int64_t batch_ns, gather_ns, gather_limit_ns, merge_ns, pause_ns;
+    uint64_t pause_every_bytes;
     uint64_t merge_bytes_per_s; /* 0: unlimited */
 } firmware_config;
 

@@ -22,7 +22,7 @@ void firmware_init(drive_firmware *self, const firmware_config *config, uint32_t
             variation_init(&self->spreads[op], spreads[op]);
     }
     self->is_plain = !self->varies[OP_READ] && !self->varies[OP_WRITE] && !self->sequential_turn_ns && !config->batch_ns &&
-                     !config->gather_ns && !config->merge_ns && !config->merge_bytes_per_s;
+                     !config->gather_ns && !config->pause_ns && !config->merge_ns && !config->merge_bytes_per_s;
     for (size_t index = 0; index < FIRMWARE_STREAMS; index++)
         self->streams[index].op = OP_KINDS;
 }
@@ -51,6 +51,13 @@ static int64_t take_turn(drive_firmware *self, int64_t turn_ns, int64_t now_ns) 
     return wire_book(&self->processor, now_ns, turn_ns) - turn_ns - batch_ns - now_ns;
 }
 
+static void pause_if_due(drive_firmware *self, const block_request *write, int64_t now_ns) {
+    self->bytes_since_pause += write->size_bytes;
+    uint64_t pauses = self->bytes_since_pause / self->config.pause_every_bytes;
+    self->bytes_since_pause -= pauses * self->config.pause_every_bytes;
+    wire_book(&self->processor, now_ns, (int64_t)pauses * self->config.pause_ns);
+}
+
 int64_t firmware_run_in_detail(drive_firmware *self, const block_request *request, uint32_t others,
                                int64_t now_ns) {
     const firmware_config *config = &self->config;
@@ -65,6 +72,8 @@ int64_t firmware_run_in_detail(drive_firmware *self, const block_request *reques
         turn_ns = MAX(turn_ns, (double)config->merge_ns + copy_ns);
         fixed_ns += copy_ns;
     }
+    if (request->op == OP_WRITE && config->pause_ns)
+        pause_if_due(self, request, now_ns);
     double factor = self->varies[request->op] ? variation_draw(&self->spreads[request->op], &self->random) : 1;
     int64_t done_ns =
         now_ns + take_turn(self, nearest_ns(turn_ns * factor), now_ns) + nearest_ns(fixed_ns * factor);

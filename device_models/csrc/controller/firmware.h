@@ -24,6 +24,7 @@ typedef struct {
     firmware_config config;
     uint32_t unit_bytes, oldest_stream;
     int64_t sequential_turn_ns, batch_start_ns;
+    uint64_t bytes_since_pause;
     command_stream streams[FIRMWARE_STREAMS];
     random_stream random;
     bool varies[OP_WRITE + 1];

@@ -1,0 +1,47 @@
+"""A calibration, in tables."""
+
+from typing import TYPE_CHECKING
+
+from ssdtwin.common.units import format_count, format_size
+from ssdtwin.reports.text import Summary, TextTable
+from ssdtwin.reports.validation_tables import error_table, worst_table
+
+if TYPE_CHECKING:
+    from ssdtwin import Calibration
+
+_TITLES = {
+    "pinned": "Pinned",
+    "fitted": "Fixed by the measurements",
+    "loose": "Bounded by them, or fixed only together",
+    "assumed": "Only assumed",
+}
+
+
+def summary(result: "Calibration") -> Summary:
+    fitted, unseen = result.fit_errors["iops"], result.cross_validated_errors["iops"]
+    assert fitted is not None
+    finding = (
+        f"The profile meets its {format_count(fitted.points, 'point')} with a mean error of {fitted.mean:.1%} in IOPS."
+    )
+    if unseen:
+        finding += f" On points that a fit had not seen, the error is {unseen.mean:.1%}."
+    drive = [("Profile", result.out), ("Drive", f"{result.kind}, {format_size(result.capacity_bytes)}")]
+    tables = [
+        TextTable("", (), drive),
+        error_table(result.fit_errors, "Absolute error of the fit"),
+        error_table(result.cross_validated_errors, "Cross-validated error"),
+        worst_table(result.points),
+        *(
+            TextTable(
+                title,
+                (),
+                [
+                    (each.key, str(each.value).lower() if isinstance(each.value, bool) else str(each.value))
+                    for each in result.parameters
+                    if each.status == status
+                ],
+            )
+            for status, title in _TITLES.items()
+        ),
+    ]
+    return Summary("Calibration", finding, [table for table in tables if table.rows], result.notices)
