@@ -59,7 +59,13 @@ static io_file *adopt(seam *io, io_file *opened, const char *name, error_report 
         FAIL_ERRNO(error, errno, "examine it", name);
         return NULL;
     }
-    opened->size_bytes = (uint64_t)status.st_size;
+    /* A block device's status has no size. */
+    off_t size_bytes = S_ISBLK(status.st_mode) ? lseek(opened->descriptor, 0, SEEK_END) : status.st_size;
+    if (size_bytes < 0) {
+        FAIL_ERRNO(error, errno, "find its size", name);
+        return NULL;
+    }
+    opened->size_bytes = (uint64_t)size_bytes;
     if ((opened->path = strdup(name)))
         return io->storage->ops->adopt_file(io->storage, opened, error);
     FAIL_MEMORY(error);

@@ -7,6 +7,7 @@
 #include <linux/fs.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 enum { EXTENTS_PER_CALL = 64 };
 
@@ -29,6 +30,9 @@ static bool append(file_map *map, mapped_extent added, error_report *error) {
 }
 
 bool file_map_extend(file_map *map, int descriptor, uint64_t size_bytes, error_report *error) {
+    struct stat status;
+    if (!fstat(descriptor, &status) && S_ISBLK(status.st_mode))
+        return append(map, (mapped_extent){0, 0, size_bytes}, error);
     union {
         struct fiemap asked;
         char room[sizeof(struct fiemap) + EXTENTS_PER_CALL * sizeof(struct fiemap_extent)];

@@ -1,4 +1,5 @@
-/* Where a file lies on a physical drive, as the file system tells through FIEMAP. */
+/* Where a file lies on a physical drive, as the file system tells through FIEMAP. A block device is in one
+ * piece. */
 #pragma once
 
 #include "common/csrc/error.h"
