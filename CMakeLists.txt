@@ -33,7 +33,7 @@ if(CAN_CLEAR_WITH_VECTORS)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     common/*.c device_models/*.c traces/*.c simulator/*.c engine/*.c workloads/*.c)
+     common/*.c device_models/*.c traces/*.c simulator/*.c engine/*.c workloads/*.c validation/*.c)
 add_library(core OBJECT ${sources})
 target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(core PUBLIC _GNU_SOURCE)
@@ -60,7 +60,8 @@ if(SKBUILD)
       engine/csrc/plan.h
       engine/csrc/query.h
       engine/csrc/spill/allocation.h
-      workloads/csrc/synthetic.h)
+      workloads/csrc/synthetic.h
+      validation/csrc/pair_timer.h)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   add_custom_command(
     OUTPUT ${PROJECT_BINARY_DIR}/_native.c

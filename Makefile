@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-FOLDERS := common device_models traces simulator engine workloads
+FOLDERS := common device_models traces simulator engine workloads validation
 C_SOURCES := $(shell find $(FOLDERS) -name '*.[ch]')
 C_TESTS := $(wildcard tests/c/*.[ch])
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
@@ -33,7 +33,7 @@ $(VENV)/.tools:
 $(VENV)/.built: $(VENV)/.tools pyproject.toml CMakeLists.txt common/csrc/generate_binding.py $(C_SOURCES)
 	@echo "Building ssdtwin into $(VENV)"
 	@$(PIP) install --no-build-isolation --config-settings=build-dir=$(VENV)/build --editable '.[test]'
-	@$(BIN)/python -m compileall -q src $(FOLDERS) validation
+	@$(BIN)/python -m compileall -q src $(FOLDERS)
 	@touch $@
 
 $(VENV)/.lint: $(VENV)/.built
