@@ -175,7 +175,7 @@ def test_a_block_device_is_read_to_its_end_in_its_own_sectors(written):
     finally:
         subprocess.run([tool("losetup"), "--detach", attached.stdout.strip()], check=True)
     assert result.span_bytes == 4 * MIB
-    assert not any("FIEMAP" in notice for notice in result.notices)
+    assert not any("FIEMAP" in notice or "no direct I/O" in notice for notice in result.notices)
 
 
 def test_mistakes_name_their_remedy(tmp_path, written):

@@ -9,7 +9,7 @@ struct io_file {
     char *path;
     int descriptor;
     uint32_t drive;
-    bool is_nameless;
+    bool is_nameless, is_block_device;
     uint64_t size_bytes;
 };
 

@@ -59,8 +59,9 @@ static io_file *adopt(seam *io, io_file *opened, const char *name, error_report 
         FAIL_ERRNO(error, errno, "examine it", name);
         return NULL;
     }
+    opened->is_block_device = S_ISBLK(status.st_mode);
     /* A block device's status has no size. */
-    off_t size_bytes = S_ISBLK(status.st_mode) ? lseek(opened->descriptor, 0, SEEK_END) : status.st_size;
+    off_t size_bytes = opened->is_block_device ? lseek(opened->descriptor, 0, SEEK_END) : status.st_size;
     if (size_bytes < 0) {
         FAIL_ERRNO(error, errno, "find its size", name);
         return NULL;

@@ -61,9 +61,11 @@ static void release_file(storage *self, io_file *file, bool deleted) {
 
 static io_file *adopt_file(storage *base, const io_file *opened, error_report *error) {
     physical_storage *self = (physical_storage *)base;
-    /* Newer kernels accept O_DIRECT on tmpfs, which is still only memory. */
+    /* Newer kernels accept O_DIRECT on tmpfs, which is still only memory. A block device has just its name
+     * there. */
     struct statfs file_system;
-    bool in_memory = !fstatfs(opened->descriptor, &file_system) && file_system.f_type == TMPFS_MAGIC;
+    bool in_memory = !opened->is_block_device && !fstatfs(opened->descriptor, &file_system) &&
+                     file_system.f_type == TMPFS_MAGIC;
     if (in_memory || fcntl(opened->descriptor, F_SETFL, O_DIRECT)) {
         self->direct_refused = true;
         posix_fadvise(opened->descriptor, 0, 0, POSIX_FADV_DONTNEED);
