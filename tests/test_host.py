@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import ssdtwin
-from ssdtwin.validation.host_costs import fit_costs
+from ssdtwin.validation.host_costs import fit_costs, last_cache_bytes
 from support import command_json
 
 
@@ -20,3 +20,11 @@ def test_a_measured_profile_sets_the_time_of_a_modelled_query(tmp_path, tpch):
     expected_ns = sum(count * cost[f"{kind}_ns"] for kind, count in result.work.items())
     assert expected_ns > 0
     assert result.cpu_s == pytest.approx(expected_ns / 1e9, rel=1e-3)
+
+
+def test_the_cache_is_the_largest_that_linux_lists(tmp_path):
+    assert last_cache_bytes(tmp_path) == 4 * 2**20
+    for number, size in enumerate(["32K\n", "32768K\n", "512K\n"]):
+        (tmp_path / f"index{number}").mkdir()
+        (tmp_path / f"index{number}/size").write_text(size)
+    assert last_cache_bytes(tmp_path) == 32 * 2**20

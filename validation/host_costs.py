@@ -13,14 +13,18 @@ import numpy.typing as npt
 from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
-from ssdtwin.common.units import NS_PER_S
-from ssdtwin.simulator.host import HOST_FORMAT, Cost
+from ssdtwin.common.units import KIB, NS_PER_S, parse_size
+from ssdtwin.simulator.host import HOST_FORMAT, Cost, load_host
 from ssdtwin.workloads.load import load
 from ssdtwin.workloads.query import query
 from ssdtwin.workloads.query_results import QueryResult
 from ssdtwin.workloads.tables.synthetic import SyntheticTable
 
+Array = npt.NDArray[np.float64]
+
 _REPEATS = 5
+# Other cores, and other machines on a shared one, take their part of the processor's cache.
+_CACHE_PARTS = (1, 3, 9)
 # Keeps the buffers small, because first touching them takes time that a long query would not notice.
 _IODEPTH = 4
 _LAYOUTS: dict[str, dict[str, Any]] = {
@@ -32,6 +36,9 @@ _LAYOUTS: dict[str, dict[str, Any]] = {
 _SUMS = ", ".join(f"sum(a{number})" for number in range(1, 9))
 _RANGES = " AND ".join(f"a{number} > 100000000" for number in range(3, 9))
 _WIDE_JOIN = "SELECT max(nsm.a9), max(pax.a9) FROM nsm JOIN pax ON nsm.a2 = pax.a2"
+_WHOLE_ROWS = ", ".join(f"max({table}.a{number})" for table in ("nsm", "pax") for number in range(1, 12))
+_WIDEST_JOIN = f"SELECT {_WHOLE_ROWS} FROM nsm JOIN pax ON nsm.a2 = pax.a2"
+_CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
 
 # Each leans on another kind of work.
 _CASES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -50,6 +57,8 @@ _CASES: dict[str, tuple[str, dict[str, Any]]] = {
     "join rows": (_WIDE_JOIN, {}),
     "join rows, spilling": (_WIDE_JOIN, {"join": "grace", "operator_memory": "4MiB"}),
     "join rows by sorting": (_WIDE_JOIN, {"join": "sort-merge"}),
+    "join whole rows": (_WIDEST_JOIN, {}),
+    "join whole rows by sorting": (_WIDEST_JOIN, {"join": "sort-merge"}),
     "FlashJoin rows": (_WIDE_JOIN, {"join": "flashjoin", "fetch": "sort"}),
     "group columns": ("SELECT a2, sum(a3) FROM dsm GROUP BY a2 HAVING count(*) > 1", {}),
 }
@@ -79,28 +88,46 @@ class MeasuredHost:
     worst_error: float
     cases: tuple[HostCase, ...]
     notices: tuple[str, ...]
+    cache_bytes: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
-def fit_costs(work: npt.NDArray[np.float64], cpu_ns: npt.NDArray[np.float64]) -> npt.NDArray[np.float64]:
+def fit_costs(work: Array, cpu_ns: Array) -> Array:
     """The costs, none negative, with the least relative error. `work` has a row of counts for each time."""
     from scipy.optimize import nnls
 
     return np.asarray(nnls(work / cpu_ns[:, None], np.ones(len(cpu_ns)))[0])
 
 
-def _run_cases(database: Path, device: str) -> list[QueryResult]:
-    return [query(sql, database, device, iodepth=_IODEPTH, **options) for sql, options in _CASES.values()]
+def last_cache_bytes(caches: Path = _CACHES) -> int:
+    """The size of the processor's largest cache, as Linux gives it, or else the usual one."""
+    try:
+        return max(parse_size(size.read_text().strip()) for size in caches.glob("index*/size"))
+    except (OSError, ValueError):
+        return load_host(None).cache_bytes
 
 
-def _measure(database: Path, rows: int, show: Progress) -> tuple[list[list[int]], list[float], list[str]]:
+def _run_cases(database: Path, device: str, host: Path | None = None) -> list[QueryResult]:
+    return [query(sql, database, device, iodepth=_IODEPTH, host=host, **options) for sql, options in _CASES.values()]
+
+
+def _count_work(database: Path, cache_bytes: int) -> Array:
+    (database / "host.toml").write_text(f"format = {HOST_FORMAT}\ncores = 1\ncache = {cache_bytes}\n")
+    counts = [result.work or {} for result in _run_cases(database, "null", database / "host.toml")]
+    return np.array([[count[cost.removesuffix("_ns")] for cost in Cost.model_fields] for count in counts], float)
+
+
+def _measure(database: Path, rows: int, show: Progress) -> tuple[dict[int, Array], list[float], list[str]]:
+    """The work for each size of cache that is tried, the times, and the notices."""
     for done, (name, options) in enumerate(_LAYOUTS.items()):
         show("Making tables", done / len(_LAYOUTS))
         load(database, synthetic={name: SyntheticTable(rows)}, **options)
     load(database, synthetic={"small": SyntheticTable(rows // 20)}, layout="dsm")
-    counts = [result.work or {} for result in _run_cases(database, "null")]
+    work = {
+        size: _count_work(database, size) for size in (last_cache_bytes() // part // KIB * KIB for part in _CACHE_PARTS)
+    }
     rounds = []
     notices: dict[str, None] = {}
     # Whole rounds, so that a slow moment of the machine does not fall on one case.
@@ -110,8 +137,14 @@ def _measure(database: Path, rows: int, show: Progress) -> tuple[list[list[int]]
         rounds.append([result.cpu_s * NS_PER_S for result in results])
         # What a scan is told of the file system applies to all; the other notices are about latencies and buffers.
         notices |= dict.fromkeys(results[0].notices)
-    work = [[count[cost.removesuffix("_ns")] for cost in Cost.model_fields] for count in counts]
     return work, [statistics.median(times) for times in zip(*rounds, strict=True)], list(notices)
+
+
+def _best_fit(work_by_cache: dict[int, Array], cpu_ns: Array, cases: list[int]) -> tuple[int, Array]:
+    """The size of cache, and the costs, that explain these cases best."""
+    fits = {size: fit_costs(work[cases], cpu_ns[cases]) for size, work in work_by_cache.items()}
+    best = min(fits, key=lambda size: np.linalg.norm((work_by_cache[size] @ fits[size] / cpu_ns - 1)[cases]))
+    return best, fits[best]
 
 
 def _profile_text(host: MeasuredHost) -> str:
@@ -120,6 +153,7 @@ def _profile_text(host: MeasuredHost) -> str:
         f"# time was {host.median_error:.0%} at the median and {host.worst_error:.0%} at worst.",
         f"format = {HOST_FORMAT}",
         f"cores = {host.cores}",
+        f'cache = "{host.cache_bytes // KIB}KiB"',
         "",
         "[cost]",
         *(f"{key} = {value}" for key, value in host.cost.items()),
@@ -136,17 +170,21 @@ def measure_host(
     if not Path(folder).is_dir():
         raise InputError(f"--folder: {folder} is not a folder; name one on the drive that you use")
     with tempfile.TemporaryDirectory(prefix="ssdtwin-host-", dir=folder) as database:
-        counts, times, notices = _measure(Path(database), rows, progress or (lambda _stage, _share: None))
-    work, cpu_ns = np.array(counts, float), np.array(times)
+        work, times, notices = _measure(Path(database), rows, progress or (lambda _stage, _share: None))
+    cpu_ns, places = np.array(times), list(range(len(_CASES)))
     cases = []
     for place, name in enumerate(_CASES):
-        others = fit_costs(np.delete(work, place, axis=0), np.delete(cpu_ns, place))
-        cases.append(HostCase(name, times[place] / NS_PER_S, float(work[place] @ others) / NS_PER_S))
-    cost = {key: float(f"{value:.3g}") for key, value in zip(Cost.model_fields, fit_costs(work, cpu_ns), strict=True)}
+        size, costs = _best_fit(work, cpu_ns, places[:place] + places[place + 1 :])
+        cases.append(HostCase(name, times[place] / NS_PER_S, float(work[size][place] @ costs) / NS_PER_S))
+    cache_bytes, costs = _best_fit(work, cpu_ns, places)
+    cost = {key: float(f"{value:.3g}") for key, value in zip(Cost.model_fields, costs, strict=True)}
+    if not work[cache_bytes][:, list(cost).index("miss_ns")].any():
+        cost["miss_ns"] = load_host(None).cost.miss_ns
+        notices.append("no table outgrew the processor's cache, so miss_ns is assumed; raise --rows to measure it")
     errors = [abs(case.error) for case in cases]
     cores = len(os.sched_getaffinity(0))
     host = MeasuredHost(
-        os.fspath(out), cores, cost, statistics.median(errors), max(errors), tuple(cases), tuple(notices)
+        os.fspath(out), cores, cost, statistics.median(errors), max(errors), tuple(cases), tuple(notices), cache_bytes
     )
     with atomic_output(out) as stream:
         stream.write(_profile_text(host).encode())

@@ -282,7 +282,7 @@ bool table_index(hash_table *self, worker *who, uint32_t workers) {
     /* Spare memory buys shorter searches. */
     if (spare_bytes - (job.workers - 1) * worker_bytes >= directory_bytes)
         job.records_per_slot /= 2;
-    self->size_bytes =
-        records * shape.bucket.record_bytes + records * sizeof(table_slot) / job.records_per_slot;
+    self->directory_bytes = records * sizeof(table_slot) / job.records_per_slot;
+    self->size_bytes = records * shape.bucket.record_bytes + self->directory_bytes;
     return job.workers > 1 ? run_workers(who, job.workers, index_share, &job) : index_share(&job, who);
 }

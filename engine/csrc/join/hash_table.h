@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     table_bucket *buckets;
     uint32_t bucket_count, key_bytes;
-    uint64_t seed, size_bytes;
+    uint64_t seed, size_bytes, directory_bytes;
     /* While it is built, `reserve_bytes` of the limit stay free. Its directory can use them later. */
     uint64_t limit_bytes, reserve_bytes, granted_blocks, most_blocks;
     seam_lock *guard;

@@ -74,13 +74,17 @@ bool probe_table(const hashing *self, worker *who, const hash_table *table, cons
     if (!table->granted_blocks)
         return true;
     uint32_t count = find_candidates(own, table, rows->count), batch_rows = run->settings->batch_rows;
-    uint64_t compared = 0;
+    uint64_t compared = 0, slots_visited = 0;
+    const table_slot *last_slot = NULL;
     for (uint32_t index = 0; index < count; index++) {
         row_index row = own->probe_rows[index];
         const record_list *records = &bucket_of(table, own->probe_hashes[row])->records;
         const char *key = record_in(rows, row);
         uint32_t first = own->slots[row][0].start, end = own->slots[row][1].start;
         compared += end - first;
+        /* Equal keys in a row, as in a clustered table, miss the cache only once. */
+        slots_visited += own->slots[row] != last_slot;
+        last_slot = own->slots[row];
         for (uint32_t place = first; place < end; place++) {
             const char *record = record_at(records, place);
             if (!keys_equal(key, record, table->key_bytes) ||
@@ -94,6 +98,7 @@ bool probe_table(const hashing *self, worker *who, const hash_table *table, cons
     }
     seam_charge(run->io, WORK_HASH, count);
     seam_charge(run->io, WORK_COMPARISON, compared);
-    seam_charge_visits(run->io, rows->count + count, table->size_bytes);
+    seam_charge_visits(run->io, rows->count, table->directory_bytes);
+    seam_charge_visits(run->io, slots_visited, table->size_bytes);
     return matches_push(&own->matches, who, rows);
 }

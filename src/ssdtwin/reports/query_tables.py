@@ -124,7 +124,11 @@ def load_summary(result: "LoadedDatabase") -> Summary:
 
 
 def host_summary(result: "MeasuredHost") -> Summary:
-    costs = [("cores", str(result.cores)), *((key, f"{value:g}") for key, value in result.cost.items())]
+    costs = [
+        ("cores", str(result.cores)),
+        ("cache", format_size(result.cache_bytes)),
+        *((key, f"{value:g}") for key, value in result.cost.items()),
+    ]
     cases = [
         (case.name, format_time(case.measured_cpu_s), format_time(case.predicted_cpu_s), f"{case.error:+.0%}")
         for case in result.cases
