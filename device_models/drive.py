@@ -118,9 +118,9 @@ def host_cpu_of(profile: Profile, ioengine: str | None = None) -> HostCpu | None
     hosts = [
         host.model_copy(update=dict(host.engines[ioengine])) if ioengine in host.engines else host for host in hosts
     ]
-    if hosts and hosts[0].path_ns:
+    if hosts and hosts[0].costs_time:
         return hosts[0]
-    return max((host for host in hosts if host.path_ns), key=lambda host: host.path_ns, default=None)
+    return max((host for host in hosts if host.costs_time), key=lambda host: host.path_ns, default=None)
 
 
 @contextmanager
@@ -130,7 +130,7 @@ def behind_host(drive: Drive, ioengine: str | None = None) -> Iterator[Drive]:
     if not cost:
         yield drive
         return
-    opened = call(lib.host_cpu_open, drive.pointer, cost.cpu_per_io_ns, cost.delay_ns, cost.cores or 0)
+    opened = call(lib.host_cpu_open, drive.pointer, new_struct("host_path", dict(cost)))
     with owned(opened, lib.device_close) as pointer:
         yield replace(drive, pointer=pointer, has_host_cpu=True)
 

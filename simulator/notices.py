@@ -76,7 +76,7 @@ def drive_notices(drive: Drive, counts: Counts, outstanding: float, random: bool
     """`outstanding` is the mean number of requests, and `random` their pattern, if that is known."""
     yield from drive.profile.notices
     if not drive.has_host_cpu and host_cpu_of(drive.profile):
-        yield "a query takes its CPU costs from --host, so the drive's host.cpu_per_io was left out"
+        yield "a query takes its CPU costs from --host, so the drive's host.cpu_per_io and the like were left out"
     counters = summed_counters(drive.members)
     yield from leaning_notices(drive.profile, _demand(counts, counters, outstanding, random))
     if counts.bytes_read and counters.get("unwritten_bytes_read"):

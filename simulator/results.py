@@ -189,17 +189,18 @@ def result_fields(
     elapsed_ns = statistics.last_completion_ns if elapsed_ns is None else elapsed_ns
     by_op = {op: Histogram.from_native(statistics, op) for op in range(lib.OP_KINDS) if statistics.counts.requests[op]}
     histograms = {enum_name("request_op", op): histogram for op, histogram in by_op.items()}
+    latency = Histogram.merged(histograms.values()).summary()
     values = asdict(counts) | {
         "elapsed_s": elapsed_ns / NS_PER_S,
         "iops": counts.requests * NS_PER_S / elapsed_ns if elapsed_ns else None,
         "bytes_per_s": (counts.bytes_read + counts.bytes_written) * NS_PER_S / elapsed_ns if elapsed_ns else None,
-        "latency_us": Histogram.merged(histograms.values()).summary(),
+        "latency_us": latency,
         "latency_us_by_op": {op: histogram.summary() for op, histogram in histograms.items()},
         "histograms": histograms,
         "timeline_rows": tuple(_timeline_rows(statistics)),
     }
     if isinstance(device, str):
         return values | {"device": device, "notices": notices}
-    outstanding = values["latency_us"].mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
+    outstanding = latency.mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
     notices = (*notices, *drive_notices(device, counts, outstanding, random))
     return values | _model_fields(statistics, device, by_op, elapsed_ns) | {"notices": notices}

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import ssdtwin
-from support import command, error_of
+from support import command, error_of, shared
 
 CATALOGUE = {profile.name: profile for profile in ssdtwin.devices()}
 
@@ -18,10 +18,10 @@ def test_a_drive_meets_its_figures_or_says_why_not(name):
 
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_every_value_says_where_it_comes_from(name):
-    settings = CATALOGUE[name].path.read_text().partition("[published]")[0]
+    settings = CATALOGUE[name].path.read_text().partition("[published]")[0].partition("\n[calibration]")[0]
     values = [line for line in settings.splitlines() if re.match(r"(?!format|kind|description)\w+ = ", line)]
     assert values
-    assert all(re.search(r"# (published|fitted|assumed)$", line) for line in values)
+    assert all(re.search(r"# (published|pinned|fitted|loose|assumed)$", line) for line in values)
 
 
 def test_the_program_shows_the_comparison():
@@ -29,3 +29,13 @@ def test_the_program_shows_the_comparison():
     assert "meets 3 of 4 published figures" in done.stdout
     assert "must be for smaller reads" in done.stderr
     assert "quotes no figures" in error_of("devices", "teaching", "--check")
+
+
+@pytest.mark.parametrize(
+    ("name", "folder"),
+    [("samsung-980-pro-1tb-jobs", "samsung-980-pro-1tb/qd-jobs"), ("intel-d3-s4610", "intel-d3-s4610/m1015")],
+)
+def test_a_calibrated_drive_still_has_the_error_that_it_states(name, folder):
+    error = ssdtwin.validate(shared(f"drives/{folder}"), name).errors["iops"]
+    stated = CATALOGUE[name].settings.calibration
+    assert (error.points, error.mean) == (stated.points, pytest.approx(stated.fit_error, abs=0.003))

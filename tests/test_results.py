@@ -454,3 +454,9 @@ def test_the_examples_in_the_manual(read):
     table, sheet = re.findall(r"(?s)```(?:csv|toml)\n(.*?)```", (ROOT / "docs/results.md").read_text())
     assert [point.iops for point in read(table).points] == [7816, 60900]
     assert [point.iops for point in read(sheet).points] == approx([534.06, 96000, 8333.33], rel=1e-4)
+
+
+def test_a_p99_that_the_mean_rules_out_is_dropped(tmp_path):
+    path = tmp_path / "points.csv"
+    path.write_text("rw,bs,iodepth,iops,lat_mean_us,p99_us\nrandread,4k,1,10000,99,9000\nrandread,4k,2,20000,99,17e6\n")
+    assert [point.read.p99_us for point in ssdtwin.read_results(path).points] == [9000, None]

@@ -51,6 +51,13 @@ typedef struct {
     int64_t busy_ns, gc_ns;  /* the second is part of the first */
 } resource_usage;
 
+/* The host's part of a request. It mirrors a profile, and with 0 cores each queue has its own. */
+typedef struct {
+    int64_t cpu_per_io_ns, delay_ns, wake_up_ns;
+    double contended_iops; /* 0: unlimited */
+    uint32_t cores;
+} host_path;
+
 /* A drive on which every request takes no time. */
 device *null_device_open(error_report *error);
 
@@ -58,10 +65,8 @@ device *null_device_open(error_report *error);
 
 /* RAID-0: consecutive chunks go to consecutive members. */
 device *raid_open(device *const *members, uint32_t member_count, uint64_t chunk_bytes, error_report *error);
-/* Each request first takes a turn on the core of its queue, and then the delay. With 0 cores, each queue has
- * its own. */
-device *host_cpu_open(device *inner, int64_t cpu_per_io_ns, int64_t delay_ns, uint32_t cores,
-                      error_report *error);
+/* Each request first takes a turn on the core of its queue, and then the host's other times. */
+device *host_cpu_open(device *inner, const host_path *path, error_report *error);
 
 void device_close(device *drive);
 

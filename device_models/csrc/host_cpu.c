@@ -16,12 +16,23 @@ typedef struct {
 typedef struct {
     device base;
     device *inner;
-    int64_t cpu_per_io_ns, delay_ns;
+    host_path path;
     wire *cores;
     uint32_t core_count, cores_seen;
+    wire shared_queue;
+    uint32_t *outstanding_of_queue; /* NULL unless queues contend */
     event_queue preparing;
     slab records;
 } host_cpu;
+
+/* When the drive's queue is full of several jobs' requests, the host must choose among them at each dispatch.
+ */
+static int64_t contend(host_cpu *self, const block_request *request, int64_t ready_ns) {
+    bool is_alone = ++self->outstanding_of_queue[request->queue] == self->records.in_use;
+    if (is_alone || self->records.in_use <= self->inner->queue_depth)
+        return ready_ns;
+    return wire_book(&self->shared_queue, ready_ns, nearest_ns(1e9 / self->path.contended_iops));
+}
 
 static bool host_submit(device *drive, const block_request *request, uint64_t tag) {
     host_cpu *self = (host_cpu *)drive;
@@ -30,7 +41,10 @@ static bool host_submit(device *drive, const block_request *request, uint64_t ta
         return false;
     uint32_t core = request->queue % self->core_count;
     self->cores_seen = MAX(self->cores_seen, core + 1);
-    int64_t ready_ns = wire_book(&self->cores[core], drive->now_ns, self->cpu_per_io_ns) + self->delay_ns;
+    int64_t delay_ns = self->path.delay_ns + (self->records.in_use == 1 ? self->path.wake_up_ns : 0);
+    int64_t ready_ns = wire_book(&self->cores[core], drive->now_ns, self->path.cpu_per_io_ns) + delay_ns;
+    if (self->outstanding_of_queue)
+        ready_ns = contend(self, request, ready_ns);
     *record = (prepared_request){*request, tag, ready_ns - drive->now_ns};
     return event_queue_push(&self->preparing, ready_ns, 0, record, &drive->error);
 }
@@ -61,6 +75,8 @@ static bool host_advance(device *drive, int64_t until_ns, device_completion *com
     completion->tag = record->tag;
     completion->part_ns[PART_QUEUE] -= record->host_ns;
     completion->part_ns[PART_HOST] += record->host_ns;
+    if (self->outstanding_of_queue)
+        self->outstanding_of_queue[record->request.queue]--;
     slab_give(&self->records, record);
     return true;
 }
@@ -71,6 +87,10 @@ static bool host_preload(device *drive, uint64_t offset_bytes, uint64_t size_byt
 
 static void host_read_usage(const device *drive, int64_t now_ns, usage_list *list) {
     const host_cpu *self = (const host_cpu *)drive;
+    if (self->shared_queue.booked_ns)
+        usage_add(list, (resource_usage){.kind = RESOURCE_HOST_CPU,
+                                         .index = self->cores_seen,
+                                         .busy_ns = wire_busy_ns(&self->shared_queue, now_ns)});
     for (uint32_t core = 0; core < self->cores_seen; core++)
         if (self->cores[core].booked_ns)
             usage_add(list, (resource_usage){.kind = RESOURCE_HOST_CPU,
@@ -83,11 +103,11 @@ static void host_close(device *drive) {
     event_queue_free(&self->preparing);
     slab_free(&self->records);
     free(self->cores);
+    free(self->outstanding_of_queue);
     free(self);
 }
 
-device *host_cpu_open(device *inner, int64_t cpu_per_io_ns, int64_t delay_ns, uint32_t cores,
-                      error_report *error) {
+device *host_cpu_open(device *inner, const host_path *path, error_report *error) {
     static const device_ops ops = {host_submit,  host_next_event_ns, host_advance, host_close,
                                    host_preload, host_read_usage,    NULL};
     host_cpu *self = allocate(1, sizeof *self, error);
@@ -99,12 +119,13 @@ device *host_cpu_open(device *inner, int64_t cpu_per_io_ns, int64_t delay_ns, ui
                                 .queue_depth = inner->queue_depth,
                                 .backlog = MAX(inner->backlog, (uint32_t)REORDERED_BACKLOG)},
                        .inner = inner,
-                       .cpu_per_io_ns = cpu_per_io_ns,
-                       .delay_ns = delay_ns,
-                       .core_count = cores ? cores : UINT16_MAX + 1,
+                       .path = *path,
+                       .core_count = path->cores ? path->cores : UINT16_MAX + 1,
                        .records.record_bytes = sizeof(prepared_request)};
     self->cores = allocate(self->core_count, sizeof *self->cores, error);
-    if (self->cores)
+    if (path->contended_iops > 0)
+        self->outstanding_of_queue = allocate(UINT16_MAX + 1, sizeof *self->outstanding_of_queue, error);
+    if (self->cores && (self->outstanding_of_queue || path->contended_iops <= 0))
         return &self->base;
     host_close(&self->base);
     return NULL;

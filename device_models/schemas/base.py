@@ -36,22 +36,34 @@ class HostPath(Section):
         default=0, alias="cpu_per_io", description="The host's processor time for each request, before it is sent"
     )
     delay_ns: Time = Field(
-        default=0, alias="delay", description="The host's other time for each request, such as waking on an interrupt"
+        default=0, alias="delay", description="The host's other time for each request, such as an interrupt's"
+    )
+    wake_up_ns: Time = Field(
+        default=0,
+        alias="wake_up",
+        description="Added when no other request is outstanding, as the host then sleeps deeply",
     )
 
     @property
     def path_ns(self) -> int:
-        return self.cpu_per_io_ns + self.delay_ns
+        return self.cpu_per_io_ns + self.delay_ns + self.wake_up_ns
 
 
 class HostCpu(HostPath):
     engines: dict[str, HostPath] = Field(
         default={},
-        description="Those two keys for fio results from another I/O engine, as `host.engines.spdk.cpu_per_io`",
+        description="Those three keys for fio results from another I/O engine, as `host.engines.spdk.cpu_per_io`",
     )
     cores: Annotated[int, Field(ge=1, le=4096)] | None = Field(
         default=None, description="Cores that share that work; by default each job, or each CPU of a trace, has its own"
     )
+    contended_iops: Iops = Field(
+        default=None, description="The most that it sends while several jobs together overflow the drive's queue"
+    )
+
+    @property
+    def costs_time(self) -> bool:
+        return bool(self.path_ns or self.contended_iops)
 
 
 class Host(HostCpu):
@@ -103,14 +115,16 @@ class Firmware(Section):
     batch_ns: Time = Field(
         default=0,
         alias="batch",
-        description="The processor's time for each batch; what comes while it is busy is the next",
+        description="The processor's mean time for each batch; what comes while it is busy is the next",
     )
     read_variation: float = Field(
         default=0, ge=0, le=3, description="Standard deviation ÷ mean of its times for a read, drawn log-normally"
     )
     write_variation: float = Field(default=0, ge=0, le=3, description="The same for a write")
     gather_ns: Time = Field(
-        default=0, alias="gather", description="A random read's mean wait for each other command in the drive"
+        default=0,
+        alias="gather",
+        description="A random read's mean wait for each other read of its job that is in the drive",
     )
     gather_limit_ns: Time = Field(
         default=0, alias="gather_limit", description="The most that this mean comes to; 0 is no limit"

@@ -36,7 +36,7 @@ static inline void pick_controller(random_stream *random, host_config *host, fir
         firmware->write_iops = pick(random, 0, 3) * 2e4;
     }
     if (one_in(random, 4)) {
-        int64_t *times[] = {&host->command_ns, &firmware->batch_ns, &firmware->gather_ns,
+        int64_t *times[] = {&host->command_ns,          &firmware->batch_ns, &firmware->gather_ns,
                             &firmware->gather_limit_ns, &firmware->merge_ns, &firmware->pause_ns};
         for (size_t index = 0; index < COUNT_OF(times); index++)
             *times[index] = pick_time_ns(random, 20000);

@@ -44,8 +44,11 @@ static void exercise_array(random_stream *random) {
     for (uint32_t member = 0; member < count; member++)
         members[member] = open_any_drive(random);
     device *array = raid_open(members, count, 512U << pick(random, 0, 2), &error);
-    device *host =
-        host_cpu_open(array, pick(random, 1, 20000), pick_time_ns(random, 5000), pick(random, 0, 2), &error);
+    host_path path = {.cpu_per_io_ns = pick(random, 1, 20000)};
+    path.delay_ns = path.wake_up_ns = pick_time_ns(random, 5000);
+    path.contended_iops = pick(random, 0, 2) * 3e4;
+    path.cores = pick(random, 0, 2);
+    device *host = host_cpu_open(array, &path, &error);
     CHECK(array && host);
     load_totals totals = run_random_load(host, random, 500);
     device_completion done;

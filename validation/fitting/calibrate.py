@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -163,8 +164,8 @@ def _notices(measured: Measurements, work: _Work, rows: Sequence[PointRow], has_
         yield "every point is flagged cached or other-load, so the profile may not describe the drive"
     if not has_folds:
         yield (
-            f"a data sheet, or fewer than {_LEAST_LOADS_TO_FOLD} loads, cannot be cross-validated; the error is that of "
-            "the fit alone, and says nothing of other loads"
+            f"a data sheet, or fewer than {_LEAST_LOADS_TO_FOLD} loads, cannot be cross-validated; the error is that "
+            "of the fit alone, and says nothing of other loads"
         )
     if work.folds_were_reduced:
         yield "ageing a drive of this size is slow, so the cross-validation ran on smaller ones"
@@ -214,9 +215,7 @@ def calibrate(
     (found, predictions), *of_folds = job.run(
         lambda: in_parallel(lambda places: work.fold(places) if places else work.main(), [[], *parts])
     )
-    unseen = sorted(
-        zip(sum(parts, []), (each for _, part in of_folds for each in part), strict=True), key=lambda pair: pair[0]
-    )
+    unseen = dict(zip(chain(*parts), chain(*(each for _, each in of_folds)), strict=True))
     rows = compare_points(measured.points, predictions)
     result = Calibration(
         os.fspath(out),
@@ -225,7 +224,7 @@ def calibrate(
         seed,
         _parameters(found, known),
         rows,
-        compare_points(used, [prediction for _, prediction in unseen]) if parts else (),
+        compare_points(used, [unseen[at] for at in range(len(used))]) if parts else (),
         measured.skipped,
         tuple(_notices(measured, work, rows, can_fold)),
     )

@@ -84,7 +84,7 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
     reads, outstanding, admitted = loads.read_share, loads.depth * loads.jobs, in_drive(values, loads)
     others = (admitted - 1) / admitted
     cpu_us = _by_engine(values, "cpu_per_io", loads)
-    host_us = cpu_us + _by_engine(values, "delay", loads)
+    host_us = cpu_us + _by_engine(values, "delay", loads) + (outstanding == 1) * _by_engine(values, "wake_up", loads)
     core_us = cpu_us / loads.jobs
     turn_us, copy_us = _firmware_turns(values, loads, medium)
     batch_us = values["firmware.batch"]
@@ -92,9 +92,11 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
     variance = reads * read_variation**2 + (1 - reads) * write_variation**2
     link_us = loads.size_bytes * values["host.bandwidth"] + values["host.command"]
     link_demand_us = link_us * np.where(values["host.interface"] > 0, 1, np.maximum(reads, 1 - reads))
+    # Reads stay longer than writes, so they make up more of the queue than of the load.
     limit_us = values["firmware.gather_limit"]
     gather_us = loads.random * np.minimum(
-        values["firmware.gather"] * (admitted - 1), np.where(limit_us, limit_us, np.inf)
+        values["firmware.gather"] * np.maximum(admitted / loads.jobs - 1, 0) * np.sqrt(reads),
+        np.where(limit_us, limit_us, np.inf),
     )
     own_read_us, own_write_us = values["firmware.read"], values["firmware.write"] + copy_us
     fixed_us = link_us + reads * (own_read_us + gather_us) + (1 - reads) * own_write_us
@@ -106,17 +108,20 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
 
     def firmware_wait_us(rate: Array) -> Array:
         busy = rate * turn_seen_us
-        in_batches = np.minimum(rate * others * (turn_us + batch_us), 1) ** 2
-        return (turn_spread * turn_us * busy + in_batches * batch_us * (1 + busy) / 2) / np.maximum(1 - busy, 1e-4)
+        in_batches = np.minimum(rate * others * (turn_us + batch_us), 1)
+        return (turn_spread * turn_us * busy + in_batches * batch_us * (1.5 + busy / 2) / 2) / np.maximum(
+            1 - busy, 1e-4
+        )
 
     def overload(rate: Array) -> Array:
         read_us, write_us = medium.times(rate)
         drive_us = fixed_us + reads * read_us + (1 - reads) * write_us + firmware_wait_us(rate)
         drive_us += wait_us(rate * link_seen_us, link_us)
         whole_us = drive_us + host_us + wait_us(rate * core_seen_us, cpu_us)
-        return rate * np.maximum(whole_us / outstanding, drive_us / admitted)
+        return np.asarray(rate * np.maximum(whole_us / outstanding, drive_us / admitted))
 
-    front_us = np.maximum(np.maximum(core_us, turn_us), link_demand_us)
+    contention_us = ((loads.jobs > 1) & (outstanding > admitted)) * values["host.contended_iops"]
+    front_us = np.maximum(np.maximum(core_us, turn_us), np.maximum(link_demand_us, contention_us))
     idle = np.zeros_like(fixed_us)
     lone_read_us, lone_write_us = medium.times(idle)
     lone_us = fixed_us + reads * lone_read_us + (1 - reads) * lone_write_us
@@ -136,7 +141,7 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
     read_us += host_us + link_us + rest_us * (1 - hidden)
     write_us += host_us + link_us + rest_us * (1 - hidden + hidden / np.maximum(1 - reads, 1e-3))
     read_tail_us, write_tail_us = medium.tails(rate)
-    queue_tail_us = np.hypot(NORMAL_TAIL * np.sqrt(turn_us * firmware_wait_us(rate) * variance), paused_us)
+    queue_tail_us = np.hypot(NORMAL_TAIL * np.sqrt((turn_us * variance + batch_us) * firmware_wait_us(rate)), paused_us)
     read_tail_us = np.sqrt(
         read_tail_us**2
         + (log_normal_tail(read_variation) * own_read_us) ** 2

@@ -57,7 +57,7 @@ def _cpu_knob(key: str, points: Sequence[Point]) -> Knob:
     return Knob(key, "us", typical_us, 0.3, limits=(typical_us / 100, least_us))
 
 
-def _host_knobs(points: Sequence[Point], engines: Sequence[str], lone_us: float) -> list[Knob]:
+def _host_knobs(points: Sequence[Point], engines: Sequence[str], lone_us: float, is_disk: bool) -> list[Knob]:
     groups = {"host": [point for point in points if point.load.ioengine not in engines]} | {
         f"host.engines.{name}": [point for point in points if point.load.ioengine == name] for name in engines
     }
@@ -65,7 +65,9 @@ def _host_knobs(points: Sequence[Point], engines: Sequence[str], lone_us: float)
     for section, own in groups.items():
         # With one engine, a delay in the host cannot be told from one in the firmware.
         delay = optional(Knob(f"{section}.delay", "us", lone_us / 20, 1.5), engines, MECHANISM_COST / 2)
-        knobs += [_cpu_knob(f"{section}.cpu_per_io", own), delay]
+        is_alone = {point.load.outstanding == 1 for point in own}
+        wake_up = optional(Knob(f"{section}.wake_up", "us", lone_us / 8, 1), len(is_alone) > 1 and not is_disk)
+        knobs += [_cpu_knob(f"{section}.cpu_per_io", own), delay, wake_up]
     return knobs
 
 
@@ -99,12 +101,15 @@ def controller_parts(
     queued = [point for point in points if point.load.outstanding > 1 and not is_disk]
     small_writes = [point for point in queued if point.write.iops and point.load.bs_bytes < 4 * KIB]
     merge_us = US_PER_S / (evidence.peak_iops(small_writes) or 1e5)
-    random_reads = any(point.read.iops and point.load.random for point in queued)
+    random_reads = any(point.read.iops and point.load.random and point.load.iodepth > 1 for point in queued)
     lone_us = evidence.lone_latency_us(points, "read") or evidence.lone_latency_us(points, "write") or 0
     write_tails_us = [
         point.write.p99_us - point.write.mean_us
         for point in points
         if point.write.p99_us and point.write.mean_us and point.write.p99_us > 2 * point.write.mean_us
+    ]
+    crowded = [
+        point for point in queued if is_sata and point.load.numjobs > 1 and point.load.outstanding > SATA_QUEUE_DEPTH
     ]
     streams = [point for point in queued if not point.load.random]
 
@@ -113,8 +118,11 @@ def controller_parts(
         return optional(knob, evidence.peak_iops(points, op) and not is_disk, MECHANISM_COST / 2)
 
     knobs = [
-        *_host_knobs(points, other_engines(points), lone_us),
+        *_host_knobs(points, other_engines(points), lone_us, is_disk),
         link,
+        optional(
+            Knob("host.contended_iops", "us-per-command", US_PER_S / (evidence.peak_iops(crowded) or 1), 1), crowded
+        ),
         optional(Knob("host.command", "us", fastest_us / 5, 1.5), queued),
         Knob("firmware.read", "us", read_us, 1),
         Knob("firmware.write", "us", write_us, 1),

@@ -16,7 +16,9 @@ from ssdtwin.validation.results.points import Point
 # About how well each kind of figure repeats. Smaller errors count by their square and earn no credit. Larger ones
 # count by their size, so that an odd point moves the fit little.
 _READ_NOISE, _WRITE_NOISE, _LATENCY_NOISE = 0.015, 0.04, 0.08
-_LATENCY_WEIGHT = 0.4
+_LATENCY_WEIGHT = 0.6
+# The estimates of latencies are this many times further off than those of IOPS.
+_LATENCY_DOUBT = 6
 _PROBE = 0.02
 _LONGEST_STEP = 1.0
 _DAMPINGS = np.array([0.1, 1, 10])
@@ -55,7 +57,7 @@ class Objective:
         self._knob_costs = np.array([knob.cost or 0 for knob in knobs])
 
     def doubting(self, doubt: float) -> "Objective":
-        """The same, for estimates whose IOPS may be off by this share. Else mechanisms would be added to explain that."""
+        """The same, for estimates whose IOPS may be off by this share, so that no mechanism is added for that."""
         other = copy.copy(self)
         other._doubt = doubt
         return other
@@ -64,7 +66,7 @@ class Objective:
         return self.space.estimate(self.space.columns(candidates), self.loads)
 
     def free(self, candidates: Array) -> Mask:
-        return (candidates[:, : self.knob_count] > 0) & self._movable
+        return np.asarray((candidates[:, : self.knob_count] > 0) & self._movable)
 
     def within_limits(self, candidates: Array) -> Array:
         knobs, result = candidates[:, : self.knob_count], candidates.copy()
@@ -80,7 +82,9 @@ class Objective:
     def _surprises(self, candidates: Array) -> Array:
         """How many spreads each knob is from its typical value."""
         free = self.free(candidates)
-        return free * (np.log(np.where(free, candidates[:, : self.knob_count], 1)) - self._centres) / self._spreads
+        return np.asarray(
+            free * (np.log(np.where(free, candidates[:, : self.knob_count], 1)) - self._centres) / self._spreads
+        )
 
     def _errors(self, figures: Array) -> tuple[Array, Array, Array]:
         """The errors, their weights in a step, and their cost. Their scale is whatever fits them best."""
@@ -88,7 +92,7 @@ class Objective:
         errors = np.where(known, figures - self.measured, 0)
         weights, cost = np.zeros_like(errors), np.zeros(len(errors))
         for members, own_noise, weight in self._groups:
-            noise = np.hypot(own_noise, self._doubt / weight**2)
+            noise = np.hypot(own_noise, self._doubt * (1 if weight == 1 else _LATENCY_DOUBT))
             counted = known & members
             sizes, count = np.hypot(errors, noise), counted.sum((1, 2))
             scale = noise / 2 + (counted * (sizes - noise)).sum((1, 2)) / np.maximum(count, 1)
@@ -106,7 +110,7 @@ class Objective:
         for column, choice in zip(candidates[:, self.knob_count :].T, self.space.choices, strict=True):
             for value, cost in choice.costs.items():
                 beliefs += cost * (column == value)
-        return self.misfit(figures) + beliefs
+        return np.asarray(self.misfit(figures) + beliefs)
 
     def local(self, candidates: Array, estimates: Array, corrections: Array, free: Mask) -> Local:
         rows, knobs = np.nonzero(free)
@@ -125,9 +129,9 @@ class Objective:
     def descend(
         self, candidates: Array, corrections: Array, steps: int, *, caution: float = 0, frozen: Mask | None = None
     ) -> Array:
-        """Improve the knobs, on the estimates plus `corrections`. `caution` is the cost of moving, by squared logarithm.
+        """Improve the knobs, on the estimates plus `corrections`.
 
-        `frozen` marks knobs that stay as they are.
+        `caution` is the cost of moving, by squared logarithm, and `frozen` marks knobs that stay as they are.
         """
         count, knob_count = len(candidates), self.knob_count
         free = self.free(candidates) & (True if frozen is None else ~frozen)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ssdtwin.common.units import KIB, parse_size, parse_time_ns
+from ssdtwin.common.units import KIB, parse_size
 from ssdtwin.validation.fitting import controller_queues, evidence
 from ssdtwin.validation.fitting.controller_queues import NORMAL_TAIL, Medium, in_drive
 from ssdtwin.validation.fitting.controller_space import controller_parts, optional, other_engines, with_pins
@@ -21,7 +21,7 @@ _INNER_RATE_SHARE = 0.5
 
 
 def _seeks_us(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
-    """Track, average and full. The knobs are the average, and the others' distances from it, which keeps their order."""
+    """Track, average and full. Unless pinned, the other two follow from the average, which keeps their order."""
     average_us = values["seek.average"]
     track_us = np.where(values["seek.track"], values["seek.track"], average_us * values["track_share"])
     full_us = np.where(
@@ -45,7 +45,7 @@ def _medium(values: Values, loads: LoadArrays, capacity_bytes: int) -> Medium:
             1 / (1 + power)
         )
         blend = (values["seek.order"] == _BY_ACCESS) * (1 - 1 / choices)
-        return track_us + by_seek_us + blend * np.minimum(by_access_us - by_seek_us, 0)
+        return np.asarray(track_us + by_seek_us + blend * np.minimum(by_access_us - by_seek_us, 0))
 
     rate_us = values["platter.outer_rate"] / (1 - loads.random * reach * (1 - _INNER_RATE_SHARE) / 2)
     media_us = loads.size_bytes * rate_us

@@ -33,7 +33,7 @@ def log_figures(outcomes: Sequence[Outcome]) -> Array:
     rows = [
         (each.iops, each.read.mean_us, each.write.mean_us, each.read.p99_us, each.write.p99_us) for each in outcomes
     ]
-    return np.log(np.array([[value or np.nan for value in row] for row in rows])).T
+    return np.asarray(np.log(np.array([[value or np.nan for value in row] for row in rows])).T)
 
 
 @dataclass(frozen=True)

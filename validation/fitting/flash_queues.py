@@ -36,7 +36,7 @@ def _unit_bytes(values: Values) -> Array:
 
 def _is_steady(values: Values, loads: LoadArrays) -> Mask:
     by_writes = (values["aged"] == AGED_BY_WRITES) & loads.random & (loads.read_share < 1)
-    return loads.known_steady | (~loads.known_filled & (by_writes | (values["aged"] == ALWAYS_AGED)))
+    return np.asarray(loads.known_steady | (~loads.known_filled & (by_writes | (values["aged"] == ALWAYS_AGED))))
 
 
 def _chunk_bytes(values: Values) -> Array:
@@ -172,7 +172,7 @@ def _medium(values: Values, loads: LoadArrays) -> Medium:
         )
 
     hidden = cached * np.where(policy == IN_ORDER, write_load_us / (read_load_us + write_load_us), writes > 0)
-    return Medium(demand_us, hidden, _unit_bytes(values), times, tails)
+    return Medium(demand_us, np.asarray(hidden, float), _unit_bytes(values), times, tails)
 
 
 def estimate(values: Values, loads: LoadArrays) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -198,7 +198,7 @@ def flash_space(
     pinned_knobs, pinned_choices = with_pins(knobs, pins), with_pins(choices, pins)
     builder = _Builder(
         (*pinned_knobs, *pinned_choices),
-        pins | {"geometry.packages": 1} if in_place and "geometry.dies" in pins else pins,
+        {**pins, "geometry.packages": 1} if in_place and "geometry.dies" in pins else pins,
         capacity_bytes,
         max(load.region_bytes or 0 for load in loads),
         any(load.state == "steady" for load in loads),

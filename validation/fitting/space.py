@@ -86,14 +86,14 @@ class Choice:
     """One of a few numbers, each with its cost. The first is the usual one. `names` are what a profile calls them."""
 
     key: str
-    costs: Mapping[float, float]
-    names: Mapping[float, Any] = field(default_factory=dict)
+    costs: Mapping[Any, float]
+    names: Mapping[Any, Any] = field(default_factory=dict)
     is_size: bool = False
     pinned: bool = False
 
     @property
     def typical(self) -> float:
-        return next(iter(self.costs))
+        return float(next(iter(self.costs)))
 
     def setting(self, value: float) -> Any:
         return self.names[value] if self.names else size_text(round(value)) if self.is_size else round(value)

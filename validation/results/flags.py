@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ssdtwin.common.units import format_count, format_rate, format_time
 from ssdtwin.validation.results.fio_options import Options, cores_allowed, polls, why_cached
-from ssdtwin.validation.results.points import Flag, Point
+from ssdtwin.validation.results.points import Direction, Flag, Point
 
 # Optane takes 6 µs or more, and four lanes of PCIe 5 carry under 16 GB/s.
 _LEAST_DRIVE_US = 4
@@ -71,6 +71,11 @@ def _littles_law(point: Point) -> str | None:
     return f"IOPS × mean latency gives {point.iops * mean_us / 1e6:,.1f} outstanding, not {outstanding:,}; {remedy}"
 
 
+def _without_impossible_tail(side: Direction) -> Direction:
+    """No p99 exceeds 100 times the mean. fio reports such ones with sqthread_poll, whose completion times are wrong."""
+    return replace(side, p99_us=None) if side.mean_us and (side.p99_us or 0) > 100 * side.mean_us else side
+
+
 def with_flags(point: Point, options: Options) -> Point:
     """`options` are those of fio's that are known."""
     found: dict[Flag, str | None] = {
@@ -79,7 +84,12 @@ def with_flags(point: Point, options: Options) -> Point:
         "short": _short(point),
         "littles-law": _littles_law(point),
     }
-    return replace(point, flags={flag: reason for flag, reason in found.items() if reason} | point.flags)
+    return replace(
+        point,
+        read=_without_impossible_tail(point.read),
+        write=_without_impossible_tail(point.write),
+        flags={flag: reason for flag, reason in found.items() if reason} | point.flags,
+    )
 
 
 def flag_notices(points: Sequence[Point]) -> Iterator[str]:

@@ -79,6 +79,7 @@ void finish_command(controller *self, command *done) {
     self->admitted--;
     self->admitted_bytes -= moves_data(done) ? done->request.size_bytes : 0;
     self->exclusive = false;
+    firmware_on_done(&self->firmware, &done->request);
     stopwatch_release(&self->active, self->base.now_ns);
     if (self->medium->on_idle && !self->admitted)
         controller_watch_for_idleness(self);

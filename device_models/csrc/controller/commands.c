@@ -14,8 +14,7 @@ void explain_wait_for_writes(const controller *self, command *subject) {
 
 static void run_firmware(controller *self, command *next) {
     int64_t now_ns = self->base.now_ns;
-    explain_until(next, PART_FIRMWARE,
-                  firmware_run(&self->firmware, &next->request, self->admitted - 1, now_ns));
+    explain_until(next, PART_FIRMWARE, firmware_run(&self->firmware, &next->request, now_ns));
     if (next->explained_ns > now_ns)
         schedule(self, next->explained_ns, EVENT_FIRMWARE_DONE, next);
     else

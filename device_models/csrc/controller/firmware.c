@@ -1,5 +1,7 @@
 #include "device_models/csrc/controller/firmware.h"
 
+#include <math.h>
+
 static int64_t turn_of(double iops) {
     return iops > 0 ? nearest_ns(1e9 / iops) : 0;
 }
@@ -21,8 +23,9 @@ void firmware_init(drive_firmware *self, const firmware_config *config, uint32_t
         if (self->varies[op])
             variation_init(&self->spreads[op], spreads[op]);
     }
-    self->is_plain = !self->varies[OP_READ] && !self->varies[OP_WRITE] && !self->sequential_turn_ns && !config->batch_ns &&
-                     !config->gather_ns && !config->pause_ns && !config->merge_ns && !config->merge_bytes_per_s;
+    self->is_plain = !self->varies[OP_READ] && !self->varies[OP_WRITE] && !self->sequential_turn_ns &&
+                     !config->batch_ns && !config->gather_ns && !config->pause_ns && !config->merge_ns &&
+                     !config->merge_bytes_per_s;
     for (size_t index = 0; index < FIRMWARE_STREAMS; index++)
         self->streams[index].op = OP_KINDS;
 }
@@ -45,10 +48,12 @@ static uint64_t bytes_left_out(const drive_firmware *self, const block_request *
 
 /* Commands that come before the last batch has begun join it. Returns the wait that the command sees. */
 static int64_t take_turn(drive_firmware *self, int64_t turn_ns, int64_t now_ns) {
-    int64_t batch_ns = self->config.batch_ns;
-    if (batch_ns && now_ns >= self->batch_start_ns)
-        self->batch_start_ns = wire_book(&self->processor, now_ns, batch_ns) - batch_ns;
-    return wire_book(&self->processor, now_ns, turn_ns) - turn_ns - batch_ns - now_ns;
+    if (self->config.batch_ns && now_ns >= self->batch_start_ns) {
+        /* With a fixed time, a closed loop would fall into step with the batches, and never wait. */
+        self->batch_ns = nearest_ns(-log1p(-random_share(&self->random)) * (double)self->config.batch_ns);
+        self->batch_start_ns = wire_book(&self->processor, now_ns, self->batch_ns) - self->batch_ns;
+    }
+    return wire_book(&self->processor, now_ns, turn_ns) - turn_ns - self->batch_ns - now_ns;
 }
 
 static void pause_if_due(drive_firmware *self, const block_request *write, int64_t now_ns) {
@@ -58,8 +63,7 @@ static void pause_if_due(drive_firmware *self, const block_request *write, int64
     wire_book(&self->processor, now_ns, (int64_t)pauses * self->config.pause_ns);
 }
 
-int64_t firmware_run_in_detail(drive_firmware *self, const block_request *request, uint32_t others,
-                               int64_t now_ns) {
+int64_t firmware_run_in_detail(drive_firmware *self, const block_request *request, int64_t now_ns) {
     const firmware_config *config = &self->config;
     command_stream *stream = stream_continued_by(self, request);
     double turn_ns =
@@ -74,15 +78,18 @@ int64_t firmware_run_in_detail(drive_firmware *self, const block_request *reques
     }
     if (request->op == OP_WRITE && config->pause_ns)
         pause_if_due(self, request, now_ns);
-    double factor = self->varies[request->op] ? variation_draw(&self->spreads[request->op], &self->random) : 1;
+    double factor =
+        self->varies[request->op] ? variation_draw(&self->spreads[request->op], &self->random) : 1;
     int64_t done_ns =
         now_ns + take_turn(self, nearest_ns(turn_ns * factor), now_ns) + nearest_ns(fixed_ns * factor);
+    uint32_t others =
+        config->gather_ns && request->op == OP_READ ? self->reads_of_queue[request->queue % MAX_QUEUES]++ : 0;
     if (stream) {
         /* A stream stays in order, or reading ahead would lose track of it. */
         done_ns = MAX(done_ns, stream->done_ns);
     } else {
         stream = &self->streams[self->oldest_stream++ % FIRMWARE_STREAMS];
-        if (request->op == OP_READ && config->gather_ns) {
+        if (others) {
             int64_t mean_ns = config->gather_ns * others;
             mean_ns = config->gather_limit_ns ? MIN(mean_ns, config->gather_limit_ns) : mean_ns;
             done_ns += nearest_ns(2 * random_share(&self->random) * (double)mean_ns);

@@ -23,8 +23,9 @@ typedef struct {
     bool is_plain; /* it has nothing but the times above */
     firmware_config config;
     uint32_t unit_bytes, oldest_stream;
-    int64_t sequential_turn_ns, batch_start_ns;
+    int64_t sequential_turn_ns, batch_start_ns, batch_ns;
     uint64_t bytes_since_pause;
+    uint32_t reads_of_queue[MAX_QUEUES]; /* counted only for gathering */
     command_stream streams[FIRMWARE_STREAMS];
     random_stream random;
     bool varies[OP_WRITE + 1];
@@ -34,16 +35,19 @@ typedef struct {
 /* Writes that cover only a part of `unit_bytes` have to be merged. */
 void firmware_init(drive_firmware *self, const firmware_config *config, uint32_t unit_bytes, uint64_t seed);
 bool firmware_has_ceiling(const drive_firmware *self);
-int64_t firmware_run_in_detail(drive_firmware *self, const block_request *request, uint32_t others,
-                               int64_t now_ns);
+int64_t firmware_run_in_detail(drive_firmware *self, const block_request *request, int64_t now_ns);
 
-/* Returns when the firmware is done with a command that found `others` in the drive. */
-static inline int64_t firmware_run(drive_firmware *self, const block_request *request, uint32_t others,
-                                   int64_t now_ns) {
+/* Returns when the firmware is done with a command. */
+static inline int64_t firmware_run(drive_firmware *self, const block_request *request, int64_t now_ns) {
     if (UNLIKELY(!self->is_plain) && request->op <= OP_WRITE)
-        return firmware_run_in_detail(self, request, others, now_ns);
+        return firmware_run_in_detail(self, request, now_ns);
     /* The ceiling spaces commands out, and adds nothing to one that comes alone. */
     int64_t turn_ns = self->turn_ns[request->op];
     return (turn_ns ? wire_book(&self->processor, now_ns, turn_ns) - turn_ns : now_ns) +
            self->fixed_ns[request->op];
+}
+
+static inline void firmware_on_done(drive_firmware *self, const block_request *request) {
+    if (UNLIKELY(self->config.gather_ns) && request->op == OP_READ)
+        self->reads_of_queue[request->queue % MAX_QUEUES]--;
 }
