@@ -11,6 +11,7 @@ from ssdtwin.device_models.schemas.base import Fitted
 _MARGIN = 2
 # Keys that decide the same thing, so that a change to one leans on the others.
 _DIE_COUNT = ("geometry.channels", "geometry.packages", "geometry.dies")
+_NEVER_FITTED = ("firmware.flush", "firmware.discard")
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,12 @@ def leaning_notices(profile: Profile, demand: Demand) -> Iterator[str]:
     shared = replace(demand, outstanding=demand.outstanding / max(len(profile.drives), 1))
     changed = [key.removeprefix("member.") for key in profile.overrides]
     for name, fitted in parts.items():
+        open_keys = {*fitted.assumed, *fitted.loose}
         if fitted.loads and (gaps := list(_beyond_the_data(fitted, shared))):
             yield f"{name} was calibrated on {' and '.join(gaps)}, so this result leans on assumed values"
-        if used := [key for key in demand.uses if key in fitted.assumed and key not in changed]:
-            yield f"this result leans on {' and '.join(used)}, which the calibration of {name} only assumed"
-        open_keys = {*fitted.assumed, *fitted.loose}
+        unset = [key for key in _NEVER_FITTED if fitted.loads and key not in fitted.pinned]
+        if used := [key for key in demand.uses if key in (*open_keys, *unset) and key not in changed]:
+            yield f"this result leans on {' and '.join(used)}, which the measurements of {name} did not fix"
         if unsure := [key for key in changed if open_keys & set(_DIE_COUNT if key in _DIE_COUNT else [key])]:
             yield (
                 f"the measurements of {name} did not fix {' or '.join(unsure)}, so the effect of changing it shows "

@@ -197,6 +197,7 @@ class Fitted(Section):
     )
     assumed: list[str] = Field(default=[], description="Keys of which the measurements say nothing")
     loose: list[str] = Field(default=[], description="Keys that they fix only together with others")
+    pinned: list[str] = Field(default=[], description="Keys that were given")
     aged_by_writes: bool = Field(
         default=False, description="Loads with random writes were fitted from the steady state"
     )

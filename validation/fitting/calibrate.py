@@ -144,7 +144,7 @@ def _record(result: Calibration, used: Sequence[Point], source: str) -> dict[str
     for key, errors in (("fit_error", result.fit_errors), ("cross_validated_error", result.cross_validated_errors)):
         if errors["iops"]:
             record[key] = round(errors["iops"].mean, 4)
-    for status in ("assumed", "loose"):
+    for status in ("assumed", "loose", "pinned"):
         record[status] = [parameter.key for parameter in result.parameters if parameter.status == status]
     for kind in sorted({kind for point in used for kind in _kinds_of(point.load)}):
         loads = [point.load for point in used if kind in _kinds_of(point.load)]

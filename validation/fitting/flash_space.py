@@ -127,6 +127,8 @@ def _flash_choices(points: Sequence[Point], pins: Mapping[str, Any]) -> list[Cho
     has_sizes = len({load.bs_bytes for load in loads}) > 1
     may_be_aged = any(load.random and load.state is None for load in writes) and not all(load.random for load in writes)
     aged = Choice("aged", {NEVER_AGED: 0, AGED_BY_WRITES: 3, ALWAYS_AGED: 4}).only_if(may_be_aged)
+    if {load.state for load in writes if load.random} == {"steady"}:
+        aged = Choice(aged.key, {AGED_BY_WRITES: 0})
     cached = Choice("cached", {3: 0, 12: 1, 1.5: 1, 0: 1}).only_if(writes)
     policy = Choice("reads_first", {READS_FIRST: 0, IN_ORDER: 0.3, SUSPENDING: 0.3}).only_if(
         any(load.read_share for load in writes)

@@ -19,7 +19,7 @@ Simulate = Callable[[Array], Array | None]
 
 _TRIAL_STEPS, _STEPS, _STEPS_WHEN_WHOLE = 5, 7, 3
 _WIDEST_DRAW, _CROSSED_SHARE, _LEADERS = 0.9, 0.4, 4
-_IDLE_MISFIT = 1.0
+_IDLE_MISFIT, _HOPEFUL_MISFIT, _PRUNING_CAUTION = 1.5, 4.0, 100.0
 _FIRST_CAUTION, _FIRST_DOUBT, _LIKENESS_COST = 1.0, 0.05, 8.0
 
 
@@ -140,8 +140,9 @@ def _run(objective: Objective, simulate: Simulate, candidate: Array) -> Trial | 
     return Trial(candidate, corrections, float(objective.cost(candidate[None], figures[None])[0]))
 
 
-def _refine(objective: Objective, simulate: Simulate, best: Trial | None, runs: int) -> Trial | None:
-    caution = _FIRST_CAUTION
+def _refine(
+    objective: Objective, simulate: Simulate, best: Trial | None, runs: int, caution: float = _FIRST_CAUTION
+) -> Trial | None:
     for _ in range(runs if best else 0):
         assert best is not None
         candidate = improved(objective, best.candidate[None], best.corrections, caution=caution)[0]
@@ -197,23 +198,28 @@ def search(
 
 
 def _without_idle_mechanisms(objective: Objective, simulate: Simulate, best: Trial) -> Trial:
-    """A ceiling that the data never reach explains nothing, and would cap every what-if."""
+    """A ceiling that the data never reach explains nothing, and would cap every what-if.
+
+    The other values may shift a little to make up for a mechanism, but not so far as to take over its work.
+    """
 
     def misfit(candidate: Array, corrections: Array) -> float:
         return float(objective.misfit(objective.estimate(candidate[None]) + corrections)[0])
 
     allowed = misfit(best.candidate, best.corrections) + _IDLE_MISFIT
-    for key in [knob.key for knob in objective.space.knobs]:
-        for changed, plainer in neighbours(objective.space, best.candidate):
-            is_removal = changed == key and np.count_nonzero(plainer) < np.count_nonzero(best.candidate)
-            trial = (
-                _run(objective, simulate, plainer)
-                if is_removal and misfit(plainer, best.corrections) < allowed + _IDLE_MISFIT
-                else None
-            )
-            if trial and misfit(plainer, trial.corrections) < allowed:
-                best = trial
-                break
+    for at, knob in enumerate(objective.space.knobs):
+        if knob.cost is None or not best.candidate[at]:
+            continue
+        without = dict(neighbours(objective.space, best.candidate))[knob.key]
+        plainer = improved(objective, without[None], best.corrections, caution=_PRUNING_CAUTION)[0]
+        is_hopeful = misfit(plainer, best.corrections) < allowed + _HOPEFUL_MISFIT
+        trial = (
+            _refine(objective, simulate, _run(objective, simulate, plainer), 1, _PRUNING_CAUTION)
+            if is_hopeful
+            else None
+        )
+        if trial and misfit(trial.candidate, trial.corrections) < allowed:
+            best = trial
     return best
 
 
