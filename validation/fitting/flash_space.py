@@ -27,7 +27,9 @@ from ssdtwin.validation.results.points import Point
 _USUAL_CAPACITY_BYTES = 512 * 10**9
 # Ageing takes about a second for each gigabyte of a die.
 _USUAL_AGED_DIE_BYTES = 2 * 10**9
-_PAGES, _REDUCED_PAGES, _REDUCED_BLOCKS = 256, 16, 96
+_PAGES = 256
+# With fewer units in a block, collection would find emptier victims than on the whole drive.
+_REDUCED_BLOCKS, _REDUCED_BLOCK_UNITS = 96, 256
 # Enough that the search's runs never use up the spare area.
 _REDUCED_BYTES = 32 * 10**9
 # What a die cannot use for data: its erased block, and half of its open one.
@@ -98,11 +100,13 @@ class _Builder:
                 blocks, max(_REDUCED_BYTES // (dies * planes * pages * page_bytes), _REDUCED_BLOCKS)
             )
         elif is_reduced and blocks > _REDUCED_BLOCKS:
+            unit_bytes = parse_size(settings["ftl.mapping_unit"] or page_bytes)
+            fewer_pages = min(max(_REDUCED_BLOCK_UNITS * unit_bytes // (planes * page_bytes), 8), pages)
             erase = erase.pinned_to(settings["timing.erase"])
             settings |= {
                 "geometry.blocks": _REDUCED_BLOCKS,
-                "geometry.pages": _REDUCED_PAGES,
-                "timing.erase": erase.setting(erase.typical * _REDUCED_PAGES / pages),
+                "geometry.pages": fewer_pages,
+                "timing.erase": erase.setting(erase.typical * fewer_pages / pages),
                 "ftl.overprovisioning": (1 + spare)
                 * (1 - _RESERVED_BLOCKS / blocks)
                 / (1 - _RESERVED_BLOCKS / _REDUCED_BLOCKS)
