@@ -26,8 +26,8 @@ from ssdtwin.validation.results.reading import find_result_files, read_results
 if TYPE_CHECKING:
     import pandas as pd
 
-_EFFORT = Effort(draws=96, moves=4, rounds=3, tried=4, runs=3, finalists=2, last_runs=4)
-_FOLD_EFFORT = Effort(draws=64, moves=3, rounds=2, tried=2, runs=3, finalists=1, last_runs=2)
+_EFFORT = Effort(draws=96, moves=4, rounds=3, tried=4, runs=3, finalists=2, last_runs=3)
+_FOLD_EFFORT = Effort(draws=64, moves=3, rounds=2, tried=2, runs=3, finalists=1, last_runs=1, prunes=False)
 _LEAST_LOADS_TO_FOLD = 6
 # Predictions of many points are made from shorter runs, to stay within this work.
 _MOST_CHECKING_WORK, _LEAST_CHECKING_EFFORT = 8e6, 0.15

@@ -24,7 +24,7 @@ from ssdtwin.validation.results.points import Point
 
 # The length of the search's runs, and how many points and how much work one candidate may take.
 _RUN_EFFORT = 0.15
-_SEARCH_LIMITS, _FINISH_LIMITS = (40, 5e5), (160, 16e5)
+_SEARCH_LIMITS, _FINISH_LIMITS = (40, 5e5), (160, 12e5)
 
 
 @dataclass(frozen=True)

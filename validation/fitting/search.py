@@ -28,6 +28,7 @@ class Effort:
     """Counts and not times, so that a seed gives the same profile on any machine.
 
     Each of `rounds` explores for up to `moves` changes of structure, and runs `tried` candidates `runs` times each.
+    The `finalists` get `last_runs` more, and the winner loses its idle mechanisms if it `prunes`.
     """
 
     draws: int
@@ -37,6 +38,7 @@ class Effort:
     runs: int
     finalists: int
     last_runs: int
+    prunes: bool = True
 
 
 @dataclass(frozen=True)
@@ -228,4 +230,4 @@ def finish(objective: Objective, simulate: Simulate, finalists: Sequence[Array],
         lambda each: _refine(objective, simulate, _run(objective, simulate, each), effort.last_runs), finalists
     )
     best = min(filter(None, trials), key=lambda trial: trial.cost, default=None)
-    return best and _without_idle_mechanisms(objective, simulate, best)
+    return _without_idle_mechanisms(objective, simulate, best) if best and effort.prunes else best
