@@ -42,6 +42,7 @@ class Profile:
     saved: SavedState | None = None
     notices: tuple[str, ...] = ()
     overrides: dict[str, str] = field(default_factory=dict)
+    state_is_given: bool = False
 
     def walk(self) -> Iterator["Profile"]:
         yield self
@@ -163,7 +164,16 @@ def _checked(
         _refuse_unused_keys(settings, dotted(values), changes)
         members = _load_members(settings, state, paths) if isinstance(settings, RaidProfile) else ()
         path = paths[-1] if paths else None
-        return Profile(name, path, settings, _capacity_bytes(settings, members), members, policy, policy_path)
+        return Profile(
+            name,
+            path,
+            settings,
+            _capacity_bytes(settings, members),
+            members,
+            policy,
+            policy_path,
+            overrides={key: _as_text(value) for key, value in overrides.items()},
+        )
     except InputError as error:
         raise InputError(f"{name}{' with --set' if overrides else ''}: {error}") from error.__cause__
 
@@ -199,9 +209,9 @@ def load_profile(
     if saved:
         saved.check_fits(name, [drive.native_values() for drive in profile.solid_drives])
     ignored = "a hard disk behaves the same in every state, so --state changed nothing"
-    shown = {key: _as_text(value) for key, value in changes.items()}
+    is_given = state is not None or any(key.rpartition(".")[2] == "state" for key in changes)
     return replace(
-        profile, saved=saved, overrides=shown, notices=(ignored,) if word and not profile.solid_drives else ()
+        profile, saved=saved, state_is_given=is_given, notices=(ignored,) if word and not profile.solid_drives else ()
     )
 
 
@@ -210,12 +220,23 @@ def profile_of(name: str, values: Mapping[str, Any]) -> Profile:
     return _checked(name, values, {}, None, ())
 
 
-def in_state(profile: Profile, state: State) -> Profile:
+def _in_state(profile: Profile, state: State) -> Profile:
     """The same drive or array, with other contents at the start."""
     settings = profile.settings
     if isinstance(settings, FlashProfile | InPlaceProfile):
         settings = settings.model_copy(update={"state": state})
-    return replace(profile, settings=settings, members=tuple(in_state(member, state) for member in profile.members))
+    return replace(profile, settings=settings, members=tuple(_in_state(member, state) for member in profile.members))
+
+
+def for_load(profile: Profile, writes_at_random: bool, measured_in: State | None = None) -> Profile:
+    """In the state for a load: the user's, else that of its measurement, else the one that it was calibrated in."""
+    if profile.state_is_given or profile.settings is None or "state" in profile.settings.calibration.pinned:
+        return profile
+    if measured_in:
+        return _in_state(profile, measured_in)
+    if writes_at_random and profile.settings.calibration.aged_by_writes:
+        return _in_state(profile, "steady")
+    return replace(profile, members=tuple(for_load(member, writes_at_random) for member in profile.members))
 
 
 def devices() -> list[Profile]:

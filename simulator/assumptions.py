@@ -1,67 +1,97 @@
 """Warnings for a run that leans on what a calibrated profile only assumes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ssdtwin.common.units import format_size
+from ssdtwin.common.units import format_count, format_size
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.device_models.schemas.base import Fitted
+from ssdtwin.device_models.schemas.calibration import CalibrationRecord, MeasuredLoads, load_kind
 
-# How far beyond the measured sizes and depths a run may go unremarked.
+POOR_ERROR = 0.15
+# How far beyond the measured sizes, depths and jobs a run may go unremarked.
 _MARGIN = 2
-# Keys that decide the same thing, so that a change to one leans on the others.
-_DIE_COUNT = ("geometry.channels", "geometry.packages", "geometry.dies")
-_NEVER_FITTED = ("firmware.flush", "firmware.discard")
+# Timing shows these only through the model's structure, so only the user's word makes them sure.
+_INFERRED = ("geometry.channels", "media.channels", "ftl.overprovisioning")
+_NOT_OF_THE_DRIVE = ("description", "state", "published.", "calibration.")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a generated load says of itself, and a trace or a query does not."""
+
+    random: bool
+    jobs: int
 
 
 @dataclass(frozen=True)
 class Demand:
     """What a run asked of a drive: the mean size of its `read`s and `write`s, and its mean requests outstanding.
 
-    `random` is None if the pattern is not known. `uses` has keys that it is known to rely on.
+    `uses` has keys that it is known to rely on.
     """
 
     sizes_bytes: dict[str, float]
     outstanding: float
-    random: bool | None = None
+    shape: Shape | None = None
     uses: tuple[str, ...] = ()
 
 
-def _beyond_the_data(fitted: Fitted, demand: Demand) -> Iterator[str]:
+def _beyond_the_range(seen: Sequence[MeasuredLoads], noun: str, size_bytes: float, demand: Demand) -> Iterator[str]:
+    least_bytes, most_bytes = min(each.least_bytes for each in seen), max(each.most_bytes for each in seen)
+    shallowest, deepest = min(each.shallowest for each in seen), max(each.deepest for each in seen)
+    jobs = max(each.jobs for each in seen)
+    if size_bytes > _MARGIN * most_bytes:
+        yield f"{noun} over {format_size(most_bytes)}"
+    elif size_bytes < least_bytes / _MARGIN:
+        yield f"{noun} under {format_size(least_bytes)}"
+    if demand.outstanding > _MARGIN * deepest:
+        yield f"{noun} at a depth over {deepest}"
+    elif max(demand.outstanding, 1) < shallowest / _MARGIN:
+        yield f"{noun} at a depth under {shallowest}"
+    # One job cannot show whether its core or the drive is the limit.
+    if demand.shape and demand.shape.jobs > (_MARGIN * jobs if jobs > 1 else 1):
+        yield f"{noun} from over {format_count(jobs, 'job')}"
+
+
+def _unmeasured(record: CalibrationRecord, demand: Demand) -> Iterator[str]:
+    measured_ops = set()
     for op, size_bytes in demand.sizes_bytes.items():
-        seen = {kind: each for kind, each in fitted.loads.items() if kind.endswith(op)}
-        if not seen:
-            yield f"no {op}s"
+        by_pattern = {random: record.loads.get(load_kind(op, random)) for random in (True, False)}
+        if not any(by_pattern.values()):
+            yield f"{op}s"
             continue
-        if demand.random is not None and "rand" * demand.random + op not in seen:
-            yield f"no {'random' if demand.random else 'sequential'} {op}s"
-        least_bytes = min(each.least_bytes for each in seen.values())
-        most_bytes = max(each.most_bytes for each in seen.values())
-        if size_bytes > _MARGIN * most_bytes:
-            yield f"no {op}s over {format_size(most_bytes)}"
-        elif size_bytes < least_bytes / _MARGIN:
-            yield f"no {op}s under {format_size(least_bytes)}"
-        if demand.outstanding > _MARGIN * (deepest := max(each.outstanding for each in seen.values())):
-            yield f"no {op}s at a depth over {deepest}"
-    measured_ops = {kind.removeprefix("rand") for kind in fitted.loads}
-    if len(demand.sizes_bytes) > 1 and measured_ops == {"read", "write"}:
-        yield "no mix of reads and writes"
+        measured_ops.add(op)
+        nouns = {True: f"random {op}s", False: f"sequential {op}s"}
+        patterns = [demand.shape.random] if demand.shape else list(by_pattern)
+        yield from (nouns[random] for random in patterns if not by_pattern[random])
+        if seen := [each for random in patterns if (each := by_pattern[random])]:
+            yield from _beyond_the_range(seen, nouns[patterns[0]] if demand.shape else f"{op}s", size_bytes, demand)
+    if len(measured_ops) > 1 and "mix" not in record.loads:
+        yield "mixes of reads and writes"
+
+
+def _of_one_drive(drive: Profile, record: CalibrationRecord, demand: Demand) -> Iterator[str]:
+    if (error := max(record.fit_error or 0, record.cross_validated_error or 0)) > POOR_ERROR:
+        yield f"{drive.name} misses the measurements that it was calibrated on by {error:.0%}, on average"
+    if gaps := list(_unmeasured(record, demand)):
+        effect = "this result leans" if demand.shape else "any in this run lean"
+        yield f"{drive.name} was calibrated on no {' and no '.join(gaps)}, so {effect} on assumed values"
+    may_age = "write" in demand.sizes_bytes and (demand.shape is None or demand.shape.random)
+    if record.aged_by_writes and may_age and drive.state in ("fresh", "filled"):
+        yield f"the random writes of {drive.name} were calibrated in the steady state, which --state steady gives"
+    sure = {*record.pinned, *(key for key in record.fitted if key not in _INFERRED)}
+    if used := [key for key in demand.uses if key not in sure and key not in drive.overrides]:
+        yield f"this result leans on {' and '.join(used)}, which the measurements of {drive.name} did not fix"
+    if changed := [key for key in drive.overrides if key not in sure and not key.startswith(_NOT_OF_THE_DRIVE)]:
+        yield (
+            f"the measurements of {drive.name} did not fix {' or '.join(changed)}, so the effect of the change shows "
+            "how the model behaves, and perhaps not that drive"
+        )
 
 
 def leaning_notices(profile: Profile, demand: Demand) -> Iterator[str]:
     """For the calibrated drives in `profile`. A member of an array is taken to get its share of the depth."""
-    parts = {part.name: part.settings.calibration for part in profile.walk() if part.settings}
     shared = replace(demand, outstanding=demand.outstanding / max(len(profile.drives), 1))
-    changed = [key.removeprefix("member.") for key in profile.overrides]
-    for name, fitted in parts.items():
-        open_keys = {*fitted.assumed, *fitted.loose}
-        if fitted.loads and (gaps := list(_beyond_the_data(fitted, shared))):
-            yield f"{name} was calibrated on {' and '.join(gaps)}, so this result leans on assumed values"
-        unset = [key for key in _NEVER_FITTED if fitted.loads and key not in fitted.pinned]
-        if used := [key for key in demand.uses if key in (*open_keys, *unset) and key not in changed]:
-            yield f"this result leans on {' and '.join(used)}, which the measurements of {name} did not fix"
-        if unsure := [key for key in changed if open_keys & set(_DIE_COUNT if key in _DIE_COUNT else [key])]:
-            yield (
-                f"the measurements of {name} did not fix {' or '.join(unsure)}, so the effect of changing it shows "
-                "how the model behaves, and perhaps not that drive"
-            )
+    for drive in {part.name: part for part in profile.walk()}.values():
+        if drive.settings and drive.settings.calibration.loads:
+            yield from _of_one_drive(drive, drive.settings.calibration, shared)

@@ -6,9 +6,10 @@ from ssdtwin.common.counts import Counts
 from ssdtwin.common.units import format_size
 from ssdtwin.device_models.drive import Drive, host_cpu_of
 from ssdtwin.device_models.schemas.flash import FlashProfile
-from ssdtwin.simulator.assumptions import Demand, leaning_notices
+from ssdtwin.simulator.assumptions import Demand, Shape, leaning_notices
 from ssdtwin.simulator.costs import erase_counts, summed_counters
 
+HOST_LEFT_OUT = "a query takes its CPU costs from --host, so the drive's host.cpu_per_io and the like were left out"
 _WORTH_A_NOTICE = 0.05
 # After this many erases of each block, a drive has aged itself.
 _AGEING_ERASES = 3
@@ -59,7 +60,7 @@ def _write_notices(drive: Drive, counters: dict[str, int], written_bytes: int) -
         )
 
 
-def _demand(counts: Counts, counters: dict[str, int], outstanding: float, random: bool | None) -> Demand:
+def _demand(counts: Counts, counters: dict[str, int], outstanding: float, shape: Shape | None) -> Demand:
     totals = {"read": (counts.reads, counts.bytes_read), "write": (counts.writes, counts.bytes_written)}
     cached_bytes = counts.bytes_written - counters.get("host_bytes_settled", 0)
     uses = {
@@ -69,16 +70,16 @@ def _demand(counts: Counts, counters: dict[str, int], outstanding: float, random
         "cache.size": cached_bytes > _WORTH_A_NOTICE * counts.bytes_written,
     }
     sizes_bytes = {op: size_bytes / count for op, (count, size_bytes) in totals.items() if count}
-    return Demand(sizes_bytes, outstanding, random, tuple(key for key, used in uses.items() if used))
+    return Demand(sizes_bytes, outstanding, shape, tuple(key for key, used in uses.items() if used))
 
 
-def drive_notices(drive: Drive, counts: Counts, outstanding: float, random: bool | None) -> Iterator[str]:
-    """`outstanding` is the mean number of requests, and `random` their pattern, if that is known."""
+def drive_notices(drive: Drive, counts: Counts, outstanding: float, shape: Shape | None) -> Iterator[str]:
+    """`outstanding` is the mean number of requests."""
     yield from drive.profile.notices
     if not drive.has_host_cpu and host_cpu_of(drive.profile):
-        yield "a query takes its CPU costs from --host, so the drive's host.cpu_per_io and the like were left out"
+        yield HOST_LEFT_OUT
     counters = summed_counters(drive.members)
-    yield from leaning_notices(drive.profile, _demand(counts, counters, outstanding, random))
+    yield from leaning_notices(drive.profile, _demand(counts, counters, outstanding, shape))
     if counts.bytes_read and counters.get("unwritten_bytes_read"):
         unwritten_bytes = counters["unwritten_bytes_read"]
         yield (

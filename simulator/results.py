@@ -11,6 +11,7 @@ from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, Resource
 from ssdtwin.device_models.schemas.disk import DiskProfile
 from ssdtwin.simulator import costs
+from ssdtwin.simulator.assumptions import Shape
 from ssdtwin.simulator.explanation import (
     Bottleneck,
     find_bottleneck,
@@ -182,9 +183,9 @@ def result_fields(
     device: Drive | str,
     elapsed_ns: int | None = None,
     notices: tuple[str, ...] = (),
-    random: bool | None = None,
+    shape: Shape | None = None,
 ) -> dict[str, Any]:
-    """The fields of a `RunResult`, for a modelled drive or the name of a physical one. `random` is the pattern."""
+    """The fields of a `RunResult`, for a modelled drive or the name of a physical one."""
     counts = Counts.from_native(statistics.counts)
     elapsed_ns = statistics.last_completion_ns if elapsed_ns is None else elapsed_ns
     by_op = {op: Histogram.from_native(statistics, op) for op in range(lib.OP_KINDS) if statistics.counts.requests[op]}
@@ -202,5 +203,5 @@ def result_fields(
     if isinstance(device, str):
         return values | {"device": device, "notices": notices}
     outstanding = latency.mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
-    notices = (*notices, *drive_notices(device, counts, outstanding, random))
+    notices = (*notices, *drive_notices(device, counts, outstanding, shape))
     return values | _model_fields(statistics, device, by_op, elapsed_ns) | {"notices": notices}

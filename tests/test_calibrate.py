@@ -10,7 +10,7 @@ import pytest
 import ssdtwin
 from ssdtwin.validation.fitting import calibrate as calibration
 from ssdtwin.validation.fitting.sampling import folds, spanning
-from ssdtwin.validation.fitting.search import Effort
+from ssdtwin.validation.fitting.search import Budget
 from ssdtwin.validation.results.points import Direction, Load, Point
 from support import command, error_of, shared
 
@@ -48,8 +48,8 @@ def sweep(path, device, overrides, loads, requests=6000, **options):
 @pytest.fixture
 def fit(tmp_path, monkeypatch):
     """Calibrates on a CSV's text with a short search, for tests that are not about its accuracy."""
-    for name in ("_EFFORT", "_FOLD_EFFORT"):
-        monkeypatch.setattr(calibration, name, Effort(12, moves=1, rounds=1, tried=1, runs=2, finalists=1, last_runs=1))
+    for name in ("_BUDGET", "_FOLD_BUDGET"):
+        monkeypatch.setattr(calibration, name, Budget(12, moves=1, rounds=1, tried=1, runs=2, finalists=1, last_runs=1))
 
     def calibrate(text=READS, name="points.csv", cross_validate=False, **options):
         (tmp_path / name).write_text(text)
@@ -104,8 +104,10 @@ def test_spare_area_is_fitted_to_a_steady_drive(tmp_path, small, fit):
     known |= {"cache.size": "256KiB", "firmware.write_iops": "none", "firmware.pause": 0}
     known |= {"geometry.pages": 32, "timing.erase": "3ms", "timing.read": "50us"}
     result = fit("\n".join(lines), channels=2, capacity="1GB", overrides=known)
-    assert by_key(result)["ftl.overprovisioning"] == (pytest.approx(0.4, rel=0.2), "fitted")
-    assert ssdtwin.load_profile(result.out).settings.calibration.aged_by_writes
+    assert by_key(result)["ftl.overprovisioning"][0] == pytest.approx(0.4, rel=0.2)
+    load = {"rw": "randwrite", "bs": "8k", "iodepth": 32, "number_ios": 30_000}
+    assert ssdtwin.run(result.out, **load).iops == pytest.approx(result.points[-2].measured.iops, rel=0.1)
+    assert "calibrated in the steady state" in " ".join(ssdtwin.run(result.out, state="filled", **load).notices)
 
 
 def test_a_seed_gives_the_same_file_on_any_number_of_cores(tmp_path, fit, monkeypatch):
@@ -151,10 +153,54 @@ def test_a_run_says_when_it_leans_on_assumptions(fit):
 
     assert notices(iodepth=32, bs="16k") == ""
     assert "calibrated on no writes, so" in notices(rw="randwrite")
-    assert "no sequential reads and no reads over 64 KiB" in notices(rw="read", bs="1m")
-    assert "no reads at a depth over 64" in notices(iodepth=256)
+    assert "no sequential reads, so" in notices(rw="read")
+    assert "no random reads over 64 KiB" in notices(bs="1m")
+    assert "no random reads from over 1 job" in notices(numjobs=2)
+    assert "no random reads at a depth over 64" in notices(iodepth=256)
     assert "leans on firmware.discard" in notices(rw="trim")
     assert "did not fix timing.program" in notices(overrides={"timing.program": "1ms"})
+    assert "did not fix cache.read_ahead" in notices(overrides={"cache.read_ahead": "1MiB"})
+    assert "did not fix geometry.channels" in notices(overrides={"geometry.channels": 2})
+
+
+def test_a_query_on_an_array_of_calibrated_drives_says_so_too(tmp_path, fit, tpch):
+    fit()
+    array = tmp_path / "array.toml"
+    array.write_text('format = 1\nkind = "raid0"\nmembers = ["out.toml"]\ncopies = 2\nmember.geometry.channels = 2')
+    notices = " ".join(ssdtwin.query("SELECT sum(l_tax) FROM lineitem", tpch, array).notices)
+    assert "out.toml was calibrated on no sequential reads" in notices
+    assert "did not fix geometry.channels" in notices
+
+
+def test_deep_points_alone_say_nothing_of_a_lone_request(fit):
+    result = fit("rw,bs,iodepth,iops\nrandwrite,4k,128,140000\nrandwrite,4k,256,40000")
+    assert "the latency of a lone request is assumed" in " ".join(result.notices)
+    lone = ssdtwin.run(result.out, rw="randwrite", number_ios=100)
+    assert lone.latency_us.p50 < 100
+    assert "at a depth under 128" in " ".join(lone.notices)
+    assert "misses the measurements that it was calibrated on" in " ".join(lone.notices)
+
+
+def test_a_pinned_state_replaces_that_of_the_results(tmp_path, fit):
+    text = "rw,bs,iodepth,state,iops\nrandwrite,4k,32,filled,20000"
+    result = fit(text, state="steady", capacity="8GB")
+    iops = ssdtwin.run(result.out, rw="randwrite", iodepth=32, number_ios=200_000).iops
+    assert iops == pytest.approx(result.points[0].predicted.iops, rel=0.1)
+    assert ssdtwin.validate(tmp_path / "points.csv", result.out).errors["iops"] == result.fit_errors["iops"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("kind", "key", "value"),
+    [
+        ("in-place", "media.dies", 3),
+        ("flash", "timing.read", 0),
+        ("flash", "ftl.mapping", "block"),
+        ("disk", "seek.track", "30ms"),
+    ],
+)
+def test_an_unusual_pin_works(fit, kind, key, value):
+    assert by_key(fit(kind=kind, overrides={key: value}))[key] == (value, "pinned")
 
 
 def test_a_data_sheet_is_enough_but_is_not_cross_validated(fit):

@@ -144,3 +144,9 @@ def test_a_query_runs_on_any_kind_of_drive(profile, array, tpch):
 )
 def test_a_bad_setting_is_named(profile, text, setting, message):
     assert message in error_of("run", "--device", profile(text), "--set", setting)
+
+
+@pytest.mark.parametrize("bs", ["64k", "256k", "512k"])
+def test_a_disk_keeps_reading_ahead_when_a_request_becomes_several_commands(bs):
+    result = ssdtwin.run("barracuda-2009", rw="read", bs=bs, size="256MiB")
+    assert result.bytes_per_s == pytest.approx(80e6, rel=0.02)

@@ -13,10 +13,9 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Job, call, ffi, lib, new_struct, owned
 from ssdtwin.common.units import KIB, NS_PER_S, divide_up, format_size
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
-from ssdtwin.device_models.profiles import Profile, in_state
-from ssdtwin.device_models.schemas.base import State
+from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.device_models.schemas.flash import FlashProfile
-from ssdtwin.simulator.assumptions import Demand, leaning_notices
+from ssdtwin.simulator.assumptions import Demand, Shape, leaning_notices
 from ssdtwin.simulator.drivers import Driver
 from ssdtwin.simulator.latency import NS_PER_US
 from ssdtwin.validation.results.points import Direction, Load
@@ -138,7 +137,7 @@ def _direction(statistics: Any, op: int, span_ns: int) -> Direction:
 def _notices(drive: Drive, load: Load) -> Iterator[str]:
     shares = {"read": load.read_share, "write": 1 - load.read_share}
     sizes = {op: float(load.bs_bytes) for op, share in shares.items() if share}
-    yield from leaning_notices(drive.profile, Demand(sizes, load.outstanding, load.random))
+    yield from leaning_notices(drive.profile, Demand(sizes, load.outstanding, Shape(load.random, load.numjobs)))
     if load.read_share < 1 and any(each.counters().get("slc_pages_programmed") for each in drive.members):
         yield "the model's writes went to its SLC cache, which a long real run may have filled"
 
@@ -157,31 +156,31 @@ def _run(bare: Drive, load: Load, seed: int, job: Job, effort: float) -> Predict
         return Prediction(read, write, tuple(_notices(drive, load)))
 
 
-def _state_for(profile: Profile, load: Load) -> State | None:
-    aged = profile.settings and profile.settings.calibration.aged_by_writes and load.random and load.read_share < 1
-    return load.state or ("steady" if aged else None)
+def _start_of(profile: Profile, load: Load) -> Profile:
+    return for_load(profile, load.random and load.read_share < 1, load.state)
 
 
-def _batches(profile: Profile, loads: Sequence[Load], state_is_given: bool) -> list[tuple[Profile, list[Load]]]:
-    """Each load has a drive of its own, except that ageing is slow, so one steady drive takes all, reads first."""
-    alone: list[tuple[Profile, list[Load]]] = []
-    steady: list[Load] = []
-    for load in sorted(dict.fromkeys(loads), key=lambda load: (-load.read_share, not load.random)):
-        state = None if state_is_given else _state_for(profile, load)
-        start = in_state(profile, state) if state else profile
-        if start.state == "steady" and any(isinstance(each, FlashProfile) for each in start.drives):
-            steady.append(load)
-        else:
-            alone.append((start, [load]))
-    return [(in_state(profile, "steady"), steady)] * bool(steady) + alone
+def _die_bytes_to_age(profile: Profile) -> int:
+    shapes = [each.geometry for each in profile.drives if isinstance(each, FlashProfile) and each.state == "steady"]
+    return sum(shape.planes * shape.blocks * shape.pages * shape.page_bytes for shape in shapes)
 
 
 def ageing_bytes(profile: Profile, loads: Sequence[Load]) -> int:
-    """The size of the die that predicting these loads has to age, or 0."""
-    start = _batches(profile, loads, state_is_given=False)[0][0].settings
-    if not isinstance(start, FlashProfile) or start.state != "steady":
-        return 0
-    return start.geometry.planes * start.geometry.blocks * start.geometry.pages * start.geometry.page_bytes
+    """How much flash has to be aged to predict these loads."""
+    return max(_die_bytes_to_age(_start_of(profile, load)) for load in loads)
+
+
+def _batches(profile: Profile, loads: Sequence[Load]) -> list[tuple[Profile, list[Load]]]:
+    """Each load has a drive of its own, except that ageing is slow, so one steady drive takes all, reads first."""
+    alone: list[tuple[Profile, list[Load]]] = []
+    aged: dict[str | None, tuple[Profile, list[Load]]] = {}
+    for load in sorted(dict.fromkeys(loads), key=lambda load: (-load.read_share, not load.random)):
+        start = _start_of(profile, load)
+        if _die_bytes_to_age(start):
+            aged.setdefault(start.state, (start, []))[1].append(load)
+        else:
+            alone.append((start, [load]))
+    return [*aged.values(), *alone]
 
 
 def predict(
@@ -190,11 +189,10 @@ def predict(
     seed: int,
     job: Job,
     *,
-    state_is_given: bool = False,
     effort: float = 1,
     parallel: bool = True,
 ) -> list[Prediction]:
-    """Call it inside `job.run`. A load's own state replaces the profile's, unless `state_is_given`.
+    """Call it inside `job.run`.
 
     `effort` scales the length of the runs; at 1, chance moves a rate by about 1%.
     """
@@ -205,7 +203,7 @@ def predict(
         with open_drive(batch[0], seed, job, with_host_cpu=False) as drive:
             return {load: _run(drive, load, drive.load_seed ^ turn, job, effort) for turn, load in enumerate(batch[1])}
 
-    batches = _batches(profile, loads, state_is_given)
+    batches = _batches(profile, loads)
     done = in_parallel(run_batch, batches) if parallel else map(run_batch, batches)
     found = {load: prediction for batch in done for load, prediction in batch.items()}
     return [found[load] for load in loads]

@@ -11,7 +11,8 @@ from ssdtwin.common.native import Job, Progress, call, lib, new_struct, owned
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import GIB, NS_PER_S, Quantity, format_size, parse_option, parse_size, parse_time_ns
 from ssdtwin.device_models.drive import open_drive
-from ssdtwin.device_models.profiles import Profile
+from ssdtwin.device_models.profiles import Profile, for_load
+from ssdtwin.simulator.assumptions import Shape
 from ssdtwin.simulator.drivers import Driver
 from ssdtwin.simulator.results import RunResult, result_fields
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
@@ -102,8 +103,8 @@ def _run_load(
         stop_ns = round(load.runtime_s * NS_PER_S) if load.runtime_s else None
         driver.at_fixed_depth(sources, load.iodepth, stop_ns, (load.number_ios or 0) * load.numjobs)
         waited = "the depth is over the drive's queue depth, so latency includes the wait in the host"
-        notices, random = (waited,) * bool(driver.held_back), load.rw.startswith("rand")
-        result = SyntheticResult(**result_fields(driver.statistics, drive, notices=notices, random=random), load=load)
+        notices, shape = (waited,) * bool(driver.held_back), Shape(load.rw.startswith("rand"), load.numjobs)
+        result = SyntheticResult(**result_fields(driver.statistics, drive, notices=notices, shape=shape), load=load)
         drive.save(save_state, job)
         return result
 
@@ -148,5 +149,6 @@ def run(
     )
     if load.iodepth * load.numjobs > MAX_OUTSTANDING:
         raise InputError(f"--iodepth × --numjobs is over the limit of {MAX_OUTSTANDING:,} outstanding requests")
+    profile = for_load(profile, rw in ("randwrite", "randrw") and load.rwmixread < 100)
     job = Job(progress)
     return job.run(lambda: _run_load(load, profile, seed, requests, save_state, job))

@@ -9,6 +9,7 @@ from pydantic import Field
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.settings import RATE, TIME, Section, size_within
 from ssdtwin.common.units import GIB, KIB, MIB
+from ssdtwin.device_models.schemas.calibration import CalibrationRecord
 
 State = Literal["fresh", "filled", "steady"]
 Count = Annotated[int, Field(ge=1, le=2**26)]
@@ -175,40 +176,12 @@ class Published(Section):
     misses: dict[Figure, str] = Field(default={}, description="For each figure that the model misses, the reason")
 
 
-class Measured(Section):
-    """The loads of one kind that a profile was fitted to."""
-
-    least_bytes: Annotated[int, size_within(512, GIB)] = Field(alias="least", description="The smallest request")
-    most_bytes: Annotated[int, size_within(512, GIB)] = Field(alias="most", description="The largest request")
-    outstanding: Count = Field(description="The most requests at once")
-
-
-class Fitted(Section):
-    """What `calibrate` says of a profile that it wrote."""
-
-    source: str = Field(default="", description="The measurements that `calibrate` fitted the profile to")
-    points: int = Field(default=0, ge=0, description="How many it used")
-    fit_error: float | None = Field(default=None, ge=0, description="The mean error in IOPS on those points")
-    cross_validated_error: float | None = Field(
-        default=None, ge=0, description="The same, for points that a fit had not seen"
-    )
-    loads: dict[Literal["read", "randread", "write", "randwrite", "mix"], Measured] = Field(
-        default={}, description="For each kind of load measured: its `least` and `most` size, and most `outstanding`"
-    )
-    assumed: list[str] = Field(default=[], description="Keys of which the measurements say nothing")
-    loose: list[str] = Field(default=[], description="Keys that they fix only together with others")
-    pinned: list[str] = Field(default=[], description="Keys that were given")
-    aged_by_writes: bool = Field(
-        default=False, description="Loads with random writes were fitted from the steady state"
-    )
-
-
 class AnyProfile(Section):
     format: Literal[1] = Field(description="The version of this file format")
     kind: Literal["flash", "disk", "in-place", "raid0"] = Field(description="The kind of drive")
     description: str = Field(default="", description="One line for `ssdtwin devices`")
     published: Published = Field(default_factory=Published)
-    calibration: Fitted = Field(default_factory=Fitted)
+    calibration: CalibrationRecord = Field(default_factory=CalibrationRecord)
     host: HostCpu = Field(default_factory=HostCpu)
 
     def check(self) -> None:

@@ -7,7 +7,8 @@ static disk_config random_disk_config(random_stream *random) {
                           .platter.rpm = pick(random, 4200, 15000)};
     config.platter.inner_bytes_per_s = pick(random, 10, 100) * UINT64_C(1000000);
     config.platter.outer_bytes_per_s = config.platter.inner_bytes_per_s * pick(random, 1, 2);
-    config.seek = (seek_config){1000000, pick(random, 2000000, 12000000), 16000000, ORDER_FIFO};
+    config.seek = (seek_config){1000000, pick(random, 2000000, 12000000), 16000000, 0, ORDER_FIFO};
+    config.seek.write_ns = pick_time_ns(random, 2000000);
     config.seek.order = (disk_order)pick(random, 0, 2);
     pick_controller(random, &config.host, &config.firmware, &config.cache);
     return config;

@@ -11,6 +11,7 @@ from ssdtwin.device_models.drive import host_cpu_of, open_drive
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.drivers import Driver
 from ssdtwin.simulator.latency import Histogram
+from ssdtwin.simulator.notices import HOST_LEFT_OUT
 from ssdtwin.simulator.results import result_fields
 from ssdtwin.traces.files import TraceFiles
 from ssdtwin.traces.reader import TraceInfo, TraceUnits, open_trace
@@ -142,8 +143,7 @@ def _replay(
         driver = Driver(drive, job, -1)
         slices = _attach_slices(driver.statistics, starts_ns)
         driver.at_recorded_times(reader.source())
-        # The drive's own notice of its host's cost speaks of queries.
-        notices = [each for each in result_fields(driver.statistics, drive)["notices"] if "host.cpu_per_io" not in each]
+        notices = [each for each in result_fields(driver.statistics, drive)["notices"] if each != HOST_LEFT_OUT]
     if host_cpu_of(profile):
         notices.append(
             "the time from issue to completion leaves the host out, so the profile's host costs were not applied"

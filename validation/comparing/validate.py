@@ -106,19 +106,19 @@ def _doubt_notices(rows: Sequence[PointRow]) -> Iterator[str]:
         yield f"the errors and any tolerance leave out {format_count(len(doubted), 'point')} flagged {flags}"
 
 
-def _compare_results(inputs: Inputs, profile: Profile, seed: int, state_is_given: bool, job: Job) -> dict[str, Any]:
+def _compare_results(inputs: Inputs, profile: Profile, seed: int, job: Job) -> dict[str, Any]:
     measured = read_results(inputs.names)
 
     def run() -> list[Prediction]:
         job.begin("Predicting")
-        return predict(profile, [point.load for point in measured.points], seed, job, state_is_given=state_is_given)
+        return predict(profile, [point.load for point in measured.points], seed, job)
 
     predictions = job.run(run)
     rows = compare_points(measured.points, predictions)
     of_the_model = [*profile.notices, *(notice for each in predictions for notice in each.notices)]
     notices = [*measured.notices, *_doubt_notices(rows), *of_the_model]
     # Unless a state is given, each load may choose its own.
-    state = profile.state if state_is_given else None
+    state = profile.state if profile.state_is_given else None
     return {"points": rows, "state": state, "skipped": measured.skipped, "notices": tuple(dict.fromkeys(notices))}
 
 
@@ -194,7 +194,6 @@ def validate(
     elif inputs.kind == "queries":
         compared = _compare_queries(inputs, profile, seed, db, host, repeats, progress)
     else:
-        state_is_given = state is not None or profile.saved is not None or "state" in profile.overrides
-        compared = _compare_results(inputs, profile, seed, state_is_given, job)
+        compared = _compare_results(inputs, profile, seed, job)
     result = Validation(kind=inputs.kind, **shared | compared)
     return replace(result, checks=tuple(check_bound(bound, result.errors) for bound in bounds))

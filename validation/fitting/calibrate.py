@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,13 +11,16 @@ from ssdtwin.common.errors import check_integer
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
 from ssdtwin.common.units import Quantity, format_count
+from ssdtwin.device_models.schemas.calibration import LoadKind, load_kind
+from ssdtwin.simulator.assumptions import POOR_ERROR
 from ssdtwin.validation.comparing.comparison import ErrorSummary, PointRow, compare_points, errors_of, is_doubted
 from ssdtwin.validation.fitting.certainty import Status, statuses
+from ssdtwin.validation.fitting.evidence import SHALLOW
 from ssdtwin.validation.fitting.fit import Fit, build, fit
 from ssdtwin.validation.fitting.pins import Known, known_of
 from ssdtwin.validation.fitting.profile_text import in_file_order, profile_text
 from ssdtwin.validation.fitting.sampling import folds
-from ssdtwin.validation.fitting.search import Effort
+from ssdtwin.validation.fitting.search import Budget
 from ssdtwin.validation.fitting.space import size_text
 from ssdtwin.validation.prediction import Prediction, ageing_bytes, in_parallel, predict, work_of
 from ssdtwin.validation.results.points import Load, Measurements, Point
@@ -26,13 +29,13 @@ from ssdtwin.validation.results.reading import find_result_files, read_results
 if TYPE_CHECKING:
     import pandas as pd
 
-_EFFORT = Effort(draws=96, moves=4, rounds=3, tried=4, runs=3, finalists=2, last_runs=3)
-_FOLD_EFFORT = Effort(draws=64, moves=3, rounds=2, tried=2, runs=3, finalists=1, last_runs=1, prunes=False)
+_BUDGET = Budget(draws=96, moves=4, rounds=3, tried=4, runs=3, finalists=2, last_runs=3)
+_FOLD_BUDGET = Budget(draws=64, moves=3, rounds=2, tried=2, runs=3, finalists=1, last_runs=1, prunes=False)
 _LEAST_LOADS_TO_FOLD = 6
 # Predictions of many points are made from shorter runs, to stay within this work.
 _MOST_CHECKING_WORK, _LEAST_CHECKING_EFFORT = 8e6, 0.15
 _MOST_FOLD_AGEING_BYTES = 3 * 10**9
-_POOR_ERROR = 0.15
+_POOR_POINT_ERROR = 1 / 3
 _UNMARKED = ("format", "kind", "description", "published.", "calibration.")
 
 
@@ -98,11 +101,11 @@ class _Work:
     rounds_done: int = 0
     folds_were_reduced: bool = False
 
-    def _fit(self, points: Sequence[Point], effort: Effort) -> Fit:
+    def _fit(self, points: Sequence[Point], budget: Budget) -> Fit:
         def count_round() -> None:
             self.rounds_done += 1
 
-        return fit(points, self.known, effort, self.seed, self.job, count_round)
+        return fit(points, self.known, budget, self.seed, self.job, count_round)
 
     def _predict(self, settings: Mapping[str, Any], points: Sequence[Point]) -> list[Prediction]:
         work = sum(work_of(load, 1) for load in {point.load for point in self.points})
@@ -110,11 +113,11 @@ class _Work:
         return predict(build(settings), [point.load for point in points], self.seed, self.job, effort=effort)
 
     def main(self) -> tuple[Fit, list[Prediction]]:
-        found = self._fit(self.used, _EFFORT)
+        found = self._fit(self.used, _BUDGET)
         return found, self._predict(found.settings(), self.points)
 
     def fold(self, places: Sequence[int]) -> tuple[Fit, list[Prediction]]:
-        found = self._fit([point for at, point in enumerate(self.used) if at not in places], _FOLD_EFFORT)
+        found = self._fit([point for at, point in enumerate(self.used) if at not in places], _FOLD_BUDGET)
         unseen = [self.used[at] for at in places]
         is_slow = ageing_bytes(build(found.settings()), [point.load for point in unseen]) > _MOST_FOLD_AGEING_BYTES
         self.folds_were_reduced |= is_slow
@@ -122,7 +125,7 @@ class _Work:
 
 
 def _parameters(found: Fit, known: Known) -> tuple[Parameter, ...]:
-    settings, by_part = found.settings(), statuses(found.objective, found.trial)
+    settings, by_part = found.settings(), statuses(found.objective, found.trial, found.rivals)
     given = {*known.pins, *(("capacity", "geometry.blocks") if known.capacity_bytes else ())}
     decided_by = found.objective.space.decided_by
     return tuple(
@@ -132,8 +135,8 @@ def _parameters(found: Fit, known: Known) -> tuple[Parameter, ...]:
     )
 
 
-def _kinds_of(load: Load) -> Iterator[str]:
-    yield from ("rand" * load.random + op for op, share in (("read", 0), ("write", 1)) if load.read_share != share)
+def _kinds_of(load: Load) -> Iterator[LoadKind]:
+    yield from (load_kind(op, load.random) for op, absent in (("read", 0), ("write", 1)) if load.read_share != absent)
     if 0 < load.read_share < 1:
         yield "mix"
 
@@ -144,19 +147,21 @@ def _record(result: Calibration, used: Sequence[Point], source: str) -> dict[str
     for key, errors in (("fit_error", result.fit_errors), ("cross_validated_error", result.cross_validated_errors)):
         if errors["iops"]:
             record[key] = round(errors["iops"].mean, 4)
-    for status in ("assumed", "loose", "pinned"):
+    for status in ("fitted", "pinned"):
         record[status] = [parameter.key for parameter in result.parameters if parameter.status == status]
     for kind in sorted({kind for point in used for kind in _kinds_of(point.load)}):
         loads = [point.load for point in used if kind in _kinds_of(point.load)]
         record[f"loads.{kind}"] = {
             "least": size_text(min(load.bs_bytes for load in loads)),
             "most": size_text(max(load.bs_bytes for load in loads)),
-            "outstanding": max(load.outstanding for load in loads),
+            "shallowest": min(load.outstanding for load in loads),
+            "deepest": max(load.outstanding for load in loads),
+            "jobs": max(load.numjobs for load in loads),
         }
     return {f"calibration.{key}": value for key, value in record.items()}
 
 
-def _notices(measured: Measurements, work: _Work, rows: Sequence[PointRow], has_folds: bool) -> Iterator[str]:
+def _notices(measured: Measurements, work: _Work, result: Calibration, has_folds: bool) -> Iterator[str]:
     yield from measured.notices
     if left_out := len(work.points) - len(work.used):
         yield f"the fit leaves out {format_count(left_out, 'point')} flagged cached or other-load"
@@ -170,10 +175,21 @@ def _notices(measured: Measurements, work: _Work, rows: Sequence[PointRow], has_
     if work.folds_were_reduced:
         yield "ageing a drive of this size is slow, so the cross-validation ran on smaller ones"
     if not work.known.capacity_bytes and "geometry.blocks" not in work.known.pins:
-        yield "fio's results do not give the capacity, so it is assumed (see --capacity)"
-    error = errors_of(rows)["iops"]
-    if error and error.mean > _POOR_ERROR:
-        yield "the model fits these points poorly; check that they are of one drive, in one state, on one host"
+        yield "the results do not give the capacity, so it is assumed (see --capacity)"
+    if min(point.load.outstanding for point in work.used) > SHALLOW:
+        yield (
+            f"no point has {SHALLOW} requests outstanding or fewer, so the latency of a lone request is assumed; so is "
+            f"the kind, {work.known.kind}, unless you gave it"
+        )
+    errors = [summary for summary in (result.fit_errors["iops"], result.cross_validated_errors["iops"]) if summary]
+    if max(summary.mean for summary in errors) > POOR_ERROR or errors[0].worst > _POOR_POINT_ERROR:
+        causes = "what is pinned, and " * bool(work.known.pins) + "that the points are of one drive, state and host"
+        mean, worst = max(each.mean for each in errors), max(each.worst for each in errors)
+        yield f"the model misses by {mean:.0%} on average, and one point by {worst:.0%}; check {causes}"
+
+
+def _without_state(point: Point) -> Point:
+    return replace(point, load=replace(point.load, state=None))
 
 
 def _source_of(results: PathLike | Sequence[PathLike]) -> str:
@@ -205,11 +221,14 @@ def calibrate(
     check_outputs([out], find_result_files(results))
     used = [point for point in measured.points if not is_doubted(point)] or list(measured.points)
     known = known_of(used, measured.stated, overrides, kind, capacity, interface, channels, state)
+    if "state" in known.pins:
+        measured = replace(measured, points=tuple(map(_without_state, measured.points)))
+        used = list(map(_without_state, used))
     can_fold = len({point.load for point in used}) >= _LEAST_LOADS_TO_FOLD and not (
         "data_sheet" in measured.stated and len({point.file for point in used}) == 1
     )
     parts = folds(used, seed) if cross_validate and can_fold else []
-    rounds = _EFFORT.rounds + 1 + len(parts) * (_FOLD_EFFORT.rounds + 1)
+    rounds = _BUDGET.rounds + 2 + len(parts) * (_FOLD_BUDGET.rounds + 1)
     job = Job(progress and (lambda _stage, _share: progress("Fitting", work.rounds_done / rounds)))
     work = _Work(measured.points, used, known, seed, job)
     (found, predictions), *of_folds = job.run(
@@ -226,8 +245,9 @@ def calibrate(
         rows,
         compare_points(used, [unseen[at] for at in range(len(used))]) if parts else (),
         measured.skipped,
-        tuple(_notices(measured, work, rows, can_fold)),
+        (),
     )
+    result = replace(result, notices=tuple(_notices(measured, work, result, can_fold)))
     source = _source_of(results)
     settings = {"description": f"Calibrated from {source}"} | _record(result, used, source) | found.settings()
     with atomic_output(out) as stream:

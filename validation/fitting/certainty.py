@@ -1,5 +1,6 @@
-"""Which of a fit's values the data fixed, found by moving each and seeing whether the others can make up for it."""
+"""Which of a fit's values the data fixed: no other drive that differs in one explains them nearly as well."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,8 @@ _STEPS = 15
 _UNFELT, _REFUTED = 0.3, 2.0
 # Errors of one drive's points go together, so among many points a change must also raise them by about a fifth.
 _REFUTED_FOR_EACH_POINT = 0.2
+# Other drives are judged by estimates, so they get the benefit of this doubt.
+_DOUBT = 0.02
 
 
 def _changes(objective: Objective, candidate: Array) -> tuple[list[str], Array]:
@@ -32,24 +35,29 @@ def _changes(objective: Objective, candidate: Array) -> tuple[list[str], Array]:
     return keys, np.array(rows).reshape(len(rows), len(candidate))
 
 
-def statuses(objective: Objective, trial: Trial) -> dict[str, Status]:
-    """By the key of each knob and choice."""
-    space = objective.space
+def statuses(objective: Objective, trial: Trial, rivals: Sequence[Array]) -> dict[str, Status]:
+    """By the key of each knob and choice. `rivals` are other drives that the search met."""
+    space, own = objective.space, trial.candidate
     found: dict[str, Status] = {part.key: "pinned" if part.pinned else "assumed" for part in space.parts}
-    keys, changed = _changes(objective, trial.candidate)
+    keys, changed = _changes(objective, own)
     if not keys:
         return found
 
-    def misfit(candidates: Array) -> Array:
-        return objective.misfit(objective.estimate(candidates) + trial.corrections)
+    def extra_misfit(judge: Objective, candidates: Array, corrections: Array | float) -> Array:
+        figures = judge.estimate(np.vstack([own, candidates]))
+        misfits = judge.misfit(np.concatenate([figures[:1] + trial.corrections, figures[1:] + corrections]))
+        return np.asarray(misfits[1:] - misfits[0])
 
+    lenient = objective.doubting(_DOUBT)
     frozen = np.array([[knob.key == key for knob in space.knobs] for key in keys])
-    own = misfit(trial.candidate[None])[0]
-    alone = misfit(changed) - own
-    made_up = np.minimum(misfit(objective.descend(changed, trial.corrections, _STEPS, frozen=frozen)) - own, alone)
-    refuted = max(_REFUTED, _REFUTED_FOR_EACH_POINT * objective.measured.shape[1])
-    for key in dict.fromkeys(keys):
-        of_key = np.array(keys) == key
-        if np.abs(alone[of_key]).max() >= _UNFELT:
-            found[key] = "fitted" if made_up[of_key].min() >= refuted else "loose"
+    others = np.vstack([changed, lenient.descend(changed, trial.corrections, _STEPS, frozen=frozen), *rivals])
+    # The corrections suit drives like the fitted one, and the plain estimates may suit the rest better.
+    extra = np.minimum(extra_misfit(lenient, others, trial.corrections), extra_misfit(lenient, others, 0))
+    as_good = others[extra < max(_REFUTED, _REFUTED_FOR_EACH_POINT * objective.measured.shape[1])]
+    is_open = (np.maximum(as_good, own) > 0.999 * _FACTOR * np.minimum(as_good, own)).any(0)
+    is_open[objective.knob_count :] |= (as_good != own).any(0)[objective.knob_count :]
+    alone = np.abs(extra_misfit(objective, changed, trial.corrections))
+    for part, part_is_open in zip(space.parts, is_open, strict=True):
+        if alone[np.array(keys) == part.key].max(initial=0) >= _UNFELT:
+            found[part.key] = "loose" if part_is_open else "fitted"
     return found

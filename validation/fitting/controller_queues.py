@@ -48,8 +48,7 @@ def log_normal_tail(spread: Array) -> Array:
 
 
 def _by_engine(values: Values, name: str, loads: LoadArrays) -> Array:
-    columns = [column for key, column in values.items() if key.startswith("host.") and key.endswith(f".{name}")]
-    return np.hstack(columns)[:, loads.engine]
+    return np.hstack([values[f"{section}.{name}"] for section in loads.host_sections])[:, loads.engine]
 
 
 def _firmware_turns(values: Values, loads: LoadArrays, medium: Medium) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ssdtwin.common.units import KIB, MIB
+from ssdtwin.common.units import KIB, MIB, parse_size
 from ssdtwin.device_models.schemas.base import MAX_QUEUE_DEPTH, SATA_QUEUE_DEPTH
 from ssdtwin.validation.fitting import evidence
 from ssdtwin.validation.fitting.evidence import US_PER_S
@@ -23,6 +23,13 @@ _MOST_ENGINES = 4
 
 def with_pins(parts: Sequence[PartT], pins: Mapping[str, Any]) -> tuple[PartT, ...]:
     return tuple(part.pinned_to(pins[part.key]) if part.key in pins else part for part in parts)
+
+
+def cache_choice(choice: Choice, pins: Mapping[str, Any]) -> Choice:
+    """A choice of write cache, in which 0 is none, unless its size is pinned."""
+    if "cache.size" not in pins:
+        return choice
+    return Choice(choice.key, {float(parse_size(pins["cache.size"]) > 0): 0}, pinned=True)
 
 
 def optional(knob: Knob, is_tested: object, cost: float = MECHANISM_COST) -> Knob:
@@ -72,17 +79,20 @@ def _host_knobs(points: Sequence[Point], engines: Sequence[str], lone_us: float,
 
 
 def _ceiling(key: str, points: Sequence[Point]) -> Knob:
-    """Small requests usually level off at the firmware's rate of commands, and large ones at some bandwidth."""
+    """Small requests usually level off at the firmware's rate of commands, and large ones at some bandwidth.
+
+    Where a ceiling is the likely cause, it is its absence that has a cost.
+    """
     if not points:
         return Knob(key, "us-per-command", 0)
     peak = max(points, key=lambda point: point.iops)
     is_likely = peak.load.bs_bytes <= 4 * KIB and "host-bound" not in peak.flags and evidence.levels_off(points)
+    is_likely &= peak.load.state != "steady"
     return Knob(key, "us-per-command", US_PER_S / peak.iops, 1, cost=MECHANISM_COST / (-2 if is_likely else 2))
 
 
 def controller_parts(
     points: Sequence[Point],
-    pins: Mapping[str, Any],
     is_sata: bool,
     read_us: float,
     write_us: float,

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ssdtwin.common.native import Job, call, lib
 from ssdtwin.validation.fitting.evidence import FIGURES, Array, LoadArrays, Mask, log_figures
 from ssdtwin.validation.fitting.space import Space
 from ssdtwin.validation.results.points import Point
@@ -34,19 +35,20 @@ class Local:
 
 
 class Objective:
-    def __init__(self, space: Space, points: Sequence[Point]) -> None:
-        self._doubt = 0.0
+    def __init__(self, space: Space, points: Sequence[Point], job: Job) -> None:
+        self._doubt, self._job = 0.0, job
         self.space, self.loads = space, LoadArrays.of([point.load for point in points], space.other_engines)
         self.measured = log_figures(points)
         # The mean latency of a pure load only repeats its IOPS.
-        self.measured[1:3, (self.loads.read_share == 0) | (self.loads.read_share == 1)] = np.nan
+        is_mean = np.char.endswith(FIGURES, "mean_us")[:, None]
+        self.measured[is_mean & np.isin(self.loads.read_share, (0, 1))] = np.nan
         is_iops, of_reads = (np.char.startswith(FIGURES, word)[:, None] for word in ("iops", "read"))
         only_reads = self.loads.read_share == 1
         self._groups = (
-            (is_iops & only_reads, _READ_NOISE, 1),
-            (is_iops & ~only_reads, _WRITE_NOISE, 1),
-            (of_reads, _LATENCY_NOISE, _LATENCY_WEIGHT),
-            (~is_iops & ~of_reads, _LATENCY_NOISE, _LATENCY_WEIGHT),
+            (is_iops & only_reads, _READ_NOISE, 1, 1),
+            (is_iops & ~only_reads, _WRITE_NOISE, 1, 1),
+            (of_reads, _LATENCY_NOISE, _LATENCY_WEIGHT, _LATENCY_DOUBT),
+            (~is_iops & ~of_reads, _LATENCY_NOISE, _LATENCY_WEIGHT, _LATENCY_DOUBT),
         )
         knobs = space.knobs
         self.knob_count = len(knobs)
@@ -63,7 +65,11 @@ class Objective:
         return other
 
     def estimate(self, candidates: Array) -> Array:
-        return self.space.estimate(self.space.columns(candidates), self.loads)
+        call(lib.job_continues, self._job.control)
+        # A time that is pinned to 0 can leave a figure undefined.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            figures = self.space.estimate(self.space.columns(candidates), self.loads)
+        return np.nan_to_num(figures, nan=0, posinf=0, neginf=0)
 
     def free(self, candidates: Array) -> Mask:
         return np.asarray((candidates[:, : self.knob_count] > 0) & self._movable)
@@ -91,8 +97,8 @@ class Objective:
         known = ~np.isnan(self.measured + figures)
         errors = np.where(known, figures - self.measured, 0)
         weights, cost = np.zeros_like(errors), np.zeros(len(errors))
-        for members, own_noise, weight in self._groups:
-            noise = np.hypot(own_noise, self._doubt * (1 if weight == 1 else _LATENCY_DOUBT))
+        for members, own_noise, weight, doubts in self._groups:
+            noise = np.hypot(own_noise, self._doubt * doubts)
             counted = known & members
             sizes, count = np.hypot(errors, noise), counted.sum((1, 2))
             scale = noise / 2 + (counted * (sizes - noise)).sum((1, 2)) / np.maximum(count, 1)

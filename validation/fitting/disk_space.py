@@ -6,15 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from ssdtwin.common.units import KIB, parse_size
+from ssdtwin.common.units import KIB
 from ssdtwin.validation.fitting import controller_queues, evidence
 from ssdtwin.validation.fitting.controller_queues import NORMAL_TAIL, Medium, in_drive
-from ssdtwin.validation.fitting.controller_space import controller_parts, optional, other_engines, with_pins
+from ssdtwin.validation.fitting.controller_space import (
+    cache_choice,
+    controller_parts,
+    optional,
+    other_engines,
+    with_pins,
+)
 from ssdtwin.validation.fitting.evidence import US_PER_S, Array, LoadArrays
-from ssdtwin.validation.fitting.space import Choice, Knob, Space, Values, plain_settings
+from ssdtwin.validation.fitting.space import (
+    Choice,
+    Knob,
+    Space,
+    Values,
+    capacity_text,
+    plain_settings,
+    rate_text,
+    time_text,
+)
 from ssdtwin.validation.results.points import Point
 
-_USUAL_CAPACITY_BYTES = 10**12
+_USUAL_DISK_BYTES = 10**12
 _BY_ACCESS, _BY_SEEK, _IN_ORDER = 0, 1, 2
 _WINDOW_JOBS = 64
 _INNER_RATE_SHARE = 0.5
@@ -22,7 +37,7 @@ _INNER_RATE_SHARE = 0.5
 
 def _seeks_us(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
     """Track, average and full. Unless pinned, the other two follow from the average, which keeps their order."""
-    average_us = values["seek.average"]
+    average_us = np.maximum(values["seek.average"], 1.05 * values["seek.track"])
     track_us = np.where(values["seek.track"], values["seek.track"], average_us * values["track_share"])
     full_us = np.where(
         values["seek.full"], values["seek.full"], average_us + (average_us - track_us) * values["full_ratio"]
@@ -31,7 +46,7 @@ def _seeks_us(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
 
 
 def _medium(values: Values, loads: LoadArrays, capacity_bytes: int) -> Medium:
-    reads, admitted, cached = loads.read_share, in_drive(values, loads), values["cached"] > 0
+    reads, admitted, cached = loads.read_share, in_drive(values, loads), values["has_cache"] > 0
     track_us, average_us, full_us = _seeks_us(values)
     power = (np.sqrt(1 + 8 * (full_us - track_us) / (average_us - track_us)) - 3) / 2
     reach = np.minimum(loads.region_bytes / capacity_bytes, 1)
@@ -75,30 +90,24 @@ def _medium(values: Values, loads: LoadArrays, capacity_bytes: int) -> Medium:
 def _settings(
     parts: tuple[Knob | Choice, ...], pins: Mapping[str, Any], capacity_bytes: int, values: Mapping[str, float], _: bool
 ) -> dict[str, Any]:
-    time, rate = Knob("", "us", 0), Knob("", "us-per-byte", 0)
     seeks = {
-        f"seek.{key}": time.setting(float(each))
+        f"seek.{key}": time_text(float(each))
         for key, each in zip(("track", "average", "full"), _seeks_us(values), strict=True)
     }
-    inner = {"platter.inner_rate": rate.setting(values["platter.outer_rate"] / _INNER_RATE_SHARE)}
-    cache = {"cache.size": "4MiB"} if values["cached"] else {}
+    inner = {"platter.inner_rate": rate_text(values["platter.outer_rate"] / _INNER_RATE_SHARE)}
+    cache = {"cache.size": "4MiB"} if values["has_cache"] else {}
     return (
-        plain_settings(parts, values)
-        | {"capacity": f"{capacity_bytes / 1e9:.10g}GB"}
-        | seeks
-        | inner
-        | cache
-        | dict(pins)
+        plain_settings(parts, values) | {"capacity": capacity_text(capacity_bytes)} | seeks | inner | cache | dict(pins)
     )
 
 
 def disk_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes: int | None, is_sata: bool) -> Space:
     loads = [point.load for point in points]
     # Seeks are then fitted to the part that was measured, and say nothing of the rest.
-    capacity_bytes = capacity_bytes or max(load.region_bytes or _USUAL_CAPACITY_BYTES for load in loads)
+    capacity_bytes = capacity_bytes or max(load.region_bytes or _USUAL_DISK_BYTES for load in loads)
     writes = any(load.read_share < 1 for load in loads)
     fastest = max(evidence.peak_bytes_per_s(points, op) for op in ("read", "write"))
-    knobs, choices = controller_parts(points, pins, is_sata, 50, 50, is_disk=True)
+    knobs, choices = controller_parts(points, is_sata, 50, 50, is_disk=True)
     knobs += [
         Knob("seek.average", "us", 9000, 0.5),
         Knob("seek.track", "us", 0),
@@ -109,14 +118,11 @@ def disk_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes:
         Knob("platter.outer_rate", "us-per-byte", US_PER_S / max(fastest, 150e6), 0.6),
         Knob("cache.read_ahead", "bytes", 512 * KIB, 1, limits=(512 * KIB, 512 * KIB)),
     ]
-    cached = Choice("cached", {1: 0, 0: 0.5}).only_if(writes)
-    if "cache.size" in pins:
-        cached = Choice(cached.key, {float(parse_size(pins["cache.size"]) > 0): 0}, pinned=True)
     orders = {_BY_ACCESS: "shortest-access", _BY_SEEK: "shortest-seek", _IN_ORDER: "fifo"}
     choices += [
         Choice("platter.rpm", {7200: 0, 5400: 0.5, 10_000: 1, 15_000: 1, 4200: 2}),
         Choice("seek.order", {_BY_ACCESS: 0, _BY_SEEK: 0.5, _IN_ORDER: 1.5}, orders),
-        cached,
+        cache_choice(Choice("has_cache", {1: 0, 0: 0.5}).only_if(writes), pins),
     ]
     pinned_knobs, pinned_choices = with_pins(knobs, pins), with_pins(choices, pins)
     return Space(
@@ -125,5 +131,5 @@ def disk_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes:
         other_engines(points),
         lambda values, arrays: controller_queues.estimate(values, arrays, _medium(values, arrays, capacity_bytes)),
         partial(_settings, (*pinned_knobs, *pinned_choices), pins, capacity_bytes),
-        decided_by={"seek.track": "track_share", "seek.full": "full_ratio"},
+        decided_by={"seek.track": "track_share", "seek.full": "full_ratio", "cache.size": "has_cache"},
     )

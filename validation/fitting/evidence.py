@@ -14,6 +14,8 @@ Array = npt.NDArray[np.float64]
 Mask = npt.NDArray[np.bool_]
 
 US_PER_S = 1e6
+# Up to this many requests outstanding, latency is mostly the drive's own.
+SHALLOW = 4
 FIGURES = ("iops", "read_mean_us", "write_mean_us", "read_p99_us", "write_p99_us")
 
 
@@ -38,7 +40,9 @@ def log_figures(outcomes: Sequence[Outcome]) -> Array:
 
 @dataclass(frozen=True)
 class LoadArrays:
-    """`engine` is 0 for the usual I/O engine. `region_bytes` is infinite for the whole drive."""
+    """`engine` is a place in `host_sections`, the sections of a profile for each I/O engine.
+
+    `region_bytes` is infinite for the whole drive."""
 
     size_bytes: Array
     read_share: Array
@@ -49,6 +53,7 @@ class LoadArrays:
     region_bytes: Array
     known_steady: Mask
     known_filled: Mask
+    host_sections: tuple[str, ...]
 
     @classmethod
     def of(cls, loads: Sequence[Load], other_engines: Sequence[str]) -> Self:
@@ -63,6 +68,7 @@ class LoadArrays:
             np.array([load.region_bytes or np.inf for load in loads], float),
             np.array([load.state == "steady" for load in loads]),
             np.array([load.state == "filled" for load in loads]),
+            ("host", *(f"host.engines.{name}" for name in other_engines)),
         )
 
 
@@ -80,9 +86,9 @@ def cycle_us(point: Point) -> float:
 
 
 def lone_latency_us(points: Sequence[Point], op: str) -> float | None:
-    """The least that a request took, among random ones if there are any."""
+    """The least that a request took without a queue to wait in, among random ones if there are any."""
     share = float(op == "read")
-    having = [point for point in points if getattr(point, op).iops]
+    having = [point for point in points if getattr(point, op).iops and point.load.outstanding <= SHALLOW]
     having = [point for point in having if point.load.random] or having
     times_us = [
         cycle_us(point) if point.load.read_share == share else getattr(point, op).mean_us or cycle_us(point)

@@ -15,13 +15,15 @@ from ssdtwin.validation.fitting.descent import Objective
 from ssdtwin.validation.fitting.disk_space import disk_space
 from ssdtwin.validation.fitting.evidence import Array, log_figures
 from ssdtwin.validation.fitting.flash_space import flash_space
+from ssdtwin.validation.fitting.in_place_space import in_place_space
 from ssdtwin.validation.fitting.pins import Known
 from ssdtwin.validation.fitting.sampling import spanning
-from ssdtwin.validation.fitting.search import Effort, Trial, finish, search
+from ssdtwin.validation.fitting.search import Budget, Trial, finish, search
 from ssdtwin.validation.fitting.space import Space
 from ssdtwin.validation.prediction import predict
 from ssdtwin.validation.results.points import Point
 
+_SPACES = {"flash": flash_space, "in-place": in_place_space, "disk": disk_space}
 # The length of the search's runs, and how many points and how much work one candidate may take.
 _RUN_EFFORT = 0.15
 _SEARCH_LIMITS, _FINISH_LIMITS = (40, 5e5), (160, 12e5)
@@ -32,6 +34,7 @@ class Fit:
     kind: str
     objective: Objective
     trial: Trial
+    rivals: Sequence[Array]
 
     def settings(self, is_reduced: bool = False) -> dict[str, Any]:
         """A profile's dotted keys."""
@@ -41,9 +44,7 @@ class Fit:
 def _space(points: Sequence[Point], known: Known) -> Space:
     looks_like_sata = fits_sata(points) and (known.kind == "disk" or evidence.levels_off(points))
     is_sata = known.pins.get("host.interface", "sata" if looks_like_sata else "nvme") == "sata"
-    if known.kind == "disk":
-        return disk_space(points, known.pins, known.capacity_bytes, is_sata)
-    return flash_space(points, known.pins, known.capacity_bytes, is_sata, known.kind == "in-place")
+    return _SPACES[known.kind](points, known.pins, known.capacity_bytes, is_sata)
 
 
 def _settings(kind: str, space: Space, candidate: Array, is_reduced: bool) -> dict[str, Any]:
@@ -56,7 +57,7 @@ def build(settings: Mapping[str, Any], name: str = "the profile") -> Profile:
 
 
 def fit(
-    points: Sequence[Point], known: Known, effort: Effort, seed: int, job: Job, on_round: Callable[[], None]
+    points: Sequence[Point], known: Known, budget: Budget, seed: int, job: Job, on_round: Callable[[], None]
 ) -> Fit:
     space, refusals = _space(points, known), []
 
@@ -71,10 +72,10 @@ def fit(
             return None
 
     few, many = (spanning(points, *limits, _RUN_EFFORT) for limits in (_SEARCH_LIMITS, _FINISH_LIMITS))
-    finalists = search(Objective(space, few), partial(simulate, few), effort, seed, on_round)
-    objective = Objective(space, many)
-    trial = finish(objective, partial(simulate, many), finalists, effort)
+    finalists, rivals = search(Objective(space, few, job), partial(simulate, few), budget, seed, on_round)
+    objective = Objective(space, many, job)
+    trial = finish(objective, partial(simulate, many), finalists, budget)
     if trial is None:
-        raise InputError(f"no drive can be built with what is pinned: {min(refusals)}")
+        raise InputError(f"no drive can be built with what is pinned: {max(sorted(refusals), key=refusals.count)}")
     on_round()
-    return Fit(known.kind, objective, trial)
+    return Fit(known.kind, objective, trial, rivals)

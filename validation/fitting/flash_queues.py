@@ -14,13 +14,17 @@ NEVER_AGED, AGED_BY_WRITES, ALWAYS_AGED = 0, 1, 2
 IN_ORDER, READS_FIRST, SUSPENDING = 0, 1, 2
 PARTIAL_READ_BYTES = 4 * KIB
 SUSPEND_US = 20.0
+BLOCK_PAGES = 256
 # Erasing, as a share of the time of programming a block.
 ERASE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
 class _Work:
-    """One request's work: `each_us` on each of `dies`, and `lone_us` beside the link if it comes alone."""
+    """One request's work: `each_us` on each of `dies`, and `lone_us` beside the link if it comes alone.
+
+    All but `own_share` of it is garbage collection.
+    """
 
     dies: Array
     each_us: Array
@@ -28,6 +32,7 @@ class _Work:
     transfer_us: Array
     cell_us: Array
     lone_us: Array
+    own_share: Array | float = 1
 
 
 def _unit_bytes(values: Values) -> Array:
@@ -49,7 +54,9 @@ def _read_work(values: Values, size_bytes: Array, scattered: Mask) -> _Work:
     dies = np.clip(size_bytes / _chunk_bytes(values), 1, values["dies"])
     rounds = size_bytes / piece_bytes / dies
     is_partial = (piece_bytes <= PARTIAL_READ_BYTES) & (values["timing.partial_read"] > 0)
-    sense_us = np.where(is_partial, values["timing.partial_read"], values["timing.read"])
+    sense_us = np.where(
+        is_partial, np.minimum(values["timing.partial_read"], values["timing.read"]), values["timing.read"]
+    )
     senses = np.where(scattered, rounds, np.maximum(rounds / values["geometry.planes"], 1))
     transfer_us = rounds / senses * piece_bytes * byte_us
     each_us = senses * (sense_us + transfer_us)
@@ -67,7 +74,7 @@ def _read_work(values: Values, size_bytes: Array, scattered: Mask) -> _Work:
 
 def _write_work(values: Values, loads: LoadArrays, steady: Mask) -> _Work:
     page_bytes, unit_bytes, byte_us = values["geometry.page_size"], _unit_bytes(values), values["channel.bandwidth"]
-    cached, planes = values["cached"] > 0, values["geometry.planes"]
+    cached, planes = values["cache_programs"] > 0, values["geometry.planes"]
     rewrites = (loads.size_bytes < unit_bytes) & (loads.random | ~cached)
     pages = np.maximum(loads.size_bytes, np.where(cached, rewrites * unit_bytes, page_bytes)) / page_bytes
     is_dynamic = values["ftl.placement"] > 0
@@ -87,7 +94,15 @@ def _write_work(values: Values, loads: LoadArrays, steady: Mask) -> _Work:
     channel_us = (pages + 2 * moved) * page_bytes * byte_us
     sharing_us = (np.maximum(dies / values["geometry.channels"], 1) - 1) * transfer_us
     each_us = own_us + moving_us / dies
-    return _Work(dies, each_us, channel_us, transfer_us, values["timing.program"], ~cached * (own_us + sharing_us))
+    return _Work(
+        dies,
+        each_us,
+        channel_us,
+        transfer_us,
+        values["timing.program"],
+        ~cached * (own_us + sharing_us),
+        own_us / each_us,
+    )
 
 
 def _stream_demand_us(values: Values, loads: LoadArrays, work: _Work, ahead_bytes: Array | float) -> Array:
@@ -100,7 +115,7 @@ def _stream_demand_us(values: Values, loads: LoadArrays, work: _Work, ahead_byte
 def _medium(values: Values, loads: LoadArrays) -> Medium:
     reads, writes, size_bytes = loads.read_share, 1 - loads.read_share, loads.size_bytes
     all_dies, channels, policy = values["dies"], values["geometry.channels"], values["reads_first"]
-    steady, cached = _is_steady(values, loads), values["cached"] > 0
+    steady, cached = _is_steady(values, loads), values["cache_programs"] > 0
     ahead_bytes = ~loads.random * values["cache.read_ahead"]
     fetched_bytes = np.where(ahead_bytes, np.maximum(size_bytes, values["geometry.page_size"]), size_bytes)
     read, write = _read_work(values, fetched_bytes, steady), _write_work(values, loads, steady)
@@ -128,6 +143,10 @@ def _medium(values: Values, loads: LoadArrays) -> Medium:
     blocking_us = np.where(
         policy == SUSPENDING, np.minimum(blocking_us, 2 * SUSPEND_US + write.transfer_us), blocking_us
     )
+    # Unless it is paced, collection holds a die for as long as a whole victim takes to move.
+    victim_us = steady * (1 - values["ftl.gc_paced"]) * BLOCK_PAGES * program_us * (1 - write.own_share)
+    stalled = (writes * admitted / (BLOCK_PAGES * write.own_share) / 0.01) ** 3
+    stall_us = victim_us * stalled / (1 + stalled)
     spread = (1 + values["timing.variation"] ** 2) / 2
     read_seen_us, write_seen_us = read_load_us * meets, write_load_us * writes_met
     ahead_of_reads_us = read_seen_us + (policy == IN_ORDER) * is_pinned_to_dies * write_seen_us
@@ -168,7 +187,8 @@ def _medium(values: Values, loads: LoadArrays) -> Medium:
         read_tail_us = np.maximum(read_wait_us / read_fork * above_mean * read_scatter, blocked_us)
         return (
             np.hypot(read_tail_us, tail * read.cell_us),
-            np.hypot(write_wait_us * above_mean * write_scatter, np.where(cached, for_room_us, tail * write.cell_us)),
+            np.hypot(write_wait_us * above_mean * write_scatter, np.where(cached, for_room_us, tail * write.cell_us))
+            + stall_us,
         )
 
     hidden = cached * np.where(policy == IN_ORDER, write_load_us / (read_load_us + write_load_us), writes > 0)

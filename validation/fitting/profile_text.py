@@ -12,7 +12,7 @@ from ssdtwin.validation.fitting.certainty import Status
 _SECTIONS = ("", "geometry", "media", "platter", "seek", "striping", "timing", "flash", "channel", "host", "firmware")
 _LAST_SECTIONS = ("published", "calibration")
 _LEGEND = """\
-#   fitted   the measurements fix it: half as much again, or a third less, does not fit them
+#   fitted   the measurements fix it, to within about 1.5 times
 #   loose    they bound it, or fix it only together with other values
 #   assumed  they say nothing of it
 #   pinned   it was given"""

@@ -24,7 +24,7 @@ _FIRST_CAUTION, _FIRST_DOUBT, _LIKENESS_COST = 1.0, 0.05, 8.0
 
 
 @dataclass(frozen=True)
-class Effort:
+class Budget:
     """Counts and not times, so that a seed gives the same profile on any machine.
 
     Each of `rounds` explores for up to `moves` changes of structure, and runs `tried` candidates `runs` times each.
@@ -98,11 +98,11 @@ def _structure(objective: Objective, candidate: Array) -> bytes:
 def improved(
     objective: Objective, candidates: Array, corrections: Array, steps: int = _STEPS, caution: float = 0
 ) -> Array:
-    loose = objective.descend(objective.within_limits(candidates), corrections, steps, caution=caution)
+    unrounded = objective.descend(objective.within_limits(candidates), corrections, steps, caution=caution)
     if not objective.space.whole:
-        return loose
+        return unrounded
     whole = np.array([knob.key in objective.space.whole for knob in objective.space.knobs])
-    return objective.descend(objective.tidied(loose), corrections, _STEPS_WHEN_WHOLE, caution=caution, frozen=whole)
+    return objective.descend(objective.tidied(unrounded), corrections, _STEPS_WHEN_WHOLE, caution=caution, frozen=whole)
 
 
 def _costs(objective: Objective, candidates: Array, corrections: Array) -> Array:
@@ -110,13 +110,13 @@ def _costs(objective: Objective, candidates: Array, corrections: Array) -> Array
 
 
 def _explore(
-    objective: Objective, starts: Array, corrections: Array, effort: Effort, random: np.random.Generator
+    objective: Objective, starts: Array, corrections: Array, budget: Budget, random: np.random.Generator
 ) -> list[tuple[float, Array]]:
     """The best candidate of each structure that a walk downhill from `starts` meets, with its cost, best first."""
     space, batch = objective.space, starts
     best: dict[bytes, tuple[float, Array]] = {}
     expanded: set[bytes] = set()
-    for _ in range(effort.moves + 1):
+    for _ in range(budget.moves + 1):
         batch = objective.descend(objective.within_limits(batch), corrections, _TRIAL_STEPS)
         promising = batch[np.argsort(_costs(objective, batch, corrections), kind="stable")[: max(len(batch) // 3, 8)]]
         found = improved(objective, promising, corrections)
@@ -125,7 +125,7 @@ def _explore(
                 best[structure] = (cost, candidate)
         ranked = sorted(best, key=lambda each: best[each][0])
         leaders = [best[each][1] for each in ranked[:_LEADERS]]
-        others = [_drawn(space, random) if turn % 3 else random.choice(leaders) for turn in range(effort.draws // 3)]
+        others = [_drawn(space, random) if turn % 3 else random.choice(leaders) for turn in range(budget.draws // 3)]
         rows = [_crossed(space, random.choice(leaders), other, random) for other in others]
         if leader := next((each for each in ranked if each not in expanded), None):
             expanded.add(leader)
@@ -174,29 +174,31 @@ def _worth_running(found: list[tuple[float, Array]], trials: Sequence[Trial], co
 
 
 def search(
-    objective: Objective, simulate: Simulate, effort: Effort, seed: int, on_round: Callable[[], None]
-) -> list[Array]:
-    """The finalists, of which there are none if no candidate could be built."""
+    objective: Objective, simulate: Simulate, budget: Budget, seed: int, on_round: Callable[[], None]
+) -> tuple[list[Array], list[Array]]:
+    """The finalists, of which there are none if no candidate could be built, and all the drives that it met."""
     space, random = objective.space, np.random.default_rng(seed)
-    starts = np.array([_drawn(space, random) for _ in range(effort.draws)])
+    starts = np.array([_drawn(space, random) for _ in range(budget.draws)])
     corrections = np.zeros_like(objective.measured)
     trials: list[Trial] = []
+    met: list[Array] = []
 
     def attempt(candidate: Array) -> Trial | None:
-        return _refine(objective, simulate, _run(objective, simulate, candidate), effort.runs - 1)
+        return _refine(objective, simulate, _run(objective, simulate, candidate), budget.runs - 1)
 
-    for turn in range(effort.rounds):
-        found = _explore(objective.doubting(_FIRST_DOUBT / 3**turn), starts, corrections, effort, random)
-        trials += filter(None, in_parallel(attempt, _worth_running(found, trials, effort.tried)))
+    for turn in range(budget.rounds):
+        found = _explore(objective.doubting(_FIRST_DOUBT / 3**turn), starts, corrections, budget, random)
+        met += [candidate for _, candidate in found]
+        trials += filter(None, in_parallel(attempt, _worth_running(found, trials, budget.tried)))
         if not trials:
-            return []
+            return [], met
         trials.sort(key=lambda trial: trial.cost)
         starts, corrections = np.array([trial.candidate for trial in trials]), trials[0].corrections
         on_round()
-    unseen = [each for key, each in neighbours(space, trials[0].candidate) if key in space.unseen]
-    trials += filter(None, in_parallel(lambda each: _run(objective, simulate, each), unseen))
+    variants = [each for key, each in neighbours(space, trials[0].candidate) if key in space.needing_runs]
+    trials += filter(None, in_parallel(lambda each: _run(objective, simulate, each), variants))
     trials.sort(key=lambda trial: trial.cost)
-    return [trial.candidate for trial in trials[: effort.finalists]]
+    return [trial.candidate for trial in trials[: budget.finalists]], met + [trial.candidate for trial in trials]
 
 
 def _without_idle_mechanisms(objective: Objective, simulate: Simulate, best: Trial) -> Trial:
@@ -225,9 +227,9 @@ def _without_idle_mechanisms(objective: Objective, simulate: Simulate, best: Tri
     return best
 
 
-def finish(objective: Objective, simulate: Simulate, finalists: Sequence[Array], effort: Effort) -> Trial | None:
+def finish(objective: Objective, simulate: Simulate, finalists: Sequence[Array], budget: Budget) -> Trial | None:
     trials = in_parallel(
-        lambda each: _refine(objective, simulate, _run(objective, simulate, each), effort.last_runs), finalists
+        lambda each: _refine(objective, simulate, _run(objective, simulate, each), budget.last_runs), finalists
     )
     best = min(filter(None, trials), key=lambda trial: trial.cost, default=None)
-    return _without_idle_mechanisms(objective, simulate, best) if best and effort.prunes else best
+    return _without_idle_mechanisms(objective, simulate, best) if best and budget.prunes else best

@@ -34,6 +34,18 @@ def size_text(size_bytes: int) -> str:
     return f"{size_bytes // factor}{unit}"
 
 
+def capacity_text(size_bytes: int) -> str:
+    return f"{size_bytes / 1e9:.10g}GB"
+
+
+def time_text(time_us: float) -> str:
+    return f"{_rounded(time_us)}us" if time_us < 1000 else f"{_rounded(time_us / 1000)}ms"
+
+
+def rate_text(us_per_byte: float) -> str:
+    return f"{_rounded(1 / us_per_byte)}MB/s"
+
+
 @dataclass(frozen=True)
 class Knob:
     """A positive quantity, whose logarithm is expected within `spread` of that of `typical`.
@@ -57,9 +69,9 @@ class Knob:
     def setting(self, value: float) -> Any:
         """As a profile has it."""
         if self.unit == "us":
-            return f"{_rounded(value)}us" if value < 1000 else f"{_rounded(value / 1000)}ms"
+            return time_text(value)
         if self.unit == "us-per-byte":
-            return f"{_rounded(1 / value)}MB/s"
+            return rate_text(value)
         if self.unit == "us-per-command":
             return round(float(_rounded(US_PER_S / value)))
         return size_text(round(value / (16 * KIB)) * 16 * KIB) if self.unit == "bytes" else float(f"{value:.3g}")
@@ -122,7 +134,7 @@ class Space:
 
     `tidy` rounds what must be whole, which is the knobs in `whole`. `settings` gives a profile's dotted keys, for the
     whole drive or for a smaller one that behaves like it. `decided_by` names the knob or choice behind other keys.
-    Only a run can tell the options of the choices in `unseen` apart.
+    Only a run can tell the options of the choices in `needing_runs` apart.
     """
 
     knobs: tuple[Knob, ...]
@@ -132,7 +144,7 @@ class Space:
     settings: Callable[[Mapping[str, float], bool], dict[str, Any]]
     tidy: Callable[[Values], Values] = lambda _: {}
     whole: tuple[str, ...] = ()
-    unseen: tuple[str, ...] = ()
+    needing_runs: tuple[str, ...] = ()
     decided_by: Mapping[str, str] = field(default_factory=dict)
 
     @property

@@ -58,7 +58,7 @@ def _sheet(path: Path) -> DataSheet:
 
 def _figures(sheet: DataSheet, op: str) -> Iterator[tuple[str, Load, Direction]]:
     share = float(op == "read")
-    state: Literal["steady"] | None = "steady" if sheet.steady and op == "write" else None
+    state: Literal["filled", "steady"] | None = "steady" if sheet.steady and op == "write" else None
     if bytes_per_s := getattr(sheet, key := f"sequential_{op}"):
         yield key, Load(False, share, MIB, _SEQUENTIAL_DEPTH), Direction(bytes_per_s / MIB)
     if iops := getattr(sheet, key := f"random_{op}_iops"):
@@ -67,6 +67,8 @@ def _figures(sheet: DataSheet, op: str) -> Iterator[tuple[str, Load, Direction]]
     if latency_ns == 0:
         raise InputError(f'{op}_latency: is 0; write it like "80us", or leave it out')
     if iops or latency_ns:
+        # A quoted latency is that of a write which finds room in the cache, whatever the drive can sustain.
+        state = "filled" if state and not iops else state
         side = Direction(iops or NS_PER_S / latency_ns, latency_ns and latency_ns / 1000)
         yield key if iops else f"{op}_latency", Load(True, share, 4 * KIB, 1, state=state), side
 

@@ -46,8 +46,8 @@ static uint64_t bytes_left_out(const drive_firmware *self, const block_request *
     return (write->offset_bytes & mask) + (-(write->offset_bytes + write->size_bytes) & mask);
 }
 
-/* Commands that come before the last batch has begun join it. Returns the wait that the command sees. */
-static int64_t take_turn(drive_firmware *self, int64_t turn_ns, int64_t now_ns) {
+/* Commands that come before the last batch has begun join it. */
+static int64_t wait_for_turn_ns(drive_firmware *self, int64_t turn_ns, int64_t now_ns) {
     if (self->config.batch_ns && now_ns >= self->batch_start_ns) {
         /* With a fixed time, a closed loop would fall into step with the batches, and never wait. */
         self->batch_ns = nearest_ns(-log1p(-random_share(&self->random)) * (double)self->config.batch_ns);
@@ -81,14 +81,14 @@ int64_t firmware_run_in_detail(drive_firmware *self, const block_request *reques
     double factor =
         self->varies[request->op] ? variation_draw(&self->spreads[request->op], &self->random) : 1;
     int64_t done_ns =
-        now_ns + take_turn(self, nearest_ns(turn_ns * factor), now_ns) + nearest_ns(fixed_ns * factor);
+        now_ns + wait_for_turn_ns(self, nearest_ns(turn_ns * factor), now_ns) + nearest_ns(fixed_ns * factor);
     uint32_t others =
         config->gather_ns && request->op == OP_READ ? self->reads_of_queue[request->queue % MAX_QUEUES]++ : 0;
     if (stream) {
         /* A stream stays in order, or reading ahead would lose track of it. */
         done_ns = MAX(done_ns, stream->done_ns);
     } else {
-        stream = &self->streams[self->oldest_stream++ % FIRMWARE_STREAMS];
+        stream = &self->streams[self->streams_begun++ % FIRMWARE_STREAMS];
         if (others) {
             int64_t mean_ns = config->gather_ns * others;
             mean_ns = config->gather_limit_ns ? MIN(mean_ns, config->gather_limit_ns) : mean_ns;

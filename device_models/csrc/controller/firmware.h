@@ -22,7 +22,7 @@ typedef struct {
     wire processor;
     bool is_plain; /* it has nothing but the times above */
     firmware_config config;
-    uint32_t unit_bytes, oldest_stream;
+    uint32_t unit_bytes, streams_begun;
     int64_t sequential_turn_ns, batch_start_ns, batch_ns;
     uint64_t bytes_since_pause;
     uint32_t reads_of_queue[MAX_QUEUES]; /* counted only for gathering */

@@ -156,8 +156,9 @@ static void start_arm(disk_drive *self) {
 
 static void queue_job(disk_drive *self, disk_job *job) {
     fifo_push(job->owner ? &self->awaited : &self->cached, job);
-    /* Reading ahead gives way at once to any work but the read that it foresaw. */
-    if (self->reading_ahead && !(job->is_read && job->offset_bytes == self->ahead->end_bytes))
+    /* Reading ahead gives way at once to any work but the reads that it foresaw. */
+    if (self->reading_ahead && !(job->is_read && self->ahead->end_bytes <= job->offset_bytes &&
+                                 job->offset_bytes <= self->ahead->goal_bytes))
         self->reading_ahead = false;
     start_arm(self);
 }

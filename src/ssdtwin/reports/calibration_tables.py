@@ -20,9 +20,7 @@ _TITLES = {
 def summary(result: "Calibration") -> Summary:
     fitted, unseen = result.fit_errors["iops"], result.cross_validated_errors["iops"]
     assert fitted is not None
-    finding = (
-        f"The profile meets its {format_count(fitted.points, 'point')} with a mean error of {fitted.mean:.1%} in IOPS."
-    )
+    finding = f"On its {format_count(fitted.points, 'point')}, the profile's mean error in IOPS is {fitted.mean:.1%}."
     if unseen:
         finding += f" On points that a fit had not seen, the error is {unseen.mean:.1%}."
     drive = [("Profile", result.out), ("Drive", f"{result.kind}, {format_size(result.capacity_bytes)}")]

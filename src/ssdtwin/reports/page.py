@@ -58,8 +58,8 @@ def render_page(summary: Summary, figures: Sequence[go.Figure], code: str = "") 
 <h1>ssdtwin · {escape(summary.title)}</h1>
 <p class="finding">{escape(summary.finding)}</p>
 {f"<pre>{escape(code)}</pre>" if code else ""}
-<div class="grid">{"".join(_table(table) for table in summary.tables)}</div>
 {f'<ul class="notices">{notices}</ul>' if notices else ""}
+<div class="grid">{"".join(_table(table) for table in summary.tables)}</div>
 <div class="grid figures">{plots}</div>
 <script>window.dispatchEvent(new Event("resize"))</script>
 </body>
