@@ -10,8 +10,8 @@ from ssdtwin.device_models.schemas.calibration import CalibrationRecord, Measure
 POOR_ERROR = 0.15
 # How far beyond the measured sizes, depths and jobs a run may go unremarked.
 _MARGIN = 2
-# Timing shows these only through the model's structure, so only the user's word makes them sure.
-_INFERRED = ("geometry.channels", "media.channels", "ftl.overprovisioning")
+# Timing shows this only through the model's structure, so only the user's word makes it sure.
+_INFERRED = "ftl.overprovisioning"
 _NOT_OF_THE_DRIVE = ("description", "state", "published.", "calibration.")
 
 
@@ -79,7 +79,7 @@ def _of_one_drive(drive: Profile, record: CalibrationRecord, demand: Demand) -> 
     may_age = "write" in demand.sizes_bytes and (demand.shape is None or demand.shape.random)
     if record.aged_by_writes and may_age and drive.state in ("fresh", "filled"):
         yield f"the random writes of {drive.name} were calibrated in the steady state, which --state steady gives"
-    sure = {*record.pinned, *(key for key in record.fitted if key not in _INFERRED)}
+    sure = {*record.pinned, *(key for key in record.fitted if key != _INFERRED)}
     if used := [key for key in demand.uses if key not in sure and key not in drive.overrides]:
         yield f"this result leans on {' and '.join(used)}, which the measurements of {drive.name} did not fix"
     if changed := [key for key in drive.overrides if key not in sure and not key.startswith(_NOT_OF_THE_DRIVE)]:

@@ -34,8 +34,8 @@ class Driver:
         loop = ffi.new("closed_loop *", [pointers, len(sources), depth, stop_ns or NEVER_NS, expected_requests])
         call(lib.drive_at_fixed_depth, self._run, loop)
 
-    def steadily(self, sources: Sequence[Any], depth: int, warm_up: int, measured: int) -> int:
+    def steadily(self, sources: Sequence[Any], depth: int, warm_up: int, measured: int, are_streams: bool) -> int:
         """Records `measured` requests at the full depth, and returns the nanoseconds that they took."""
         pointers = ffi.new("request_source *[]", sources)
-        loop = ffi.new("closed_loop *", [pointers, len(sources), depth, NEVER_NS, warm_up + measured])
+        loop = ffi.new("closed_loop *", [pointers, len(sources), depth, NEVER_NS, warm_up + measured, are_streams])
         return int(call(lib.drive_steadily, self._run, loop, warm_up, measured))

@@ -115,7 +115,7 @@ def _fill_the_cache(driver: Driver, drive: Drive, sources: list[Any], load: Load
 
     before_bytes, most_held_bytes, calm_steps = settled_bytes(), 0.0, 0
     for step in range(1, 2 + int(_MOST_CACHE_FILLS * cache_bytes / step_bytes)):
-        driver.steadily(sources, load.iodepth, requests, 0)
+        driver.steadily(sources, load.iodepth, requests, 0, not load.random)
         held_bytes = step * step_bytes - (settled_bytes() - before_bytes)
         calm_steps = 0 if held_bytes > most_held_bytes + _SETTLED_GROWTH * step_bytes else calm_steps + 1
         most_held_bytes = max(most_held_bytes, held_bytes)
@@ -149,7 +149,7 @@ def _run(bare: Drive, load: Load, seed: int, job: Job, effort: float) -> Predict
         _fill_the_cache(driver, drive, sources, load, measured)
         ahead_bytes = 0 if load.random else max(each.cache.read_ahead_bytes for each in drive.profile.drives)
         warm_up = max(2 * load.outstanding, measured // 8, load.numjobs * ahead_bytes // load.bs_bytes)
-        span_ns = driver.steadily(sources, load.iodepth, warm_up, measured)
+        span_ns = driver.steadily(sources, load.iodepth, warm_up, measured, not load.random)
         if not span_ns:
             raise InputError(f"{drive.profile.name}: takes no time for {load}; name a drive with timings")
         read, write = (_direction(driver.statistics, op, span_ns) for op in (lib.OP_READ, lib.OP_WRITE))

@@ -126,8 +126,8 @@ static bool issue_next(driver *self, const closed_loop *loop, source_buffer *buf
         return true;
     if (buffer->next == buffer->count) {
         buffer->next = 0;
-        buffer->count =
-            loop->sources[source]->fill(loop->sources[source], buffer->requests, LOOP_BATCH, self->error);
+        buffer->count = loop->sources[source]->fill(loop->sources[source], buffer->requests,
+                                                    loop->takes_singly ? 1 : LOOP_BATCH, self->error);
         if (buffer->count <= 0)
             return buffer->count == 0;
         double by_count =

@@ -23,6 +23,7 @@ typedef struct {
     uint32_t source_count, depth;
     int64_t stop_ns;            /* nothing is issued from this time on */
     uint64_t expected_requests; /* for progress; 0 if unknown */
+    bool takes_singly;          /* so that a later loop finds no gap in a stream */
 } closed_loop;
 
 /* Keeps `depth` requests outstanding from each source. */

@@ -19,6 +19,8 @@ _UNFELT, _REFUTED = 0.3, 2.0
 _REFUTED_FOR_EACH_POINT = 0.2
 # Other drives are judged by estimates, so they get the benefit of this doubt.
 _DOUBT = 0.02
+# A few channels can stand in for the link, so timing never settles them.
+_CHANNEL_COUNTS = ("geometry.channels", "media.channels")
 
 
 def _changes(objective: Objective, candidate: Array) -> tuple[list[str], Array]:
@@ -60,4 +62,6 @@ def statuses(objective: Objective, trial: Trial, rivals: Sequence[Array]) -> dic
     for part, part_is_open in zip(space.parts, is_open, strict=True):
         if alone[np.array(keys) == part.key].max(initial=0) >= _UNFELT:
             found[part.key] = "loose" if part_is_open else "fitted"
+    if not any(found.get(key) == "pinned" for key in _CHANNEL_COUNTS):
+        found |= {key: "loose" for key in (*_CHANNEL_COUNTS, "channel.bandwidth") if found.get(key) == "fitted"}
     return found

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ssdtwin.common.units import KIB
+from ssdtwin.common.units import KIB, MIB
 from ssdtwin.validation.fitting import controller_queues, evidence
 from ssdtwin.validation.fitting.controller_queues import NORMAL_TAIL, Medium, in_drive
 from ssdtwin.validation.fitting.controller_space import (
@@ -32,7 +32,6 @@ from ssdtwin.validation.results.points import Point
 _USUAL_DISK_BYTES = 10**12
 _BY_ACCESS, _BY_SEEK, _IN_ORDER = 0, 1, 2
 _WINDOW_JOBS = 64
-_INNER_RATE_SHARE = 0.5
 
 
 def _seeks_us(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
@@ -46,7 +45,7 @@ def _seeks_us(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
 
 
 def _medium(values: Values, loads: LoadArrays, capacity_bytes: int) -> Medium:
-    reads, admitted, cached = loads.read_share, in_drive(values, loads), values["has_cache"] > 0
+    reads, admitted, cached = loads.read_share, in_drive(values, loads), values["cache_mib"] > 0
     track_us, average_us, full_us = _seeks_us(values)
     power = (np.sqrt(1 + 8 * (full_us - track_us) / (average_us - track_us)) - 3) / 2
     reach = np.minimum(loads.region_bytes / capacity_bytes, 1)
@@ -62,12 +61,16 @@ def _medium(values: Values, loads: LoadArrays, capacity_bytes: int) -> Medium:
         blend = (values["seek.order"] == _BY_ACCESS) * (1 - 1 / choices)
         return np.asarray(track_us + by_seek_us + blend * np.minimum(by_access_us - by_seek_us, 0))
 
-    rate_us = values["platter.outer_rate"] / (1 - loads.random * reach * (1 - _INNER_RATE_SHARE) / 2)
+    rate_us = values["platter.outer_rate"] / (
+        1 - np.where(loads.random, 1, 1 - 1 / loads.jobs) * reach * (1 - values["inner_share"]) / 2
+    )
     media_us = loads.size_bytes * rate_us
     # A lone stream misses its place on the platter, unless the drive reads ahead or caches.
     misses = (admitted == 1) * turn_us + (loads.jobs > 1) * average_us / np.maximum(loads.depth, 1)
     reading_us = media_us + np.where(loads.random, reach_us(admitted - 1), misses * (values["cache.read_ahead"] == 0))
-    placing_us = reach_us(np.where(cached, _WINDOW_JOBS, admitted - 1)) + values["seek.write"]
+    placing_us = (
+        reach_us(np.where(cached, values["cache_mib"] * MIB / loads.size_bytes, admitted - 1)) + values["seek.write"]
+    )
     writing_us = media_us + np.where(loads.random, placing_us, misses * ~cached)
     waits = loads.random | (values["cache.read_ahead"] == 0)
     lone_read_us, lone_write_us = waits * reading_us, ~cached * writing_us
@@ -94,8 +97,8 @@ def _settings(
         f"seek.{key}": time_text(float(each))
         for key, each in zip(("track", "average", "full"), _seeks_us(values), strict=True)
     }
-    inner = {"platter.inner_rate": rate_text(values["platter.outer_rate"] / _INNER_RATE_SHARE)}
-    cache = {"cache.size": "4MiB"} if values["has_cache"] else {}
+    inner = {"platter.inner_rate": rate_text(values["platter.outer_rate"] / values["inner_share"])}
+    cache = {"cache.size": f"{values['cache_mib']:g}MiB"} if values["cache_mib"] else {}
     return (
         plain_settings(parts, values) | {"capacity": capacity_text(capacity_bytes)} | seeks | inner | cache | dict(pins)
     )
@@ -116,13 +119,14 @@ def disk_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes:
         Knob("full_ratio", "number", 1.1, 0.4, limits=(0.3, 2.5)),
         optional(Knob("seek.write", "us", 2000, 1.5), writes, 1),
         Knob("platter.outer_rate", "us-per-byte", US_PER_S / max(fastest, 150e6), 0.6),
+        Knob("inner_share", "number", 0.5, 0.2, limits=(0.3, 1)),
         Knob("cache.read_ahead", "bytes", 512 * KIB, 1, limits=(512 * KIB, 512 * KIB)),
     ]
     orders = {_BY_ACCESS: "shortest-access", _BY_SEEK: "shortest-seek", _IN_ORDER: "fifo"}
     choices += [
         Choice("platter.rpm", {7200: 0, 5400: 0.5, 10_000: 1, 15_000: 1, 4200: 2}),
         Choice("seek.order", {_BY_ACCESS: 0, _BY_SEEK: 0.5, _IN_ORDER: 1.5}, orders),
-        cache_choice(Choice("has_cache", {1: 0, 0: 0.5}).only_if(writes), pins),
+        cache_choice(Choice("cache_mib", {8: 0, 2: 0.5, 16: 0.5, 0: 0.5}).only_if(writes), pins),
     ]
     pinned_knobs, pinned_choices = with_pins(knobs, pins), with_pins(choices, pins)
     return Space(
@@ -131,5 +135,11 @@ def disk_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes:
         other_engines(points),
         lambda values, arrays: controller_queues.estimate(values, arrays, _medium(values, arrays, capacity_bytes)),
         partial(_settings, (*pinned_knobs, *pinned_choices), pins, capacity_bytes),
-        decided_by={"seek.track": "track_share", "seek.full": "full_ratio", "cache.size": "has_cache"},
+        decided_by={
+            "seek.track": "track_share",
+            "seek.full": "full_ratio",
+            "cache.size": "cache_mib",
+            "platter.inner_rate": "inner_share",
+        },
+        needing_runs=("cache_mib",),
     )

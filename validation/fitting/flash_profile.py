@@ -11,12 +11,12 @@ from ssdtwin.common.units import KIB, divide_up, parse_size, parse_time_ns
 from ssdtwin.validation.fitting.flash_queues import (
     AGED_BY_WRITES,
     ALWAYS_AGED,
-    BLOCK_PAGES,
     ERASE_SHARE,
     NEVER_AGED,
     READS_FIRST,
     SUSPEND_US,
     SUSPENDING,
+    UNPACED_BLOCK_UNITS,
 )
 from ssdtwin.validation.fitting.space import Choice, Knob, Values, plain_settings, size_text, time_text
 from ssdtwin.validation.results.points import Point
@@ -30,6 +30,7 @@ _REDUCED_BYTES = 32 * 10**9
 _REDUCED_BLOCKS, _REDUCED_BLOCK_UNITS = 96, 256
 # What a die cannot use for data: its erased block, and half of its open one.
 _RESERVED_BLOCKS = 1.5
+_PAGES = 256
 _CACHE_STEP_BYTES = 256 * KIB
 
 
@@ -37,11 +38,15 @@ def usual_capacity_bytes(points: Sequence[Point]) -> int:
     return max(_USUAL_CAPACITY_BYTES, *(point.load.region_bytes or 0 for point in points))
 
 
+def _pages_for(units: int, unit_bytes: int, gang_bytes: int) -> int:
+    return max(units * unit_bytes // gang_bytes, 8)
+
+
 def _for_quick_ageing(settings: Mapping[str, Any], gang_bytes: int) -> dict[str, Any]:
     """Fewer and shorter blocks, with the same usable spare area and the same share of time for erasing."""
     blocks, pages = settings["geometry.blocks"], settings["geometry.pages"]
     unit_bytes = parse_size(settings["ftl.mapping_unit"] or settings["geometry.page_size"])
-    fewer_pages = min(max(_REDUCED_BLOCK_UNITS * unit_bytes // gang_bytes, 8), pages)
+    fewer_pages = min(_pages_for(_REDUCED_BLOCK_UNITS, unit_bytes, gang_bytes), pages)
     usable = (1 + settings["ftl.overprovisioning"]) * (1 - _RESERVED_BLOCKS / blocks)
     return {
         "geometry.blocks": _REDUCED_BLOCKS,
@@ -73,7 +78,11 @@ class FlashBuilder:
         page_bytes, planes, dies = (round(values[key]) for key in ("geometry.page_size", "geometry.planes", "dies"))
         ages = self.has_steady_loads or values["aged"] != NEVER_AGED
         capacity_bytes = self.capacity_bytes or (dies * _USUAL_AGED_DIE_BYTES if ages else self.usual_bytes)
-        pages = self.pins.get("geometry.pages", BLOCK_PAGES)
+        unit_bytes = min(round(values["ftl.mapping_unit"]), page_bytes)
+        usual_pages = (
+            _PAGES if values["ftl.gc_paced"] else _pages_for(UNPACED_BLOCK_UNITS, unit_bytes, planes * page_bytes)
+        )
+        pages = self.pins.get("geometry.pages", usual_pages)
         row_bytes = dies * planes * pages * page_bytes
         free_key = "geometry.packages" if "geometry.dies" in self.pins else "geometry.dies"
         settings: dict[str, Any] = plain_settings(self.parts, values) | {
@@ -84,7 +93,7 @@ class FlashBuilder:
             "geometry.pages": pages,
             "timing.erase": time_text(ERASE_SHARE * pages * values["timing.program"]),
             "flash.multi_plane": planes > 1,
-            "ftl.mapping_unit": size_text(min(round(values["ftl.mapping_unit"]), page_bytes)),
+            "ftl.mapping_unit": size_text(unit_bytes),
             "striping.chunk_size": size_text(max(round(values["striping.chunk_size"]), page_bytes)),
         }
         if values["timing.partial_read"] >= values["timing.read"]:

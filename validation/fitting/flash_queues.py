@@ -14,7 +14,8 @@ NEVER_AGED, AGED_BY_WRITES, ALWAYS_AGED = 0, 1, 2
 IN_ORDER, READS_FIRST, SUSPENDING = 0, 1, 2
 PARTIAL_READ_BYTES = 4 * KIB
 SUSPEND_US = 20.0
-BLOCK_PAGES = 256
+# The units in a block, where collection is not paced and so stalls a die for a whole block.
+UNPACED_BLOCK_UNITS = 256
 # Erasing, as a share of the time of programming a block.
 ERASE_SHARE = 0.02
 
@@ -112,6 +113,28 @@ def _stream_demand_us(values: Values, loads: LoadArrays, work: _Work, ahead_byte
     return ~loads.random * work.dies * work.each_us / dies_reached
 
 
+def _stalls(values: Values, loads: LoadArrays, write: _Work, steady: Mask) -> tuple[Array, Array]:
+    """A request's time, and the tail of a write, when writes pile up behind a die that moves a whole victim."""
+    dies, writes, unit_bytes = values["dies"], 1 - loads.read_share, _unit_bytes(values)
+    stalls = steady & (values["ftl.gc_paced"] == 0)
+    requests = writes * in_drive(values, loads)
+    units_each = np.maximum(loads.size_bytes / unit_bytes, 1)
+    cached_units = (
+        values["cache_programs"] * dies * values["geometry.planes"] * values["geometry.page_size"] / unit_bytes
+    )
+    freed_units = UNPACED_BLOCK_UNITS * write.own_share
+    # The other dies go on until the queue has piled up, and some of them begin to collect meanwhile.
+    collecting = 1 + (dies - 1) * np.where(
+        values["ftl.placement"] > 0, 1, np.tanh((requests * units_each + cached_units) / freed_units)
+    )
+    writing = np.clip(requests * write.dies + cached_units, 1, dies)
+    work_us = write.dies * write.each_us
+    caught = (requests * units_each / freed_units / 0.01) ** 3
+    victim_us = work_us * (1 - write.own_share) / units_each * freed_units
+    each_us = work_us * (write.own_share / writing + (1 - write.own_share) / collecting)
+    return stalls * writes * each_us, stalls * victim_us * caught / (1 + caught)
+
+
 def _medium(values: Values, loads: LoadArrays) -> Medium:
     reads, writes, size_bytes = loads.read_share, 1 - loads.read_share, loads.size_bytes
     all_dies, channels, policy = values["dies"], values["geometry.channels"], values["reads_first"]
@@ -131,7 +154,10 @@ def _medium(values: Values, loads: LoadArrays) -> Medium:
         fetches * _stream_demand_us(values, loads, read, ahead_bytes),
         writes * is_pinned_to_dies * _stream_demand_us(values, loads, write, 0),
     )
-    demand_us = np.maximum(np.maximum(read_load_us + write_load_us, channel_load_us), stream_us)
+    stalling_us, stall_us = _stalls(values, loads, write, steady)
+    demand_us = np.maximum(
+        np.maximum(read_load_us + write_load_us, channel_load_us), np.maximum(stream_us, stalling_us)
+    )
 
     admitted = in_drive(values, loads)
     others = (admitted - 1) / admitted
@@ -143,10 +169,6 @@ def _medium(values: Values, loads: LoadArrays) -> Medium:
     blocking_us = np.where(
         policy == SUSPENDING, np.minimum(blocking_us, 2 * SUSPEND_US + write.transfer_us), blocking_us
     )
-    # Unless it is paced, collection holds a die for as long as a whole victim takes to move.
-    victim_us = steady * (1 - values["ftl.gc_paced"]) * BLOCK_PAGES * program_us * (1 - write.own_share)
-    stalled = (writes * admitted / (BLOCK_PAGES * write.own_share) / 0.01) ** 3
-    stall_us = victim_us * stalled / (1 + stalled)
     spread = (1 + values["timing.variation"] ** 2) / 2
     read_seen_us, write_seen_us = read_load_us * meets, write_load_us * writes_met
     ahead_of_reads_us = read_seen_us + (policy == IN_ORDER) * is_pinned_to_dies * write_seen_us

@@ -25,7 +25,7 @@ from ssdtwin.validation.fitting.flash_queues import (
 from ssdtwin.validation.fitting.space import Choice, Knob, Space
 from ssdtwin.validation.results.points import Load, Point
 
-CHANNEL_COSTS = {8: 0, 4: 0.3, 16: 0.6, 2: 1, 1: 1.5, 10: 1.5, 12: 1.5, 6: 1.5, 32: 1.5, 3: 2, 5: 2}
+CHANNEL_COSTS = {8: 0, 4: 0.3, 16: 0.6, 2: 1, 10: 1.5, 12: 1.5, 6: 1.5, 32: 1.5, 3: 2, 5: 2, 1: 3}
 _USUAL_READ_US = 90
 _DECIDED_BY = {
     "geometry.dies": "dies",

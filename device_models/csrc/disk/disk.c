@@ -112,14 +112,20 @@ typedef struct {
     int64_t cost_ns;
 } choice;
 
+static bool was_just_read_ahead(const disk_drive *self, const disk_job *job) {
+    return job->is_read && self->ahead && self->ahead->start_bytes <= job->offset_bytes &&
+           job->offset_bytes < self->ahead->end_bytes;
+}
+
 static void consider(const disk_drive *self, fifo *list, choice *best) {
     disk_job *before = NULL, *job = fifo_first(list);
     bool forced = job && (self->order == ORDER_FIFO || ++job->times_passed_over > MOST_TIMES_PASSED_OVER);
     for (int seen = 0; job && seen < WINDOW_JOBS; seen++, before = job, job = fifo_next(job)) {
+        bool is_next = forced || was_just_read_ahead(self, job);
         int64_t cost_ns =
-            forced ? -1
-                   : mechanics_seek_ns(&self->mechanics, self->head_place_ns, job->place_ns, !job->is_read);
-        if (!forced && self->order == ORDER_SHORTEST_ACCESS && cost_ns < best->cost_ns)
+            is_next ? -1
+                    : mechanics_seek_ns(&self->mechanics, self->head_place_ns, job->place_ns, !job->is_read);
+        if (!is_next && self->order == ORDER_SHORTEST_ACCESS && cost_ns < best->cost_ns)
             cost_ns +=
                 mechanics_rotation_ns(&self->mechanics, job->place_ns, self->front.base.now_ns + cost_ns);
         if (cost_ns < best->cost_ns)
