@@ -188,8 +188,8 @@ def _notices(measured: Measurements, work: _Work, result: Calibration, has_folds
         yield f"the model misses by {mean:.0%} on average, and one point by {worst:.0%}; check {causes}"
 
 
-def _without_state(point: Point) -> Point:
-    return replace(point, load=replace(point.load, state=None))
+def _in_state(point: Point, state: Any) -> Point:
+    return replace(point, load=replace(point.load, state=state))
 
 
 def _source_of(results: PathLike | Sequence[PathLike]) -> str:
@@ -222,8 +222,8 @@ def calibrate(
     used = [point for point in measured.points if not is_doubted(point)] or list(measured.points)
     known = known_of(used, measured.stated, overrides, kind, capacity, interface, channels, state)
     if "state" in known.pins:
-        measured = replace(measured, points=tuple(map(_without_state, measured.points)))
-        used = list(map(_without_state, used))
+        measured = replace(measured, points=tuple(_in_state(point, known.pins["state"]) for point in measured.points))
+        used = [_in_state(point, known.pins["state"]) for point in used]
     can_fold = len({point.load for point in used}) >= _LEAST_LOADS_TO_FOLD and not (
         "data_sheet" in measured.stated and len({point.file for point in used}) == 1
     )

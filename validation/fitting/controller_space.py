@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ssdtwin.common.units import KIB, MIB, parse_size
 from ssdtwin.device_models.schemas.base import MAX_QUEUE_DEPTH, SATA_QUEUE_DEPTH
 from ssdtwin.validation.fitting import evidence
 from ssdtwin.validation.fitting.evidence import US_PER_S
-from ssdtwin.validation.fitting.space import MECHANISM_COST, Choice, Knob
+from ssdtwin.validation.fitting.space import MECHANISM_COST, Choice, Knob, Values
 from ssdtwin.validation.results.points import Point
 
 PartT = TypeVar("PartT", Knob, Choice)
@@ -102,11 +104,11 @@ def controller_parts(
     loads = [point.load for point in points]
     fastest = max(evidence.peak_bytes_per_s(points, op) for op in ("read", "write"))
     link_bytes_per_s = next((rate for rate in _PCIE_BYTES_PER_S if rate >= fastest), fastest)
-    link = Knob("host.bandwidth", "us-per-byte", US_PER_S / link_bytes_per_s, 0.7)
-    if is_sata:
-        link = Knob(
-            link.key, link.unit, US_PER_S / _SATA_BYTES_PER_S, 0.2, limits=(US_PER_S / _SATA_LINE_BYTES_PER_S, 5)
-        )
+    link = Knob(
+        "host.bandwidth",
+        "us-per-byte",
+        *((US_PER_S / _SATA_BYTES_PER_S, 0.3) if is_sata else (US_PER_S / link_bytes_per_s, 0.7)),
+    )
     fastest_us = US_PER_S / evidence.peak_iops(points)
     queued = [point for point in points if point.load.outstanding > 1 and not is_disk]
     small_writes = [point for point in queued if point.write.iops and point.load.bs_bytes < 4 * KIB]
@@ -152,10 +154,20 @@ def controller_parts(
         optional(Knob("firmware.merge", "us", merge_us / 2, 1), small_writes),
         optional(Knob("firmware.merge_bandwidth", "us-per-byte", merge_us / (4 * KIB), 1), small_writes),
     ]
+    depths = (
+        {SATA_QUEUE_DEPTH: 0, 1: 3, MAX_QUEUE_DEPTH: 0.5} if is_sata else {MAX_QUEUE_DEPTH: 0, 32: 3, 64: 3, 128: 3}
+    )
     choices = [
-        Choice("host.interface", {float(is_sata): 0}, {0: "nvme", 1: "sata"}),
-        Choice(
-            "host.queue_depth", {SATA_QUEUE_DEPTH: 0, 1: 3} if is_sata else {MAX_QUEUE_DEPTH: 0, 32: 3, 64: 3, 128: 3}
-        ).only_if(any(load.outstanding > 1 for load in loads)),
+        Choice("host.interface", {1: 0, 0: 3} if is_sata else {0: 0}, {0: "nvme", 1: "sata"}),
+        Choice("host.queue_depth", depths).only_if(any(load.outstanding > 1 for load in loads)),
     ]
     return knobs, choices
+
+
+def within_the_interface(values: Values) -> Values:
+    """SATA bounds the link and the queue."""
+    is_sata = values["host.interface"] > 0
+    return {
+        "host.bandwidth": np.maximum(values["host.bandwidth"], is_sata * US_PER_S / _SATA_LINE_BYTES_PER_S),
+        "host.queue_depth": np.minimum(values["host.queue_depth"], np.where(is_sata, SATA_QUEUE_DEPTH, np.inf)),
+    }

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssdtwin.common.native import Job, call, lib
+from ssdtwin.validation.fitting.controller_space import within_the_interface
 from ssdtwin.validation.fitting.evidence import FIGURES, Array, LoadArrays, Mask, log_figures
 from ssdtwin.validation.fitting.space import Space
 from ssdtwin.validation.results.points import Point
@@ -77,13 +78,7 @@ class Objective:
     def within_limits(self, candidates: Array) -> Array:
         knobs, result = candidates[:, : self.knob_count], candidates.copy()
         result[:, : self.knob_count] = np.where(self.free(candidates), np.clip(knobs, self._least, self._most), knobs)
-        return result
-
-    def tidied(self, candidates: Array) -> Array:
-        result, keys = candidates.copy(), [part.key for part in self.space.parts]
-        for key, column in self.space.tidy(self.space.columns(candidates)).items():
-            result[:, keys.index(key)] = column[:, 0]
-        return result
+        return self.space.changed(result, within_the_interface)
 
     def _surprises(self, candidates: Array) -> Array:
         """How many spreads each knob is from its typical value."""

@@ -125,7 +125,7 @@ def _stalls(values: Values, loads: LoadArrays, write: _Work, steady: Mask) -> tu
     freed_units = UNPACED_BLOCK_UNITS * write.own_share
     # The other dies go on until the queue has piled up, and some of them begin to collect meanwhile.
     collecting = 1 + (dies - 1) * np.where(
-        values["ftl.placement"] > 0, 1, np.tanh((requests * units_each + cached_units) / freed_units)
+        values["ftl.placement"] > 0, 1, np.tanh((requests * units_each / write.dies + cached_units) / freed_units)
     )
     writing = np.clip(requests * write.dies + cached_units, 1, dies)
     work_us = write.dies * write.each_us

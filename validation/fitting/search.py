@@ -102,7 +102,13 @@ def improved(
     if not objective.space.whole:
         return unrounded
     whole = np.array([knob.key in objective.space.whole for knob in objective.space.knobs])
-    return objective.descend(objective.tidied(unrounded), corrections, _STEPS_WHEN_WHOLE, caution=caution, frozen=whole)
+    return objective.descend(
+        objective.space.changed(unrounded, objective.space.tidy),
+        corrections,
+        _STEPS_WHEN_WHOLE,
+        caution=caution,
+        frozen=whole,
+    )
 
 
 def _costs(objective: Objective, candidates: Array, corrections: Array) -> Array:

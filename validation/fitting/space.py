@@ -155,6 +155,14 @@ class Space:
     def columns(self, candidates: Array) -> Values:
         return {part.key: candidates[:, at, None] for at, part in enumerate(self.parts)}
 
+    def changed(self, candidates: Array, rule: Callable[[Values], Values]) -> Array:
+        """With the columns that a rule gives, except where they are pinned."""
+        result, columns = candidates.copy(), rule(self.columns(candidates))
+        for at, part in enumerate(self.parts):
+            if part.key in columns and not part.pinned:
+                result[:, at] = columns[part.key][:, 0]
+        return result
+
     def named(self, candidate: Array) -> dict[str, float]:
         return {part.key: float(value) for part, value in zip(self.parts, candidate, strict=True)}
 
