@@ -1,5 +1,6 @@
 """Writing users' files so that a failure leaves the old file whole and no half-written new one."""
 
+import fcntl
 import os
 import re
 import shutil
@@ -77,3 +78,17 @@ def output_descriptor(path: PathLike | None) -> Iterator[int]:
         return
     with atomic_output(path) as stream:
         yield stream.fileno()
+
+
+@contextmanager
+def sole_writer(folder: Path, refusal: str) -> Iterator[None]:
+    """Holds the folder against other runs. If one has it already, `refusal` is the error."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(refusal) from None
+        yield
+    finally:
+        os.close(descriptor)

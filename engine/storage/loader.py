@@ -1,6 +1,5 @@
 """Changing a database. Nothing is visible until the catalog is replaced, at the very end."""
 
-import fcntl
 import os
 import re
 import zlib
@@ -12,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.output import sole_writer
 from ssdtwin.engine.catalog import (
     CATALOG_NAME,
     STEM_PATTERN,
@@ -109,15 +109,8 @@ def _locked(database: Path) -> Iterator[None]:
     if database.exists() and not database.is_dir():
         raise InputError(f"{database}: is a file, and a database is a folder; choose another --db")
     database.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(database, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{database}: another load is writing to it; wait for that to finish") from None
+    with sole_writer(database, f"{database}: another load is writing to it; wait for that to finish"):
         yield
-    finally:
-        os.close(descriptor)
 
 
 def _table_files(database: Path) -> list[Path]:

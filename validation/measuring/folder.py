@@ -1,6 +1,5 @@
 """The folder of results: whose it is, what it has so far, and adding to it without replacing anything."""
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.output import atomic_output
+from ssdtwin.common.output import atomic_output, sole_writer
 from ssdtwin.validation.measuring.fio import Outcome, read_outcome
 from ssdtwin.validation.measuring.jobs import PRECONDITIONING, SETTLE, Job
 
@@ -82,15 +81,8 @@ class ResultFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         if not os.access(self.path, os.W_OK):
             raise InputError(f"--out: cannot write in {self.path}; choose another folder")
-        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"--out: another measurement is writing to {self.path}; wait for it to end") from None
+        with sole_writer(self.path, f"--out: another measurement is writing to {self.path}; wait for it to end"):
             yield
-        finally:
-            os.close(descriptor)
 
     def _write(self, name: str, content: bytes) -> None:
         file = self.path / name
