@@ -198,7 +198,7 @@ def test_jobs_run_in_order_and_each_has_a_seed_of_its_own(drive, out, runs):
     assert (jobs["settle"]["steadystate"], jobs["settle"]["steadystate_duration"]) == ("iops_slope:0.083%", "120")
     point = jobs["randwrite-4k-d1-j1"]
     assert (point["runtime"], point["ramp_time"], point["state"]) == ("10000ms", "2500ms", "filled")
-    assert {point[key] for key in ("direct", "norandommap", "refill_buffers", "group_reporting", "thread")} == {"1"}
+    assert {point[key] for key in ("direct", "norandommap", "scramble_buffers", "group_reporting", "thread")} == {"1"}
     assert [share for _, share in shown] == sorted(share for _, share in shown)
     assert (shown[0], shown[-1][0]) == (("Filling the target", 0), "Measuring")
     assert summarise(result).tables[1].rows[0] == (
