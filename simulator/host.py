@@ -21,6 +21,7 @@ class Cost(Section):
     comparison_ns: Nanoseconds = Field(default=0, description="For each comparison or arithmetic step on a row")
     request_ns: Nanoseconds = Field(default=0, description="For submitting and reaping one I/O request")
     miss_ns: Nanoseconds = Field(default=0, description="For each visit to a hash table that misses the cache")
+    sleep_ns: Nanoseconds = Field(default=0, description="For each sleep until I/O ends, during which it passes")
 
 
 class HostProfile(Section):

@@ -28,3 +28,16 @@ def test_the_cache_is_the_largest_that_linux_lists(tmp_path):
         (tmp_path / f"index{number}").mkdir()
         (tmp_path / f"index{number}/size").write_text(size)
     assert last_cache_bytes(tmp_path) == 32 * 2**20
+
+
+def test_a_sleep_costs_cpu_time_but_passes_during_the_wait(tmp_path, tpch):
+    def run(sleep_ns):
+        (tmp_path / "host.toml").write_text(f"format = 1\ncores = 1\ncost.sleep_ns = {sleep_ns}\n")
+        return ssdtwin.query(
+            "SELECT sum(l_tax) FROM lineitem", tpch, "generic-sata", host=tmp_path / "host.toml", iodepth=1
+        )
+
+    free, dear = run(0), run(10_000)
+    assert dear.work["sleep"] == dear.requests
+    assert dear.cpu_s == pytest.approx(dear.requests * 10e-6)
+    assert dear.elapsed_s == free.elapsed_s

@@ -1,8 +1,10 @@
 """Measuring this machine's CPU costs, by fitting the work that queries count to the time that they really take."""
 
 import os
+import resource
 import statistics
 import tempfile
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -44,6 +46,8 @@ _CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
 _CASES: dict[str, tuple[str, dict[str, Any]]] = {
     "count rows": ("SELECT count(*) FROM nsm", {}),
     "count rows, a page at a time": ("SELECT count(*) FROM nsm", {"io_unit": "page"}),
+    "count rows, many pages at once": ("SELECT count(*) FROM nsm", {"io_unit": "page", "iodepth": 32}),
+    "count rows, one request at once": ("SELECT count(*) FROM nsm", {"io_unit": "32KiB", "iodepth": 1}),
     "sum the fields of rows": (f"SELECT {_SUMS} FROM nsm", {"io_unit": "256KiB"}),
     "FlashScan one column": ("SELECT sum(a1) FROM pax", {}),
     "FlashScan text": ("SELECT max(a9), max(a10) FROM pax", {}),
@@ -109,13 +113,17 @@ def last_cache_bytes(caches: Path = _CACHES) -> int:
         return load_host(None).cache_bytes
 
 
-def _run_cases(database: Path, device: str, host: Path | None = None) -> list[QueryResult]:
-    return [query(sql, database, device, iodepth=_IODEPTH, host=host, **options) for sql, options in _CASES.values()]
+def _run_cases(database: Path, device: str, host: Path | None = None) -> Iterator[tuple[QueryResult, int]]:
+    """Each result, and how often this process slept meanwhile."""
+    for sql, options in _CASES.values():
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+        result = query(sql, database, device, host=host, **{"iodepth": _IODEPTH} | options)
+        yield result, resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
 
 
 def _count_work(database: Path, cache_bytes: int) -> Array:
     (database / "host.toml").write_text(f"format = {HOST_FORMAT}\ncores = 1\ncache = {cache_bytes}\n")
-    counts = [result.work or {} for result in _run_cases(database, "null", database / "host.toml")]
+    counts = [result.work or {} for result, _ in _run_cases(database, "null", database / "host.toml")]
     return np.array([[count[cost.removesuffix("_ns")] for cost in Cost.model_fields] for count in counts], float)
 
 
@@ -128,15 +136,19 @@ def _measure(database: Path, rows: int, show: Progress) -> tuple[dict[int, Array
     work = {
         size: _count_work(database, size) for size in (last_cache_bytes() // part // KIB * KIB for part in _CACHE_PARTS)
     }
-    rounds = []
+    rounds, sleeps = [], []
     notices: dict[str, None] = {}
     # Whole rounds, so that a slow moment of the machine does not fall on one case.
     for done in range(_REPEATS):
         show("Timing queries", done / _REPEATS)
-        results = _run_cases(database, "physical")
+        results, slept = zip(*_run_cases(database, "physical"), strict=True)
+        sleeps.append(slept)
         rounds.append([result.cpu_s * NS_PER_S for result in results])
         # What a scan is told of the file system applies to all; the other notices are about latencies and buffers.
         notices |= dict.fromkeys(results[0].notices)
+    # How often a task sleeps depends on the drive, so the null drive cannot count it.
+    for counts in work.values():
+        counts[:, list(Cost.model_fields).index("sleep_ns")] = np.median(sleeps, axis=0)
     return work, [statistics.median(times) for times in zip(*rounds, strict=True)], list(notices)
 
 

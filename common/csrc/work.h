@@ -3,9 +3,17 @@
 
 #include <stdint.h>
 
-typedef enum { WORK_TUPLE, WORK_BYTE, WORK_HASH, WORK_COMPARISON, WORK_REQUEST, WORK_MISS } work_kind;
+typedef enum {
+    WORK_TUPLE,
+    WORK_BYTE,
+    WORK_HASH,
+    WORK_COMPARISON,
+    WORK_REQUEST,
+    WORK_MISS,
+    WORK_SLEEP
+} work_kind;
 
-enum { WORK_KINDS = 6 };
+enum { WORK_KINDS = 7 };
 
 /* The I/O of one operator. The seam adds to it, so read it only once that I/O is over. */
 typedef struct {
