@@ -134,18 +134,19 @@ def _describe(schema: type[BaseModel], problem: ErrorDetails) -> tuple[str, str]
     return key, f"{problem['input']!r} {problem['msg'].removeprefix('Input ')}"
 
 
+def with_limits_lifted(schema: type[BaseModel], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`none` becomes None for the keys that a file may leave out."""
+    unset = [key for key, value in overrides.items() if isinstance(value, str) and value == "none"]
+    optional = {key for key, field in fields_of(schema) if field.default is None} if unset else set()
+    return {**overrides, **dict.fromkeys(optional.intersection(unset))}
+
+
 def validate(
     schema: type[SectionT], values: Mapping[str, Any], source: str, overrides: Mapping[str, Any] | None = None
 ) -> SectionT:
     """Check a file's values, with the overrides applied. Each problem is blamed on the file or on `--set`."""
-    unset = [
-        key for key, value in (overrides or {}).items() if value is None or (isinstance(value, str) and value == "none")
-    ]
-    optional = {key for key, field in fields_of(schema) if field.default is None} if unset else set()
     try:
-        return schema.model_validate(
-            with_overrides(values, {**(overrides or {}), **dict.fromkeys(optional.intersection(unset))})
-        )
+        return schema.model_validate(with_overrides(values, with_limits_lifted(schema, overrides or {})))
     except ValidationError as error:
         # A misspelt key is also reported as a missing one, so it should come first.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")

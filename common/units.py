@@ -93,3 +93,12 @@ def divide_up(value: int, step: int) -> int:
 
 def format_count(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}{'es' if noun.endswith(('sh', 'x')) else 's'}"
+
+
+def size_option(option: str, value: Quantity | None, least_bytes: int, most_bytes: int) -> int | None:
+    size_bytes = None if value is None else parse_option(option, parse_size, value)
+    if size_bytes is not None and not least_bytes <= size_bytes <= most_bytes:
+        raise InputError(
+            f"{option}: {value!r} is outside the limits of {format_size(least_bytes)} to {format_size(most_bytes)}"
+        )
+    return size_bytes

@@ -12,7 +12,7 @@ import numpy as np
 from ssdtwin.common.errors import InputError, check_choice, check_integer, suggest
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike
-from ssdtwin.common.units import KIB, Quantity, divide_up
+from ssdtwin.common.units import KIB, Quantity, divide_up, size_option
 from ssdtwin.engine.catalog import Column, Table, read_catalog
 from ssdtwin.engine.executor import MOST_IO_UNIT_BYTES, Controls, Order, Outcome, execute, rehearse
 from ssdtwin.engine.memory import UNLIMITED, Division, Limit, Sizes, batch_rows_within, needed_bytes, too_small
@@ -36,7 +36,6 @@ from ssdtwin.workloads.query_options import (
     check_same_drive,
     controls_of,
     refuse_unused,
-    size_option,
     spill_folder,
     spilling_of,
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer
 from ssdtwin.common.output import PathLike
-from ssdtwin.common.units import KIB, MIB, Quantity, divide_up, format_size, parse_option, parse_size
+from ssdtwin.common.units import KIB, MIB, Quantity, divide_up, format_size, size_option
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.striping import striping_of
 from ssdtwin.engine.executor import MOST_IO_UNIT_BYTES, Controls, Spilling
@@ -20,15 +20,6 @@ PARTITIONERS = ("classic", "n-hash")
 ALLOCATIONS = ("haas", "plain")
 
 _USUAL_DOMAINS = 8
-
-
-def size_option(option: str, value: Quantity | None, least_bytes: int, most_bytes: int) -> int | None:
-    size_bytes = None if value is None else parse_option(option, parse_size, value)
-    if size_bytes is not None and not least_bytes <= size_bytes <= most_bytes:
-        raise InputError(
-            f"{option}: {value!r} is outside the limits of {format_size(least_bytes)} to {format_size(most_bytes)}"
-        )
-    return size_bytes
 
 
 def refuse_unused(*options: tuple[str, object, object, str]) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BUDGET = Budget(draws=96, moves=4, rounds=3, tried=4, runs=3, finalists=2, last_runs=3)
-_FOLD_BUDGET = Budget(draws=64, moves=3, rounds=2, tried=2, runs=3, finalists=1, last_runs=1, prunes=False)
+_FOLD_BUDGET = Budget(draws=64, moves=3, rounds=2, tried=2, runs=3, finalists=1, last_runs=1, is_thorough=False)
 _LEAST_LOADS_TO_FOLD = 6
 # Predictions of many points are made from shorter runs, to stay within this work.
 _MOST_CHECKING_WORK, _LEAST_CHECKING_EFFORT = 8e6, 0.15
@@ -107,10 +108,13 @@ class _Work:
 
         return fit(points, self.known, budget, self.seed, self.job, count_round)
 
-    def _predict(self, settings: Mapping[str, Any], points: Sequence[Point]) -> list[Prediction]:
+    @cached_property
+    def _effort(self) -> float:
         work = sum(work_of(load, 1) for load in {point.load for point in self.points})
-        effort = min(max(_MOST_CHECKING_WORK / work, _LEAST_CHECKING_EFFORT), 1)
-        return predict(build(settings), [point.load for point in points], self.seed, self.job, effort=effort)
+        return min(max(_MOST_CHECKING_WORK / work, _LEAST_CHECKING_EFFORT), 1)
+
+    def _predict(self, settings: Mapping[str, Any], points: Sequence[Point]) -> list[Prediction]:
+        return predict(build(settings), [point.load for point in points], self.seed, self.job, effort=self._effort)
 
     def main(self) -> tuple[Fit, list[Prediction]]:
         found = self._fit(self.used, _BUDGET)

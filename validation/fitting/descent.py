@@ -38,6 +38,7 @@ class Local:
 class Objective:
     def __init__(self, space: Space, points: Sequence[Point], job: Job) -> None:
         self._doubt, self._job = 0.0, job
+        self._tilt: Array | None = None
         self.space, self.loads = space, LoadArrays.of([point.load for point in points], space.other_engines)
         self.measured = log_figures(points)
         # The mean latency of a pure load only repeats its IOPS.
@@ -65,11 +66,20 @@ class Objective:
         other._doubt = doubt
         return other
 
+    def tilted(self, slopes: Array) -> "Objective":
+        """The same, with `slopes`, by knob, figure and load, added to those of the estimates."""
+        other = copy.copy(self)
+        other._tilt = slopes
+        return other
+
     def estimate(self, candidates: Array) -> Array:
         call(lib.job_continues, self._job.control)
         # A time that is pinned to 0 can leave a figure undefined.
         with np.errstate(divide="ignore", invalid="ignore"):
             figures = self.space.estimate(self.space.columns(candidates), self.loads)
+        if self._tilt is not None:
+            knobs = candidates[:, : self.knob_count]
+            figures = figures + np.einsum("ck,kfl->cfl", np.log(np.where(knobs > 0, knobs, 1)), self._tilt)
         return np.nan_to_num(figures, nan=0, posinf=0, neginf=0)
 
     def free(self, candidates: Array) -> Mask:

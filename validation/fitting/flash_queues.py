@@ -81,7 +81,9 @@ def _write_work(values: Values, loads: LoadArrays, steady: Mask) -> _Work:
     is_dynamic = values["ftl.placement"] > 0
     spread_bytes = np.where(is_dynamic, page_bytes * planes, _chunk_bytes(values))
     dies = np.clip(loads.size_bytes / spread_bytes, 1, values["dies"])
-    gang = np.where(cached, planes, np.clip(pages / dies, 1, planes))
+    # Without a cache, a program takes the pages that queued at its die during the one before.
+    waiting = (1 - loads.read_share) * in_drive(values, loads) * pages / values["dies"]
+    gang = np.where(cached, planes, np.clip(np.maximum(pages / dies, waiting / 2), 1, planes))
     transfer_us = gang * page_bytes * byte_us
     old_data_us = rewrites * (values["timing.read"] + (unit_bytes - loads.size_bytes) * byte_us)
     own_us = pages / gang / dies * (values["timing.program"] + transfer_us) + old_data_us

@@ -1,7 +1,10 @@
 """What a fit may choose for a flash drive."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from ssdtwin.common.units import KIB
 from ssdtwin.validation.fitting import evidence, flash_queues
@@ -22,10 +25,11 @@ from ssdtwin.validation.fitting.flash_queues import (
     READS_FIRST,
     SUSPENDING,
 )
-from ssdtwin.validation.fitting.space import Choice, Knob, Space
+from ssdtwin.validation.fitting.space import Choice, Knob, Space, Values
 from ssdtwin.validation.results.points import Load, Point
 
 CHANNEL_COSTS = {8: 0, 4: 0.3, 16: 0.6, 2: 1, 10: 1.5, 12: 1.5, 6: 1.5, 32: 1.5, 3: 2, 5: 2, 1: 3}
+_CHANNEL_FACTORS = (0.5, 0.65, 0.8, 2)
 _USUAL_READ_US = 90
 _DECIDED_BY = {
     "geometry.dies": "dies",
@@ -86,6 +90,13 @@ def _choices(loads: Sequence[Load], pins: Mapping[str, Any]) -> list[Choice]:
     ]
 
 
+def _with_channels_times(factor: float, values: Values) -> Values:
+    """The same dies on fewer and faster channels, or on more and slower ones."""
+    counts, before = np.array(list(CHANNEL_COSTS), float), values["geometry.channels"]
+    after = counts[np.abs(np.log(counts / (before * factor))).argmin(1), None]
+    return {"geometry.channels": after, "channel.bandwidth": values["channel.bandwidth"] * (after / before) ** 0.75}
+
+
 def flash_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes: int | None, is_sata: bool) -> Space:
     loads = [point.load for point in points]
     read_us = evidence.lone_latency_us(points, "read") or _USUAL_READ_US
@@ -117,5 +128,6 @@ def flash_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes
         builder.tidy,
         whole=("dies",),
         needing_runs=("cache_programs", "ftl.gc_paced"),
+        regroupings=tuple(partial(_with_channels_times, factor) for factor in _CHANNEL_FACTORS),
         decided_by=_DECIDED_BY,
     )

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer
-from ssdtwin.common.settings import dotted, fields_of, validate
-from ssdtwin.common.units import GIB, KIB, Quantity
+from ssdtwin.common.settings import dotted, validate, with_limits_lifted
+from ssdtwin.common.units import GIB, KIB, Quantity, size_option
 from ssdtwin.device_models.profiles import PROFILE_FORMAT, SCHEMAS
 from ssdtwin.validation.fitting import evidence
 from ssdtwin.validation.fitting.controller_space import fits_sata
 from ssdtwin.validation.results.points import Point
-from ssdtwin.workloads.query_options import size_option
 
 # For each kind, values for the keys that a profile must have, so that the pins can be checked alone.
 _REQUIRED: dict[str, dict[str, Any]] = {
@@ -59,9 +58,8 @@ def _checked(kind: str, pins: dict[str, Any]) -> dict[str, Any]:
         if callable(value):
             raise InputError(f"--set {key}: a profile holds no code; give the function when you run the profile")
     validate(SCHEMAS[kind], {"format": PROFILE_FORMAT, "kind": kind} | _REQUIRED[kind], f"a {kind} drive", pins)
-    liftable = {key for key, field in fields_of(SCHEMAS[kind]) if field.default is None}
     plain = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in pins.items()}
-    return {key: None if key in liftable and value == "none" else value for key, value in plain.items()}
+    return with_limits_lifted(SCHEMAS[kind], plain)
 
 
 def known_of(

@@ -5,7 +5,7 @@ are corrected by the difference, and both steps repeat. Only the model's own run
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ Simulate = Callable[[Array], Array | None]
 """The model's `FIGURES` for a candidate, or None if it is not a drive that can be built."""
 
 _TRIAL_STEPS, _STEPS, _STEPS_WHEN_WHOLE = 5, 7, 3
+_POLISHED_KNOBS, _POLISHING_RUNS, _SLOPE_EFFECT, _SLOPE_STEPS = 9, 3, 6.0, (0.08, 0.7)
 _WIDEST_DRAW, _CROSSED_SHARE, _LEADERS = 0.9, 0.4, 4
 _IDLE_MISFIT, _HOPEFUL_MISFIT, _PRUNING_CAUTION = 1.5, 4.0, 100.0
 _FIRST_CAUTION, _FIRST_DOUBT, _LIKENESS_COST = 1.0, 0.05, 8.0
@@ -28,7 +29,7 @@ class Budget:
     """Counts and not times, so that a seed gives the same profile on any machine.
 
     Each of `rounds` explores for up to `moves` changes of structure, and runs `tried` candidates `runs` times each.
-    The `finalists` get `last_runs` more, and the winner loses its idle mechanisms if it `prunes`.
+    The `finalists` get `last_runs` more. A thorough search also regroups, polishes and prunes its best.
     """
 
     draws: int
@@ -38,7 +39,7 @@ class Budget:
     runs: int
     finalists: int
     last_runs: int
-    prunes: bool = True
+    is_thorough: bool = True
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,47 @@ def _refine(
     return best
 
 
+def _slope_errors(objective: Objective, simulate: Simulate, start: Trial) -> Array:
+    """What the model adds to the slopes of the estimates, for the knobs that matter most."""
+    here = start.candidate[None]
+    effects = objective.local(here, objective.estimate(here), start.corrections, objective.free(here)).curvature[0]
+    slopes = np.zeros((objective.knob_count, *start.corrections.shape))
+    for at in np.argsort(-effects.diagonal(), kind="stable")[:_POLISHED_KNOBS]:
+        if not effects[at, at] or objective.space.knobs[at].key in objective.space.whole:
+            continue
+        # Long enough for its effect to stand out from the chance in a run.
+        step, probed = -np.clip(_SLOPE_EFFECT / np.sqrt(effects[at, at]), *_SLOPE_STEPS), start.candidate.copy()
+        probed[at] *= np.exp(step)
+        if trial := _run(objective, simulate, probed):
+            slopes[at] = (trial.corrections - start.corrections) / step
+    return slopes
+
+
+def _polish(objective: Objective, simulate: Simulate, start: Trial) -> Trial:
+    """Refines with the model's own slopes, since those of the estimates can point the wrong way."""
+    tilted = objective.tilted(_slope_errors(objective, simulate, start))
+
+    def carried(trial: Trial, source: Objective, target: Objective) -> Trial:
+        shift = source.estimate(trial.candidate[None]) - target.estimate(trial.candidate[None])
+        return replace(trial, corrections=trial.corrections + shift[0])
+
+    best = _refine(tilted, simulate, carried(start, objective, tilted), _POLISHING_RUNS)
+    assert best
+    return carried(best, tilted, objective)
+
+
+def _with_rivals_polished(
+    objective: Objective, simulate: Simulate, attempt: Callable[[Array], Trial | None], trials: list[Trial]
+) -> list[Trial]:
+    """`trials` has the best first. Its regroupings join them, and it and the best of those are polished."""
+    space, best = objective.space, trials[0].candidate
+    regrouped = (space.changed(best[None], rule) for rule in space.regroupings)
+    starts = {each.tobytes(): space.changed(each, space.tidy)[0] for each in regrouped if (each != best).any()}
+    rivals = sorted(filter(None, in_parallel(attempt, list(starts.values()))), key=lambda trial: trial.cost)
+    others = [*rivals, *trials[1:]]
+    return [*in_parallel(lambda each: _polish(objective, simulate, each), [trials[0], *others[:1]]), *others[1:]]
+
+
 def _distance(one: Array, other: Array) -> float:
     both = (one > 0) & (other > 0)
     return float(np.minimum(np.abs(np.log(one[both] / other[both])), 1).sum() + ((one > 0) != (other > 0)).sum())
@@ -204,6 +246,8 @@ def search(
     variants = [each for key, each in neighbours(space, trials[0].candidate) if key in space.needing_runs]
     trials += filter(None, in_parallel(lambda each: _run(objective, simulate, each), variants))
     trials.sort(key=lambda trial: trial.cost)
+    if budget.is_thorough:
+        trials = sorted(_with_rivals_polished(objective, simulate, attempt, trials), key=lambda trial: trial.cost)
     return [trial.candidate for trial in trials[: budget.finalists]], met + [trial.candidate for trial in trials]
 
 
@@ -238,4 +282,4 @@ def finish(objective: Objective, simulate: Simulate, finalists: Sequence[Array],
         lambda each: _refine(objective, simulate, _run(objective, simulate, each), budget.last_runs), finalists
     )
     best = min(filter(None, trials), key=lambda trial: trial.cost, default=None)
-    return _without_idle_mechanisms(objective, simulate, best) if best and budget.prunes else best
+    return _without_idle_mechanisms(objective, simulate, best) if best and budget.is_thorough else best

@@ -134,7 +134,7 @@ class Space:
 
     `tidy` rounds what must be whole, which is the knobs in `whole`. `settings` gives a profile's dotted keys, for the
     whole drive or for a smaller one that behaves like it. `decided_by` names the knob or choice behind other keys.
-    Only a run can tell the options of the choices in `needing_runs` apart.
+    Only a run can tell the options of the choices in `needing_runs` apart, or a drive from its `regroupings`.
     """
 
     knobs: tuple[Knob, ...]
@@ -145,6 +145,7 @@ class Space:
     tidy: Callable[[Values], Values] = lambda _: {}
     whole: tuple[str, ...] = ()
     needing_runs: tuple[str, ...] = ()
+    regroupings: tuple[Callable[[Values], Values], ...] = ()
     decided_by: Mapping[str, str] = field(default_factory=dict)
 
     @property
