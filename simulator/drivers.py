@@ -17,6 +17,7 @@ class Driver:
         queues = max((member.settings.host.queues for member in drive.members), default=1)
         self.statistics.queue_count = queues if queues > 1 else 0
         self._run = ffi.new("driver_run *", [drive.pointer, self.statistics, job.control, requests_descriptor])
+        self.steady_requests = 0
 
     @property
     def wrapped(self) -> int:
@@ -38,4 +39,5 @@ class Driver:
         """Records `measured` requests at the full depth, and returns the nanoseconds that they took."""
         pointers = ffi.new("request_source *[]", sources)
         loop = ffi.new("closed_loop *", [pointers, len(sources), depth, NEVER_NS, warm_up + measured, are_streams])
+        self.steady_requests += warm_up + measured + depth * len(sources)
         return int(call(lib.drive_steadily, self._run, loop, warm_up, measured))

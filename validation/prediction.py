@@ -36,9 +36,12 @@ _LATENCY_BIN = np.dtype([("count", np.uint64), ("sum_ns", np.float64)])
 
 @dataclass(frozen=True)
 class Prediction:
+    """`work` is what it took to make, in the unit of `work_of`."""
+
     read: Direction
     write: Direction
     notices: tuple[str, ...] = ()
+    work: int = 0
 
     @property
     def iops(self) -> float:
@@ -71,10 +74,13 @@ def _measured_requests(load: Load, effort: float, wave_bytes: float = 0) -> int:
     return max(divide_up(round(wanted), load.outstanding), round(2 + 6 * effort)) * load.outstanding
 
 
-def work_of(load: Load, effort: float) -> float:
-    """Roughly how long a prediction takes, in small reads."""
-    requests = _measured_requests(load, effort) + 3 * load.outstanding
+def _work(load: Load, requests: int) -> float:
     return requests * (1 + load.bs_bytes / _DOUBLE_COST_BYTES) * (1 if load.read_share == 1 else _WRITING_COST)
+
+
+def work_of(load: Load, effort: float) -> float:
+    """Roughly how long a prediction takes, in small reads, on a drive with few dies and a small cache."""
+    return _work(load, _measured_requests(load, effort) + 3 * load.outstanding)
 
 
 def _sources(load: Load, drive: Drive, seed: int, stack: ExitStack) -> list[Any]:
@@ -153,7 +159,7 @@ def _run(bare: Drive, load: Load, seed: int, job: Job, effort: float) -> Predict
         if not span_ns:
             raise InputError(f"{drive.profile.name}: takes no time for {load}; name a drive with timings")
         read, write = (_direction(driver.statistics, op, span_ns) for op in (lib.OP_READ, lib.OP_WRITE))
-        return Prediction(read, write, tuple(_notices(drive, load)))
+        return Prediction(read, write, tuple(_notices(drive, load)), round(_work(load, driver.steady_requests)))
 
 
 def _start_of(profile: Profile, load: Load) -> Profile:

@@ -30,8 +30,10 @@ from ssdtwin.validation.results.reading import find_result_files, read_results
 if TYPE_CHECKING:
     import pandas as pd
 
-_BUDGET = Budget(draws=96, moves=4, rounds=3, tried=4, runs=3, finalists=2, last_runs=3)
-_FOLD_BUDGET = Budget(draws=64, moves=3, rounds=2, tried=2, runs=3, finalists=1, last_runs=1, is_thorough=False)
+_BUDGET = Budget(draws=96, moves=4, rounds=3, work=45e6, tried=4, runs=3, finalists=2, last_runs=2)
+_FOLD_BUDGET = Budget(
+    draws=64, moves=3, rounds=2, work=9e6, tried=2, runs=3, finalists=1, last_runs=1, is_thorough=False
+)
 _LEAST_LOADS_TO_FOLD = 6
 # Predictions of many points are made from shorter runs, to stay within this work.
 _MOST_CHECKING_WORK, _LEAST_CHECKING_EFFORT = 8e6, 0.15

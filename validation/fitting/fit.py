@@ -59,20 +59,26 @@ def build(settings: Mapping[str, Any], name: str = "the profile") -> Profile:
 def fit(
     points: Sequence[Point], known: Known, budget: Budget, seed: int, job: Job, on_round: Callable[[], None]
 ) -> Fit:
-    space, refusals = _space(points, known), []
+    space, refusals, work = _space(points, known), [], list[int]()
 
     def simulate(among: Sequence[Point], candidate: Array) -> Array | None:
         try:
             build(_settings(known.kind, space, candidate, False))
             profile = build(_settings(known.kind, space, candidate, True))
             loads = [point.load for point in among]
-            return log_figures(predict(profile, loads, seed, job, effort=_RUN_EFFORT, parallel=False))
+            predictions = predict(profile, loads, seed, job, effort=_RUN_EFFORT, parallel=False)
+            work.extend(each.work for each in predictions)
+            return log_figures(predictions)
         except InputError as error:
             refusals.append(str(error))
             return None
 
+    def end_round() -> bool:
+        on_round()
+        return sum(work) < budget.work
+
     few, many = (spanning(points, *limits, _RUN_EFFORT) for limits in (_SEARCH_LIMITS, _FINISH_LIMITS))
-    finalists, rivals = search(Objective(space, few, job), partial(simulate, few), budget, seed, on_round)
+    finalists, rivals = search(Objective(space, few, job), partial(simulate, few), budget, seed, end_round)
     objective = Objective(space, many, job)
     trial = finish(objective, partial(simulate, many), finalists, budget)
     if trial is None:

@@ -18,7 +18,8 @@ Simulate = Callable[[Array], Array | None]
 """The model's `FIGURES` for a candidate, or None if it is not a drive that can be built."""
 
 _TRIAL_STEPS, _STEPS, _STEPS_WHEN_WHOLE = 5, 7, 3
-_POLISHED_KNOBS, _POLISHING_RUNS, _SLOPE_EFFECT, _SLOPE_STEPS = 9, 3, 6.0, (0.08, 0.7)
+_POLISHED_KNOBS, _POLISHING_RUNS, _SLOPE_EFFECT, _SLOPE_STEPS = 8, 3, 6.0, (0.08, 0.7)
+_HOPEFUL_RIVAL_COST = 15.0
 _WIDEST_DRAW, _CROSSED_SHARE, _LEADERS = 0.9, 0.4, 4
 _IDLE_MISFIT, _HOPEFUL_MISFIT, _PRUNING_CAUTION = 1.5, 4.0, 100.0
 _FIRST_CAUTION, _FIRST_DOUBT, _LIKENESS_COST = 1.0, 0.05, 8.0
@@ -29,12 +30,14 @@ class Budget:
     """Counts and not times, so that a seed gives the same profile on any machine.
 
     Each of `rounds` explores for up to `moves` changes of structure, and runs `tried` candidates `runs` times each.
-    The `finalists` get `last_runs` more. A thorough search also regroups, polishes and prunes its best.
+    The `finalists` get `last_runs` more. A thorough search also regroups, polishes and prunes its best. No round or
+    polishing begins once the runs have taken `work`, in the unit of `work_of`.
     """
 
     draws: int
     moves: int
     rounds: int
+    work: float
     tried: int
     runs: int
     finalists: int
@@ -192,16 +195,17 @@ def _polish(objective: Objective, simulate: Simulate, start: Trial) -> Trial:
     return carried(best, tilted, objective)
 
 
-def _with_rivals_polished(
-    objective: Objective, simulate: Simulate, attempt: Callable[[Array], Trial | None], trials: list[Trial]
-) -> list[Trial]:
-    """`trials` has the best first. Its regroupings join them, and it and the best of those are polished."""
+def _with_rivals_polished(objective: Objective, simulate: Simulate, trials: list[Trial]) -> list[Trial]:
+    """`trials` has the best first. It is polished, and so is the best of its regroupings, if that comes close."""
     space, best = objective.space, trials[0].candidate
     regrouped = (space.changed(best[None], rule) for rule in space.regroupings)
     starts = {each.tobytes(): space.changed(each, space.tidy)[0] for each in regrouped if (each != best).any()}
-    rivals = sorted(filter(None, in_parallel(attempt, list(starts.values()))), key=lambda trial: trial.cost)
-    others = [*rivals, *trials[1:]]
-    return [*in_parallel(lambda each: _polish(objective, simulate, each), [trials[0], *others[:1]]), *others[1:]]
+    rivals = in_parallel(
+        lambda each: _refine(objective, simulate, _run(objective, simulate, each), 1), list(starts.values())
+    )
+    hopeful = [each for each in rivals if each and each.cost < trials[0].cost + _HOPEFUL_RIVAL_COST]
+    leaders = [trials[0], *sorted(hopeful, key=lambda trial: trial.cost)[:1]]
+    return [*in_parallel(lambda each: _polish(objective, simulate, each), leaders), *trials[1:]]
 
 
 def _distance(one: Array, other: Array) -> float:
@@ -222,7 +226,7 @@ def _worth_running(found: list[tuple[float, Array]], trials: Sequence[Trial], co
 
 
 def search(
-    objective: Objective, simulate: Simulate, budget: Budget, seed: int, on_round: Callable[[], None]
+    objective: Objective, simulate: Simulate, budget: Budget, seed: int, goes_on: Callable[[], bool]
 ) -> tuple[list[Array], list[Array]]:
     """The finalists, of which there are none if no candidate could be built, and all the drives that it met."""
     space, random = objective.space, np.random.default_rng(seed)
@@ -242,12 +246,13 @@ def search(
             return [], met
         trials.sort(key=lambda trial: trial.cost)
         starts, corrections = np.array([trial.candidate for trial in trials]), trials[0].corrections
-        on_round()
+        if not (has_time := goes_on()):
+            break
     variants = [each for key, each in neighbours(space, trials[0].candidate) if key in space.needing_runs]
     trials += filter(None, in_parallel(lambda each: _run(objective, simulate, each), variants))
     trials.sort(key=lambda trial: trial.cost)
-    if budget.is_thorough:
-        trials = sorted(_with_rivals_polished(objective, simulate, attempt, trials), key=lambda trial: trial.cost)
+    if budget.is_thorough and has_time:
+        trials = sorted(_with_rivals_polished(objective, simulate, trials), key=lambda trial: trial.cost)
     return [trial.candidate for trial in trials[: budget.finalists]], met + [trial.candidate for trial in trials]
 
 
