@@ -110,8 +110,14 @@ bool sort_entries(const worker *who, const record_list *records, uint32_t key_by
         entries[index] = index;
     sort_from(&self, entries, records->count, 0);
     seam_charge(who->run->io, WORK_COMPARISON, self.steps);
-    /* Each record is visited once more, when it is read in order. */
-    seam_charge_visits(who->run->io, self.visits + records->count, records->count * records->record_bytes);
+    /* Each record is visited once more, when it is read in order. One that follows its neighbour is no miss.
+     */
+    uint64_t jumps = 0;
+    for (uint64_t index = 1; index < records->count; index++)
+        jumps += index_of_entry(entries[index]) != index_of_entry(entries[index - 1]) + 1;
+    double visits_each = 1 + (double)self.visits / (double)MAX(records->count, 1);
+    seam_charge_visits(who->run->io, (uint64_t)((double)jumps * visits_each),
+                       records->count * records->record_bytes);
     return may_continue(who);
 }
 

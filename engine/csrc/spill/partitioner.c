@@ -111,8 +111,11 @@ bool partitioner_put_across_edge(partitioner *self, worker *who, uint32_t partit
 void partitioner_charge(const partitioner *self, const query *run, uint64_t count, uint32_t record_bytes) {
     seam_charge(run->io, WORK_TUPLE, count);
     seam_charge(run->io, WORK_BYTE, count * record_bytes);
-    seam_charge_visits(run->io, count * record_bytes / CACHE_LINE_BYTES,
-                       self->file->stream_count * self->buffer_bytes);
+    /* A processor fetches ahead along a few dozen streams. */
+    enum { PREFETCHED_STREAMS = 32 };
+    if (self->file->stream_count > PREFETCHED_STREAMS)
+        seam_charge_visits(run->io, count * record_bytes / CACHE_LINE_BYTES,
+                           self->file->stream_count * self->buffer_bytes);
 }
 
 bool partitioner_finish(partitioner *self, worker *who) {
