@@ -50,17 +50,21 @@ if(SKBUILD)
       device_models/csrc/controller/config.h
       device_models/csrc/flash/flash.h
       device_models/csrc/disk/disk.h
+      traces/csrc/formats/line_layout.h
       traces/csrc/reader.h
       traces/csrc/blktrace_writer.h
       simulator/csrc/statistics.h
       simulator/csrc/drivers.h
+      simulator/csrc/streams.h
       simulator/csrc/seam/backends.h
+      simulator/csrc/real_device.h
       engine/csrc/value_type.h
       engine/csrc/storage/table.h
       engine/csrc/plan.h
       engine/csrc/query.h
       engine/csrc/spill/allocation.h
       workloads/csrc/synthetic.h
+      workloads/csrc/trace_pacer.h
       validation/csrc/pair_timer.h)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   add_custom_command(

@@ -30,3 +30,9 @@ def check_integer(option: str, value: int, least: int, most: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
         raise InputError(f"{option}: {value!r} is not a whole number from {least:,} to {most:,}")
     return int(value)
+
+
+def refuse_unused(*options: tuple[str, object, object, str]) -> None:
+    for option, value, applies, condition in options:
+        if value is not None and not applies:
+            raise InputError(f"{option}: has an effect only with {condition}; add that, or leave this out")

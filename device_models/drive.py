@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ssdtwin.common.errors import InputError, check_integer
@@ -18,6 +18,7 @@ from ssdtwin.device_models.schemas.raid import RaidProfile
 from ssdtwin.device_models.victim_policy import policy_callback
 
 _SEEDS = 2**64
+_TIMES = ("busy_ns", "gc_ns")
 # Odd and large, so that no member of an array shares its randomness with one under a nearby seed.
 _MEMBER_SEED_STEP = 0x9E3779B97F4A7C15
 
@@ -56,6 +57,7 @@ class Member:
     settings: DriveProfile
     values: dict[str, Any]
     pointer: Any
+    uncounted: Counter[str] = field(default_factory=Counter)
 
     def resources(self, now_ns: int, number: int) -> list[Resource]:
         found = _resources(self.pointer, now_ns, number)
@@ -70,7 +72,7 @@ class Member:
     def counters(self) -> dict[str, int]:
         counters = ffi.new("device_counters *")
         lib.device_read_counters(self.pointer, counters)
-        return _fields(counters)
+        return {name: count - self.uncounted[name] for name, count in _fields(counters).items()}
 
     def wear(self) -> dict[str, int]:
         """For flash only."""
@@ -88,6 +90,7 @@ class Drive:
     pointer: Any
     members: tuple[Member, ...]
     has_host_cpu: bool
+    _uncounted_ns: Counter[tuple[int, str]] = field(default_factory=Counter)
 
     @property
     def load_seed(self) -> int:
@@ -97,7 +100,21 @@ class Drive:
     def resources(self, elapsed_ns: int) -> list[Resource]:
         now_ns = max(elapsed_ns, lib.device_now_ns(self.pointer))
         host = _resources(self.pointer, now_ns, 0) if self.has_host_cpu else []
-        return host + [item for at, part in enumerate(self.members) for item in part.resources(now_ns, at)]
+        found = host + [item for at, part in enumerate(self.members) for item in part.resources(now_ns, at)]
+        return [
+            replace(item, **{key: getattr(item, key) - self._uncounted_ns[at, key] for key in _TIMES})
+            for at, item in enumerate(found if self._uncounted_ns else ())
+        ] or found
+
+    @contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """What the drive does meanwhile stays out of its counters and its resources' times."""
+        counters, resources = [member.counters() for member in self.members], self.resources(0)
+        yield
+        for member, before in zip(self.members, counters, strict=True):
+            member.uncounted.update({name: count - before[name] for name, count in member.counters().items()})
+        for at, (earlier, later) in enumerate(zip(resources, self.resources(0), strict=True)):
+            self._uncounted_ns.update({(at, key): getattr(later, key) - getattr(earlier, key) for key in _TIMES})
 
     def save(self, path: PathLike | None, job: Job) -> None:
         """Let the caches empty, and write the tables to `path` if there is one. Read the results first."""

@@ -1,22 +1,59 @@
 """Feeding a stream of requests to a modelled drive."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
 
-from ssdtwin.common.native import Job, call, ffi, lib
-from ssdtwin.device_models.drive import Drive
+from ssdtwin.common.native import Job, call, ffi, lib, owned
+from ssdtwin.device_models.drive import Member
 
 NEVER_NS = 2**63 - 1
+
+
+class Fed(Protocol):
+    """A modelled or a real drive."""
+
+    @property
+    def pointer(self) -> Any: ...
+    @property
+    def members(self) -> Sequence[Member]: ...
+    def uncounted(self) -> AbstractContextManager[None]: ...
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A job or a tenant, as `request_stream` describes it."""
+
+    source: Any
+    statistics: Any = ffi.NULL
+    is_open_loop: bool = False
+    delay_ns: int = 0
+    ramp_ns: int = 0
+    runtime_ns: int = NEVER_NS
+
+
+@dataclass(frozen=True)
+class StreamRun:
+    """When a stream's counted part began and ended, on the clock of its statistics. They are -1 if it had none."""
+
+    began_ns: int
+    ended_ns: int
+    warm_up_requests: int
 
 
 class Driver:
     """One run on a drive. `requests_descriptor` is a file for a CSV line on each request, or -1."""
 
-    def __init__(self, drive: Drive, job: Job, requests_descriptor: int) -> None:
+    def __init__(self, drive: Fed, job: Job, requests_descriptor: int, logs_sources: bool = False) -> None:
         self.statistics = ffi.new("run_statistics *")
         queues = max((member.settings.host.queues for member in drive.members), default=1)
         self.statistics.queue_count = queues if queues > 1 else 0
-        self._run = ffi.new("driver_run *", [drive.pointer, self.statistics, job.control, requests_descriptor])
+        self._run = ffi.new(
+            "driver_run *", [drive.pointer, self.statistics, job.control, requests_descriptor, logs_sources]
+        )
+        self._drive = drive
         self.steady_requests = 0
 
     @property
@@ -27,8 +64,19 @@ class Driver:
     def held_back(self) -> int:
         return int(self._run.held_back)
 
-    def at_recorded_times(self, source: Any) -> None:
-        call(lib.drive_at_recorded_times, self._run, source)
+    @contextmanager
+    def phases(self) -> Iterator[Callable[[Sequence[Stream]], list[StreamRun]]]:
+        """Gives a function that runs streams side by side to their ends. Each call begins where the last ended."""
+        with owned(call(lib.streams_open, self._run), lib.streams_close) as pointer:
+            yield partial(self._run_phase, pointer)
+            call(lib.streams_finish, pointer)
+
+    def _run_phase(self, pointer: Any, streams: Sequence[Stream]) -> list[StreamRun]:
+        native = ffi.new("request_stream[]", [vars(each) for each in streams])
+        with self._drive.uncounted():
+            call(lib.streams_warm_up, pointer, native, len(streams))
+        call(lib.streams_run, pointer)
+        return [StreamRun(each.began_ns, each.ended_ns, each.warm_up_requests) for each in native]
 
     def at_fixed_depth(self, sources: Sequence[Any], depth: int, stop_ns: int | None, expected_requests: int) -> None:
         pointers = ffi.new("request_source *[]", sources)

@@ -37,6 +37,12 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
+def _timeline(rows: tuple[tuple[float | None, ...], ...]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(rows, columns=_TIMELINE_COLUMNS, dtype=float)
+
+
 @dataclass(frozen=True)
 class QueueResult:
     """The requests of one submission queue."""
@@ -46,6 +52,26 @@ class QueueResult:
     iops: float
     bytes_per_s: float
     mean_latency_us: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamResult(Counts):
+    """The requests of one tenant or job. `elapsed_s` runs from `start_s`, when the first of them arrived."""
+
+    start_s: float
+    elapsed_s: float
+    iops: float | None
+    bytes_per_s: float | None
+    latency_us: Latency
+    latency_us_by_op: dict[str, Latency]
+    latency_parts_us: dict[str, float]
+    histograms: dict[str, Histogram] = field(repr=False)
+    timeline_rows: tuple[tuple[float | None, ...], ...] = field(repr=False)
+
+    @property
+    def timeline(self) -> "pd.DataFrame":
+        """As for the whole run."""
+        return _timeline(self.timeline_rows)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,9 +115,7 @@ class RunResult(Counts):
     @property
     def timeline(self) -> "pd.DataFrame":
         """Throughput and latency by time of completion, in up to 512 equal steps."""
-        import pandas as pd
-
-        return pd.DataFrame(self.timeline_rows, columns=_TIMELINE_COLUMNS, dtype=float)
+        return _timeline(self.timeline_rows)
 
     @property
     def latency_distribution(self) -> "pd.DataFrame":
@@ -178,6 +202,31 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
     }
 
 
+def _histograms(statistics: Any) -> dict[int, Histogram]:
+    return {op: Histogram.from_native(statistics, op) for op in range(lib.OP_KINDS) if statistics.counts.requests[op]}
+
+
+def _timing_fields(statistics: Any, by_op: dict[int, Histogram], elapsed_ns: int) -> dict[str, Any]:
+    counts = Counts.from_native(statistics.counts)
+    histograms = {enum_name("request_op", op): histogram for op, histogram in by_op.items()}
+    return asdict(counts) | {
+        "elapsed_s": elapsed_ns / NS_PER_S,
+        "iops": counts.requests * NS_PER_S / elapsed_ns if elapsed_ns else None,
+        "bytes_per_s": (counts.bytes_read + counts.bytes_written) * NS_PER_S / elapsed_ns if elapsed_ns else None,
+        "latency_us": Histogram.merged(histograms.values()).summary(),
+        "latency_us_by_op": {op: histogram.summary() for op, histogram in histograms.items()},
+        "histograms": histograms,
+        "timeline_rows": tuple(_timeline_rows(statistics)),
+    }
+
+
+def stream_fields(statistics: Any, began_ns: int, ended_ns: int) -> dict[str, Any]:
+    """The fields of a `StreamResult`."""
+    by_op = _histograms(statistics)
+    own = {"start_s": max(began_ns, 0) / NS_PER_S, "latency_parts_us": mean_parts_us(statistics, by_op)}
+    return _timing_fields(statistics, by_op, ended_ns - began_ns) | own
+
+
 def result_fields(
     statistics: Any,
     device: Drive | str,
@@ -186,22 +235,12 @@ def result_fields(
     shape: Shape | None = None,
 ) -> dict[str, Any]:
     """The fields of a `RunResult`, for a modelled drive or the name of a physical one."""
-    counts = Counts.from_native(statistics.counts)
     elapsed_ns = statistics.last_completion_ns if elapsed_ns is None else elapsed_ns
-    by_op = {op: Histogram.from_native(statistics, op) for op in range(lib.OP_KINDS) if statistics.counts.requests[op]}
-    histograms = {enum_name("request_op", op): histogram for op, histogram in by_op.items()}
-    latency = Histogram.merged(histograms.values()).summary()
-    values = asdict(counts) | {
-        "elapsed_s": elapsed_ns / NS_PER_S,
-        "iops": counts.requests * NS_PER_S / elapsed_ns if elapsed_ns else None,
-        "bytes_per_s": (counts.bytes_read + counts.bytes_written) * NS_PER_S / elapsed_ns if elapsed_ns else None,
-        "latency_us": latency,
-        "latency_us_by_op": {op: histogram.summary() for op, histogram in histograms.items()},
-        "histograms": histograms,
-        "timeline_rows": tuple(_timeline_rows(statistics)),
-    }
+    by_op = _histograms(statistics)
+    values = _timing_fields(statistics, by_op, elapsed_ns)
     if isinstance(device, str):
         return values | {"device": device, "notices": notices}
-    outstanding = latency.mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
+    counts = Counts.from_native(statistics.counts)
+    outstanding = values["latency_us"].mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
     notices = (*notices, *drive_notices(device, counts, outstanding, shape))
     return values | _model_fields(statistics, device, by_op, elapsed_ns) | {"notices": notices}

@@ -38,7 +38,9 @@ def resolve_target(
 def resolve_model(device: Device, overrides: Mapping[str, Any] | None, state: PathLike | None) -> Profile:
     target = resolve_target(device, overrides, state)
     if isinstance(target, PhysicalDrive):
-        raise InputError(f"--device {target.name}: only `query` and `probe` run on a physical drive; name a model")
+        raise InputError(
+            f"--device {target.name}: only `query`, `replay` and `probe` run on a physical drive; name a model"
+        )
     return target
 
 

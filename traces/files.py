@@ -46,23 +46,39 @@ def _expand(path: Path) -> list[Path]:
     return members
 
 
-def find_trace(trace: TraceName) -> TraceFiles:
-    """Accepts a file, a folder, the files of a per-CPU set, or that set's name without `.blktrace.N`."""
-    names = [trace] if isinstance(trace, str | os.PathLike) else trace
-    named = {file for name in names for file in _expand(Path(name))}
-    captures = sorted({_capture_and_cpu(file)[0] for file in named})
-    if len(captures) != 1:
-        listed = ", ".join(str(capture) for capture in captures[:4]) + (", ..." if len(captures) > 4 else "")
-        raise InputError(f"expected one trace but found {len(captures)} ({listed}); name one of them")
-    if captures[0] in named:
-        return TraceFiles(str(captures[0]), (captures[0],), ())
-
-    by_cpu = sorted((_capture_and_cpu(path)[1] or 0, path) for path in _members(captures[0]))
+def _per_cpu_set(capture: Path, named_files: int) -> TraceFiles:
+    by_cpu = sorted((_capture_and_cpu(path)[1] or 0, path) for path in _members(capture))
     notices = []
-    if len(by_cpu) > len(named):
-        notices.append(
-            f"read all {len(by_cpu)} files of {captures[0]}, since one CPU's file holds only part of the I/O"
-        )
+    if len(by_cpu) > named_files:
+        notices.append(f"read all {len(by_cpu)} files of {capture}, since one CPU's file holds only part of the I/O")
     if by_cpu[-1][0] >= len(by_cpu):
-        notices.append(f"{captures[0]} lacks the files of some CPUs below {by_cpu[-1][0]}, so requests may be missing")
-    return TraceFiles(str(captures[0]), tuple(path for _, path in by_cpu), tuple(notices))
+        notices.append(f"{capture} lacks the files of some CPUs below {by_cpu[-1][0]}, so requests may be missing")
+    return TraceFiles(str(capture), tuple(path for _, path in by_cpu), tuple(notices))
+
+
+def find_traces(trace: TraceName) -> list[TraceFiles]:
+    """Accepts files, folders, the files of a per-CPU set, or that set's name without `.blktrace.N`.
+
+    The traces keep their order. A set is one trace, and any other file is one each time that it is named.
+    """
+    names = [trace] if isinstance(trace, str | os.PathLike) else trace
+    named = [file for name in names for file in _expand(Path(name))]
+    if not named:
+        raise InputError("no trace was given; name one")
+    traces, sets = [], set()
+    for file in named:
+        capture, cpu = _capture_and_cpu(file)
+        if cpu is None:
+            traces.append(TraceFiles(str(file), (file,), ()))
+        elif capture not in sets:
+            sets.add(capture)
+            traces.append(_per_cpu_set(capture, sum(_capture_and_cpu(each)[0] == capture for each in set(named))))
+    return traces
+
+
+def find_trace(trace: TraceName) -> TraceFiles:
+    traces = list(dict.fromkeys(find_traces(trace)))
+    if traces[1:]:
+        listed = ", ".join(each.name for each in traces[:4]) + (", ..." if traces[4:] else "")
+        raise InputError(f"expected one trace but found {len(traces)} ({listed}); name one of them")
+    return traces[0]

@@ -3,37 +3,24 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ssdtwin.common.counts import Counts
-from ssdtwin.common.errors import InputError, check_choice
-from ssdtwin.common.native import Job, Progress, call, enum_name, ffi, lib, owned
+from ssdtwin.common.errors import check_choice
+from ssdtwin.common.native import Job, call, enum_name, ffi, lib, owned
 from ssdtwin.common.output import PathLike
-from ssdtwin.common.units import GIB, NS_PER_S, Quantity, format_count, parse_option, parse_size
-from ssdtwin.traces.files import TraceFiles, TraceName, find_trace
+from ssdtwin.common.units import GIB, NS_PER_S, format_count, size_option
+from ssdtwin.traces.files import TraceFiles
+from ssdtwin.traces.options import TraceOptions
+from ssdtwin.traces.tables.layout import layout_of
 
 TIME_UNITS_NS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": NS_PER_S}
 _IN_FLIGHT_AT_THE_ENDS = 64
 
 
-@dataclass(frozen=True)
-class TraceUnits:
-    """For formats that do not state their units. None leaves the choice to the reader."""
-
-    time: str | None = None
-    size: Quantity | None = None
-
-    def time_ns(self) -> int:
-        return 0 if self.time is None else TIME_UNITS_NS[check_choice("--time-unit", self.time, TIME_UNITS_NS)]
-
-    def size_bytes(self) -> int:
-        if self.size is None:
-            return 0
-        size_bytes = parse_option("--size-unit", parse_size, self.size)
-        if not 1 <= size_bytes <= GIB:
-            raise InputError(f"--size-unit: {self.size!r} is outside the limits of 1 byte to 1 GiB")
-        return size_bytes
+def _time_unit_ns(unit: str | None) -> int:
+    return 0 if unit is None else TIME_UNITS_NS[check_choice("--time-unit", unit, TIME_UNITS_NS)]
 
 
 @dataclass(frozen=True)
@@ -57,7 +44,21 @@ class TraceInfo(Counts):
         return asdict(self)
 
 
+@dataclass(frozen=True)
+class TraceProcess:
+    """Either part may be unknown, and is then 0 or empty."""
+
+    pid: int
+    name: str
+
+
+def _text_of(name: Any) -> str:
+    return bytes(ffi.buffer(name.text))[: name.length].decode(errors="replace")
+
+
 def _device_name(facts: Any, number: int) -> str:
+    if facts.device_name_count > 1:
+        return _text_of(facts.device_names[number])
     return f"{number >> 20},{number % 2**20}" if facts.has_device_numbers else str(number)
 
 
@@ -82,11 +83,11 @@ def _gaps(facts: Any) -> Iterator[str]:
         )
 
 
-def _notices(facts: Any, units: TraceUnits) -> Iterator[str]:
-    if facts.units_are_open and units.time is None:
+def _notices(facts: Any, options: TraceOptions) -> Iterator[str]:
+    if facts.units_are_open and options.get("time_unit") is None:
         unit = "milliseconds, as DiskSim writes" if facts.time_unit_ns > 1 else "nanoseconds, as MQSim writes"
         yield f"this format states no units: times were taken as {unit} them (--time-unit changes that)"
-    if facts.units_are_open and units.size is None:
+    if facts.units_are_open and options.get("size_unit") is None:
         yield "sizes were taken as 512-byte sectors (--size-unit changes that)"
     if facts.counted == lib.TRACE_QUEUE:
         yield "the capture has no issue (D) events, so queue (Q) events were used: merges are not reflected"
@@ -105,13 +106,10 @@ def _notices(facts: Any, units: TraceUnits) -> Iterator[str]:
 
 
 class TraceReader:
-    def __init__(self, pointer: Any, files: TraceFiles, units: TraceUnits) -> None:
+    def __init__(self, pointer: Any, files: TraceFiles, options: TraceOptions) -> None:
         self.pointer = pointer
         self._files = files
-        self._units = units
-
-    def source(self) -> Any:
-        return lib.trace_as_source(self.pointer)
+        self._options = options
 
     def scan(self) -> None:
         call(lib.trace_scan, self.pointer)
@@ -119,8 +117,13 @@ class TraceReader:
     def batch_starts_ns(self, requests: int) -> Iterator[int]:
         """Read to the end, giving the time at which each whole batch of so many requests starts."""
         batch = ffi.new("block_request[]", requests)
-        while call(lib.trace_read_timed, self.pointer, batch, ffi.NULL, requests) == requests:
+        while call(lib.trace_read, self.pointer, batch, ffi.NULL, requests) == requests:
             yield batch[0].time_ns
+
+    def processes(self) -> list[TraceProcess]:
+        """Those met so far, by the number that a `request_detail` has."""
+        facts = lib.trace_facts_of(self.pointer)
+        return [TraceProcess(each.pid, _text_of(each)) for each in facts.processes[0 : facts.process_count]]
 
     def info(self) -> TraceInfo:
         """Of what has been read so far."""
@@ -137,14 +140,14 @@ class TraceReader:
             event=enum_name("trace_action", facts.counted),
             duration_s=facts.duration_ns / NS_PER_S,
             devices=tuple(sorted(devices, key=lambda device: device.id)),
-            notices=(*self._files.notices, *_notices(facts, self._units), *_gaps(facts)),
+            notices=(*self._files.notices, *_notices(facts, self._options), *_gaps(facts)),
         )
 
 
 @contextmanager
 def open_trace(
     files: TraceFiles,
-    units: TraceUnits,
+    options: TraceOptions,
     job: Job,
     *,
     device_bases: Mapping[int, int] | None = None,
@@ -152,18 +155,23 @@ def open_trace(
 ) -> Iterator[TraceReader]:
     paths = [ffi.new("char[]", os.fsencode(path)) for path in files.paths]
     bases = ffi.new("trace_device[]", [{"id": key, "base_bytes": base} for key, base in (device_bases or {}).items()])
-    options = ffi.new(
+    layout = None
+    if files.paths[0].is_file():
+        with files.paths[0].open("rb") as stream:
+            layout = layout_of(files.name, stream.read(1 << 17), options)
+    native = ffi.new(
         "trace_options *",
         {
-            "time_unit_ns": units.time_ns(),
-            "size_unit_bytes": units.size_bytes(),
+            "time_unit_ns": _time_unit_ns(options.get("time_unit")),
+            "size_unit_bytes": size_option("--size-unit", options.get("size_unit"), 1, GIB) or 0,
+            "layout": layout.native if layout else ffi.NULL,
             "devices": bases,
             "device_count": len(bases),
             "expect_one_device": expect_one_device,
         },
     )
-    with owned(call(lib.trace_open, paths, len(paths), options, job.control), lib.trace_close) as pointer:
-        yield TraceReader(pointer, files, units)
+    with owned(call(lib.trace_open, paths, len(paths), native, job.control), lib.trace_close) as pointer:
+        yield TraceReader(pointer, replace(files, notices=files.notices + (layout.notices if layout else ())), options)
 
 
 def trace_format_of(path: PathLike) -> str | None:
@@ -171,20 +179,8 @@ def trace_format_of(path: PathLike) -> str | None:
     return ffi.string(name).decode() if name else None
 
 
-def scan_trace(files: TraceFiles, units: TraceUnits, job: Job) -> TraceInfo:
+def scan_trace(files: TraceFiles, options: TraceOptions, job: Job) -> TraceInfo:
     job.begin("Reading the trace")
-    with open_trace(files, units, job) as reader:
+    with open_trace(files, options, job) as reader:
         reader.scan()
         return reader.info()
-
-
-def trace_info(
-    trace: TraceName,
-    *,
-    time_unit: str | None = None,
-    size_unit: Quantity | None = None,
-    progress: Progress | None = None,
-) -> TraceInfo:
-    """Count the requests of a trace: a file, a folder, or the per-CPU files of one capture."""
-    job = Job(progress)
-    return job.run(lambda: scan_trace(find_trace(trace), TraceUnits(time_unit, size_unit), job))

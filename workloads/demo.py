@@ -11,7 +11,8 @@ from ssdtwin.common.output import PathLike
 from ssdtwin.workloads.load import load
 from ssdtwin.workloads.query import query
 from ssdtwin.workloads.query_results import QueryResult
-from ssdtwin.workloads.replay import ReplayResult, replay
+from ssdtwin.workloads.replaying.replay import replay
+from ssdtwin.workloads.replaying.results import ReplayResult
 
 SQL = """\
 SELECT count(*) AS items, sum(l_extendedprice * (1 - l_discount)) AS revenue

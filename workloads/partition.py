@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ssdtwin.common.errors import InputError, check_choice, check_integer, suggest
+from ssdtwin.common.errors import InputError, check_choice, check_integer, refuse_unused, suggest
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import KIB, Quantity, divide_up, size_option
@@ -35,7 +35,6 @@ from ssdtwin.workloads.query_options import (
     PARTITIONERS,
     check_same_drive,
     controls_of,
-    refuse_unused,
     spill_folder,
     spilling_of,
 )

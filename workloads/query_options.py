@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ssdtwin.common.errors import InputError, check_choice, check_integer
+from ssdtwin.common.errors import InputError, check_choice, check_integer, refuse_unused
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import KIB, MIB, Quantity, divide_up, format_size, size_option
 from ssdtwin.device_models.profiles import Profile
@@ -20,12 +20,6 @@ PARTITIONERS = ("classic", "n-hash")
 ALLOCATIONS = ("haas", "plain")
 
 _USUAL_DOMAINS = 8
-
-
-def refuse_unused(*options: tuple[str, object, object, str]) -> None:
-    for option, value, applies, condition in options:
-        if value is not None and not applies:
-            raise InputError(f"{option}: has an effect only with {condition}; add that, or leave this out")
 
 
 def check_same_drive(drive: Profile | PhysicalDrive, database: Path) -> None:

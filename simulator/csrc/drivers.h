@@ -10,13 +10,11 @@ typedef struct {
     run_statistics *statistics;
     job_control *job;
     int requests_descriptor; /* a file for a CSV line on each request, or -1 */
+    bool logs_sources;       /* each line ends in the number of its job or tenant */
     /* Results. */
     uint64_t wrapped;   /* requests moved because they reached past the capacity */
     uint64_t held_back; /* requests that found the drive's queue full */
 } driver_run;
-
-/* Issues each request at its own time, whether or not earlier ones have finished. */
-bool drive_at_recorded_times(driver_run *run, request_source *source, error_report *error);
 
 typedef struct {
     request_source *const *sources;

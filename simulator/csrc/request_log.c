@@ -2,11 +2,13 @@
 
 #include <string.h>
 
-void request_log_header(file_writer *log) {
+void request_log_header(file_writer *log, bool with_source) {
     static const char HEADER[] =
         "request,op,offset_bytes,size_bytes,arrival_ns,completion_ns,latency_ns,queue,"
-        "host_ns,queue_ns,firmware_ns,link_ns,channel_ns,flash_ns,gc_ns,seek_ns,rotation_ns,media_ns\n";
+        "host_ns,queue_ns,firmware_ns,link_ns,channel_ns,flash_ns,gc_ns,seek_ns,rotation_ns,media_ns";
     file_writer_put(log, HEADER, sizeof HEADER - 1);
+    const char *end = with_source ? ",source\n" : "\n";
+    file_writer_put(log, end, strlen(end));
 }
 
 /* printf would take longer than simulating the request. */
@@ -21,7 +23,7 @@ static char *put_number(char *out, uint64_t value) {
     return out;
 }
 
-void request_log_line(file_writer *log, uint64_t number, const device_completion *done) {
+void request_log_line(file_writer *log, uint64_t number, const device_completion *done, int source) {
     static const char *const OP_NAMES[] = {"read,", "write,", "discard,", "flush,"};
     const block_request *request = &done->request;
     char line[512], *out = put_number(line, number);
@@ -34,6 +36,8 @@ void request_log_line(file_writer *log, uint64_t number, const device_completion
     out = put_number(out, request->queue);
     for (int part = 0; part < LATENCY_PARTS; part++)
         out = put_number(out, (uint64_t)done->part_ns[part]);
+    if (source >= 0)
+        out = put_number(out, (uint64_t)source);
     out[-1] = '\n';
     file_writer_put(log, line, (size_t)(out - line));
 }

@@ -74,13 +74,13 @@ void statistics_record(run_statistics *statistics, const block_request *request,
 bool statistics_record_trace(run_statistics *statistics, trace_reader *reader, error_report *error) {
     static const int64_t NO_PARTS_NS[LATENCY_PARTS] = {0};
     block_request requests[256];
-    int64_t latencies_ns[COUNT_OF(requests)];
+    request_detail details[COUNT_OF(requests)];
     ptrdiff_t count = 1;
     while (count > 0) {
-        count = trace_read_timed(reader, requests, latencies_ns, COUNT_OF(requests), error);
+        count = trace_read(reader, requests, details, COUNT_OF(requests), error);
         for (ptrdiff_t at = 0; at < count; at++)
             if (!(requests[at].flags & REQUEST_UNTIMED))
-                statistics_record(statistics, &requests[at], requests[at].time_ns + latencies_ns[at],
+                statistics_record(statistics, &requests[at], requests[at].time_ns + details[at].latency_ns,
                                   NO_PARTS_NS);
     }
     return count == 0;

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from ssdtwin.reports.plan_view import explain
     from ssdtwin.reports.report import write_report
     from ssdtwin.simulator.results import RunResult
-    from ssdtwin.traces.reader import TraceInfo, trace_info
+    from ssdtwin.traces.describe import trace_info
+    from ssdtwin.traces.reader import TraceInfo
     from ssdtwin.validation.comparing.validate import Validation, validate
     from ssdtwin.validation.fitting.calibrate import Calibration, calibrate
     from ssdtwin.validation.host_costs import MeasuredHost, measure_host
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
     from ssdtwin.workloads.partition import PartitionResult, partition
     from ssdtwin.workloads.query import query
     from ssdtwin.workloads.query_results import QueryResult, SingleQuery
-    from ssdtwin.workloads.replay import ReplayResult, replay
+    from ssdtwin.workloads.replaying.replay import replay
+    from ssdtwin.workloads.replaying.results import ReplayResult
     from ssdtwin.workloads.synthetic import SyntheticResult, run
     from ssdtwin.workloads.tables.synthetic import SyntheticTable
     from ssdtwin.workloads.tpch_queries import TPCH_QUERIES
@@ -42,7 +44,8 @@ _MODULES = {
     "reports.plan_view": ("explain",),
     "reports.report": ("write_report",),
     "simulator.results": ("RunResult",),
-    "traces.reader": ("TraceInfo", "trace_info"),
+    "traces.describe": ("trace_info",),
+    "traces.reader": ("TraceInfo",),
     "validation.comparing.validate": ("Validation", "validate"),
     "validation.fitting.calibrate": ("Calibration", "calibrate"),
     "validation.measuring.measure": ("MeasuredSweep", "measure"),
@@ -59,7 +62,8 @@ _MODULES = {
     "workloads.query_results": ("QueryResult", "SingleQuery"),
     "workloads.tables.synthetic": ("SyntheticTable",),
     "workloads.tpch_queries": ("TPCH_QUERIES",),
-    "workloads.replay": ("ReplayResult", "replay"),
+    "workloads.replaying.replay": ("replay",),
+    "workloads.replaying.results": ("ReplayResult",),
     "workloads.synthetic": ("SyntheticResult", "run"),
 }
 

@@ -23,12 +23,14 @@ bool capture_rewind(capture *self, error_report *error) {
 bool capture_open(capture *self, const char *const *paths, size_t path_count, const trace_options *options,
                   error_report *error) {
     *self = (capture){.parts = allocate(path_count, sizeof *self->parts, error)};
-    if (!self->parts)
+    if (!self->parts || !name_table_init(&self->processes, error) || !name_table_init(&self->device_names, error))
         return false;
     for (size_t index = 0; index < path_count; index++) {
         trace_file *file = &self->parts[self->part_count++].file;
         if (!trace_file_open(file, paths[index], options, error))
             return false;
+        file->processes = &self->processes;
+        file->device_names = &self->device_names;
         if (file->format && path_count > 1 && file->format != &BLKTRACE_FORMAT)
             return FAIL_INPUT(error, "%s: is named like a per-CPU file but holds %s text; rename it",
                               paths[index], file->format->name);
@@ -45,6 +47,8 @@ void capture_close(capture *self) {
     for (size_t index = 0; index < self->part_count; index++)
         input_close(&self->parts[index].file.input);
     free(self->parts);
+    name_table_free(&self->processes);
+    name_table_free(&self->device_names);
     event_queue_free(&self->by_time);
 }
 

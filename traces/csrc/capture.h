@@ -14,6 +14,7 @@ typedef struct {
     size_t part_count;
     const trace_file *leader; /* the first file that is not empty */
     event_queue by_time;
+    name_table processes, device_names;
 } capture;
 
 /* Close it even if this fails. */

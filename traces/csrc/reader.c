@@ -12,7 +12,6 @@
 enum { EVENTS_BETWEEN_CHECKS = 1 << 14 };
 
 struct trace_reader {
-    request_source source;
     capture files;
     time_sorter sorter;
     reissue_filter reissues;
@@ -73,13 +72,14 @@ static read_result next_sorted(trace_reader *self, trace_event *next, error_repo
     return READ_EVENT;
 }
 
-static read_result next_distinct(trace_reader *self, block_request *request, int64_t *latency_ns,
+static read_result next_distinct(trace_reader *self, block_request *request, request_detail *detail,
                                  error_report *error) {
     for (;;) {
         trace_event next;
         read_result result = next_sorted(self, &next, error);
         if (result == READ_EVENT && !self->filters_reissues) {
             *request = next.request;
+            *detail = (request_detail){self->files.leader->has_latencies ? next.latency_ns : -1, next.process};
             return result;
         }
         if (result == READ_FAILED || (result == READ_END && !reissue_filter_count(&self->reissues)))
@@ -89,7 +89,7 @@ static read_result next_distinct(trace_reader *self, block_request *request, int
             if (reissue_filter_count(&self->reissues) < REISSUE_WINDOW)
                 continue;
         }
-        if (reissue_filter_pop(&self->reissues, request, latency_ns))
+        if (reissue_filter_pop(&self->reissues, request, &detail->latency_ns))
             return READ_EVENT;
         self->facts.reissues++;
     }
@@ -118,19 +118,19 @@ static bool account(trace_reader *self, block_request *request, error_report *er
     return true;
 }
 
-ptrdiff_t trace_read_timed(trace_reader *reader, block_request *requests, int64_t *latencies_ns,
+ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_detail *details,
                            size_t capacity, error_report *error) {
     size_t count = 0;
     for (; count < capacity; count++) {
-        int64_t latency_ns = -1;
-        read_result result = next_distinct(reader, &requests[count], &latency_ns, error);
+        request_detail detail = {.latency_ns = -1};
+        read_result result = next_distinct(reader, &requests[count], &detail, error);
         if (result == READ_END)
             break;
         if (result == READ_FAILED || !account(reader, &requests[count], error))
             return -1;
-        requests[count].flags |= latency_ns < 0 ? REQUEST_UNTIMED : 0;
-        if (latencies_ns)
-            latencies_ns[count] = latency_ns;
+        requests[count].flags |= detail.latency_ns < 0 ? REQUEST_UNTIMED : 0;
+        if (details)
+            details[count] = detail;
     }
     if (reader->started)
         return (ptrdiff_t)count;
@@ -142,13 +142,9 @@ ptrdiff_t trace_read_timed(trace_reader *reader, block_request *requests, int64_
     return -1;
 }
 
-static ptrdiff_t fill(request_source *source, block_request *requests, size_t capacity, error_report *error) {
-    return trace_read_timed((trace_reader *)source, requests, NULL, capacity, error);
-}
-
 static bool prepare(trace_reader *self, const trace_options *options, error_report *error) {
     const trace_file *leader = self->files.leader;
-    self->facts = (trace_facts){.format = leader->format->name,
+    self->facts = (trace_facts){.format = leader->layout ? leader->layout->name : leader->format->name,
                                 .units_are_open = leader->format->units_are_open,
                                 .has_device_numbers = leader->format->has_lifecycle,
                                 .time_unit_ns = leader->time_unit_ns};
@@ -177,7 +173,7 @@ trace_reader *trace_open(const char *const *paths, size_t path_count, const trac
     trace_reader *self = allocate(1, sizeof *self, error);
     if (!self)
         return NULL;
-    *self = (trace_reader){.source = {fill}, .job = job, .expect_one_device = options->expect_one_device};
+    *self = (trace_reader){.job = job, .expect_one_device = options->expect_one_device};
     if (capture_open(&self->files, paths, path_count, options, error) && prepare(self, options, error))
         return self;
     trace_close(self);
@@ -195,15 +191,11 @@ void trace_close(trace_reader *reader) {
     free(reader);
 }
 
-request_source *trace_as_source(trace_reader *reader) {
-    return &reader->source;
-}
-
 bool trace_scan(trace_reader *reader, error_report *error) {
     block_request batch[256];
     ptrdiff_t count = 1;
     while (count > 0)
-        count = fill(&reader->source, batch, COUNT_OF(batch), error);
+        count = trace_read(reader, batch, NULL, COUNT_OF(batch), error);
     return count == 0;
 }
 
@@ -217,6 +209,10 @@ const trace_facts *trace_facts_of(trace_reader *reader) {
     reader->facts.completions = reader->reissues.completions;
     reader->facts.completions_without_issue = reader->reissues.completions_without_issue;
     reader->facts.issues_without_completion = reader->reissues.issues_without_completion;
+    reader->facts.processes = reader->files.processes.names;
+    reader->facts.process_count = reader->files.processes.count;
+    reader->facts.device_names = reader->files.device_names.names;
+    reader->facts.device_name_count = reader->files.device_names.count;
     reader->facts.lost_events = 0;
     for (size_t index = 0; index < reader->files.part_count; index++)
         reader->facts.lost_events += reader->files.parts[index].file.lost_events;

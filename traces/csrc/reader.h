@@ -3,6 +3,7 @@
 
 #include "common/csrc/job.h"
 #include "common/csrc/request.h"
+#include "traces/csrc/formats/line_layout.h"
 
 typedef struct trace_reader trace_reader;
 
@@ -11,6 +12,20 @@ typedef enum { TRACE_ISSUE, TRACE_QUEUE, TRACE_COMPLETE, TRACE_REQUEUE } trace_a
 
 /* Beside the flags of request.h: the trace does not say when this request completed. */
 enum { REQUEST_UNTIMED = 128 };
+
+enum { TRACE_NAME_BYTES = 80 };
+
+typedef struct {
+    uint64_t hash;
+    uint32_t pid, length; /* `text` is cut, if the length is over its room, and has no terminator */
+    char text[TRACE_NAME_BYTES];
+} trace_name;
+
+/* What a trace says of a request, beside what a drive needs. */
+typedef struct {
+    int64_t latency_ns; /* from issue to completion, or -1 */
+    uint32_t process;   /* its place in the facts' `processes`; 0 if unknown */
+} request_detail;
 
 typedef struct {
     uint32_t id;
@@ -22,6 +37,7 @@ typedef struct {
     /* For formats that leave their units open; 0 leaves the choice to the reader. */
     int64_t time_unit_ns;
     uint32_t size_unit_bytes;
+    const line_layout *layout; /* if the trace is a table */
     /* Where each device goes, as found by an earlier pass. */
     const trace_device *devices;
     size_t device_count;
@@ -47,6 +63,9 @@ typedef struct {
     /* Devices with events of a kind that is not counted. */
     size_t other_device_count;
     const trace_device *other_devices;
+    /* Each list begins with a blank. If devices have names, their ids are places in that list. */
+    size_t process_count, device_name_count;
+    const trace_name *processes, *device_names;
 } trace_facts;
 
 /* The name of the format that a file starts in, or NULL if there is none or it cannot be read. */
@@ -57,10 +76,8 @@ trace_reader *trace_open(const char *const *paths, size_t path_count, const trac
                          job_control *job, error_report *error);
 void trace_close(trace_reader *reader);
 
-request_source *trace_as_source(trace_reader *reader);
-/* As the source's `fill`, with the time from issue to completion of each request that is not REQUEST_UNTIMED.
- */
-ptrdiff_t trace_read_timed(trace_reader *reader, block_request *requests, int64_t *latencies_ns,
+/* Returns how many it wrote: 0 at the end, -1 on failure. `details` may be NULL. */
+ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_detail *details,
                            size_t capacity, error_report *error);
 /* Reads to the end, for the facts alone. */
 bool trace_scan(trace_reader *reader, error_report *error);

@@ -75,13 +75,17 @@ static void skip_byte_order_mark(input_file *input) {
 
 bool trace_file_open(trace_file *file, const char *path, const trace_options *options, error_report *error) {
     *file =
-        (trace_file){.time_unit_ns = options->time_unit_ns,
+        (trace_file){.layout = options->layout, .time_unit_ns = options->time_unit_ns,
                      .size_unit_bytes = options->size_unit_bytes ? options->size_unit_bytes : SECTOR_BYTES};
     if (!input_open(&file->input, path, error))
         return false;
     skip_byte_order_mark(&file->input);
     if (!input_available(&file->input))
         return true;
+    if (file->layout) {
+        file->format = &TABLE_FORMAT;
+        return true;
+    }
     if (!detect_format(file, error))
         return false;
     if (file->format->units_are_open)

@@ -3,7 +3,7 @@
 
 #include "common/csrc/numbers.h"
 #include "traces/csrc/input_file.h"
-#include "traces/csrc/reader.h"
+#include "traces/csrc/name_table.h"
 
 /* 64 PiB, and 73 years either side of zero: differences and sums of these cannot overflow. */
 #define MAX_TRACE_OFFSET_BYTES (UINT64_C(1) << 56)
@@ -12,6 +12,8 @@
 typedef struct {
     block_request request; /* `op` is OP_KINDS for an event with no data that is not a flush */
     trace_action action;
+    uint32_t process;   /* from `trace_file.processes` */
+    int64_t latency_ns; /* read only if the file `has_latencies`; -1 if this line has none */
 } trace_event;
 
 typedef enum { READ_EVENT, READ_END, READ_FAILED } read_result;
@@ -40,6 +42,9 @@ typedef struct {
 struct trace_file {
     input_file input;
     const trace_format *format;
+    const line_layout *layout;
+    name_table *processes, *device_names;
+    bool has_latencies; /* a format sets it */
     int64_t time_unit_ns;
     uint32_t size_unit_bytes;
     bool time_unit_is_guess;
@@ -50,7 +55,7 @@ struct trace_file {
     const char *problem;
 };
 
-extern const trace_format BLKTRACE_FORMAT, BLKPARSE_FORMAT, DISKSIM_FORMAT;
+extern const trace_format BLKTRACE_FORMAT, BLKPARSE_FORMAT, DISKSIM_FORMAT, TABLE_FORMAT;
 
 /* Detects the format. An empty file has none, and no events. Close the file even if this fails. */
 bool trace_file_open(trace_file *file, const char *path, const trace_options *options, error_report *error);

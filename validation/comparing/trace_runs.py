@@ -1,6 +1,7 @@
 """The latencies that a block trace recorded, beside those of its replay on a model."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +10,14 @@ from ssdtwin.common.native import Job, call, enum_name, ffi, lib
 from ssdtwin.common.units import NS_PER_S, format_count, format_size, format_time
 from ssdtwin.device_models.drive import host_cpu_of, open_drive
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.simulator.drivers import Driver
+from ssdtwin.simulator.drivers import Driver, Stream
 from ssdtwin.simulator.latency import Histogram
 from ssdtwin.simulator.notices import HOST_LEFT_OUT
 from ssdtwin.simulator.results import result_fields
 from ssdtwin.traces.files import TraceFiles
-from ssdtwin.traces.reader import TraceInfo, TraceUnits, open_trace
+from ssdtwin.traces.reader import TraceInfo, TraceReader, open_trace
 from ssdtwin.validation.comparing.comparison import Figures, Row
+from ssdtwin.workloads.replaying.pacing import Pacing, paced
 
 _MOST_SLICES = 20
 # With fewer, a slice's p99 would be its maximum.
@@ -74,7 +76,7 @@ def _survey(files: TraceFiles, job: Job) -> tuple[TraceInfo, list[int]]:
     """The trace's facts, and the starts of slices that hold about as many requests as each other."""
     job.begin("Reading the trace")
     marks_ns, stride = [], 1
-    with open_trace(files, TraceUnits(), job) as reader:
+    with open_trace(files, {}, job) as reader:
         for number, start_ns in enumerate(reader.batch_starts_ns(_LEAST_SLICE_REQUESTS)):
             if number % stride == 0:
                 marks_ns.append(start_ns)
@@ -130,7 +132,7 @@ def _measure(files: TraceFiles, starts_ns: Sequence[int], job: Job) -> _Sliced:
     job.begin("Matching completions")
     statistics = ffi.new("run_statistics *")
     slices = _attach_slices(statistics, starts_ns)
-    with open_trace(files, TraceUnits(), job) as reader:
+    with open_trace(files, {}, job) as reader:
         call(lib.statistics_record_trace, statistics, reader.pointer)
     return _read_slices(slices)
 
@@ -138,11 +140,15 @@ def _measure(files: TraceFiles, starts_ns: Sequence[int], job: Job) -> _Sliced:
 def _replay(
     files: TraceFiles, starts_ns: Sequence[int], profile: Profile, seed: int, job: Job
 ) -> tuple[_Sliced, list[str]]:
-    with open_drive(profile, seed, job, with_host_cpu=False) as drive, open_trace(files, TraceUnits(), job) as reader:
+    def open_pass(number: int, stack: ExitStack) -> TraceReader:
+        return stack.enter_context(open_trace(files, {}, job))
+
+    with open_drive(profile, seed, job, with_host_cpu=False) as drive, paced(open_pass, Pacing()) as trace:
         job.begin("Replaying")
         driver = Driver(drive, job, -1)
         slices = _attach_slices(driver.statistics, starts_ns)
-        driver.at_recorded_times(reader.source())
+        with driver.phases() as run_phase:
+            run_phase([Stream(trace.source, is_open_loop=True)])
         notices = [each for each in result_fields(driver.statistics, drive)["notices"] if each != HOST_LEFT_OUT]
     if host_cpu_of(profile):
         notices.append(

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ssdtwin.common.errors import InputError, SsdtwinError
+from ssdtwin.simulator.real_targets import descriptor_path
 from ssdtwin.validation.measuring.jobs import Job
-from ssdtwin.validation.measuring.target import descriptor_path
 
 # Only these keep several requests outstanding. Under fio's other engines, a depth of 16 is quietly 1.
 ENGINES = ("io_uring", "libaio")

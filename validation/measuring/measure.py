@@ -10,13 +10,13 @@ from ssdtwin.common.errors import InputError, SsdtwinError, check_choice, check_
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import Quantity, format_size
+from ssdtwin.simulator.real_targets import SECTOR_BYTES, Target, find_target, opened, size_to_use
 from ssdtwin.validation.measuring.fio import ENGINES, Fio, Outcome, find_fio, working_fio
 from ssdtwin.validation.measuring.folder import ResultFolder
 from ssdtwin.validation.measuring.jobs import FILL, OVERWRITE, SETTLE, Job, jobs_left, sweep_jobs
-from ssdtwin.validation.measuring.plans import SECTOR_BYTES, Axis, Plan, ages, choose_plan, fit_to_target
+from ssdtwin.validation.measuring.plans import Axis, Plan, ages, choose_plan, fit_to_target
 from ssdtwin.validation.measuring.script import SCRIPT, portable_files
 from ssdtwin.validation.measuring.sweep import MeasuredSweep, SweepPoint
-from ssdtwin.validation.measuring.target import Target, find_target, opened, size_to_use
 
 __all__ = ["MeasuredSweep", "measure"]
 
@@ -82,7 +82,7 @@ def _measure_here(
             # Another run may have added to the folder before the lock was ours.
             engine = folder.manifest().get("ioengine", sweep.ioengine)
             outcomes = folder.outcomes(jobs)
-            with opened(target, folder.path) as descriptor:
+            with opened(target, [folder.path]) as descriptor:
                 fio = working_fio(program, descriptor, engine)
                 _run(fio, jobs_left(jobs, outcomes), target, folder, progress)
             engine = fio.engine
@@ -153,9 +153,7 @@ def measure(
         check_choice("--ioengine", ioengine, ENGINES)
     seed = check_integer("--seed", seed, 0, 2**64 - 1)
     chosen = choose_plan(plan, read_only, (bs, iodepth, numjobs, rw, rwmixread), runtime, settle)
-    target = (
-        None if jobs_only else find_target(Path(path), Path(out), size, chosen.scratch_bytes, read_only, destroy_data)
-    )
+    target = None if jobs_only else find_target(Path(path), [out], size, chosen.scratch_bytes, read_only, destroy_data)
     size_bytes = target.size_bytes if target else size_to_use(size, chosen.scratch_bytes)
     chosen, notices = fit_to_target(chosen, size_bytes, target.block_bytes if target else SECTOR_BYTES)
     jobs = sweep_jobs(chosen, size_bytes, seed, read_only)

@@ -7,6 +7,7 @@ from typing import TypeAlias, TypeVar
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer
 from ssdtwin.common.units import GIB, KIB, MIB, Quantity, format_size, parse_option, parse_size, parse_time_ns
+from ssdtwin.simulator.real_targets import SECTOR_BYTES
 from ssdtwin.validation.results.points import Load
 
 Axis: TypeAlias = Quantity | Iterable[Quantity] | None
@@ -14,7 +15,6 @@ Axis: TypeAlias = Quantity | Iterable[Quantity] | None
 
 ValueT = TypeVar("ValueT")
 
-SECTOR_BYTES = 512
 _MOST_BS_BYTES = 64 * MIB
 _MOST_BUFFER_BYTES = 2 * GIB
 _MOST_POINTS = 5000

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from ssdtwin.simulator.real_targets import SPARE_BYTES
 from ssdtwin.validation.measuring.fio import ENGINES
 from ssdtwin.validation.measuring.jobs import OVERWRITE, SETTLE, Job
-from ssdtwin.validation.measuring.target import SPARE_BYTES
 
 SCRIPT = "run.sh"
 

@@ -76,6 +76,9 @@ seam *seam_assemble(storage *files, runtime *tasks, error_report *error);
 /* Carries out a request with plain system calls, and returns what `io_completion.result` holds. */
 int64_t transfer_synchronously(const io_request *request);
 
+/* Reports a result that is an error, or short. */
+bool check_transfer(const io_request *request, int64_t result, error_report *error);
+
 /* The request's buffers. `single` is room for the list, if it has only one. */
 static inline const struct iovec *parts_of(const io_request *request, struct iovec *single, uint32_t *count) {
     *single = (struct iovec){request->buffer, request->size_bytes};

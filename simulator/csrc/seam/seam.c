@@ -178,19 +178,18 @@ bool io_submit(seam *io, io_queue *queue, error_report *error) {
     return all_taken;
 }
 
-static bool check_transfer(const io_completion *done, error_report *error) {
-    const io_request *request = &done->request;
+bool check_transfer(const io_request *request, int64_t result, error_report *error) {
     const char *action = request->op == OP_READ ? "read" : "write";
-    if (done->result == -EINVAL && (request->offset_bytes | request->size_bytes) % IO_ALIGNMENT_BYTES)
+    if (result == -EINVAL && (request->offset_bytes | request->size_bytes) % IO_ALIGNMENT_BYTES)
         return FAIL_INPUT(
             error, "%s: its drive refuses a transfer that is not a multiple of 4KiB; raise --transfer-unit",
             request->file->path);
-    if (done->result < 0)
-        return FAIL_ERRNO(error, (int)-done->result, action, request->file->path);
-    if (done->result == request->size_bytes)
+    if (result < 0)
+        return FAIL_ERRNO(error, (int)-result, action, request->file->path);
+    if (result == request->size_bytes)
         return true;
     return FAIL(error, ERROR_SYSTEM, "%s: could %s only %" PRId64 " of %u bytes at offset %" PRIu64 "; %s",
-                request->file->path, action, done->result, request->size_bytes, request->offset_bytes,
+                request->file->path, action, result, request->size_bytes, request->offset_bytes,
                 request->op == OP_READ ? "the file has shrunk" : "the disk may be full");
 }
 
@@ -200,7 +199,7 @@ ptrdiff_t io_reap(seam *io, io_queue *queue, uint32_t least, uint32_t most, io_c
     ptrdiff_t count = io->storage->ops->reap(io->storage, queue, least, most, completions, error);
     queue->outstanding = count < 0 ? 0 : queue->outstanding - (uint32_t)count;
     for (ptrdiff_t index = 0; index < count; index++)
-        if (!check_transfer(&completions[index], error))
+        if (!check_transfer(&completions[index].request, completions[index].result, error))
             return -1;
     return count;
 }

@@ -18,6 +18,9 @@ from ssdtwin.cli import (
     measure_command,
     partition_command,
     probe_command,
+    replay_command,
+    run_command,
+    trace_commands,
     validate_command,
 )
 from ssdtwin.common.errors import InputError, SsdtwinError
@@ -28,8 +31,8 @@ trace_app = typer.Typer(no_args_is_help=True, help="Look at block traces.")
 
 app.command()(database_commands.demo)
 app.command()(drive_commands.devices)
-app.command()(drive_commands.replay)
-app.command()(drive_commands.run)
+app.command()(replay_command.replay)
+app.command()(run_command.run)
 app.command()(load_command.load)
 app.command()(database_commands.query)
 app.command()(partition_command.partition)
@@ -39,7 +42,7 @@ app.command()(calibrate_command.calibrate)
 app.command()(validate_command.validate)
 app.command()(probe_command.probe)
 app.add_typer(trace_app, name="trace")
-trace_app.command("info")(drive_commands.trace_info)
+trace_app.command("info")(trace_commands.trace_info)
 
 
 def _print_version(wanted: bool) -> None:

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
+
+import ssdtwin
 
 Device = Annotated[
     str, Option(help="A name from `ssdtwin devices`, a TOML profile, or null.", metavar="D", show_default=False)
@@ -42,25 +44,19 @@ SubBuffer = Annotated[
     str | None, Option(help="N-Hash's unit of writing, at most a quarter of a buffer. Default: 64KiB.", metavar="SIZE")
 ]
 SpillDir = Annotated[Path | None, Option(help="Where spill files go. Default: with the database.", metavar="DIR")]
-Trace = Annotated[
-    list[Path],
-    Argument(
-        help="A trace file, a folder, or the per-CPU files of one capture.", metavar="TRACE...", show_default=False
-    ),
-]
-TimeUnit = Annotated[
-    str | None,
-    Option(
-        help="Of five-column ASCII. Default: ms if the times have decimals, else ns.",
-        metavar="ns|us|ms|s",
-    ),
-]
-SizeUnit = Annotated[
-    str | None, Option(help="Of the size column in five-column ASCII. Default: 512 bytes.", metavar="SIZE")
-]
 
 
 def parse_overrides(overrides: list[str] | None) -> dict[str, Any]:
     from ssdtwin.common.settings import parse_override
 
     return dict(parse_override(text) for text in overrides or [])
+
+
+def load_model(
+    device: str, overrides: list[str] | None, state: str | None, report: Path | None, other_files: list[Path | None]
+) -> "ssdtwin.Profile":
+    from ssdtwin.simulator.targets import check_run_outputs, resolve_model
+
+    profile = resolve_model(device, parse_overrides(overrides), state)
+    check_run_outputs(profile, [report], other_files)
+    return profile

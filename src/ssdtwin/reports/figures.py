@@ -11,7 +11,7 @@ from ssdtwin.reports.plan_view import operator_label
 from ssdtwin.reports.run_tables import microseconds, parts_by_group
 from ssdtwin.simulator.explanation import PART_WORDS
 from ssdtwin.simulator.latency import Histogram
-from ssdtwin.simulator.results import RunResult
+from ssdtwin.simulator.results import RunResult, StreamResult
 
 if TYPE_CHECKING:
     from ssdtwin import QueryResult
@@ -64,7 +64,7 @@ def latency_tails(histograms: Mapping[str, Histogram]) -> go.Figure:
     return figure.update_yaxes(dtick=1)
 
 
-def throughput_over_time(results: Mapping[str, RunResult]) -> go.Figure:
+def throughput_over_time(results: Mapping[str, RunResult | StreamResult]) -> go.Figure:
     """Reads and writes apart for one run, and their sum for each of several."""
     figure = new_figure("Throughput over time", "Time (s)", "Throughput (MB/s)")
     for name, result in results.items():
@@ -79,6 +79,17 @@ def throughput_over_time(results: Mapping[str, RunResult]) -> go.Figure:
             if bytes_per_s.any():
                 figure.add_scatter(x=timeline.time_s, y=bytes_per_s / 1e6, name=label, mode="lines", line_width=1.5)
     return figure.update_layout(yaxis_rangemode="tozero", showlegend=True)
+
+
+def side_by_side(streams: Mapping[str, StreamResult], noun: str) -> list[go.Figure]:
+    """The latency and the throughput of each tenant or job."""
+    tails = {name: Histogram.merged(each.histograms.values()) for name, each in streams.items()}
+    plots = [latency_tails(tails).update_layout(title_text=f"Latency of each {noun}")] * any(
+        each.max_ns for each in tails.values()
+    )
+    if any(each.elapsed_s for each in streams.values()):
+        plots.append(throughput_over_time(streams).update_layout(title_text=f"Throughput of each {noun}"))
+    return plots
 
 
 def latency_over_time(result: RunResult) -> go.Figure:

@@ -8,12 +8,13 @@ import plotly.graph_objects as go
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.reports import figures
 from ssdtwin.reports.page import render_page
+from ssdtwin.reports.replay_tables import tenant_names
 from ssdtwin.reports.summaries import drive_label, summarise
 from ssdtwin.simulator.latency import Histogram
 from ssdtwin.simulator.results import RunResult
 
 if TYPE_CHECKING:
-    from ssdtwin import Calibration, DemoResult, ProbeResult, QueryResult, Validation
+    from ssdtwin import Calibration, DemoResult, ProbeResult, QueryResult, ReplayResult, Validation
 
 Reported: TypeAlias = "RunResult | DemoResult | Calibration | Validation | ProbeResult"
 _FIGURE_MODULES = {
@@ -57,6 +58,9 @@ def _figures(result: Reported) -> list[go.Figure]:
 def write_report(result: Reported, path: PathLike) -> None:
     """Write the result of any command that has `--report` as one HTML file that opens offline."""
     plots = _figures(result)
+    if getattr(result, "tenants", ()):
+        replayed = cast("ReplayResult", result)
+        plots[:0] = figures.side_by_side(dict(zip(tenant_names(replayed), replayed.tenants, strict=True)), "tenant")
     if hasattr(result, "operators"):
         plots.insert(0, figures.operator_bars(cast("QueryResult", result)))
     page = render_page(summarise(result, explain=True), plots, code=getattr(result, "sql", ""))

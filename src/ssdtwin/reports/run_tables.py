@@ -1,6 +1,6 @@
 """The tables that describe any run on a drive."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import astuple
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from ssdtwin.reports.text import TextTable
 
 if TYPE_CHECKING:
     from ssdtwin import RunResult
+    from ssdtwin.simulator.results import StreamResult
 
 _BUSY_WORDS = {
     "die": "dies",
@@ -111,3 +112,25 @@ def latency_tables(result: "RunResult") -> Iterator[TextTable]:
             for each in result.queues
         ]
         yield TextTable("Submission queues", ("queue", "requests", "throughput", "mean latency"), rows)
+
+
+def latency_words(result: "RunResult") -> str:
+    return (
+        f"a mean latency of {microseconds(result.latency_us.mean)} and a p99 of {microseconds(result.latency_us.p99)}"
+    )
+
+
+def stream_table(title: str, noun: str, streams: Mapping[str, "StreamResult"]) -> TextTable:
+    """A row for each tenant or job."""
+    rows = [
+        (
+            name,
+            f"{each.requests:,}",
+            format_time(each.elapsed_s),
+            "–" if each.iops is None else format_iops(each.iops),
+            "–" if each.bytes_per_s is None else format_rate(each.bytes_per_s),
+            *(microseconds(value) for value in (each.latency_us.mean, each.latency_us.p99, each.latency_us.p999)),
+        )
+        for name, each in streams.items()
+    ]
+    return TextTable(title, (noun, "requests", "elapsed", "rate", "throughput", "mean latency", "p99", "p99.9"), rows)

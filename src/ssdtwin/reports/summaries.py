@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
 from ssdtwin.reports.query_tables import host_summary, load_summary, partition_summary, query_summary
-from ssdtwin.reports.run_tables import drive_figures, format_iops, latency_tables, microseconds, mix
+from ssdtwin.reports.run_tables import format_iops, microseconds
 from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
@@ -19,9 +19,7 @@ if TYPE_CHECKING:
         ProbeResult,
         PublishedCheck,
         QueryResult,
-        ReplayResult,
         RunResult,
-        SyntheticResult,
         TraceInfo,
         Validation,
     )
@@ -30,52 +28,6 @@ Result: TypeAlias = (
     "RunResult | TraceInfo | LoadedDatabase | DemoResult | PublishedCheck | MeasuredHost"
     " | MeasuredSweep | Calibration | Validation | ProbeResult"
 )
-
-
-def _latency_words(result: "RunResult") -> str:
-    return (
-        f"a mean latency of {microseconds(result.latency_us.mean)} and a p99 of {microseconds(result.latency_us.p99)}"
-    )
-
-
-def _replay(result: "ReplayResult") -> Summary:
-    trace = ("Trace", f"{result.trace} ({result.format}, {format_time(result.duration_s)})")
-    return Summary(
-        "Trace replay",
-        f"The drive served {format_count(result.requests, 'request')} with {_latency_words(result)}.",
-        [TextTable("", (), [trace, *drive_figures(result)]), *latency_tables(result)],
-        result.notices,
-    )
-
-
-def _synthetic(result: "SyntheticResult") -> Summary:
-    load = result.load
-    reads = f" ({load.rwmixread:g}% reads)" if 0 < load.rwmixread < 100 else ""
-    described = (
-        f"{load.rw}{reads}, {format_size(load.bs_bytes)}, depth {load.iodepth}, {format_count(load.numjobs, 'job')}"
-    )
-    speed = (
-        "took no time" if result.iops is None else f"reached {format_iops(result.iops)} with {_latency_words(result)}"
-    )
-    return Summary(
-        "Synthetic load",
-        f"The drive {speed}.",
-        [TextTable("", (), [("Load", described), *drive_figures(result)]), *latency_tables(result)],
-        result.notices,
-    )
-
-
-def _trace(info: "TraceInfo") -> Summary:
-    names = [device.name for device in info.devices]
-    figures = [
-        ("Trace", info.trace),
-        ("Format", f"{info.format}, {format_count(info.files, 'file')}"),
-        ("Requests", mix(info)),
-        ("Devices", " ".join(names[:16]) + (f" and {len(names) - 16:,} more" if len(names) > 16 else "")),
-        ("Highest offset", format_size(max(device.end_bytes for device in info.devices))),
-    ]
-    finding = f"The trace has {format_count(info.requests, 'request')} over {format_time(info.duration_s)}."
-    return Summary("Trace", finding, [TextTable("", (), figures)], info.notices)
 
 
 def drive_label(device: str) -> str:
@@ -149,9 +101,9 @@ _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "PartitionResult": partition_summary,
     "PublishedCheck": _published,
     "QueryResult": query_summary,
-    "ReplayResult": _replay,
-    "SyntheticResult": _synthetic,
-    "TraceInfo": _trace,
+    "ReplayResult": _from_module("replay_tables"),
+    "SyntheticResult": _from_module("load_tables"),
+    "TraceInfo": _from_module("trace_tables"),
 }
 
 

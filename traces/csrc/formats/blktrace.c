@@ -123,6 +123,7 @@ static void count_lost_events(trace_file *file, const decoded_record *record) {
 
 static read_result read_record(trace_file *file, trace_event *event, error_report *error) {
     decoded_record record;
+    event->process = 0;
     do {
         read_result result = take_record(&file->input, &record, error);
         if (result != READ_EVENT)

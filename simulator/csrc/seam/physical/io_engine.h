@@ -23,3 +23,6 @@ typedef struct {
 } io_engine;
 
 extern const io_engine URING_ENGINE, AIO_ENGINE, THREADS_ENGINE;
+
+/* Tries the kind that is asked for, or for IO_ENGINE_AUTO each in turn, and sets the one that works. */
+const io_engine *choose_io_engine(io_engine_kind *kind, error_report *error);

@@ -244,24 +244,26 @@ static void close_storage(storage *base) {
     free(self);
 }
 
-static bool choose_engine(io_engine_kind *kind, error_report *error) {
+const io_engine *choose_io_engine(io_engine_kind *kind, error_report *error) {
     bool any = *kind == IO_ENGINE_AUTO;
     for (*kind = any ? IO_ENGINE_URING : *kind;; (*kind)++) {
         void *trial = ENGINES[*kind]->open(1);
         if (trial) {
             ENGINES[*kind]->close(trial);
-            return true;
+            return ENGINES[*kind];
         }
-        if (!any || *kind == IO_ENGINE_THREADS)
-            return FAIL_INPUT(error, "this machine refuses %s: %s; choose another --io-engine",
+        if (!any || *kind == IO_ENGINE_THREADS) {
+            FAIL_INPUT(error, "this machine refuses %s: %s; choose another --io-engine",
                               ENGINES[*kind]->name, strerror(errno));
+            return NULL;
+        }
     }
 }
 
 seam *seam_open_physical(io_engine_kind engine, error_report *error) {
     static const storage_ops ops = {adopt_file, extend_file, locate,      release_file, open_queue,
                                     submit,     reap,        close_queue, finish,       close_storage};
-    runtime *clock = choose_engine(&engine, error) ? threads_open(error) : NULL;
+    runtime *clock = choose_io_engine(&engine, error) ? threads_open(error) : NULL;
     physical_storage *self = clock ? allocate(1, sizeof *self, error) : NULL;
     if (self) {
         self->base.ops = &ops;

@@ -1,22 +1,23 @@
-"""What a sweep runs on: a scratch file of its own, or the user's file or block device."""
+"""What a measurement or a physical replay runs on: a scratch file of its own, or the user's file or block device."""
 
 import errno
 import os
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, Quantity, format_size, parse_option, parse_size
 from ssdtwin.simulator import write_guard
-from ssdtwin.validation.measuring.plans import SECTOR_BYTES
 
 Kind = Literal["scratch file", "file", "block device"]
 
+SECTOR_BYTES = 512
 SPARE_BYTES = 64 * MIB
 _MOST_BYTES = 2**50
 # Where the drive is hidden, as under Btrfs or NFS, smaller direct requests fail or quietly use the page cache.
@@ -59,7 +60,7 @@ def _attribute(device: int, *names: str) -> str:
 
 
 def _no_direct_io(path: Path, reason: str) -> InputError:
-    return InputError(f"{path}: {reason}, so fio would measure memory; name a folder on the drive to be measured")
+    return InputError(f"{path}: {reason}, so the times would be of memory; name a folder on the drive to be measured")
 
 
 def _check_file_system(path: Path, device: int, needed_bytes: int) -> None:
@@ -70,7 +71,7 @@ def _check_file_system(path: Path, device: int, needed_bytes: int) -> None:
     free_bytes = space.f_bavail * space.f_frsize
     if needed_bytes > 0 and free_bytes < needed_bytes + SPARE_BYTES:
         raise InputError(
-            f"{path}: has {format_size(free_bytes)} free, and the sweep needs {format_size(needed_bytes)} with "
+            f"{path}: has {format_size(free_bytes)} free, and this needs {format_size(needed_bytes)} with "
             f"{format_size(SPARE_BYTES)} to spare; free some space, or lower --size"
         )
 
@@ -95,7 +96,7 @@ def _existing_size_bytes(path: Path, size: Quantity | None, whole_bytes: int) ->
     return size_bytes
 
 
-def _kind(path: Path, out: Path, read_only: bool, destroy_data: bool) -> Kind:
+def _kind(path: Path, keep: Sequence[PathLike], read_only: bool, destroy_data: bool) -> Kind:
     if path.is_dir() or not path.exists():
         if read_only or destroy_data:
             raise InputError(
@@ -105,20 +106,22 @@ def _kind(path: Path, out: Path, read_only: bool, destroy_data: bool) -> Kind:
         return "scratch file"
     kind: Kind = "block device" if stat.S_ISBLK(write_guard.check_kind(path).st_mode) else "file"
     if destroy_data:
-        write_guard.check_unused(path, [out])
+        write_guard.check_unused(path, keep)
     elif not read_only:
         raise InputError(
-            f"{path}: is an existing {kind}, and measuring writes would destroy its data; name a folder to use a "
+            f"{path}: is an existing {kind}, and writing would destroy its data; name a folder to use a "
             "scratch file there, or add --read-only, or add --destroy-data if you can lose all that it holds"
         )
     return kind
 
 
 def find_target(
-    path: Path, out: Path, size: Quantity | None, scratch_bytes: int, read_only: bool, destroy_data: bool
+    path: Path, keep: Sequence[PathLike], size: Quantity | None, scratch_bytes: int, read_only: bool, destroy_data: bool
 ) -> Target:
-    """Look the target over, and refuse what may not be used. Nothing is written."""
-    kind = _kind(path, out, read_only, destroy_data)
+    """Look the target over, and refuse what may not be used. Nothing is written. It must not hold `keep`."""
+    if read_only and destroy_data:
+        raise InputError("--read-only and --destroy-data contradict each other; give one")
+    kind = _kind(path, keep, read_only, destroy_data)
     if kind == "scratch file" and not path.is_dir():
         path = path.parent
         if not path.is_dir():
@@ -153,8 +156,8 @@ def descriptor_path(descriptor: int) -> str:
 
 
 @contextmanager
-def opened(target: Target, out: Path) -> Iterator[int]:
-    """A descriptor for fio to inherit. A scratch file has no name, so not even a kill leaves it behind."""
+def opened(target: Target, keep: Sequence[PathLike]) -> Iterator[int]:
+    """A descriptor of the target. A scratch file has no name, so not even a kill leaves it behind."""
     with ExitStack() as stack:
         if target.kind == "scratch file":
             if not os.access(target.path, os.W_OK):
@@ -164,7 +167,7 @@ def opened(target: Target, out: Path) -> Iterator[int]:
         elif target.read_only:
             descriptor = stack.enter_context(target.path.open("rb")).fileno()
         else:
-            descriptor = stack.enter_context(write_guard.claimed_for_writing(target.path, [out]))
+            descriptor = stack.enter_context(write_guard.claimed_for_writing(target.path, keep))
         try:
             os.close(os.open(descriptor_path(descriptor), os.O_RDONLY | os.O_DIRECT))
         except OSError as error:

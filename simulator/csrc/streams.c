@@ -1,0 +1,199 @@
+#include "simulator/csrc/streams.h"
+
+#include "common/csrc/event_queue.h"
+#include "simulator/csrc/driver.h"
+
+enum { LEAST_BATCH = 16, MOST_BATCH = 256, BUFFERED_REQUESTS = 4096 };
+/* Sums of two times below this cannot overflow. */
+#define MAX_STREAM_NS (INT64_C(1) << 61)
+
+typedef struct {
+    request_stream *stream;
+    paced_request *next, *end, *buffer;
+    int64_t start_ns, counted_ns, stop_ns;
+    uint32_t outstanding;
+    bool is_waiting; /* for completions; otherwise it is in the queue of those due, or has ended */
+} stream_state;
+
+struct stream_driver {
+    driver core;
+    stream_state *states;
+    paced_request *buffers;
+    uint32_t batch;
+    event_queue due;
+    int64_t phase_start_ns;
+    uint64_t timeless_requests;
+    bool has_warmed_up;
+};
+
+static int64_t now_of(const stream_driver *self) {
+    return self->core.run->drive->now_ns;
+}
+
+static bool refill(stream_driver *self, stream_state *state) {
+    paced_source *source = state->stream->source;
+    ptrdiff_t count = source->fill(source, state->buffer, self->batch, self->core.error);
+    state->next = state->buffer;
+    state->end = state->buffer + MAX(count, 0);
+    if (state->stop_ns == NEVER_NS || count <= 0)
+        return count >= 0;
+    if (state == self->states)
+        job_set_progress(self->core.run->job, (double)(now_of(self) - self->phase_start_ns),
+                         (double)(state->stop_ns - self->phase_start_ns));
+    return true;
+}
+
+/* Finds when the stream's next request is due: NEVER_NS if it waits for completions, or if there is none. */
+static inline bool find_due_time(stream_driver *self, stream_state *state, int64_t *due_ns) {
+    *due_ns = NEVER_NS;
+    if (UNLIKELY(state->next == state->end) && !refill(self, state))
+        return false;
+    const paced_request *next = state->next;
+    state->is_waiting = next < state->end && state->outstanding > next->most_outstanding;
+    if (state->is_waiting || next == state->end)
+        return true;
+    int64_t time_ns = state->start_ns + MIN(next->request.time_ns, MAX_STREAM_NS);
+    if (!state->stream->is_open_loop)
+        time_ns = MAX(time_ns, now_of(self) + MIN(next->pause_ns, MAX_STREAM_NS));
+    if (time_ns >= state->stop_ns)
+        return true;
+    *due_ns = time_ns;
+    return time_ns < MAX_STREAM_NS || FAIL_INPUT(self->core.error, "the run would last over the limit of 73 years");
+}
+
+static bool schedule(stream_driver *self, stream_state *state) {
+    int64_t due_ns = 0;
+    return find_due_time(self, state, &due_ns) &&
+           (due_ns == NEVER_NS || event_queue_push(&self->due, due_ns, 0, state, self->core.error));
+}
+
+static inline advance_result collect_for_a_stream(stream_driver *self, int64_t until_ns) {
+    device_completion done;
+    advance_result result = collect(&self->core, until_ns, &done);
+    if (result != ADVANCE_COMPLETED)
+        return result;
+    stream_state *state = &self->states[source_of(&done)];
+    state->outstanding--;
+    if (!(done.request.flags & REQUEST_WARM_UP)) {
+        state->stream->ended_ns = done.completed_ns;
+        if (state->stream->statistics)
+            statistics_record(state->stream->statistics, &done.request, done.completed_ns, done.part_ns);
+    }
+    return !state->is_waiting || schedule(self, state) ? result : ADVANCE_FAILED;
+}
+
+static inline bool counts(const stream_state *state, int64_t due_ns) {
+    return due_ns >= state->counted_ns && !(state->next->request.flags & REQUEST_WARM_UP);
+}
+
+static inline bool issue_for_a_stream(stream_driver *self, stream_state *state, int64_t due_ns) {
+    request_stream *stream = state->stream;
+    block_request *request = &state->next->request;
+    if (UNLIKELY(!counts(state, due_ns))) {
+        request->flags |= REQUEST_WARM_UP;
+        stream->warm_up_requests++;
+    } else if (UNLIKELY(stream->began_ns < 0)) {
+        stream->began_ns = due_ns - self->core.uncounted_ns;
+    }
+    if (++state->next + FORESIGHT <= state->end)
+        device_foresee(self->core.run->drive, &state->next[FORESIGHT - 1].request);
+    request->time_ns = stream->is_open_loop ? due_ns : now_of(self);
+    state->outstanding++;
+    return issue(&self->core, request, (uint32_t)(state - self->states));
+}
+
+/* With only a time to end it, a job whose requests take none would go on for ever. */
+static bool check_that_time_passes(stream_driver *self, const stream_state *state, bool has_passed) {
+    self->timeless_requests = has_passed || state->stop_ns == NEVER_NS ? 0 : self->timeless_requests + 1;
+    return self->timeless_requests < MAX_TIMELESS_REQUESTS ||
+           FAIL_INPUT(self->core.error, "the runtime would never pass, because these requests take no time on "
+                                        "this drive; limit the job by its size or its number of requests");
+}
+
+/* Returns at the end, or while warming up, just before the first request that counts. */
+static bool run_streams(stream_driver *self) {
+    const device *drive = self->core.run->drive;
+    for (int64_t issued_ns = -1; self->due.count || self->core.outstanding;) {
+        /* Requests beyond one that waits stay in the source, so a slow drive builds no backlog in memory. */
+        bool is_full = self->states->stream->is_open_loop && self->core.outstanding > drive->backlog;
+        int64_t due_ns = event_queue_next_ns(&self->due);
+        advance_result result = collect_for_a_stream(self, is_full ? NEVER_NS : MAX(due_ns, drive->now_ns));
+        if (result == ADVANCE_FAILED)
+            return false;
+        if (result == ADVANCE_COMPLETED)
+            continue;
+        event next = event_queue_pop(&self->due);
+        stream_state *state = next.subject;
+        if (UNLIKELY(!self->has_warmed_up) && counts(state, due_ns)) {
+            self->core.uncounted_ns += due_ns - self->phase_start_ns;
+            return event_queue_push_numbered(&self->due, due_ns, event_number(&next), 0, state, self->core.error);
+        }
+        if (!issue_for_a_stream(self, state, due_ns) || !schedule(self, state) ||
+            !check_that_time_passes(self, state, drive->now_ns != issued_ns))
+            return false;
+        issued_ns = drive->now_ns;
+    }
+    if (!self->has_warmed_up)
+        self->core.uncounted_ns += drive->now_ns - self->phase_start_ns;
+    return true;
+}
+
+stream_driver *streams_open(driver_run *run, error_report *error) {
+    stream_driver *self = allocate(1, sizeof *self, error);
+    if (!self || driver_start(&self->core, run, error))
+        return self;
+    free(self);
+    return NULL;
+}
+
+static int64_t later(int64_t time_ns, int64_t span_ns) {
+    return span_ns >= MAX_STREAM_NS || time_ns >= MAX_STREAM_NS ? NEVER_NS : time_ns + span_ns;
+}
+
+bool streams_warm_up(stream_driver *self, request_stream *streams, uint32_t count, error_report *error) {
+    self->core.error = error;
+    if (!count || count > 1U << SOURCE_BITS)
+        return FAIL_INPUT(error, "a run can have from 1 to %u jobs", 1U << SOURCE_BITS);
+    free(self->states);
+    free(self->buffers);
+    self->batch = MIN(MAX(BUFFERED_REQUESTS / count, LEAST_BATCH), MOST_BATCH);
+    self->states = allocate(count, sizeof *self->states, error);
+    self->buffers = allocate((size_t)count * self->batch, sizeof *self->buffers, error);
+    if (!self->states || !self->buffers)
+        return false;
+    self->phase_start_ns = now_of(self);
+    bool warms_up = false;
+    for (uint32_t index = 0; index < count; index++) {
+        request_stream *stream = &streams[index];
+        stream_state *state = &self->states[index];
+        stream->began_ns = stream->ended_ns = -1;
+        *state = (stream_state){.stream = stream,
+                                .buffer = &self->buffers[(size_t)index * self->batch],
+                                .start_ns = MIN(later(now_of(self), stream->delay_ns), MAX_STREAM_NS)};
+        state->counted_ns = later(state->start_ns, stream->ramp_ns);
+        state->stop_ns = later(state->counted_ns, stream->runtime_ns);
+        if (!schedule(self, state))
+            return false;
+        warms_up |= stream->ramp_ns || (state->next < state->end && state->next->request.flags & REQUEST_WARM_UP);
+    }
+    self->has_warmed_up = !warms_up;
+    return !warms_up || run_streams(self);
+}
+
+bool streams_run(stream_driver *self, error_report *error) {
+    self->core.error = error;
+    self->has_warmed_up = true;
+    return run_streams(self);
+}
+
+bool streams_finish(stream_driver *self, error_report *error) {
+    return !self->core.log || file_writer_finish(self->core.log, "the list of requests", error);
+}
+
+void streams_close(stream_driver *self) {
+    event_queue_free(&self->due);
+    free(self->core.log);
+    free(self->states);
+    free(self->buffers);
+    free(self);
+}

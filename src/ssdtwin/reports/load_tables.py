@@ -1,0 +1,27 @@
+"""A generated load as a finding and tables."""
+
+from typing import TYPE_CHECKING
+
+from ssdtwin.common.units import format_count, format_size
+from ssdtwin.reports.run_tables import drive_figures, format_iops, latency_tables, latency_words
+from ssdtwin.reports.text import Summary, TextTable
+
+if TYPE_CHECKING:
+    from ssdtwin import SyntheticResult
+
+
+def summary(result: "SyntheticResult") -> Summary:
+    load = result.load
+    reads = f" ({load.rwmixread:g}% reads)" if 0 < load.rwmixread < 100 else ""
+    described = (
+        f"{load.rw}{reads}, {format_size(load.bs_bytes)}, depth {load.iodepth}, {format_count(load.numjobs, 'job')}"
+    )
+    speed = (
+        "took no time" if result.iops is None else f"reached {format_iops(result.iops)} with {latency_words(result)}"
+    )
+    return Summary(
+        "Synthetic load",
+        f"The drive {speed}.",
+        [TextTable("", (), [("Load", described), *drive_figures(result)]), *latency_tables(result)],
+        result.notices,
+    )

@@ -1,0 +1,19 @@
+/* The names that a trace gives its processes or its devices, each numbered from 1. */
+#pragma once
+
+#include "traces/csrc/reader.h"
+
+enum { MAX_TRACE_NAMES = 65536 };
+
+typedef struct {
+    trace_name *names; /* the first is blank, and stands for no name */
+    uint32_t *index;   /* open addressing; holds numbers */
+    uint32_t count, recent;
+    bool overflowed;
+} name_table;
+
+bool name_table_init(name_table *table, error_report *error);
+void name_table_free(name_table *table);
+
+/* Adds the name if it is new, and returns 0 if the table is full. Long names differ also by a hash. */
+uint32_t name_table_number(name_table *table, uint32_t pid, const char *text, size_t length);

@@ -1,0 +1,1 @@
+"""Traces that are tables: published data sets, CSV, Parquet and frames."""

@@ -1,0 +1,127 @@
+/*
+ * Think times: a trace shows how many requests were outstanding when each was issued, and how long it came
+ * after the last issue or completion. The replay waits for the same number, and then for the same time. So a
+ * drive like the recorded one repeats the trace exactly, and a faster one shortens only the waits for I/O.
+ */
+#include "workloads/csrc/trace_pacer.h"
+
+#include "common/csrc/event_queue.h"
+#include "common/csrc/fail.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { BATCH = 256, MOST_RECORDED_OUTSTANDING = 65536, MOST_UNTIMED_AT_FIRST = 1024, SCALED_BYTES = 1 << 20 };
+#define MAX_PACED_NS (INT64_C(1) << 61)
+
+typedef struct {
+    paced_source source;
+    trace_reader *reader;
+    reopen_function reopen;
+    trace_pacing pacing;
+    pacer_facts facts;
+    uint64_t requests, requests_in_pass;
+    int64_t pass_start_ns, last_ns, last_latency_ns;
+    event_queue recorded_completions;
+    block_request read[BATCH];
+    request_detail details[BATCH];
+} pacer;
+
+static int64_t at_speed(const pacer *self, int64_t time_ns) {
+    if (self->pacing.speed == 1)
+        return time_ns;
+    return llroundl(fminl((long double)time_ns / self->pacing.speed, MAX_PACED_NS));
+}
+
+static bool lacks_completions(error_report *error) {
+    return FAIL_INPUT(error, "--think: a trace gives no completion times, so it does not show which gaps were "
+                             "waits for the drive; capture completions too, or use --iodepth");
+}
+
+static bool keep_think_time(pacer *self, paced_request *paced, int64_t latency_ns, error_report *error) {
+    event_queue *completions = &self->recorded_completions;
+    int64_t time_ns = paced->request.time_ns, since_ns = self->last_ns;
+    while (event_queue_next_ns(completions) <= time_ns || completions->count >= MOST_RECORDED_OUTSTANDING) {
+        int64_t completed_ns = event_queue_pop(completions).time_ns;
+        since_ns = MAX(since_ns, MIN(completed_ns, time_ns));
+    }
+    paced->most_outstanding = (uint32_t)completions->count;
+    paced->pause_ns = at_speed(self, time_ns - since_ns);
+    if (latency_ns >= 0)
+        self->last_latency_ns = MIN(latency_ns, MAX_PACED_NS);
+    else if (++self->facts.untimed >= MOST_UNTIMED_AT_FIRST && self->last_latency_ns < 0)
+        return lacks_completions(error);
+    return event_queue_push(completions, time_ns + MAX(self->last_latency_ns, 0), 0, NULL, error);
+}
+
+static bool pace(pacer *self, size_t index, paced_request *paced, error_report *error) {
+    const trace_pacing *pacing = &self->pacing;
+    *paced = (paced_request){.request = self->read[index],
+                             .most_outstanding = pacing->pace == PACE_DEPTH ? pacing->depth - 1 : UINT32_MAX};
+    block_request *request = &paced->request;
+    int64_t time_ns = request->time_ns += self->pass_start_ns;
+    if (UNLIKELY(time_ns > MAX_PACED_NS))
+        return FAIL_INPUT(error, "the replay would last over the limit of 73 years; check the unit of the times");
+    if (pacing->pace == PACE_THINK && !keep_think_time(self, paced, self->details[index].latency_ns, error))
+        return false;
+    if (UNLIKELY(self->requests < pacing->warm_up_requests || time_ns < pacing->warm_up_ns))
+        request->flags |= REQUEST_WARM_UP;
+    if (UNLIKELY(pacing->offset_scale < 1)) {
+        uint64_t piece = request->offset_bytes / SCALED_BYTES;
+        request->offset_bytes = (uint64_t)((double)piece * pacing->offset_scale) * SCALED_BYTES +
+                                request->offset_bytes % SCALED_BYTES;
+    }
+    if (pacing->queue >= 0)
+        request->queue = (uint16_t)pacing->queue;
+    request->time_ns = pacing->pace == PACE_RECORDED ? at_speed(self, time_ns) : 0;
+    self->last_ns = time_ns;
+    self->requests++;
+    self->requests_in_pass++;
+    return true;
+}
+
+/* A repeat follows after the mean gap between requests. */
+static bool begin_next_pass(pacer *self, error_report *error) {
+    if (self->pacing.pace == PACE_THINK && self->requests && self->last_latency_ns < 0)
+        return lacks_completions(error);
+    int64_t duration_ns = self->last_ns - self->pass_start_ns;
+    self->pass_start_ns = self->last_ns + duration_ns / MAX((int64_t)self->requests_in_pass - 1, 1);
+    self->pass_start_ns = MIN(self->pass_start_ns, MAX_PACED_NS);
+    self->requests_in_pass = 0;
+    return self->reopen(&self->reader) || FAIL(error, ERROR_SYSTEM, "cannot open the trace again");
+}
+
+static ptrdiff_t fill(paced_source *source, paced_request *requests, size_t capacity, error_report *error) {
+    pacer *self = (pacer *)source;
+    ptrdiff_t filled = 0;
+    while (!filled && self->reader) {
+        ptrdiff_t count = trace_read(self->reader, self->read, self->details, MIN(capacity, BATCH), error);
+        if (count < 0 || (!count && !begin_next_pass(self, error)))
+            return -1;
+        for (size_t index = 0; index < (size_t)count; index++) {
+            if (UNLIKELY(self->pacing.reads_only) && self->read[index].op != OP_READ)
+                self->facts.left_out++;
+            else if (!pace(self, index, &requests[filled++], error))
+                return -1;
+        }
+    }
+    return filled;
+}
+
+paced_source *trace_pacer_open(trace_reader *reader, reopen_function reopen, const trace_pacing *pacing,
+                               error_report *error) {
+    pacer *self = allocate(1, sizeof *self, error);
+    if (!self)
+        return NULL;
+    *self = (pacer){.source = {fill}, .reader = reader, .reopen = reopen, .pacing = *pacing, .last_latency_ns = -1};
+    return &self->source;
+}
+
+const pacer_facts *trace_pacer_facts(const paced_source *source) {
+    return &((const pacer *)source)->facts;
+}
+
+void trace_pacer_close(paced_source *source) {
+    event_queue_free(&((pacer *)source)->recorded_completions);
+    free(source);
+}
