@@ -43,6 +43,7 @@ if(SKBUILD)
   # What Python sees. These headers hold only declarations, each after those that it needs.
   set(bound_headers
       common/csrc/error.h
+      common/csrc/histogram.h
       common/csrc/job.h
       common/csrc/request.h
       common/csrc/work.h

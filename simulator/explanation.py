@@ -6,7 +6,7 @@ from typing import Any
 
 from ssdtwin.common.native import enum_name, ffi, lib
 from ssdtwin.device_models.drive import Resource
-from ssdtwin.simulator.latency import NS_PER_US, Histogram
+from ssdtwin.common.latency import NS_PER_US, Histogram
 
 PARTS = tuple(enum_name("latency_part", part) for part in range(lib.LATENCY_PARTS))
 PART_WORDS = {

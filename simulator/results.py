@@ -19,7 +19,7 @@ from ssdtwin.simulator.explanation import (
     mean_utilisation,
     utilisation_by_channel,
 )
-from ssdtwin.simulator.latency import NS_PER_US, Histogram, Latency
+from ssdtwin.common.latency import NS_PER_US, Histogram, Latency
 from ssdtwin.simulator.notices import drive_notices
 
 if TYPE_CHECKING:

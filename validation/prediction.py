@@ -17,7 +17,7 @@ from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.simulator.assumptions import Demand, Shape, leaning_notices
 from ssdtwin.simulator.drivers import Driver
-from ssdtwin.simulator.latency import NS_PER_US
+from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.validation.results.points import Direction, Load
 
 ItemT = TypeVar("ItemT")

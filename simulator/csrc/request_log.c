@@ -11,33 +11,21 @@ void request_log_header(file_writer *log, bool with_source) {
     file_writer_put(log, end, strlen(end));
 }
 
-/* printf would take longer than simulating the request. */
-static char *put_number(char *out, uint64_t value) {
-    char digits[20], *first = digits + sizeof digits;
-    do
-        *--first = (char)('0' + value % 10);
-    while (value /= 10);
-    while (first < digits + sizeof digits)
-        *out++ = *first++;
-    *out++ = ',';
-    return out;
-}
-
 void request_log_line(file_writer *log, uint64_t number, const device_completion *done, int source) {
     static const char *const OP_NAMES[] = {"read,", "write,", "discard,", "flush,"};
     const block_request *request = &done->request;
-    char line[512], *out = put_number(line, number);
+    char line[512], *out = put_decimal(line, number, ',');
     out = stpcpy(out, OP_NAMES[request->op]);
-    out = put_number(out, request->offset_bytes);
-    out = put_number(out, request->size_bytes);
-    out = put_number(out, (uint64_t)request->time_ns);
-    out = put_number(out, (uint64_t)done->completed_ns);
-    out = put_number(out, (uint64_t)(done->completed_ns - request->time_ns));
-    out = put_number(out, request->queue);
+    out = put_decimal(out, request->offset_bytes, ',');
+    out = put_decimal(out, request->size_bytes, ',');
+    out = put_decimal(out, (uint64_t)request->time_ns, ',');
+    out = put_decimal(out, (uint64_t)done->completed_ns, ',');
+    out = put_decimal(out, (uint64_t)(done->completed_ns - request->time_ns), ',');
+    out = put_decimal(out, request->queue, ',');
     for (int part = 0; part < LATENCY_PARTS; part++)
-        out = put_number(out, (uint64_t)done->part_ns[part]);
+        out = put_decimal(out, (uint64_t)done->part_ns[part], ',');
     if (source >= 0)
-        out = put_number(out, (uint64_t)source);
+        out = put_decimal(out, (uint64_t)source, ',');
     out[-1] = '\n';
     file_writer_put(log, line, (size_t)(out - line));
 }

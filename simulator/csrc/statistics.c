@@ -4,13 +4,7 @@
 
 #include <string.h>
 
-_Static_assert(LATENCY_BINS == (64 - LATENCY_BIN_BITS) << LATENCY_BIN_BITS, "bins for every 63-bit latency");
-_Static_assert(PART_GROUPS << PART_GROUP_BITS == LATENCY_BINS, "a group for every bin");
-
-static size_t bin_of(uint64_t latency_ns) {
-    int dropped_bits = 63 - __builtin_clzll(latency_ns | 1U << LATENCY_BIN_BITS) - LATENCY_BIN_BITS;
-    return ((size_t)dropped_bits << LATENCY_BIN_BITS) + (latency_ns >> dropped_bits);
-}
+_Static_assert(PART_GROUPS << PART_GROUP_BITS == HISTOGRAM_BINS, "a group for every bin");
 
 static void widen_timeline(run_statistics *statistics) {
     timeline_bin *bins = statistics->timeline;
@@ -31,10 +25,7 @@ static inline void tally(run_statistics *statistics, const block_request *reques
     statistics->counts.bytes[request->op] += request->size_bytes;
     statistics->last_completion_ns = MAX(statistics->last_completion_ns, completed_ns);
     statistics->latency_max_ns[request->op] = MAX(statistics->latency_max_ns[request->op], latency_ns);
-    size_t number = bin_of((uint64_t)latency_ns);
-    latency_bin *bin = &statistics->latency[request->op][number];
-    bin->count++;
-    bin->sum_ns += (double)latency_ns;
+    size_t number = histogram_add(statistics->latency[request->op], (uint64_t)latency_ns);
     double *part_sums_ns = statistics->part_sums_ns[request->op][number >> PART_GROUP_BITS];
     for (int part = 0; part < LATENCY_PARTS; part++)
         part_sums_ns[part] += (double)part_ns[part];
@@ -84,16 +75,4 @@ bool statistics_record_trace(run_statistics *statistics, trace_reader *reader, e
                                   NO_PARTS_NS);
     }
     return count == 0;
-}
-
-size_t statistics_used_bins(const run_statistics *statistics, request_op op, latency_bin *bins,
-                            uint32_t *numbers) {
-    size_t used = 0;
-    for (uint32_t number = 0; number < LATENCY_BINS; number++) {
-        if (statistics->latency[op][number].count) {
-            bins[used] = statistics->latency[op][number];
-            numbers[used++] = number;
-        }
-    }
-    return used;
 }

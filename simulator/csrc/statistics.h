@@ -1,20 +1,15 @@
 /* What a run did: counts, latency histograms and a timeline, in memory that does not grow with the run. */
 #pragma once
 
+#include "common/csrc/histogram.h"
 #include "common/csrc/request.h"
 #include "traces/csrc/reader.h"
 
 #include <stdbool.h>
 
-/* Latencies are binned by their leading 9 bits, so a bin spans at most 0.4% of its values. */
-enum { LATENCY_BIN_BITS = 8, LATENCY_BINS = 14336, TIMELINE_BINS = 512 };
+enum { TIMELINE_BINS = 512 };
 /* The parts of latencies are summed in groups of 16 bins. */
 enum { PART_GROUP_BITS = 4, PART_GROUPS = 896, COUNTED_QUEUES = 256 };
-
-typedef struct {
-    uint64_t count;
-    double sum_ns;
-} latency_bin;
 
 typedef struct {
     uint64_t requests, bytes_read, bytes_written;
@@ -42,7 +37,7 @@ typedef struct {
      */
     uint32_t timeline_shift;
     timeline_bin timeline[TIMELINE_BINS];
-    latency_bin latency[OP_KINDS][LATENCY_BINS];
+    histogram_bin latency[OP_KINDS][HISTOGRAM_BINS];
     double part_sums_ns[OP_KINDS][PART_GROUPS][LATENCY_PARTS];
 } run_statistics;
 
@@ -58,7 +53,3 @@ void statistics_record(run_statistics *statistics, const block_request *request,
 
 /* Reads a trace to its end, and records the latencies that it holds. */
 bool statistics_record_trace(run_statistics *statistics, trace_reader *reader, error_report *error);
-
-/* Copies the latency bins of one operation that are not empty, in order, and returns how many there are. */
-size_t statistics_used_bins(const run_statistics *statistics, request_op op, latency_bin *bins,
-                            uint32_t *numbers);

@@ -11,7 +11,7 @@ from ssdtwin.common.units import NS_PER_S, format_count, format_size, format_tim
 from ssdtwin.device_models.drive import host_cpu_of, open_drive
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.drivers import Driver, Stream
-from ssdtwin.simulator.latency import Histogram
+from ssdtwin.common.latency import Histogram
 from ssdtwin.simulator.notices import HOST_LEFT_OUT
 from ssdtwin.simulator.results import result_fields
 from ssdtwin.traces.files import TraceFiles

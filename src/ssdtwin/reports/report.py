@@ -10,7 +10,7 @@ from ssdtwin.reports import figures
 from ssdtwin.reports.page import render_page
 from ssdtwin.reports.replay_tables import tenant_names
 from ssdtwin.reports.summaries import drive_label, summarise
-from ssdtwin.simulator.latency import Histogram
+from ssdtwin.common.latency import Histogram
 from ssdtwin.simulator.results import RunResult
 
 if TYPE_CHECKING:
