@@ -54,6 +54,7 @@ if(SKBUILD)
       traces/csrc/formats/line_layout.h
       traces/csrc/reader.h
       traces/csrc/blktrace_writer.h
+      traces/csrc/describing/workload.h
       simulator/csrc/statistics.h
       simulator/csrc/drivers.h
       simulator/csrc/streams.h

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ssdtwin.common.latency import NS_PER_US, Histogram
 from ssdtwin.common.native import enum_name, ffi, lib
 from ssdtwin.device_models.drive import Resource
-from ssdtwin.common.latency import NS_PER_US, Histogram
 
 PARTS = tuple(enum_name("latency_part", part) for part in range(lib.LATENCY_PARTS))
 PART_WORDS = {

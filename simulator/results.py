@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.counts import Counts
+from ssdtwin.common.latency import NS_PER_US, Histogram, Latency
 from ssdtwin.common.native import enum_name, lib
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, Resource
@@ -19,7 +20,6 @@ from ssdtwin.simulator.explanation import (
     mean_utilisation,
     utilisation_by_channel,
 )
-from ssdtwin.common.latency import NS_PER_US, Histogram, Latency
 from ssdtwin.simulator.notices import drive_notices
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.common.native import Job, call, ffi, lib, new_struct, owned
 from ssdtwin.common.units import KIB, NS_PER_S, divide_up, format_size
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
@@ -17,7 +18,6 @@ from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.simulator.assumptions import Demand, Shape, leaning_notices
 from ssdtwin.simulator.drivers import Driver
-from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.validation.results.points import Direction, Load
 
 ItemT = TypeVar("ItemT")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ssdtwin.reports.report import write_report
     from ssdtwin.simulator.results import RunResult
     from ssdtwin.traces.describe import trace_info
+    from ssdtwin.traces.describing.results import TraceWorkload
     from ssdtwin.traces.reader import TraceInfo
     from ssdtwin.validation.comparing.validate import Validation, validate
     from ssdtwin.validation.fitting.calibrate import Calibration, calibrate
@@ -45,6 +46,7 @@ _MODULES = {
     "reports.report": ("write_report",),
     "simulator.results": ("RunResult",),
     "traces.describe": ("trace_info",),
+    "traces.describing.results": ("TraceWorkload",),
     "traces.reader": ("TraceInfo",),
     "validation.comparing.validate": ("Validation", "validate"),
     "validation.fitting.calibrate": ("Calibration", "calibrate"),
@@ -92,6 +94,7 @@ __all__ = [
     "SyntheticResult",
     "SyntheticTable",
     "TraceInfo",
+    "TraceWorkload",
     "Validation",
     "busy_dies",
     "calibrate",

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.latency import Histogram
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.striping import striping_of
 from ssdtwin.engine.joins import ALGORITHMS
-from ssdtwin.common.latency import Histogram
 from ssdtwin.validation.comparing.comparison import FIGURES, Figures
 from ssdtwin.validation.comparing.query_list import NamedQuery
 from ssdtwin.validation.comparing.query_row import QueryRow

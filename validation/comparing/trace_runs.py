@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.latency import Histogram
 from ssdtwin.common.native import Job, call, enum_name, ffi, lib
 from ssdtwin.common.units import NS_PER_S, format_count, format_size, format_time
 from ssdtwin.device_models.drive import host_cpu_of, open_drive
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.drivers import Driver, Stream
-from ssdtwin.common.latency import Histogram
 from ssdtwin.simulator.notices import HOST_LEFT_OUT
 from ssdtwin.simulator.results import result_fields
 from ssdtwin.traces.files import TraceFiles

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
+from ssdtwin.common.latency import Histogram
 from ssdtwin.reports.plan_view import operator_label
 from ssdtwin.reports.run_tables import microseconds, parts_by_group
 from ssdtwin.simulator.explanation import PART_WORDS
-from ssdtwin.common.latency import Histogram
 from ssdtwin.simulator.results import RunResult, StreamResult
 
 if TYPE_CHECKING:

@@ -5,21 +5,22 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 import plotly.graph_objects as go
 
+from ssdtwin.common.latency import Histogram
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.reports import figures
 from ssdtwin.reports.page import render_page
 from ssdtwin.reports.replay_tables import tenant_names
 from ssdtwin.reports.summaries import drive_label, summarise
-from ssdtwin.common.latency import Histogram
 from ssdtwin.simulator.results import RunResult
 
 if TYPE_CHECKING:
-    from ssdtwin import Calibration, DemoResult, ProbeResult, QueryResult, ReplayResult, Validation
+    from ssdtwin import Calibration, DemoResult, ProbeResult, QueryResult, ReplayResult, TraceWorkload, Validation
 
-Reported: TypeAlias = "RunResult | DemoResult | Calibration | Validation | ProbeResult"
+Reported: TypeAlias = "RunResult | DemoResult | Calibration | Validation | ProbeResult | TraceWorkload"
 _FIGURE_MODULES = {
     "Calibration": "calibration_figures",
     "ProbeResult": "probe_figures",
+    "TraceWorkload": "trace_figures",
     "Validation": "validation_figures",
 }
 

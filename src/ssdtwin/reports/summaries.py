@@ -103,7 +103,7 @@ _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "QueryResult": query_summary,
     "ReplayResult": _from_module("replay_tables"),
     "SyntheticResult": _from_module("load_tables"),
-    "TraceInfo": _from_module("trace_tables"),
+    "TraceWorkload": _from_module("trace_tables"),
 }
 
 

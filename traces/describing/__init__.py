@@ -1,0 +1,1 @@
+"""Describing the workload in a trace."""
