@@ -55,6 +55,7 @@ if(SKBUILD)
       traces/csrc/reader.h
       traces/csrc/blktrace_writer.h
       traces/csrc/describing/workload.h
+      traces/csrc/writing/trace_writer.h
       simulator/csrc/statistics.h
       simulator/csrc/drivers.h
       simulator/csrc/streams.h

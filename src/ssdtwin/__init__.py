@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ssdtwin.reports.plan_view import explain
     from ssdtwin.reports.report import write_report
     from ssdtwin.simulator.results import RunResult
+    from ssdtwin.traces.convert import ConvertedTrace, convert_trace, read_trace
     from ssdtwin.traces.describe import trace_info
     from ssdtwin.traces.describing.results import TraceWorkload
     from ssdtwin.traces.reader import TraceInfo
@@ -45,6 +46,7 @@ _MODULES = {
     "reports.plan_view": ("explain",),
     "reports.report": ("write_report",),
     "simulator.results": ("RunResult",),
+    "traces.convert": ("ConvertedTrace", "convert_trace", "read_trace"),
     "traces.describe": ("trace_info",),
     "traces.describing.results": ("TraceWorkload",),
     "traces.reader": ("TraceInfo",),
@@ -74,6 +76,7 @@ __all__ = [
     "BufferAllocation",
     "Calibration",
     "Candidates",
+    "ConvertedTrace",
     "DemoResult",
     "InputError",
     "LoadedDatabase",
@@ -99,6 +102,7 @@ __all__ = [
     "busy_dies",
     "calibrate",
     "check_published",
+    "convert_trace",
     "demo",
     "devices",
     "explain",
@@ -112,6 +116,7 @@ __all__ = [
     "probe",
     "query",
     "read_results",
+    "read_trace",
     "replay",
     "run",
     "trace_info",

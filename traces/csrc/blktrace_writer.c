@@ -2,7 +2,7 @@
 
 #include "common/csrc/fail.h"
 #include "common/csrc/file_writer.h"
-#include "traces/csrc/formats/blktrace_record.h"
+#include "traces/csrc/writing/blktrace_event.h"
 
 #include <stdlib.h>
 
@@ -22,23 +22,9 @@ blktrace_writer *blktrace_writer_open(int descriptor, error_report *error) {
 }
 
 void blktrace_writer_put(blktrace_writer *writer, trace_action action, const block_request *request) {
-    static const uint32_t ACTIONS[] = {[TRACE_QUEUE] = ACTION_QUEUE | CATEGORY_QUEUE,
-                                       [TRACE_ISSUE] = ACTION_ISSUE | CATEGORY_ISSUE,
-                                       [TRACE_COMPLETE] = ACTION_COMPLETE | CATEGORY_COMPLETE,
-                                       [TRACE_REQUEUE] = ACTION_REQUEUE};
-    static const uint32_t OPS[] = {[OP_READ] = CATEGORY_READ,
-                                   [OP_WRITE] = CATEGORY_WRITE,
-                                   [OP_DISCARD] = CATEGORY_WRITE | CATEGORY_DISCARD,
-                                   [OP_FLUSH] = CATEGORY_WRITE | CATEGORY_FLUSH};
-    blktrace_record_v7 record = {.magic = BLKTRACE_MAGIC | 7,
-                                 .sequence = ++writer->sequence,
-                                 .time_ns = (uint64_t)request->time_ns,
-                                 .sector = request->offset_bytes / SECTOR_BYTES,
-                                 .size_bytes = (uint32_t)request->size_bytes,
-                                 .action = ACTIONS[action] | OPS[request->op] |
-                                           (request->flags & REQUEST_PREFLUSH ? CATEGORY_FLUSH : 0) |
-                                           (request->flags & REQUEST_FUA ? CATEGORY_FUA : 0),
-                                 .device = LOCAL_MAJOR << 20 | request->device};
+    blktrace_record_v7 record = blktrace_event_of(action, request);
+    record.sequence = ++writer->sequence;
+    record.device = LOCAL_MAJOR << 20 | request->device;
     file_writer_put(&writer->file, &record, sizeof record);
 }
 

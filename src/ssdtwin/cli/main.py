@@ -27,7 +27,7 @@ from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.reports.text import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-trace_app = typer.Typer(no_args_is_help=True, help="Look at block traces.")
+trace_app = typer.Typer(no_args_is_help=True, help="Describe and convert block traces.")
 
 app.command()(database_commands.demo)
 app.command()(drive_commands.devices)
@@ -43,6 +43,7 @@ app.command()(validate_command.validate)
 app.command()(probe_command.probe)
 app.add_typer(trace_app, name="trace")
 trace_app.command("info")(trace_commands.trace_info)
+trace_app.command("convert")(trace_commands.trace_convert)
 
 
 def _print_version(wanted: bool) -> None:

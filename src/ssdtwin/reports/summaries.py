@@ -92,6 +92,7 @@ def _from_module(name: str) -> Callable[[Any], Summary]:
 # By the name of the class, so that summarising one kind of result does not import the others.
 _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "Calibration": _from_module("calibration_tables"),
+    "ConvertedTrace": _from_module("trace_conversion"),
     "DemoResult": _demo,
     "MeasuredSweep": _from_module("sweep_tables"),
     "ProbeResult": _from_module("probe_tables"),

@@ -1,0 +1,1 @@
+"""Writing a trace in other formats."""
