@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 void report_error(error_report *error, error_kind kind, const char *format, ...) {
     if (error->kind != ERROR_NONE)
@@ -27,6 +28,16 @@ void *allocate(size_t count, size_t item_bytes, error_report *error) {
     if (!memory)
         FAIL_MEMORY(error);
     return memory;
+}
+
+void *allocate_scattered(size_t size_bytes, error_report *error) {
+    void *table = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (table == MAP_FAILED) {
+        FAIL_MEMORY(error);
+        return NULL;
+    }
+    madvise(table, size_bytes, MADV_HUGEPAGE);
+    return table;
 }
 
 void *enlarge(void *items, size_t *capacity, size_t item_bytes, error_report *error) {

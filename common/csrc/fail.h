@@ -24,6 +24,9 @@ static inline bool failed(void) {
 
 /* Zeroed memory for `count` items, or NULL with the failure reported. */
 void *allocate(size_t count, size_t item_bytes, error_report *error);
+/* Zeroed memory for a table whose look-ups are scattered: in small pages, most would miss the TLB as well as
+ * the cache. Free it with munmap. */
+void *allocate_scattered(size_t size_bytes, error_report *error);
 /* Makes an array about twice as large. On failure returns NULL, and leaves it and its capacity as they were.
  */
 void *enlarge(void *items, size_t *capacity, size_t item_bytes, error_report *error);

@@ -3,7 +3,7 @@
 #include "common/csrc/fail.h"
 #include "common/csrc/random.h"
 
-#include <stdlib.h>
+#include <sys/mman.h>
 
 /* A table is at most half full, so it is exact up to 524,288 regions of 256 KiB, in 16 MiB. */
 enum { FIRST_SLOTS = 1 << 10, MOST_SLOTS = 1 << 20, REGION_BLOCKS = 64, PLACE_SHIFT = 46 };
@@ -28,11 +28,16 @@ static touched_region *slot_of(const region_set *set, uint64_t key, uint64_t has
     return slot;
 }
 
+static void free_slots(region_set *set) {
+    if (set->slots)
+        munmap(set->slots, set->slot_count * sizeof *set->slots);
+}
+
 /* Doubles the table, or halves the sample if the table is at its limit. */
 static bool make_room(region_set *set, error_report *error) {
     region_set next = {.slot_count = MIN(MAX(2 * set->slot_count, FIRST_SLOTS), MOST_SLOTS),
                        .skip_mask = set->slot_count == MOST_SLOTS ? 2 * set->skip_mask + 1 : 0};
-    next.slots = allocate(next.slot_count, sizeof *next.slots, error);
+    next.slots = allocate_scattered(next.slot_count * sizeof *next.slots, error);
     if (!next.slots)
         return false;
     for (size_t index = 0; index < set->slot_count; index++) {
@@ -43,7 +48,7 @@ static bool make_room(region_set *set, error_report *error) {
             next.used++;
         }
     }
-    free(set->slots);
+    free_slots(set);
     *set = next;
     return true;
 }
@@ -70,9 +75,9 @@ bool footprint_init(footprint *self, error_report *error) {
 }
 
 void footprint_free(footprint *self) {
-    free(self->by_op[OP_READ].slots);
-    free(self->by_op[OP_WRITE].slots);
-    free(self->touched.slots);
+    free_slots(&self->by_op[OP_READ]);
+    free_slots(&self->by_op[OP_WRITE]);
+    free_slots(&self->touched);
 }
 
 void footprint_prefetch(const footprint *self, const block_request *request, uint32_t place) {

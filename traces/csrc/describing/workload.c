@@ -5,6 +5,7 @@
 #include "common/csrc/random.h"
 #include "traces/csrc/describing/arrivals.h"
 #include "traces/csrc/describing/footprint.h"
+#include "traces/csrc/describing/handover.h"
 #include "traces/csrc/describing/surveyed_values.h"
 #include "traces/csrc/device_table.h"
 
@@ -12,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH_REQUESTS = 256, PREFETCH_REQUESTS = 8 };
+enum { PREFETCH_REQUESTS = 16 };
 
 typedef struct {
     workload_survey *survey;
@@ -154,25 +155,23 @@ static bool survey_request(surveyor *self, const block_request *request, request
     return true;
 }
 
-static bool survey_all(surveyor *self, trace_reader *reader, error_report *error) {
-    block_request requests[BATCH_REQUESTS];
-    request_detail details[BATCH_REQUESTS];
-    uint32_t places[BATCH_REQUESTS];
-    ptrdiff_t count = 0;
-    while ((count = trace_read(reader, requests, details, BATCH_REQUESTS, error)) > 0) {
-        for (ptrdiff_t at = 0; at < count; at++)
-            places[at] = place_of(self, requests[at].device);
-        for (ptrdiff_t at = 0; at < count; at++) {
-            ptrdiff_t ahead = at + PREFETCH_REQUESTS;
-            if (ahead < count && requests[ahead].op <= OP_WRITE)
-                footprint_prefetch(&self->blocks, &requests[ahead], places[ahead]);
-            if (!survey_request(self, &requests[at], details[at], places[at], error))
-                return false;
-        }
+static bool survey_batch(void *context, const block_request *requests, const request_detail *details,
+                         size_t count, error_report *error) {
+    surveyor *self = context;
+    /* A request's place is found, and its footprint's slots fetched, some turns before it is surveyed. */
+    uint32_t places[PREFETCH_REQUESTS];
+    for (size_t ahead = 0; ahead < count + PREFETCH_REQUESTS; ahead++) {
+        uint32_t *place = &places[ahead % PREFETCH_REQUESTS];
+        size_t at = ahead - PREFETCH_REQUESTS;
+        if (ahead >= PREFETCH_REQUESTS && !survey_request(self, &requests[at], details[at], *place, error))
+            return false;
+        if (ahead >= count)
+            continue;
+        *place = place_of(self, requests[ahead].device);
+        if (requests[ahead].op <= OP_WRITE)
+            footprint_prefetch(&self->blocks, &requests[ahead], *place);
     }
-    arrivals_end(&self->survey->arrivals);
-    footprint_total(&self->blocks, self->survey);
-    return count == 0;
+    return true;
 }
 
 workload_survey *workload_survey_of(trace_reader *reader, error_report *error) {
@@ -183,7 +182,12 @@ workload_survey *workload_survey_of(trace_reader *reader, error_report *error) {
     /* Room for all, so that completions can point at them. Pages that are not touched cost nothing. */
     self.survey->devices = allocate(MAX_TRACE_DEVICES, sizeof *self.survey->devices, error);
     bool surveyed = self.survey->devices && device_table_init(&self.places, error) &&
-                    footprint_init(&self.blocks, error) && survey_all(&self, reader, error);
+                    footprint_init(&self.blocks, error) &&
+                    trace_hand_over(reader, survey_batch, &self, error);
+    if (surveyed) {
+        arrivals_end(&self.survey->arrivals);
+        footprint_total(&self.blocks, self.survey);
+    }
     device_table_free(&self.places);
     footprint_free(&self.blocks);
     event_queue_free(&self.completions);

@@ -7,17 +7,6 @@
 
 enum { FIRST_CELL_COUNT = 1 << 12 };
 
-/* Look-ups are scattered, so small pages would make most of them miss the TLB as well as the cache. */
-static void *allocate_table(size_t size_bytes, error_report *error) {
-    void *table = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (table == MAP_FAILED) {
-        FAIL_MEMORY(error);
-        return NULL;
-    }
-    madvise(table, size_bytes, MADV_HUGEPAGE);
-    return table;
-}
-
 static void free_tables(unit_map *map) {
     if (map->flat)
         munmap(map->flat, map->units * sizeof *map->flat);
@@ -28,10 +17,10 @@ static void free_tables(unit_map *map) {
 static bool resize(unit_map *map, size_t cell_count, error_report *error) {
     unit_map larger = {.units = map->units, .spans = map->spans, .cells_used = map->cells_used};
     if (4 * cell_count * sizeof(map_cell) > map->units * sizeof(uint32_t)) {
-        larger.flat = allocate_table(map->units * sizeof(uint32_t), error);
+        larger.flat = allocate_scattered(map->units * sizeof(uint32_t), error);
     } else {
         larger.cell_count = cell_count;
-        larger.cells = allocate_table(cell_count * sizeof(map_cell), error);
+        larger.cells = allocate_scattered(cell_count * sizeof(map_cell), error);
     }
     if (!larger.flat && !larger.cells)
         return false;
