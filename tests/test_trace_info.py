@@ -1,6 +1,5 @@
 """A workload's figures, against pandas on the requests that went in and against btt."""
 
-import math
 import subprocess
 
 import numpy as np
@@ -153,7 +152,7 @@ def test_gaps_bursts_and_the_timeline(load, info):
     steps = load.time_ns // round(step_s * 1e9)
     assert timeline.requests.tolist() == np.bincount(steps).tolist()
     read_bytes = np.bincount(steps, load["size"].where(load.op == "read", 0))
-    assert timeline.read_bytes_per_s.tolist() == pytest.approx([*read_bytes[:-1] / step_s, math.nan], nan_ok=True)
+    assert timeline.read_bytes_per_s.tolist() == pytest.approx(read_bytes / step_s)
 
 
 def test_the_sample_of_a_periodic_load_has_both_phases(tmp_path):
@@ -181,7 +180,7 @@ def test_what_a_trace_lacks_is_not_invented(tmp_path):
 def test_a_clock_of_whole_seconds_shows_no_shorter_bursts(tmp_path):
     info = ssdtwin.trace_info(ascii_trace(tmp_path, ((turn // 50, 0, 0, 8, 1) for turn in range(1000))), time_unit="s")
     assert [(each.window_s, each.peak_iops) for each in info.arrivals.bursts] == [(1, 50), (10, 50)]
-    assert set(info.timeline.iops.dropna()) == {50}
+    assert set(info.timeline.iops) == {50}
 
 
 def test_the_command_keeps_its_keys_and_says_what_is_partial(tmp_path):

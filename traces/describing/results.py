@@ -199,7 +199,7 @@ class TraceWorkload(TraceInfo):
 
     @property
     def timeline(self) -> "pd.DataFrame":
-        """By time of issue, in up to 1,000 equal steps that start at `time_s`. The last is partial, so has no rates."""
+        """By time of issue, in up to 1,000 equal steps that start at `time_s`. The trace ends within the last."""
         rates = dict.fromkeys(("iops", "read_bytes_per_s", "write_bytes_per_s"), "float")
         return _frame(self.detail.timeline_rows, "time_s", "requests", *rates, "max_depth", max_depth="Int64", **rates)
 

@@ -92,8 +92,7 @@ def _arrivals(arrivals: Any, gaps: Histogram, info: TraceInfo) -> Arrivals:
 def _timeline_rows(arrivals: Any, has_depth: bool) -> Iterator[tuple[float | None, ...]]:
     for index, step in enumerate(arrivals.steps[0 : arrivals.step + 1]):
         rates = (
-            amount * NS_PER_S / arrivals.step_ns if index < arrivals.step else None
-            for amount in (step.requests, step.bytes_read, step.bytes_written)
+            amount * NS_PER_S / arrivals.step_ns for amount in (step.requests, step.bytes_read, step.bytes_written)
         )
         depth = step.max_in_flight if has_depth and step.max_in_flight else None
         yield (index * arrivals.step_ns / NS_PER_S, step.requests, *rates, depth)

@@ -1,6 +1,7 @@
 """The plots of a trace's workload."""
 
 import html
+import math
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from ssdtwin import TraceWorkload
 
 _PLOTTED_DEVICES = 4
+_MOST_DEPTH_BARS = 64
 _OP_COLOURS = dict(zip(("read", "write", "discard", "flush"), COLOURS, strict=False))
 
 
@@ -29,7 +31,9 @@ def _offsets(info: "TraceWorkload") -> Iterator[go.Figure]:
             continue
         title = "Offset over time" if info.arrivals else "Offset of each request"
         if info.by_device[1:]:
-            title += f" on {html.escape(one_line(device.device), quote=False)} ({rank} of {len(info.by_device):,})"
+            title += (
+                f" on device {html.escape(one_line(device.device), quote=False)} ({rank} of {len(info.by_device):,})"
+            )
         if info.detail.sample_one_in > 1:
             title += f", 1 request in {info.detail.sample_one_in:,}"
         unit, unit_bytes = ("GiB", GIB) if device.end_bytes >= GIB else ("MiB", MIB)
@@ -60,6 +64,7 @@ def _of_bytes(title: str, x_title: str, distributions: Mapping[str, Distribution
     lowest, highest = int(min(sizes_bytes)).bit_length() - 1, int(max(sizes_bytes)).bit_length()
     ticks = [2**power for power in range(lowest, highest + 1, 1 + (highest - lowest) // 8)]
     figure = _cumulative(title, x_title, distributions, KIB).update_traces(hovertemplate="%{x:,.4~f} KiB: %{y:.1f}%")
+    figure.update_xaxes(range=[math.log10(min(sizes_bytes) / 1.5 / KIB), math.log10(max(sizes_bytes) * 1.5 / KIB)])
     return figure.update_xaxes(tickvals=[tick / KIB for tick in ticks], ticktext=[format_size(tick) for tick in ticks])
 
 
@@ -89,8 +94,13 @@ def _distributions(info: "TraceWorkload") -> Iterator[go.Figure]:
         yield _of_bytes("Seeks", "Distance from the end of the device's last transfer", {"seeks": detail.seeks_bytes})
     if info.arrivals:
         yield _cumulative("Gaps between requests", "Gap (µs)", {"gaps": detail.gaps_ns}, NS_PER_US)
-    if info.depth:
+    if info.depth and info.depth.at_issue.max > _MOST_DEPTH_BARS:
         yield _cumulative("Depth at issue", "Requests in flight", {"depth": detail.depths})
+    elif info.depth:
+        depths, counts = zip(*detail.depths.points(), strict=True)
+        figure = new_figure("Depth at issue", "Requests in flight", "Share of the timed requests (%)")
+        figure.add_bar(x=depths, y=[100 * count / info.timed_requests for count in counts])
+        yield figure.update_xaxes(dtick=1 if depths[-1] <= 16 else None)
     if info.latency_us and info.latency_us.max:
         yield latency_tails(detail.latencies).update_layout(title_text="Measured latency")
 

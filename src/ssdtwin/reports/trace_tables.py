@@ -122,7 +122,8 @@ def _tables(info: "TraceWorkload") -> Iterator[TextTable]:
     flags = [("Flags", f"{info.preflushes:,} with a preflush, {info.fuas:,} with FUA")] * (
         info.preflushes + info.fuas > 0
     )
-    yield TextTable("", (), [*source_rows(info), *flags, ("Devices", listed), *_space_rows(info), *_time_rows(info)])
+    yield TextTable("", (), [*source_rows(info), *flags, ("Devices", listed), *_space_rows(info)])
+    yield TextTable("Timing", (), list(_time_rows(info)))
     sizes = [(op, *map(format_size, astuple(each))) for op, each in info.size_bytes_by_op.items()]
     yield TextTable("Sizes", ("", "mean", "p50", "p99", "max"), sizes)
     latencies = [(op, *map(microseconds, astuple(each))) for op, each in info.latency_us_by_op.items()]
