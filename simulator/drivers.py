@@ -32,6 +32,9 @@ class Stream:
     delay_ns: int = 0
     ramp_ns: int = 0
     runtime_ns: int = NEVER_NS
+    asks_below: int = 0
+    fills_runtime: bool = False
+    ends_with_flush: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class StreamRun:
     began_ns: int
     ended_ns: int
     warm_up_requests: int
+    issued_by_depth: tuple[int, ...]
 
 
 class Driver:
@@ -76,7 +80,10 @@ class Driver:
         with self._drive.uncounted():
             call(lib.streams_warm_up, pointer, native, len(streams))
         call(lib.streams_run, pointer)
-        return [StreamRun(each.began_ns, each.ended_ns, each.warm_up_requests) for each in native]
+        return [
+            StreamRun(each.began_ns, each.ended_ns, each.warm_up_requests, tuple(each.issued_by_depth))
+            for each in native
+        ]
 
     def at_fixed_depth(self, sources: Sequence[Any], depth: int, stop_ns: int | None, expected_requests: int) -> None:
         pointers = ffi.new("request_source *[]", sources)

@@ -11,15 +11,16 @@ typedef struct {
     request_stream *stream;
     paced_request *next, *end, *buffer;
     int64_t start_ns, counted_ns, stop_ns;
-    uint32_t outstanding;
+    uint32_t outstanding, unreaped;
     bool is_waiting; /* for completions; otherwise it is in the queue of those due, or has ended */
+    bool is_cut;     /* by its runtime, so the source is not asked again */
 } stream_state;
 
 struct stream_driver {
     driver core;
     stream_state *states;
     paced_request *buffers;
-    uint32_t batch;
+    uint32_t batch, first_number, count;
     event_queue due;
     int64_t phase_start_ns;
     uint64_t timeless_requests;
@@ -32,7 +33,8 @@ static int64_t now_of(const stream_driver *self) {
 
 static bool refill(stream_driver *self, stream_state *state) {
     paced_source *source = state->stream->source;
-    ptrdiff_t count = source->fill(source, state->buffer, self->batch, self->core.error);
+    size_t capacity = state->stream->asks_below ? 1 : self->batch;
+    ptrdiff_t count = state->is_cut ? 0 : source->fill(source, state->buffer, capacity, self->core.error);
     state->next = state->buffer;
     state->end = state->buffer + MAX(count, 0);
     if (state->stop_ns == NEVER_NS || count <= 0)
@@ -43,11 +45,28 @@ static bool refill(stream_driver *self, stream_state *state) {
     return true;
 }
 
+/* Replaces the rest of a stream with one last step, which is due when its runtime ends. */
+static void cut_short(stream_state *state) {
+    *state->buffer = (paced_request){.request = {.time_ns = state->stop_ns - state->start_ns,
+                                                 .queue = state->next->request.queue,
+                                                 .op = OP_FLUSH},
+                                     .is_idle = !state->stream->ends_with_flush};
+    state->next = state->buffer;
+    state->end = state->buffer + 1;
+    state->stop_ns = NEVER_NS;
+    state->is_cut = true;
+}
+
 /* Finds when the stream's next request is due: NEVER_NS if it waits for completions, or if there is none. */
 static inline bool find_due_time(stream_driver *self, stream_state *state, int64_t *due_ns) {
     *due_ns = NEVER_NS;
-    if (UNLIKELY(state->next == state->end) && !refill(self, state))
-        return false;
+    if (UNLIKELY(state->next == state->end)) {
+        state->is_waiting = state->stream->asks_below && state->outstanding >= state->stream->asks_below;
+        if (state->is_waiting)
+            return true;
+        if (!refill(self, state))
+            return false;
+    }
     const paced_request *next = state->next;
     state->is_waiting = next < state->end && state->outstanding > next->most_outstanding;
     if (state->is_waiting || next == state->end)
@@ -55,10 +74,18 @@ static inline bool find_due_time(stream_driver *self, stream_state *state, int64
     int64_t time_ns = state->start_ns + MIN(next->request.time_ns, MAX_STREAM_NS);
     if (!state->stream->is_open_loop)
         time_ns = MAX(time_ns, now_of(self) + MIN(next->pause_ns, MAX_STREAM_NS));
-    if (time_ns >= state->stop_ns)
-        return true;
+    if (UNLIKELY(time_ns >= state->stop_ns)) {
+        if (!state->stream->fills_runtime)
+            return true;
+        cut_short(state);
+        state->is_waiting = state->outstanding > 0;
+        if (state->is_waiting)
+            return true;
+        time_ns = MAX(state->start_ns + state->next->request.time_ns, now_of(self));
+    }
     *due_ns = time_ns;
-    return time_ns < MAX_STREAM_NS || FAIL_INPUT(self->core.error, "the run would last over the limit of 73 years");
+    return time_ns < MAX_STREAM_NS ||
+           FAIL_INPUT(self->core.error, "the run would last over the limit of 73 years");
 }
 
 static bool schedule(stream_driver *self, stream_state *state) {
@@ -72,7 +99,7 @@ static inline advance_result collect_for_a_stream(stream_driver *self, int64_t u
     advance_result result = collect(&self->core, until_ns, &done);
     if (result != ADVANCE_COMPLETED)
         return result;
-    stream_state *state = &self->states[source_of(&done)];
+    stream_state *state = &self->states[source_of(&done) - self->first_number];
     state->outstanding--;
     if (!(done.request.flags & REQUEST_WARM_UP)) {
         state->stream->ended_ns = done.completed_ns;
@@ -86,28 +113,46 @@ static inline bool counts(const stream_state *state, int64_t due_ns) {
     return due_ns >= state->counted_ns && !(state->next->request.flags & REQUEST_WARM_UP);
 }
 
+/* As fio sees it: a completed request stays in the queue until the job needs its place or pauses. */
+static inline int depth_level(stream_state *state) {
+    const paced_request *next = state->next;
+    uint32_t kept = next->pause_ns ? state->outstanding : MIN(state->unreaped, next->most_outstanding);
+    state->unreaped = MIN(kept + !next->is_idle, 1U << (DEPTH_LEVELS - 1));
+    return 31 - __builtin_clz(state->unreaped | 1);
+}
+
 static inline bool issue_for_a_stream(stream_driver *self, stream_state *state, int64_t due_ns) {
     request_stream *stream = state->stream;
     block_request *request = &state->next->request;
+    int level = depth_level(state);
+    if (UNLIKELY(state->next->is_idle)) {
+        if (stream->began_ns >= 0)
+            stream->ended_ns = now_of(self) - self->core.uncounted_ns;
+        state->next++;
+        return true;
+    }
     if (UNLIKELY(!counts(state, due_ns))) {
         request->flags |= REQUEST_WARM_UP;
         stream->warm_up_requests++;
-    } else if (UNLIKELY(stream->began_ns < 0)) {
-        stream->began_ns = due_ns - self->core.uncounted_ns;
+    } else {
+        if (UNLIKELY(stream->began_ns < 0))
+            stream->began_ns = due_ns - self->core.uncounted_ns;
+        stream->issued_by_depth[level]++;
     }
     if (++state->next + FORESIGHT <= state->end)
         device_foresee(self->core.run->drive, &state->next[FORESIGHT - 1].request);
     request->time_ns = stream->is_open_loop ? due_ns : now_of(self);
     state->outstanding++;
-    return issue(&self->core, request, (uint32_t)(state - self->states));
+    return issue(&self->core, request, self->first_number + (uint32_t)(state - self->states));
 }
 
 /* With only a time to end it, a job whose requests take none would go on for ever. */
 static bool check_that_time_passes(stream_driver *self, const stream_state *state, bool has_passed) {
     self->timeless_requests = has_passed || state->stop_ns == NEVER_NS ? 0 : self->timeless_requests + 1;
     return self->timeless_requests < MAX_TIMELESS_REQUESTS ||
-           FAIL_INPUT(self->core.error, "the runtime would never pass, because these requests take no time on "
-                                        "this drive; limit the job by its size or its number of requests");
+           FAIL_INPUT(self->core.error,
+                      "the runtime would never pass, because these requests take no time on "
+                      "this drive; limit the job by its size or its number of requests");
 }
 
 /* Returns at the end, or while warming up, just before the first request that counts. */
@@ -126,7 +171,8 @@ static bool run_streams(stream_driver *self) {
         stream_state *state = next.subject;
         if (UNLIKELY(!self->has_warmed_up) && counts(state, due_ns)) {
             self->core.uncounted_ns += due_ns - self->phase_start_ns;
-            return event_queue_push_numbered(&self->due, due_ns, event_number(&next), 0, state, self->core.error);
+            return event_queue_push_numbered(&self->due, due_ns, event_number(&next), 0, state,
+                                             self->core.error);
         }
         if (!issue_for_a_stream(self, state, due_ns) || !schedule(self, state) ||
             !check_that_time_passes(self, state, drive->now_ns != issued_ns))
@@ -152,7 +198,9 @@ static int64_t later(int64_t time_ns, int64_t span_ns) {
 
 bool streams_warm_up(stream_driver *self, request_stream *streams, uint32_t count, error_report *error) {
     self->core.error = error;
-    if (!count || count > 1U << SOURCE_BITS)
+    self->first_number += self->count;
+    self->count = count;
+    if (!count || count > (1U << SOURCE_BITS) - self->first_number)
         return FAIL_INPUT(error, "a run can have from 1 to %u jobs", 1U << SOURCE_BITS);
     free(self->states);
     free(self->buffers);
@@ -174,7 +222,8 @@ bool streams_warm_up(stream_driver *self, request_stream *streams, uint32_t coun
         state->stop_ns = later(state->counted_ns, stream->runtime_ns);
         if (!schedule(self, state))
             return false;
-        warms_up |= stream->ramp_ns || (state->next < state->end && state->next->request.flags & REQUEST_WARM_UP);
+        warms_up |=
+            stream->ramp_ns || (state->next < state->end && state->next->request.flags & REQUEST_WARM_UP);
     }
     self->has_warmed_up = !warms_up;
     return !warms_up || run_streams(self);

@@ -1,6 +1,7 @@
 /*
- * Runs several streams of requests, such as fio jobs or tenants, on one drive. Each issues its requests in order,
- * and each request says what it waits for, which covers recorded times, fixed depths, rates and think times.
+ * Runs several streams of requests, such as fio jobs or tenants, on one drive. Each issues its requests in
+ * order, and each request says what it waits for, which covers recorded times, fixed depths, rates and think
+ * times.
  */
 #pragma once
 
@@ -14,6 +15,7 @@ typedef struct {
     block_request request;
     int64_t pause_ns;
     uint32_t most_outstanding;
+    bool is_idle; /* nothing is issued after the wait, which still counts in the stream's time */
 } paced_request;
 
 typedef struct paced_source paced_source;
@@ -22,21 +24,32 @@ struct paced_source {
     ptrdiff_t (*fill)(paced_source *self, paced_request *requests, size_t capacity, error_report *error);
 };
 
+/* The depths 1, 2 to 3, 4 to 7 and so on, up to 64 and over. */
+enum { DEPTH_LEVELS = 7 };
+
 typedef struct {
     paced_source *source;
     run_statistics *statistics; /* also gets its requests, if not NULL; streams may share one */
     bool is_open_loop; /* latency counts from `time_ns`, even if the drive could not take the request then */
     /* It starts after the delay. What it issues during the ramp is not counted. INT64_MAX is no limit. */
     int64_t delay_ns, ramp_ns, runtime_ns;
+    /* A source that reads the clock is asked for one request, when fewer than this are outstanding. */
+    uint32_t asks_below;
+    /* If the runtime cuts it short, it lasts until then even if idle, and may then flush. */
+    bool fills_runtime, ends_with_flush;
     /* Results, on the clock of the statistics, which stands still until a phase has warmed up. */
     int64_t began_ns, ended_ns;
     uint64_t warm_up_requests;
+    uint64_t issued_by_depth[DEPTH_LEVELS];
 } request_stream;
 
 typedef struct stream_driver stream_driver;
 
 stream_driver *streams_open(driver_run *run, error_report *error);
-/* Begins a phase, and runs it up to the first request that counts. The caller keeps the streams. */
+/*
+ * Begins a phase, and runs it up to the first request that counts. The caller keeps the streams. In the list
+ * of requests, their numbers go on from those of the phase before.
+ */
 bool streams_warm_up(stream_driver *self, request_stream *streams, uint32_t count, error_report *error);
 /* Runs the phase to its end. */
 bool streams_run(stream_driver *self, error_report *error);
