@@ -67,6 +67,7 @@ if(SKBUILD)
       engine/csrc/query.h
       engine/csrc/spill/allocation.h
       workloads/csrc/synthetic.h
+      workloads/csrc/fio_job.h
       workloads/csrc/trace_pacer.h
       validation/csrc/pair_timer.h)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.latency import NS_PER_US
-from ssdtwin.common.native import Job, call, ffi, lib, new_struct, owned
+from ssdtwin.common.native import Job, ffi, lib
 from ssdtwin.common.units import KIB, NS_PER_S, divide_up, format_size
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
 from ssdtwin.device_models.profiles import Profile, for_load
@@ -19,6 +19,7 @@ from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.simulator.assumptions import Demand, Shape, leaning_notices
 from ssdtwin.simulator.drivers import Driver
 from ssdtwin.validation.results.points import Direction, Load
+from ssdtwin.workloads.synthetic import open_sources
 
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
@@ -97,14 +98,7 @@ def _sources(load: Load, drive: Drive, seed: int, stack: ExitStack) -> list[Any]
         "requests": 2**62,
     }
     # Jobs that all began at one address would find each other's data in the cache.
-    jobs = [
-        new_struct("synthetic_job", described | {"first_block": blocks * number // load.numjobs})
-        for number in range(load.numjobs)
-    ]
-    return [
-        stack.enter_context(owned(call(lib.synthetic_open, each, seed, number), lib.synthetic_close))
-        for number, each in enumerate(jobs)
-    ]
+    return open_sources(described, [blocks * number // load.numjobs for number in range(load.numjobs)], seed, stack)
 
 
 def _fill_the_cache(driver: Driver, drive: Drive, sources: list[Any], load: Load, most_requests: int) -> None:

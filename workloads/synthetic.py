@@ -1,8 +1,8 @@
 """Generated loads, with fio's names for their options."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -10,17 +10,19 @@ from ssdtwin.common.errors import InputError, check_choice, check_integer
 from ssdtwin.common.native import Job, Progress, call, lib, new_struct, owned
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import GIB, NS_PER_S, Quantity, format_size, parse_option, parse_size, parse_time_ns
-from ssdtwin.device_models.drive import open_drive
+from ssdtwin.device_models.drive import behind_host, open_drive
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.assumptions import Shape
 from ssdtwin.simulator.drivers import Driver
 from ssdtwin.simulator.results import RunResult, result_fields
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
+from ssdtwin.workloads.fio_jobs import engines
 
 DEFAULT_REQUESTS = 100_000
 MAX_OUTSTANDING = 2**20
 _MAX_REQUESTS = 2**44
-_NULL_REGION_BYTES = 2**40
+NULL_REGION_BYTES = 2**40
+WAITED_IN_HOST = "the depth is over the drive's queue depth, so latency includes the wait in the host"
 
 # The percentage of reads (None: as `rwmixread` says), and what the other requests do.
 _SEQUENTIAL = {"read": (100, "write"), "write": (0, "write"), "trim": (0, "discard"), "rw": (None, "write")}
@@ -44,6 +46,7 @@ class Load:
 @dataclass(frozen=True)
 class SyntheticResult(RunResult):
     load: Load
+    ioengine: str | None = field(default=None, repr=False)
 
 
 def _read_percent(rw: str, rwmixread: float | None) -> float:
@@ -61,7 +64,7 @@ def _block_and_region_bytes(bs: Quantity, size: Quantity | None, profile: Profil
     bs_bytes = parse_option("--bs", parse_size, bs)
     if not 0 < bs_bytes <= GIB or bs_bytes % lib.SECTOR_BYTES:
         raise InputError(f"--bs: {bs_bytes:,} bytes is not a multiple of 512 up to 1 GiB; write it like 4k or 128KiB")
-    capacity_bytes = profile.capacity_bytes or _NULL_REGION_BYTES
+    capacity_bytes = profile.capacity_bytes or NULL_REGION_BYTES
     size_bytes = capacity_bytes if size is None else parse_option("--size", parse_size, size)
     if bs_bytes > capacity_bytes:
         raise InputError(f"--bs: is larger than {profile.name} ({format_size(capacity_bytes)}); lower it")
@@ -80,8 +83,32 @@ def _runtime_ns(runtime: Quantity) -> int:
     return runtime_ns
 
 
+def _check_engine(ioengine: str | None, load: Load, profile: Profile) -> None:
+    if ioengine is None:
+        return
+    check_choice("--ioengine", ioengine, engines.known_engines(profile))
+    waits = ioengine in engines.SYNCHRONOUS or (ioengine in engines.WAIT_FOR_TRIMS and load.rw.endswith("trim"))
+    if waits and load.iodepth > 1:
+        raise InputError(f"--ioengine {ioengine} waits for each of these requests; use --numjobs in place of --iodepth")
+
+
+def open_sources(described: Mapping[str, Any], first_blocks: Sequence[int], seed: int, stack: ExitStack) -> list[Any]:
+    """A source for each of `first_blocks`. `described` has the other fields of a `synthetic_job`."""
+    jobs = [new_struct("synthetic_job", {**described, "first_block": block}) for block in first_blocks]
+    return [
+        stack.enter_context(owned(call(lib.synthetic_open, each, seed, number), lib.synthetic_close))
+        for number, each in enumerate(jobs)
+    ]
+
+
 def _run_load(
-    load: Load, profile: Profile, seed: int, requests: PathLike | None, save_state: PathLike | None, job: Job
+    load: Load,
+    profile: Profile,
+    ioengine: str | None,
+    seed: int,
+    requests: PathLike | None,
+    save_state: PathLike | None,
+    job: Job,
 ) -> SyntheticResult:
     description = {
         "random": load.rw.startswith("rand"),
@@ -90,21 +117,23 @@ def _run_load(
         "block_bytes": load.bs_bytes,
         "region_blocks": load.size_bytes // load.bs_bytes,
         "requests": load.number_ios or _MAX_REQUESTS,
-        "first_block": 0,
     }
-    native = new_struct("synthetic_job", description)
-    with open_drive(profile, seed, job) as drive, output_descriptor(requests) as descriptor, ExitStack() as stack:
-        sources = [
-            stack.enter_context(owned(call(lib.synthetic_open, native, drive.load_seed, number), lib.synthetic_close))
-            for number in range(load.numjobs)
-        ]
+    with (
+        open_drive(profile, seed, job, with_host_cpu=False) as bare,
+        behind_host(bare, ioengine) as drive,
+        output_descriptor(requests) as descriptor,
+        ExitStack() as stack,
+    ):
+        sources = open_sources(description, [0] * load.numjobs, drive.load_seed, stack)
         driver = Driver(drive, job, descriptor)
         job.begin("Running")
         stop_ns = round(load.runtime_s * NS_PER_S) if load.runtime_s else None
         driver.at_fixed_depth(sources, load.iodepth, stop_ns, (load.number_ios or 0) * load.numjobs)
-        waited = "the depth is over the drive's queue depth, so latency includes the wait in the host"
-        notices, shape = (waited,) * bool(driver.held_back), Shape(load.rw.startswith("rand"), load.numjobs)
-        result = SyntheticResult(**result_fields(driver.statistics, drive, notices=notices, shape=shape), load=load)
+        notices: tuple[str, ...] = (engines.host_notice(profile, ioengine),) if ioengine else ()
+        notices += (WAITED_IN_HOST,) * bool(driver.held_back)
+        shape = Shape(load.rw.startswith("rand"), load.numjobs)
+        fields = result_fields(driver.statistics, drive, notices=notices, shape=shape)
+        result = SyntheticResult(**fields, load=load, ioengine=ioengine)
         drive.save(save_state, job)
         return result
 
@@ -126,11 +155,13 @@ def run(
     requests: PathLike | None = None,
     save_state: PathLike | None = None,
     progress: Progress | None = None,
+    ioengine: str | None = None,
 ) -> SyntheticResult:
     """Keep `iodepth` requests outstanding from each of `numjobs` jobs, in the first `size` bytes of a drive.
 
     A job ends after `number_ios` requests or `runtime` of modelled time, whichever comes first. With neither, it
-    transfers `size` bytes if that is given, and otherwise makes 100,000 requests.
+    transfers `size` bytes if that is given, and otherwise makes 100,000 requests. `ioengine` chooses among the
+    profile's `host.engines`.
     """
     profile = resolve_model(device, overrides, state)
     check_run_outputs(profile, [requests], save_state=save_state)
@@ -149,6 +180,7 @@ def run(
     )
     if load.iodepth * load.numjobs > MAX_OUTSTANDING:
         raise InputError(f"--iodepth × --numjobs is over the limit of {MAX_OUTSTANDING:,} outstanding requests")
+    _check_engine(ioengine, load, profile)
     profile = for_load(profile, rw in ("randwrite", "randrw") and load.rwmixread < 100)
     job = Job(progress)
-    return job.run(lambda: _run_load(load, profile, seed, requests, save_state, job))
+    return job.run(lambda: _run_load(load, profile, ioengine, seed, requests, save_state, job))

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from ssdtwin.validation.results.points import Measurements, Point
     from ssdtwin.validation.results.reading import read_results
     from ssdtwin.workloads.demo import DemoResult, demo
+    from ssdtwin.workloads.fio_jobs.fio_output import fio_json
+    from ssdtwin.workloads.fio_jobs.results import JobFileResult
+    from ssdtwin.workloads.fio_jobs.run import run_job_file
     from ssdtwin.workloads.load import LoadedDatabase, load
     from ssdtwin.workloads.partition import PartitionResult, partition
     from ssdtwin.workloads.query import query
@@ -60,6 +63,9 @@ _MODULES = {
     "validation.laws": ("busy_dies", "greedy_write_amplification"),
     "validation.published": ("PublishedCheck", "check_published"),
     "workloads.demo": ("DemoResult", "demo"),
+    "workloads.fio_jobs.fio_output": ("fio_json",),
+    "workloads.fio_jobs.results": ("JobFileResult",),
+    "workloads.fio_jobs.run": ("run_job_file",),
     "workloads.load": ("LoadedDatabase", "load"),
     "workloads.partition": ("PartitionResult", "partition"),
     "workloads.query": ("query",),
@@ -79,6 +85,7 @@ __all__ = [
     "ConvertedTrace",
     "DemoResult",
     "InputError",
+    "JobFileResult",
     "LoadedDatabase",
     "MeasuredHost",
     "MeasuredSweep",
@@ -106,6 +113,7 @@ __all__ = [
     "demo",
     "devices",
     "explain",
+    "fio_json",
     "grace_allocation",
     "greedy_write_amplification",
     "load",
@@ -119,6 +127,7 @@ __all__ = [
     "read_trace",
     "replay",
     "run",
+    "run_job_file",
     "trace_info",
     "validate",
     "write_report",

@@ -1,25 +1,46 @@
-"""The command that runs fio-style loads."""
+"""The command that runs fio job files and fio-style loads."""
 
-from typing import Annotated
+import sys
+from pathlib import Path
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import ssdtwin
 from ssdtwin.cli import options
-from ssdtwin.cli.console import (
-    progress_display,
-    show_and_report,
-)
+from ssdtwin.cli.console import print_json, progress_display, show_and_report
+from ssdtwin.common.errors import InputError, check_choice
+from ssdtwin.reports.text import printable
+
+
+def _show_as_fio(result: "ssdtwin.JobFileResult | ssdtwin.SyntheticResult", report: Path | None) -> None:
+    for notice in result.notices:
+        print(f"Note: {printable(notice)}.", file=sys.stderr)
+    print_json(ssdtwin.fio_json(result))
+    if report is not None:
+        sys.stdout.flush()
+        ssdtwin.write_report(result, report)
+        print(f"Wrote {printable(str(report))}", file=sys.stderr)
 
 
 def run(
     device: options.Device,
+    job_file: Annotated[
+        Path | None,
+        Argument(help="A fio job file. Without one, the options describe the load.", metavar="[JOB.fio]"),
+    ] = None,
     rw: Annotated[
-        str, Option(help="read, write, trim or rw (a mix); with rand in front, at random offsets.", metavar="PATTERN")
-    ] = "randread",
-    bs: Annotated[str, Option(help="The size of each request.", metavar="SIZE")] = "4k",
-    iodepth: Annotated[int, Option(help="Requests that each job keeps outstanding.", metavar="N")] = 1,
-    numjobs: Annotated[int, Option(help="Jobs, all on the same region.", metavar="N")] = 1,
+        str | None,
+        Option(
+            help="read, write, trim or rw (a mix); with rand in front, at random offsets. Default: randread.",
+            metavar="PATTERN",
+        ),
+    ] = None,
+    bs: Annotated[str | None, Option(help="The size of each request. Default: 4k.", metavar="SIZE")] = None,
+    iodepth: Annotated[
+        int | None, Option(help="Requests that each job keeps outstanding. Default: 1.", metavar="N")
+    ] = None,
+    numjobs: Annotated[int | None, Option(help="Jobs, all on the same region. Default: 1.", metavar="N")] = None,
     rwmixread: Annotated[
         float | None, Option(help="The percentage of reads in a mix. Default: 50.", metavar="PERCENT")
     ] = None,
@@ -34,30 +55,39 @@ def run(
     ] = None,
     runtime: Annotated[str | None, Option(help="Stop after this much modelled time.", metavar="TIME")] = None,
     size: Annotated[str | None, Option(help="Use only the start of the drive. Default: all.", metavar="BYTES")] = None,
+    ioengine: Annotated[
+        str | None, Option(help="Take the host's costs from this entry of the profile's host.engines.", metavar="NAME")
+    ] = None,
     overrides: options.Overrides = None,
     state: options.State = None,
     seed: options.Seed = 0,
     requests: options.Requests = None,
     save_state: options.SaveState = None,
     as_json: options.Json = False,
+    output_format: Annotated[
+        str, Option(help="json prints fio's own JSON shape, marked as modelled.", metavar="normal|json")
+    ] = "normal",
     report: options.Report = None,
 ) -> None:
-    """Run a fio-style load on a modelled drive."""
-    profile = options.load_model(device, overrides, state, report, [requests, save_state])
-    with progress_display() as progress:
-        result = ssdtwin.run(
-            profile,
-            rw=rw,
-            bs=bs,
-            iodepth=iodepth,
-            numjobs=numjobs,
-            rwmixread=rwmixread,
-            number_ios=number_ios,
-            runtime=runtime,
-            size=size,
-            seed=seed,
-            requests=requests,
-            save_state=save_state,
-            progress=progress,
+    """Run a fio job file, or a fio-style load, on a modelled drive."""
+    as_fio = check_choice("--output-format", output_format, ["normal", "json"]) == "json"
+    if as_fio and as_json:
+        raise InputError("--json prints ssdtwin's keys and --output-format json prints fio's; choose one")
+    flags = {"rw": rw, "bs": bs, "iodepth": iodepth, "numjobs": numjobs, "rwmixread": rwmixread}
+    flags |= {"number_ios": number_ios, "runtime": runtime, "size": size, "ioengine": ioengine}
+    load: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    if job_file and (name := next(iter(load), None)):
+        raise InputError(
+            f"--{name}: {job_file} describes the load; set {name} there, or write {name}=${{{name.upper()}}} to take "
+            "it from the environment"
         )
-    show_and_report(result, as_json, report)
+    profile = options.load_model(device, overrides, state, report, [requests, save_state, job_file])
+    with progress_display() as progress:
+        shared: dict[str, Any] = {"seed": seed, "requests": requests, "save_state": save_state, "progress": progress}
+        result = (
+            ssdtwin.run_job_file(job_file, profile, **shared) if job_file else ssdtwin.run(profile, **load, **shared)
+        )
+    if as_fio:
+        _show_as_fio(result, report)
+    else:
+        show_and_report(result, as_json, report)

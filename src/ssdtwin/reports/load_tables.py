@@ -16,6 +16,7 @@ def summary(result: "SyntheticResult") -> Summary:
     described = (
         f"{load.rw}{reads}, {format_size(load.bs_bytes)}, depth {load.iodepth}, {format_count(load.numjobs, 'job')}"
     )
+    described += f", {result.ioengine}" if result.ioengine else ""
     speed = (
         "took no time" if result.iops is None else f"reached {format_iops(result.iops)} with {latency_words(result)}"
     )

@@ -8,10 +8,12 @@ import plotly.graph_objects as go
 from ssdtwin.common.latency import Histogram
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.reports import figures
+from ssdtwin.reports.job_file_tables import named_jobs
 from ssdtwin.reports.page import render_page
 from ssdtwin.reports.replay_tables import tenant_names
 from ssdtwin.reports.summaries import drive_label, summarise
 from ssdtwin.simulator.results import RunResult
+from ssdtwin.workloads.fio_jobs.results import JobFileResult
 
 if TYPE_CHECKING:
     from ssdtwin import Calibration, DemoResult, ProbeResult, QueryResult, ReplayResult, TraceWorkload, Validation
@@ -62,6 +64,8 @@ def write_report(result: Reported, path: PathLike) -> None:
     if getattr(result, "tenants", ()):
         replayed = cast("ReplayResult", result)
         plots[:0] = figures.side_by_side(dict(zip(tenant_names(replayed), replayed.tenants, strict=True)), "tenant")
+    if isinstance(result, JobFileResult) and result.jobs[1:]:
+        plots[:0] = figures.side_by_side(named_jobs(result), "job")
     if hasattr(result, "operators"):
         plots.insert(0, figures.operator_bars(cast("QueryResult", result)))
     page = render_page(summarise(result, explain=True), plots, code=getattr(result, "sql", ""))

@@ -94,6 +94,7 @@ _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "Calibration": _from_module("calibration_tables"),
     "ConvertedTrace": _from_module("trace_conversion"),
     "DemoResult": _demo,
+    "JobFileResult": _from_module("job_file_tables"),
     "MeasuredSweep": _from_module("sweep_tables"),
     "ProbeResult": _from_module("probe_tables"),
     "Validation": _from_module("validation_tables"),

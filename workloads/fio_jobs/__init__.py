@@ -1,0 +1,1 @@
+"""Running fio job files on a model."""

@@ -1,0 +1,63 @@
+"""How a job's random offsets are spread over its region."""
+
+import math
+from dataclasses import dataclass
+
+from ssdtwin.workloads.fio_jobs.values import Options, Setting
+
+_EXACT_TERMS = 64
+# fio sums no more weights than this, which makes a larger region's distribution steeper than the formula's.
+_MOST_TERMS = 10**7
+_MOST_THETA = 20
+
+
+@dataclass(frozen=True)
+class Spread:
+    """`zones` has the first and the last percent of the region for each percent of the requests."""
+
+    kind: str = "uniform"
+    skew: float = 0
+    zones: tuple[tuple[int, int], ...] = ()
+
+    def zeta(self, slots: int) -> float:
+        """The sum of zipf's weights. The Euler–Maclaurin formula gives all but the first few."""
+        if self.kind != "zipf":
+            return 0
+        theta, last = self.skew, min(slots, _MOST_TERMS)
+        first = min(last, _EXACT_TERMS)
+
+        def tail(rank: int) -> float:
+            return math.pow(rank, -theta) * (rank / (1 - theta) + 1 / 2 - theta / (12 * rank))
+
+        return sum(math.pow(rank, -theta) for rank in range(1, first + 1)) + (tail(last) - tail(first))
+
+
+def _zoned(setting: Setting, entries: list[Setting]) -> Spread:
+    pairs = [[part.amount(1, 100) for part in entry.parts("/")] for entry in entries]
+    if any(len(pair) != 2 for pair in pairs) or [sum(column) for column in zip(*pairs, strict=True)] != [100, 100]:
+        raise setting.error("expected percentages of requests and of space that each add up to 100: zoned:80/20:20/80")
+    zones: list[tuple[int, int]] = []
+    for requests_percent, space_percent in pairs:
+        first = zones[-1][1] if zones else 0
+        zones += [(first, first + space_percent)] * requests_percent
+    return Spread("zoned", zones=tuple(zones))
+
+
+def spread_of(options: Options) -> Spread:
+    setting = options.last("random_distribution")
+    if not setting:
+        return Spread()
+    head, *parameters = setting.parts(":")
+    kind = head.choice(["random", "zipf", "pareto", "zoned"])
+    if kind == "zoned":
+        return _zoned(setting, parameters)
+    if len(parameters) != (kind != "random"):
+        raise setting.error("write it like random, zipf:1.2 or pareto:0.2; a centre is not supported")
+    if kind == "random":
+        return Spread()
+    skew = parameters[0].fraction()
+    if kind == "zipf" and not (0 < skew <= _MOST_THETA and abs(skew - 1) > 1e-6):
+        raise setting.error(f"theta must be over 0 and at most {_MOST_THETA}, and not 1; try 0.99 or 1.2")
+    if kind == "pareto" and not 0 < skew < 1:
+        raise setting.error("the parameter must be between 0 and 1; try 0.2")
+    return Spread(kind, skew)

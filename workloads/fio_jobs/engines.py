@@ -1,0 +1,25 @@
+"""What fio's I/O engines mean on a model: how deep a queue they keep, and what the host spends on a request."""
+
+from ssdtwin.device_models.profiles import Profile
+
+SYNCHRONOUS = ("psync", "sync", "pvsync", "pvsync2")
+# They queue reads and writes, but wait for each trim.
+WAIT_FOR_TRIMS = ("libaio", "io_uring", "posixaio")
+# No page cache stands between them and the drive.
+RAW = ("io_uring_cmd", "spdk", "spdk_nvme", "spdk_bdev", "xnvme", "libblkio", "null")
+_KNOWN = (*SYNCHRONOUS, *WAIT_FOR_TRIMS, *RAW, "windowsaio")
+
+
+def costed_engines(profile: Profile) -> list[str]:
+    """Those in the profile's `host.engines`."""
+    return [name for part in profile.walk() if part.settings for name in part.settings.host.engines]
+
+
+def known_engines(profile: Profile) -> list[str]:
+    return list(dict.fromkeys([*_KNOWN, *costed_engines(profile)]))
+
+
+def host_notice(profile: Profile, engine: str) -> str:
+    if engine in costed_engines(profile):
+        return f"the host's costs are those of host.engines.{engine}"
+    return f"{profile.name} has no host.engines.{engine}, so the host's costs are its usual ones"

@@ -1,0 +1,175 @@
+"""Running the jobs of a file, a phase at a time, on one drive."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import cache
+from itertools import accumulate, groupby
+from pathlib import Path
+from typing import Any
+
+from ssdtwin.common.native import Job, Progress, call, ffi, lib, owned
+from ssdtwin.common.output import PathLike, output_descriptor
+from ssdtwin.common.units import NS_PER_S
+from ssdtwin.device_models.drive import Drive, behind_host, open_drive
+from ssdtwin.device_models.profiles import for_load
+from ssdtwin.simulator.assumptions import Shape
+from ssdtwin.simulator.drivers import NEVER_NS, Driver, Stream, StreamRun
+from ssdtwin.simulator.results import result_fields, stream_fields
+from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
+from ssdtwin.workloads.fio_jobs.jobs import READ, TRIM, WRITE
+from ssdtwin.workloads.fio_jobs.plan import Plan, PlannedJob, plan_job_file
+from ssdtwin.workloads.fio_jobs.results import JobFacts, JobFileResult, JobResult, JobSource
+from ssdtwin.workloads.synthetic import WAITED_IN_HOST
+
+_RANDSEED_STEP = 0x9E3779B97F4A7C15
+
+
+class _Sources:
+    """Opens jobs' sources, and keeps the tables of sizes that they share."""
+
+    def __init__(self, drive: Drive, stack: ExitStack) -> None:
+        self._drive, self._stack = drive, stack
+        self._piece_starts = cache(lambda sizes_bytes: ffi.new("uint64_t[]", [0, *accumulate(sizes_bytes)]))
+
+    def _direction(self, job: PlannedJob, op: int) -> dict[str, Any]:
+        if not (direction := job.section.directions.get(op)):
+            return {}
+        fields = {name: value for name, value in vars(direction).items() if name != "sizes_bytes"}
+        slots = (job.placed.region_bytes - direction.least_bytes) // direction.align_bytes + 1
+        return fields | {
+            "piece_starts": self._piece_starts(direction.sizes_bytes),
+            "piece_count": len(direction.sizes_bytes),
+            "zeta": job.section.spread.zeta(slots),
+        }
+
+    def stream(self, job: PlannedJob, queue: int, statistics: Any, progress: Any) -> Stream:
+        drive, section = self._drive, job.section
+        delay_ns = max(job.delay_ns(drive.seed) - lib.device_now_ns(drive.pointer), 0)
+        directions = [self._direction(job, op) for op in (READ, WRITE, TRIM)]
+        native = ffi.new("fio_job *", job.load | {"directions": directions, "queue": queue, "delay_ns": delay_ns})
+        seed = (drive.load_seed + job.randseed * _RANDSEED_STEP) % 2**64
+        source = call(lib.fio_job_open, native, drive.pointer, seed, job.number, progress)
+        reads_the_clock = section.is_rated or (section.ramp_ns and "number_ios" in section.options.used)
+        return Stream(
+            self._stack.enter_context(owned(source, lib.fio_job_close)),
+            statistics,
+            delay_ns=delay_ns,
+            ramp_ns=section.ramp_ns,
+            runtime_ns=section.runtime_ns or NEVER_NS,
+            asks_below=section.submission.depth if reads_the_clock else 0,
+            fills_runtime=True,
+            ends_with_flush=section.flushes_at_end,
+        )
+
+
+def _stated_options(job: PlannedJob) -> dict[str, str]:
+    """With the defaults that tools look for."""
+    section = job.section
+    stated = {each.name: each.value for each in section.options.in_force()}
+    return {"name": section.name, "rw": section.rw, "bs": "4k", "iodepth": "1", "numjobs": "1"} | stated
+
+
+def _job_result(members: Sequence[tuple[PlannedJob, StreamRun]], statistics: Any) -> JobResult:
+    first, runs = members[0][0], [run for _, run in members]
+    return JobResult(
+        **stream_fields(statistics, min(run.began_ns for run in runs), max(run.ended_ns for run in runs)),
+        name=first.section.name,
+        group=first.group,
+        numjobs=len(members),
+        rw=first.section.rw,
+        iodepth=first.section.submission.depth,
+        facts=JobFacts(
+            _stated_options(first),
+            tuple((run.ended_ns - run.began_ns) / NS_PER_S for run in runs),
+            tuple(map(sum, zip(*(run.issued_by_depth for run in runs), strict=True))),
+            all(
+                job.section.has_one_size and job.section.least_bytes == first.section.least_bytes for job, _ in members
+            ),
+            members[-1][0].percentiles,
+        ),
+    )
+
+
+def _run_phases(plan: Plan, drive: Drive, driver: Driver, statistics: Sequence[Any], work: Job) -> list[StreamRun]:
+    runs: list[StreamRun] = []
+    with driver.phases() as run_phase:
+        for _, members in groupby(plan.jobs, lambda job: job.phase):
+            jobs = list(members)
+            work.begin(
+                f"Running part {jobs[0].phase + 1} of {plan.jobs[-1].phase + 1}" if plan.jobs[-1].phase else "Running"
+            )
+            with ExitStack() as stack:
+                sources = _Sources(drive, stack)
+                streams = [
+                    sources.stream(job, queue, statistics[job.row], ffi.NULL if queue else work.control)
+                    for queue, job in enumerate(jobs)
+                ]
+                runs += run_phase(streams)
+            for job in jobs:
+                if runs[job.number].began_ns < 0:
+                    raise job.section.options.blame("ramp_time").error(
+                        f"{job.section.name} made no request after its ramp; shorten that, or add time_based and a "
+                        "runtime that is long enough"
+                    )
+    return runs
+
+
+def _shape(plan: Plan) -> Shape | None:
+    patterns = {job.section.is_random for job in plan.jobs}
+    most_jobs = max(len(list(jobs)) for _, jobs in groupby(plan.jobs, lambda job: job.phase))
+    return Shape(patterns.pop(), most_jobs) if len(patterns) == 1 else None
+
+
+def _run_plan(plan: Plan, path: Path, drive: Drive, requests_descriptor: int, work: Job) -> JobFileResult:
+    driver = Driver(drive, work, requests_descriptor, logs_sources=True)
+    row_count = plan.jobs[-1].row + 1
+    # A single row is the whole run, so its requests need not be counted twice.
+    statistics = [ffi.new("run_statistics *") for _ in range(row_count)] if row_count > 1 else [ffi.NULL]
+    runs = _run_phases(plan, drive, driver, statistics, work)
+    rows = groupby(zip(plan.jobs, runs, strict=True), lambda pair: pair[0].row)
+    notices = (*plan.notices, *[WAITED_IN_HOST] * bool(driver.held_back))
+    return JobFileResult(
+        **result_fields(driver.statistics, drive, max(run.ended_ns for run in runs), notices, _shape(plan)),
+        job_file=str(path),
+        warm_up_requests=sum(run.warm_up_requests for run in runs),
+        jobs=tuple(_job_result(list(members), statistics[row] or driver.statistics) for row, members in rows),
+        sources=tuple(
+            JobSource(job.section.name, job.row, job.placed.file, job.placed.start_bytes, job.placed.region_bytes)
+            for job in plan.jobs
+        ),
+    )
+
+
+def run_job_file(
+    job_file: PathLike,
+    device: Device,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    state: PathLike | None = None,
+    seed: int = 0,
+    requests: PathLike | None = None,
+    save_state: PathLike | None = None,
+    progress: Progress | None = None,
+) -> JobFileResult:
+    """Run a fio job file on a modelled drive. The files that it names are regions of that drive, and are not opened.
+
+    `requests` names a CSV file for a line on each request, and `save_state` a file for a later run's `state`.
+    """
+    path = Path(job_file)
+    profile = resolve_model(device, overrides, state)
+    check_run_outputs(profile, [requests], [path], save_state)
+    plan = plan_job_file(path, profile)
+    profile = for_load(profile, any(job.section.is_random and WRITE in job.section.directions for job in plan.jobs))
+    work = Job(progress)
+
+    def run() -> JobFileResult:
+        with (
+            open_drive(profile, seed, work, with_host_cpu=False) as bare,
+            behind_host(bare, plan.ioengine) as drive,
+            output_descriptor(requests) as descriptor,
+        ):
+            result = _run_plan(plan, path, drive, descriptor, work)
+            drive.save(save_state, work)
+            return result
+
+    return work.run(run)

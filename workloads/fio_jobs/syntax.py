@@ -1,0 +1,115 @@
+"""A job file's text as the options of each job section. No other file is ever opened."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.units import MIB
+from ssdtwin.workloads.fio_jobs.option_names import ALIASES, HONOURED, KNOWN, REFUSED, is_harmless
+from ssdtwin.workloads.fio_jobs.values import Options, Setting
+
+MAX_JOBS = 4096
+_MAX_FILE_BYTES = MIB
+_MAX_REPEATS = 64
+_MAX_LINE_CHARACTERS = 8192
+
+
+def _text_of(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}; name a fio job file") from None
+    if len(content) > _MAX_FILE_BYTES:
+        raise InputError(f"{path}: is over the limit of 1 MiB for a job file; check that it is the right file")
+    text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    if "\0" in text:
+        raise InputError(f"{path}: is not text; name a fio job file, saved as UTF-8")
+    return text
+
+
+def _with_variables(line: Setting, value: str) -> str:
+    def substitute(match: re.Match[str]) -> str:
+        if not os.environ.get(match[1]):
+            raise line.error(f"the environment has no {match[1]}; set it, as in {match[1]}=VALUE ssdtwin run ...")
+        return os.environ[match[1]]
+
+    value = re.sub(r"\$\{([^{}]+)\}", substitute, value).strip()
+    if keyword := re.search(r"\$(ncpus|mb_memory|pagesize)", value):
+        raise line.error(f"{keyword[0]} depends on the machine that runs the job; write the number")
+    return value
+
+
+def _option(line: Setting) -> Setting:
+    if re.match(r"include\s", line.text):
+        raise line.error("other files are never opened; put that file's lines here")
+    written, equals, value = (part.strip() for part in line.text.partition("="))
+    name = ALIASES.get(written, written)
+    if name not in KNOWN:
+        nearest = difflib.get_close_matches(written[:80].lower(), sorted([*KNOWN, *ALIASES]), n=1)
+        remedy = f"did you mean {nearest[0]}?" if nearest else "write one option a line, like bs=4k"
+        raise line.error(f"is not an option that is known; {remedy}")
+    if not equals:
+        return replace(line, name=name, value="1")
+    if name in HONOURED and name != "description":
+        value = _with_variables(line, value)
+        if not value:
+            raise line.error("has no value; give one, or remove the line")
+    return replace(line, text=f"{written}={value}", name=name, value=value)
+
+
+def _sections(file: str, text: str) -> Iterator[tuple[Setting, list[Setting]]]:
+    section: tuple[Setting, list[Setting]] | None = None
+    for number, whole in enumerate(re.split(r"\r*\n|\r", text), 1):
+        line = Setting(file, number, re.split("[;#]", whole, maxsplit=1)[0].strip(), "", "")
+        if len(line.text) > _MAX_LINE_CHARACTERS:
+            raise line.error(f"is over the limit of {_MAX_LINE_CHARACTERS:,} characters; shorten it")
+        if line.text.startswith("["):
+            if not re.fullmatch(r"\[.{1,255}\]", line.text):
+                raise line.error("is not a section's heading; put a name of up to 255 characters between [ and ]")
+            if section:
+                yield section
+            section = replace(line, value=line.text[1:-1]), []
+        elif line.text and section:
+            section[1].append(_option(line))
+        elif line.text:
+            raise line.error("comes before any section; a job file begins with [global] or a job's [name]")
+    if section:
+        yield section
+
+
+def _added(inherited: dict[str, tuple[Setting, ...]], own: list[Setting]) -> dict[str, tuple[Setting, ...]]:
+    """A section's kb_base applies to all of its lines, and to none that it inherits."""
+    bases = [*inherited.get("kb_base", ()), *(each for each in own if each.name == "kb_base")]
+    kb_base = int(bases[-1].choice(["1024", "1000"])) if bases else 1024
+    settings = dict(inherited)
+    for each in own:
+        # Only a value with commas can leave some of an earlier one in force.
+        earlier = settings.get(each.name, ()) if "," in each.value else ()
+        if len(earlier) == _MAX_REPEATS:
+            raise each.error(f"is set over {_MAX_REPEATS} times for one job; remove the earlier lines")
+        settings[each.name] = (*earlier, replace(each, kb_base=kb_base))
+    return settings
+
+
+def read_sections(path: Path) -> list[Options]:
+    """The job sections in order. A global section applies to those after it."""
+    shared: dict[str, tuple[Setting, ...]] = {}
+    jobs: list[Options] = []
+    for header, own in _sections(str(path), _text_of(path)):
+        if header.value.startswith("global"):
+            shared = _added(shared, own)
+            continue
+        if len(jobs) == MAX_JOBS:
+            raise header.error(f"is over the limit of {MAX_JOBS:,} jobs; split the file")
+        jobs.append(Options(header, _added(shared, own)))
+        for each in jobs[-1].in_force():
+            if each.name in REFUSED and not is_harmless(each.name, each.value):
+                raise each.error(f"is not supported, and would change the load: it {REFUSED[each.name]}; remove it")
+    if not jobs:
+        raise InputError(f"{path}: has no job; add a section such as [reader] after any [global]")
+    return jobs
