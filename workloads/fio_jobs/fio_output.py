@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.latency import NS_PER_US, Histogram
+from ssdtwin.common.latency import Histogram
 from ssdtwin.common.native import lib
 from ssdtwin.common.units import KIB
 from ssdtwin.simulator.results import RunResult, StreamResult
@@ -55,12 +55,11 @@ class _Entry:
 
 
 def _latency(histogram: Histogram, percentiles: Sequence[float] = ()) -> dict[str, Any]:
-    points, count = [(each_us * NS_PER_US, count) for each_us, count in histogram.points_us()], histogram.count
-    mean_ns = histogram.summary().mean * NS_PER_US
+    points, count, mean_ns = histogram.points(), histogram.count, histogram.mean
     variance = sum(each * (latency_ns - mean_ns) ** 2 for latency_ns, each in points) / max(count - 1, 1)
     least_ns = round(points[0][0]) if points else 0
     figures = {"min": least_ns, "max": histogram.max_ns, "mean": mean_ns, "stddev": math.sqrt(variance), "N": count}
-    found = {f"{percent:f}": round(histogram.percentile_us(percent) * NS_PER_US) for percent in percentiles}
+    found = {f"{percent:f}": round(histogram.percentile(percent)) for percent in percentiles}
     return figures | ({"percentile": found} if found and count else {})
 
 
@@ -113,8 +112,8 @@ def _side(entry: _Entry, op: str, group_bytes_per_s: float) -> dict[str, Any]:
 def _latency_shares(histograms: dict[str, Histogram]) -> dict[str, dict[str, float]]:
     transfers = Histogram.merged(each for op, each in histograms.items() if op != "flush")
     counts = [0] * len(_BUCKETS)
-    for latency_us, count in transfers.points_us():
-        counts[bisect_right(_BUCKETS, round(latency_us * NS_PER_US, 0), key=lambda bucket: bucket[2])] += count
+    for latency_ns, count in transfers.points():
+        counts[bisect_right(_BUCKETS, latency_ns, key=lambda bucket: bucket[2])] += count
     shares: dict[str, dict[str, float]] = {}
     for (table, key, _), count in zip(_BUCKETS, counts, strict=True):
         shares.setdefault(table, {})[key] = 100 * count / max(sum(counts), 1)
@@ -143,7 +142,7 @@ def _job(entry: _Entry, group: Sequence[_Entry]) -> dict[str, Any]:
         "iodepth_submit": batches,
         "iodepth_complete": dict(batches),
         **_latency_shares(figures.histograms),
-        "latency_depth": int(facts.options["iodepth"]) if facts.options["iodepth"].isdigit() else 0,
+        "latency_depth": int(facts.options["iodepth"]),
         "latency_target": 0,
         "latency_percentile": 100.0,
         "latency_window": 0,

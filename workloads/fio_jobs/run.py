@@ -66,7 +66,8 @@ def _stated_options(job: PlannedJob) -> dict[str, str]:
     """With the defaults that tools look for."""
     section = job.section
     stated = {each.name: each.value for each in section.options.in_force()}
-    return {"name": section.name, "rw": section.rw, "bs": "4k", "iodepth": "1", "numjobs": "1"} | stated
+    counts = {name: str(section.options.amount(name, 1)) for name in ("iodepth", "numjobs")}
+    return {"name": section.name, "rw": section.rw, "bs": "4k"} | stated | counts
 
 
 def _job_result(members: Sequence[tuple[PlannedJob, StreamRun]], statistics: Any) -> JobResult:

@@ -16,6 +16,7 @@ MAX_JOBS = 4096
 _MAX_FILE_BYTES = MIB
 _MAX_REPEATS = 64
 _MAX_LINE_CHARACTERS = 8192
+_LEAST_LIKENESS = 0.75
 
 
 def _text_of(path: Path) -> str:
@@ -50,9 +51,9 @@ def _option(line: Setting) -> Setting:
     written, equals, value = (part.strip() for part in line.text.partition("="))
     name = ALIASES.get(written, written)
     if name not in KNOWN:
-        nearest = difflib.get_close_matches(written[:80].lower(), sorted([*KNOWN, *ALIASES]), n=1)
-        remedy = f"did you mean {nearest[0]}?" if nearest else "write one option a line, like bs=4k"
-        raise line.error(f"is not an option that is known; {remedy}")
+        nearest = difflib.get_close_matches(written[:80].lower(), sorted([*KNOWN, *ALIASES]), 1, _LEAST_LIKENESS)
+        remedy = f"did you mean {nearest[0]}?" if nearest else "remove it if it is another engine's"
+        raise line.error(f"is not a known option of fio's for a local drive; {remedy}")
     if not equals:
         return replace(line, name=name, value="1")
     if name in HONOURED and name != "description":
