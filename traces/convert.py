@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
 
 from ssdtwin.common.counts import Counts
@@ -83,7 +83,7 @@ def _write(reader: TraceReader, to: str, labels: Labels, stream: BinaryIO, out: 
     if not written.requests:
         raise InputError(f"{source.trace}: has no reads or writes, and {to} holds nothing else; choose another format")
     notices = (*source.notices, *loss_notices(to, source, traits, twins), *labels.notices())
-    return ConvertedTrace(**vars(source) | {"notices": notices}, to=to, out=os.fspath(out), written=written)
+    return ConvertedTrace(**vars(replace(source, notices=notices)), to=to, out=os.fspath(out), written=written)
 
 
 def convert_trace(
