@@ -52,8 +52,6 @@ def _encode(batches: Iterable[Batch], to: str, labels: Labels, stream: BinaryIO,
     """Returns what was written, and how many requests overlapped a twin."""
     path = ffi.new("char[]", os.fsencode(out))
     opened = call(lib.trace_writer_open, enum_value("written_format", to), stream.fileno(), path)
-    first_with_pid: dict[int, int] = {}
-    process_count = 0
     with owned(opened, lib.trace_writer_close) as writer:
         for batch in batches:
             for device in batch.new_devices:
@@ -61,9 +59,7 @@ def _encode(batches: Iterable[Batch], to: str, labels: Labels, stream: BinaryIO,
                 call(lib.trace_writer_label_device, writer, device.id, number, text.encode(), len(text.encode()))
             for process in batch.new_processes:
                 pid, text = labels.process(process)
-                first = first_with_pid.setdefault(pid, process_count)
-                call(lib.trace_writer_label_process, writer, pid, first, text.encode(), len(text.encode()))
-                process_count += 1
+                call(lib.trace_writer_label_process, writer, pid, text.encode(), len(text.encode()))
             call(lib.trace_writer_put, writer, batch.requests, batch.details, batch.count)
         totals = call(lib.trace_writer_finish, writer)
         return Counts.from_native(totals.counts), totals.twins

@@ -140,7 +140,7 @@ class BlktraceLabels(MqsimLabels):
             yield f"made up a pid, from {_FIRST_MADE_UP_PID:,}, for {names} that had none"
         if self._pids_with_several_names:
             pids = format_count(len(self._pids_with_several_names), "pid")
-            yield f"{pids} changed name: the file notes each name, but blkparse shows only the first"
+            yield f"{pids} changed name: the file notes each name, but its readers show only the first"
 
 
 def check_iolog_file(file_name: PathLike, in_use: list[PathLike]) -> str:

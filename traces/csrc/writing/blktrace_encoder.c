@@ -33,13 +33,8 @@ static void put_completions(trace_writer *writer, int64_t until_ns) {
     }
 }
 
-/* A note names a pid until the next one does. */
-static void note_process(trace_writer *writer, uint32_t number, const written_label *device) {
-    const written_label *process = &writer->processes.items[number];
-    uint32_t *noted = &writer->processes.items[process->first_with_pid].noted;
-    if (*noted == number || (!process->length && !*noted))
-        return;
-    *noted = number;
+static void note_process(trace_writer *writer, written_label *process, const written_label *device) {
+    process->is_introduced = true;
     char name[MAX_LABEL_BYTES + 8] = {0};
     memcpy(name, process->text, process->length);
     blktrace_record_v7 note = {.magic = BLKTRACE_MAGIC | 7,
@@ -85,10 +80,12 @@ static bool hold_completion(trace_writer *writer, const block_request *request, 
 static bool put_blktrace(trace_writer *writer, const block_request *request, request_detail detail,
                          written_label *device, error_report *error) {
     put_completions(writer, request->time_ns);
-    note_process(writer, detail.process, device);
+    written_label *process = &writer->processes.items[detail.process];
+    if (process->length && !process->is_introduced)
+        note_process(writer, process, device);
     blktrace_record_v7 queued = blktrace_event_of(TRACE_QUEUE, request);
     blktrace_record_v7 issued = blktrace_event_of(TRACE_ISSUE, request);
-    queued.pid = issued.pid = writer->processes.items[detail.process].number;
+    queued.pid = issued.pid = process->number;
     put_record(writer, queued, device);
     put_record(writer, issued, device);
     return detail.latency_ns < 0 ||

@@ -12,9 +12,8 @@ typedef struct {
     char *text;
     size_t length;
     uint32_t number;
-    uint32_t records;               /* of a device: written so far */
-    bool is_open;                   /* of a device: an iolog has added it */
-    uint32_t first_with_pid, noted; /* of a process: the first with a pid knows who was last noted for it */
+    uint32_t records;   /* of a device: written so far */
+    bool is_introduced; /* an iolog has added the device, or a note has named the process */
 } written_label;
 
 typedef struct {

@@ -52,10 +52,10 @@ static bool put_iolog(trace_writer *writer, const block_request *request, reques
                       written_label *device, error_report *error) {
     (void)detail, (void)error;
     static const char *const OPS[] = {"read ", "write ", "trim ", "sync "};
-    if (UNLIKELY(!device->is_open)) {
+    if (UNLIKELY(!device->is_introduced)) {
         put_file_action(writer, device, "add\n");
         put_file_action(writer, device, "open\n");
-        device->is_open = true;
+        device->is_introduced = true;
     }
     char line[LINE_BYTES], *out = stpcpy(start_iolog_line(writer, line, device), OPS[request->op]);
     out = put_decimal(out, request->offset_bytes, ' ');
@@ -64,7 +64,7 @@ static bool put_iolog(trace_writer *writer, const block_request *request, reques
 
 static void end_iolog(trace_writer *writer) {
     for (size_t place = 0; place < writer->devices.count; place++)
-        if (writer->devices.items[place].is_open)
+        if (writer->devices.items[place].is_introduced)
             put_file_action(writer, &writer->devices.items[place], "close\n");
 }
 

@@ -81,10 +81,9 @@ bool trace_writer_label_device(trace_writer *writer, uint32_t id, uint32_t numbe
     return add_label(&writer->devices, (written_label){.length = length, .number = number}, text, error);
 }
 
-bool trace_writer_label_process(trace_writer *writer, uint32_t pid, uint32_t first_with_pid, const char *text,
-                                size_t length, error_report *error) {
-    written_label label = {.length = length, .number = pid, .first_with_pid = first_with_pid};
-    return add_label(&writer->processes, label, text, error);
+bool trace_writer_label_process(trace_writer *writer, uint32_t pid, const char *text, size_t length,
+                                error_report *error) {
+    return add_label(&writer->processes, (written_label){.length = length, .number = pid}, text, error);
 }
 
 static bool put_request(trace_writer *writer, block_request request, request_detail detail,

@@ -35,13 +35,12 @@ void trace_writer_close(trace_writer *writer);
 
 /*
  * Each device and process is labelled once, before its first request: with a number or with text, as the
- * format has it. Processes are labelled in the reader's order, from 0, and `first_with_pid` is the first of
- * them that has the same pid.
+ * format has it. Processes are labelled in the reader's order, from 0.
  */
 bool trace_writer_label_device(trace_writer *writer, uint32_t id, uint32_t number, const char *text,
                                size_t length, error_report *error);
-bool trace_writer_label_process(trace_writer *writer, uint32_t pid, uint32_t first_with_pid, const char *text,
-                                size_t length, error_report *error);
+bool trace_writer_label_process(trace_writer *writer, uint32_t pid, const char *text, size_t length,
+                                error_report *error);
 
 bool trace_writer_put(trace_writer *writer, const block_request *requests, const request_detail *details,
                       size_t count, error_report *error);
