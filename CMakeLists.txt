@@ -52,6 +52,7 @@ if(SKBUILD)
       device_models/csrc/flash/flash.h
       device_models/csrc/disk/disk.h
       traces/csrc/formats/line_layout.h
+      traces/csrc/source.h
       traces/csrc/reader.h
       traces/csrc/blktrace_writer.h
       traces/csrc/describing/workload.h

@@ -54,3 +54,13 @@ def tpch(tmp_path_factory):
 @pytest.fixture(scope="session")
 def oracle(tmp_path_factory):
     return tpch_oracle(tmp_path_factory.mktemp("csv"), TPCH_SCALE)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="trace"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else b"".join(content))
+        return path
+
+    return save

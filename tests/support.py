@@ -131,19 +131,19 @@ def tpch_oracle(folder, scale):
     return connection
 
 
-ACTIONS = {"Q": 1, "R": 6, "D": 7, "C": 8}
+ACTIONS = {"Q": 1, "R": 6, "D": 7, "C": 8, "process": 0}
 CATEGORIES = {"read": 1, "write": 2, "flush": 4 | 2, "discard": 2**13 | 2, "passthrough": 2**9, "note": 2**10}
 
 
 def record(
-    time_ns, action, op, offset=0, size=0, *, device=8 << 20, version=7, order="<", payload=b"", extra=0, sequence=0
+    time_ns, action, op, offset=0, size=0, *, device=8 << 20, version=7, order="<", payload=b"", extra=0, sequence=0, pid=1
 ):
     """A binary blktrace record, packed from the kernel's header and not by the product."""
     word = ACTIONS[action] | (CATEGORIES[op] | extra) << 16
     start = struct.pack(f"{order}IIQQI", 0x65617400 | version, sequence, time_ns, offset // 512, size)
     if version == 7:
-        return start + struct.pack(f"{order}IIIIHH", word, 1, device, 0, 0, len(payload)) + payload
-    return start + struct.pack(f"{order}IQIIHH12x", 1, word, device, 0, 0, len(payload)) + payload
+        return start + struct.pack(f"{order}IIIIHH", word, pid, device, 0, 0, len(payload)) + payload
+    return start + struct.pack(f"{order}IQIIHH12x", pid, word, device, 0, 0, len(payload)) + payload
 
 
 def replayed(folder, trace, device="null", **options):

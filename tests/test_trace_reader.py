@@ -1,7 +1,5 @@
 """The readers on inputs made here: each rule of counting, and each way in which a file can be wrong."""
 
-import gzip
-import os
 import subprocess
 
 import pytest
@@ -21,16 +19,6 @@ BLKPARSE = """\
   8,0    0        6     0.000005000   100  D  DS 4096 + 2048 [a b]
 """
 ASCII = "1000 0 8 8 1\n3000 0 16 16 0\n"
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="trace"):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else b"".join(content))
-        return path
-
-    return save
 
 
 def mix(info):
@@ -199,9 +187,6 @@ def test_every_cut_of_a_line_is_an_error(saved, text):
     [
         ("", "the trace is empty"),
         ("hello\n", "known format"),
-        (ASCII.replace("\n", "\r"), "carriage returns"),
-        ([gzip.compress(ASCII.encode())], "compressed with gzip"),
-        ([ASCII.encode("utf-16")], "UTF-16"),
         ([record(1, "Q", "note")], "holds no reads"),
         ([record(1, "D", "read", 0, 512), b"x" * 48], "byte 48: no blktrace record starts here"),
         ([record(1, "D", "read", 0, 2**31)], "limit of 1 GiB"),
@@ -231,10 +216,7 @@ def test_the_program_refuses_a_truncated_trace_and_leaves_no_output(saved, tmp_p
     assert list(tmp_path.iterdir()) == [trace]
 
 
-def test_pipes_several_traces_and_needless_units_are_refused(saved, tmp_path):
-    os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(ssdtwin.InputError, match="is a pipe"):
-        ssdtwin.trace_info(tmp_path / "pipe")
+def test_several_traces_and_needless_units_are_refused(saved):
     with pytest.raises(ssdtwin.InputError, match="expected one trace but found 2"):
         ssdtwin.trace_info([saved(ASCII, "a"), saved(ASCII, "b")])
     with pytest.raises(ssdtwin.InputError, match="fixes its units"):

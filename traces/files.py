@@ -3,27 +3,37 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
 
-TraceName = PathLike | Sequence[PathLike]
+from ssdtwin.traces.pipes import STANDARD_INPUT, Pipe
 
-_PER_CPU = re.compile(r"(.*)\.blktrace\.(\d+)", re.DOTALL)
+if TYPE_CHECKING:
+    import pandas as pd
+
+TraceName: TypeAlias = "PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]"
+
+_PACKED_SUFFIXES = ("", ".gz", ".xz", ".bz2", ".zst")
+_PER_CPU = re.compile(rf"(.*)\.blktrace\.(\d+)({'|'.join(map(re.escape, _PACKED_SUFFIXES))})", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class TraceFiles:
+    """`origins` has a path or a `Pipe` for each of the `paths`, or else one frame."""
+
     name: str
     paths: tuple[Path, ...]
     notices: tuple[str, ...]
+    origins: tuple[Any, ...] = field(compare=False)
 
 
 def _capture_and_cpu(path: Path) -> tuple[Path, int | None]:
     match = _PER_CPU.fullmatch(path.name)
-    return (path.parent / f"{match[1]}.blktrace.*", int(match[2])) if match else (path, None)
+    return (path.parent / f"{match[1]}.blktrace.*{match[3]}", int(match[2])) if match else (path, None)
 
 
 def _members(capture: Path) -> list[Path]:
@@ -40,10 +50,27 @@ def _expand(path: Path) -> list[Path]:
     if path.exists():
         return [path]
     # blktrace's own tools take the name without its suffix.
-    members = _members(path.parent / f"{path.name.removesuffix('.blktrace')}.blktrace.*")
-    if not members:
-        raise InputError(f"{path}: there is no such file or folder")
-    return members
+    for suffix in _PACKED_SUFFIXES:
+        if members := _members(path.parent / f"{path.name.removesuffix('.blktrace')}.blktrace.*{suffix}"):
+            return members
+    raise InputError(f"{path}: there is no such file or folder")
+
+
+def _origin(path: Path) -> Path | Pipe:
+    if path.is_fifo() or path.is_socket():
+        return Pipe(path)
+    if not path.is_file():
+        kind = "a terminal or a device" if path.is_char_device() else "a device or a folder"
+        raise InputError(f"{path}: is {kind}; name a trace's file, or pipe one in and name it as -")
+    return path
+
+
+def _files_or_frame(name: Any) -> Sequence[Any]:
+    if isinstance(name, str | os.PathLike):
+        return _expand(STANDARD_INPUT if str(name) == "-" else Path(name))
+    if not hasattr(name, "columns"):
+        raise TypeError(f"a trace is a path, a pandas frame or an Arrow table, and not {type(name).__name__}")
+    return [name]
 
 
 def _per_cpu_set(capture: Path, named_files: int) -> TraceFiles:
@@ -53,26 +80,34 @@ def _per_cpu_set(capture: Path, named_files: int) -> TraceFiles:
         notices.append(f"read all {len(by_cpu)} files of {capture}, since one CPU's file holds only part of the I/O")
     if by_cpu[-1][0] >= len(by_cpu):
         notices.append(f"{capture} lacks the files of some CPUs below {by_cpu[-1][0]}, so requests may be missing")
-    return TraceFiles(str(capture), tuple(path for _, path in by_cpu), tuple(notices))
+    paths = tuple(path for _, path in by_cpu)
+    return TraceFiles(str(capture), paths, tuple(notices), tuple(map(_origin, paths)))
 
 
 def find_traces(trace: TraceName) -> list[TraceFiles]:
-    """Accepts files, folders, the files of a per-CPU set, or that set's name without `.blktrace.N`.
+    """Accepts files, pipes, `-`, frames, folders, the files of a per-CPU set, or that set's name without `.blktrace.N`.
 
-    The traces keep their order. A set is one trace, and any other file is one each time that it is named.
+    The traces keep their order. A set is one trace, and any other file is one each time that it is named. Nothing is
+    opened yet.
     """
-    names = [trace] if isinstance(trace, str | os.PathLike) else trace
-    named = [file for name in names for file in _expand(Path(name))]
+    is_one = isinstance(trace, str | os.PathLike) or hasattr(trace, "columns")
+    named = [each for name in ([trace] if is_one else trace) for each in _files_or_frame(name)]  # type: ignore[union-attr]
     if not named:
         raise InputError("no trace was given; name one")
-    traces, sets = [], set()
-    for file in named:
-        capture, cpu = _capture_and_cpu(file)
+    origins = {file: _origin(file) for file in named if isinstance(file, Path)}
+    traces: list[TraceFiles] = []
+    sets = set()
+    for each in named:
+        if not isinstance(each, Path):
+            traces.append(TraceFiles(f"frame {len(traces) + 1}" if named[1:] else "the frame", (), (), (each,)))
+            continue
+        capture, cpu = _capture_and_cpu(each)
         if cpu is None:
-            traces.append(TraceFiles(str(file), (file,), ()))
+            name = "standard input" if each == STANDARD_INPUT else str(each)
+            traces.append(TraceFiles(name, (each,), (), (origins[each],)))
         elif capture not in sets:
             sets.add(capture)
-            traces.append(_per_cpu_set(capture, sum(_capture_and_cpu(each)[0] == capture for each in set(named))))
+            traces.append(_per_cpu_set(capture, sum(_capture_and_cpu(file)[0] == capture for file in origins)))
     return traces
 
 

@@ -1,26 +1,19 @@
 """The C trace reader, and what it finds."""
 
-import os
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ssdtwin.common.counts import Counts
-from ssdtwin.common.errors import check_choice
 from ssdtwin.common.native import Job, call, enum_name, ffi, lib, owned
-from ssdtwin.common.output import PathLike
-from ssdtwin.common.units import GIB, NS_PER_S, format_count, size_option
+from ssdtwin.common.units import NS_PER_S
+from ssdtwin.traces.contents import native_sources
+from ssdtwin.traces.detection import detect
 from ssdtwin.traces.files import TraceFiles
-from ssdtwin.traces.options import TraceOptions
-from ssdtwin.traces.tables.layout import layout_of
-
-TIME_UNITS_NS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": NS_PER_S}
-_IN_FLIGHT_AT_THE_ENDS = 64
-
-
-def _time_unit_ns(unit: str | None) -> int:
-    return 0 if unit is None else TIME_UNITS_NS[check_choice("--time-unit", unit, TIME_UNITS_NS)]
+from ssdtwin.traces.notices import device_name, reading_notices, text_of
+from ssdtwin.traces.options import TraceOptions, check_options, selection_fields
 
 
 @dataclass(frozen=True)
@@ -52,64 +45,14 @@ class TraceProcess:
     name: str
 
 
-def _text_of(name: Any) -> str:
-    return bytes(ffi.buffer(name.text))[: name.length].decode(errors="replace")
-
-
-def _device_name(facts: Any, number: int) -> str:
-    if facts.device_name_count > 1:
-        return _text_of(facts.device_names[number])
-    return f"{number >> 20},{number % 2**20}" if facts.has_device_numbers else str(number)
-
-
-def _gaps(facts: Any) -> Iterator[str]:
-    """Signs that the capture, or what is counted of it, is not all of the I/O."""
-    others = {item.id for item in facts.other_devices[0 : facts.other_device_count]} if facts.other_devices else set()
-    left_out = sorted(others - {item.id for item in facts.devices[0 : facts.device_count]})
-    if left_out:
-        names = " ".join(_device_name(facts, number) for number in left_out[:8])
-        yield (
-            f"left out {format_count(len(left_out), 'device')} with no {enum_name('trace_action', facts.counted)} "
-            f"events ({names}); a device on top of another has none, and its requests count on the lower one"
-        )
-    if facts.lost_events:
-        yield f"the tracer lost {format_count(facts.lost_events, 'event')}; capture with larger buffers (blktrace -b)"
-    unmatched = facts.completions_without_issue + facts.issues_without_completion
-    if facts.completions and unmatched > max(_IN_FLIGHT_AT_THE_ENDS, facts.completions / 100):
-        yield (
-            f"{format_count(facts.issues_without_completion, 'issue')} had no completion and "
-            f"{format_count(facts.completions_without_issue, 'completion')} no issue, so the capture may lack events "
-            "or the files of some CPUs"
-        )
-
-
-def _notices(facts: Any, options: TraceOptions) -> Iterator[str]:
-    if facts.units_are_open and options.get("time_unit") is None:
-        unit = "milliseconds, as DiskSim writes" if facts.time_unit_ns > 1 else "nanoseconds, as MQSim writes"
-        yield f"this format states no units: times were taken as {unit} them (--time-unit changes that)"
-    if facts.units_are_open and options.get("size_unit") is None:
-        yield "sizes were taken as 512-byte sectors (--size-unit changes that)"
-    if facts.counted == lib.TRACE_QUEUE:
-        yield "the capture has no issue (D) events, so queue (Q) events were used: merges are not reflected"
-    if facts.counted == lib.TRACE_COMPLETE:
-        yield "the capture has no issue (D) or queue (Q) events, so completions were used: times are late"
-    if facts.reissues:
-        yield f"left out {format_count(facts.reissues, 'issue')} that the kernel repeated before a single completion"
-    if facts.without_data:
-        yield f"left out {format_count(facts.without_data, 'event')} with no data, such as passthrough commands"
-    if facts.too_late_to_sort:
-        moved = format_count(facts.too_late_to_sort, "request")
-        yield f"{moved} came over 65,536 events out of order, and took the time of the request before"
-    if facts.foreign_lines:
-        lines = format_count(facts.foreign_lines, "line")
-        yield f"skipped {lines} not in this format, starting at line {facts.first_foreign_line:,}"
+def _in_natural_order(device: TraceDevice) -> list[Any]:
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", device.name))]
 
 
 class TraceReader:
-    def __init__(self, pointer: Any, files: TraceFiles, options: TraceOptions) -> None:
+    def __init__(self, pointer: Any, files: TraceFiles) -> None:
         self.pointer = pointer
         self._files = files
-        self._options = options
 
     def scan(self) -> None:
         call(lib.trace_scan, self.pointer)
@@ -123,13 +66,13 @@ class TraceReader:
     def processes(self) -> list[TraceProcess]:
         """Those met so far, by the number that a `request_detail` has."""
         facts = lib.trace_facts_of(self.pointer)
-        return [TraceProcess(each.pid, _text_of(each)) for each in facts.processes[0 : facts.process_count]]
+        return [TraceProcess(each.pid, text_of(each)) for each in facts.processes[0 : facts.process_count]]
 
     def info(self) -> TraceInfo:
         """Of what has been read so far."""
         facts = lib.trace_facts_of(self.pointer)
         devices = (
-            TraceDevice(item.id, _device_name(facts, item.id), item.end_bytes)
+            TraceDevice(item.id, device_name(facts, item.id), item.end_bytes)
             for item in facts.devices[0 : facts.device_count]
         )
         return TraceInfo(
@@ -139,8 +82,8 @@ class TraceReader:
             format=ffi.string(facts.format).decode(),
             event=enum_name("trace_action", facts.counted),
             duration_s=facts.duration_ns / NS_PER_S,
-            devices=tuple(sorted(devices, key=lambda device: device.id)),
-            notices=(*self._files.notices, *_notices(facts, self._options), *_gaps(facts)),
+            devices=tuple(sorted(devices, key=_in_natural_order)),
+            notices=(*self._files.notices, *reading_notices(facts)),
         )
 
 
@@ -153,30 +96,23 @@ def open_trace(
     device_bases: Mapping[int, int] | None = None,
     expect_one_device: bool = False,
 ) -> Iterator[TraceReader]:
-    paths = [ffi.new("char[]", os.fsencode(path)) for path in files.paths]
-    bases = ffi.new("trace_device[]", [{"id": key, "base_bytes": base} for key, base in (device_bases or {}).items()])
-    layout = None
-    if files.paths[0].is_file():
-        with files.paths[0].open("rb") as stream:
-            layout = layout_of(files.name, stream.read(1 << 17), options)
-    native = ffi.new(
-        "trace_options *",
-        {
-            "time_unit_ns": _time_unit_ns(options.get("time_unit")),
-            "size_unit_bytes": size_option("--size-unit", options.get("size_unit"), 1, GIB) or 0,
-            "layout": layout.native if layout else ffi.NULL,
-            "devices": bases,
+    check_options(options)
+    kept: list[Any] = []
+    with ExitStack() as stack:
+        fields = selection_fields(options, kept)
+        found = detect(files, options, job, stack)
+        bases = [{"id": key, "base_bytes": base} for key, base in (device_bases or {}).items()]
+        fields |= {
+            "format": ffi.new("char[]", found.format.encode()),
+            "layout": found.layout.native(kept) if found.layout else ffi.NULL,
+            "devices": ffi.new("trace_device[]", bases),
             "device_count": len(bases),
             "expect_one_device": expect_one_device,
-        },
-    )
-    with owned(call(lib.trace_open, paths, len(paths), native, job.control), lib.trace_close) as pointer:
-        yield TraceReader(pointer, replace(files, notices=files.notices + (layout.notices if layout else ())), options)
-
-
-def trace_format_of(path: PathLike) -> str | None:
-    name = lib.trace_format_of(os.fsencode(path))
-    return ffi.string(name).decode() if name else None
+        }
+        sources = stack.enter_context(native_sources(found.contents))
+        opened = call(lib.trace_open, sources, len(sources), ffi.new("trace_options *", fields), job.control)
+        with owned(opened, lib.trace_close) as pointer:
+            yield TraceReader(pointer, replace(files, notices=files.notices + found.notices))
 
 
 def scan_trace(files: TraceFiles, options: TraceOptions, job: Job) -> TraceInfo:

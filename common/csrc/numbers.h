@@ -16,6 +16,7 @@
 
 __extension__ typedef unsigned __int128 uint128;
 __extension__ typedef __int128 int128;
+__extension__ typedef __int128 int128;
 
 /* Without the empty statement, GCC finds that a function of prefetches does nothing, and drops its calls. */
 static inline void prefetch(const void *address) {

@@ -20,26 +20,24 @@ bool capture_rewind(capture *self, error_report *error) {
     return true;
 }
 
-bool capture_open(capture *self, const char *const *paths, size_t path_count, const trace_options *options,
+bool capture_open(capture *self, const trace_source *sources, size_t source_count, const trace_options *options,
                   error_report *error) {
-    *self = (capture){.parts = allocate(path_count, sizeof *self->parts, error)};
+    *self = (capture){.parts = allocate(source_count, sizeof *self->parts, error)};
     if (!self->parts || !name_table_init(&self->processes, error) || !name_table_init(&self->device_names, error))
         return false;
-    for (size_t index = 0; index < path_count; index++) {
+    const trace_format *format = options->layout ? &TABLE_FORMAT : trace_format_named(options->format);
+    if (!format)
+        return FAIL_INPUT(error, "there is no format called %s", options->format);
+    for (size_t index = 0; index < source_count; index++) {
         trace_file *file = &self->parts[self->part_count++].file;
-        if (!trace_file_open(file, paths[index], options, error))
+        *file = (trace_file){.format = format,
+                             .layout = options->layout,
+                             .processes = &self->processes,
+                             .device_names = &self->device_names};
+        if (!input_open(&file->input, &sources[index], error))
             return false;
-        file->processes = &self->processes;
-        file->device_names = &self->device_names;
-        if (file->format && path_count > 1 && file->format != &BLKTRACE_FORMAT)
-            return FAIL_INPUT(error, "%s: is named like a per-CPU file but holds %s text; rename it",
-                              paths[index], file->format->name);
-        if (file->format && !self->leader)
-            self->leader = file;
     }
-    if (!self->leader)
-        return FAIL_INPUT(error, "%s: the trace is empty; check that the capture ran",
-                          path_count ? paths[0] : "no file");
+    self->leader = &self->parts[0].file;
     return capture_rewind(self, error);
 }
 
@@ -65,8 +63,8 @@ read_result capture_next(capture *self, trace_event *next, error_report *error) 
 void capture_report_progress(const capture *self, job_control *job) {
     uint64_t done_bytes = 0, total_bytes = 0;
     for (size_t index = 0; index < self->part_count; index++) {
-        done_bytes += input_position(&self->parts[index].file.input);
-        total_bytes += self->parts[index].file.input.size_bytes;
+        done_bytes += self->parts[index].file.input.consumed_bytes;
+        total_bytes += self->parts[index].file.input.source.size_bytes;
     }
     job_set_progress(job, (double)done_bytes, (double)total_bytes);
 }

@@ -12,13 +12,13 @@ typedef struct {
 typedef struct {
     capture_part *parts;
     size_t part_count;
-    const trace_file *leader; /* the first file that is not empty */
+    const trace_file *leader; /* the first */
     event_queue by_time;
     name_table processes, device_names;
 } capture;
 
 /* Close it even if this fails. */
-bool capture_open(capture *self, const char *const *paths, size_t path_count, const trace_options *options,
+bool capture_open(capture *self, const trace_source *sources, size_t source_count, const trace_options *options,
                   error_report *error);
 void capture_close(capture *self);
 bool capture_rewind(capture *self, error_report *error);

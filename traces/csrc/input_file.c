@@ -3,55 +3,56 @@
 #include "common/csrc/fail.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-bool input_open(input_file *input, const char *path, error_report *error) {
-    /* Without O_NONBLOCK, opening a named pipe would wait for a writer before it could be refused. */
-    *input = (input_file){.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    struct stat status;
-    if (input->descriptor < 0 || fstat(input->descriptor, &status))
-        return FAIL_ERRNO(error, errno, "open the trace", path);
-    if (!S_ISREG(status.st_mode))
-        return FAIL_INPUT(error, "%s: is a pipe or a device; save the trace to a file first", path);
-    input->size_bytes = (uint64_t)status.st_size;
-    input->path = strdup(path);
-    input->buffer = calloc(1, INPUT_WINDOW_BYTES + 16);
-    return input->path && input->buffer ? input_rewind(input, error) : FAIL_MEMORY(error);
+bool input_open(input_file *input, const trace_source *source, error_report *error) {
+    *input = (input_file){.source = *source, .buffer = allocate(1, INPUT_WINDOW_BYTES + 16, error)};
+    input->next = input->end = input->buffer;
+    return input->buffer && input_refill(input, error);
 }
 
 void input_close(input_file *input) {
-    if (input->descriptor >= 0)
-        close(input->descriptor);
     free(input->buffer);
-    free(input->path);
 }
 
 bool input_rewind(input_file *input, error_report *error) {
-    input->next = input->end = input->buffer;
+    input->next = input->buffer;
+    if (input->read_bytes == input_available(input))
+        return true;
+    input->end = input->buffer;
     input->read_bytes = 0;
     input->exhausted = false;
     return input_refill(input, error);
 }
 
+static ptrdiff_t read_some(input_file *input, char *into, size_t capacity, error_report *error) {
+    const trace_source *source = &input->source;
+    if (source->decoder)
+        return source->decoder(source->number, input->read_bytes, into, capacity, &input->consumed_bytes, error);
+    ssize_t got = 0;
+    do
+        got = pread(source->descriptor, into, capacity, (off_t)input->read_bytes);
+    while (got < 0 && errno == EINTR);
+    if (got < 0)
+        report_errno(error, errno, "read the trace", source->name);
+    input->consumed_bytes = input->read_bytes;
+    return got;
+}
+
 bool input_refill(input_file *input, error_report *error) {
     size_t held_bytes = input_available(input);
     memmove(input->buffer, input->next, held_bytes);
-    while (held_bytes < INPUT_WINDOW_BYTES && !input->exhausted) {
-        ssize_t got = pread(input->descriptor, input->buffer + held_bytes, INPUT_WINDOW_BYTES - held_bytes,
-                            (off_t)input->read_bytes);
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got < 0)
-            return FAIL_ERRNO(error, errno, "read the trace", input->path);
-        input->exhausted = got == 0;
-        input->read_bytes += (uint64_t)got;
-        held_bytes += (size_t)got;
-    }
     input->next = input->buffer;
     input->end = input->buffer + held_bytes;
+    while (input_available(input) < INPUT_WINDOW_BYTES && !input->exhausted) {
+        ptrdiff_t got = read_some(input, input->end, INPUT_WINDOW_BYTES - input_available(input), error);
+        if (got < 0)
+            return false;
+        input->exhausted = got == 0;
+        input->read_bytes += (uint64_t)got;
+        input->end += got;
+    }
     return true;
 }

@@ -1,24 +1,21 @@
-/* A window that slides over one file. */
+/* A window that slides over one source. */
 #pragma once
 
-#include "common/csrc/error.h"
+#include "traces/csrc/source.h"
 
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 /* Larger than any binary record, and the limit on a line. */
 enum { INPUT_WINDOW_BYTES = 1 << 17 };
 
 typedef struct {
-    char *path;
-    int descriptor;
+    trace_source source;
     char *buffer, *next, *end; /* one byte past `end` may be written, and 16 read */
-    uint64_t size_bytes, read_bytes;
+    uint64_t read_bytes, consumed_bytes;
     bool exhausted;
 } input_file;
 
-bool input_open(input_file *input, const char *path, error_report *error);
+bool input_open(input_file *input, const trace_source *source, error_report *error);
 void input_close(input_file *input);
 bool input_rewind(input_file *input, error_report *error);
 

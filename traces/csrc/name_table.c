@@ -25,24 +25,47 @@ static bool is_named(const trace_name *name, uint32_t pid, const char *text, siz
     return name->pid == pid && name->length == length && !memcmp(name->text, text, MIN(length, TRACE_NAME_BYTES));
 }
 
-uint32_t name_table_number(name_table *table, uint32_t pid, const char *text, size_t length) {
-    if (table->recent && length <= TRACE_NAME_BYTES && is_named(&table->names[table->recent], pid, text, length))
-        return table->recent;
-    uint64_t hash = pid;
-    for (size_t at = 0; at < length; at++)
-        hash = (hash ^ (uint8_t)text[at]) * UINT64_C(0x100000001b3);
+static void set_text(trace_name *name, const char *text, size_t length) {
+    name->length = (uint32_t)length;
+    memcpy(name->text, text, MIN(length, TRACE_NAME_BYTES));
+}
+
+/* With no text, only the pid is compared. */
+static uint32_t find_or_add(name_table *table, uint64_t hash, uint32_t pid, const char *text, size_t length) {
     size_t slot = mix_bits(hash) % INDEX_SLOTS;
     for (; table->index[slot]; slot = (slot + 1) % INDEX_SLOTS) {
         const trace_name *name = &table->names[table->index[slot]];
-        if (name->hash == hash && is_named(name, pid, text, length))
+        if (name->hash == hash && (!text || is_named(name, pid, text, length)))
             return table->recent = table->index[slot];
     }
     if (table->count > MAX_TRACE_NAMES) {
         table->overflowed = true;
         return 0;
     }
-    trace_name *added = &table->names[table->count];
-    *added = (trace_name){.hash = hash, .pid = pid, .length = (uint32_t)length};
-    memcpy(added->text, text, MIN(length, TRACE_NAME_BYTES));
+    table->names[table->count] = (trace_name){.hash = hash, .pid = pid};
+    set_text(&table->names[table->count], text ? text : "", length);
     return table->recent = table->index[slot] = table->count++;
+}
+
+uint32_t name_table_number(name_table *table, uint32_t pid, const char *text, size_t length) {
+    if (!pid && !length)
+        return 0;
+    if (length <= TRACE_NAME_BYTES && is_named(&table->names[table->recent], pid, text, length))
+        return table->recent;
+    uint64_t hash = pid;
+    for (size_t at = 0; at < length; at++)
+        hash = (hash ^ (uint8_t)text[at]) * UINT64_C(0x100000001b3);
+    return find_or_add(table, hash, pid, text, length);
+}
+
+uint32_t name_table_of_pid(name_table *table, uint32_t pid) {
+    if (table->names[table->recent].pid == pid)
+        return table->recent;
+    return pid ? find_or_add(table, pid, pid, NULL, 0) : 0;
+}
+
+void name_table_name_pid(name_table *table, uint32_t pid, const char *text, size_t length) {
+    uint32_t number = name_table_of_pid(table, pid);
+    if (number && !table->names[number].length)
+        set_text(&table->names[number], text, length);
 }

@@ -15,5 +15,9 @@ typedef struct {
 bool name_table_init(name_table *table, error_report *error);
 void name_table_free(name_table *table);
 
-/* Adds the name if it is new, and returns 0 if the table is full. Long names differ also by a hash. */
+/* Adds the name if it is new. Returns 0 for a blank, or if the table is full. Long names differ by a hash. */
 uint32_t name_table_number(name_table *table, uint32_t pid, const char *text, size_t length);
+
+/* For a table whose processes are known by pid alone, and get their names apart. */
+uint32_t name_table_of_pid(name_table *table, uint32_t pid);
+void name_table_name_pid(name_table *table, uint32_t pid, const char *text, size_t length);

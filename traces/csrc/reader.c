@@ -1,10 +1,15 @@
-/* The reader's pipeline: capture -> sort by time -> drop repeated issues -> count and place on devices. */
+/*
+ * The reader's pipeline: capture -> keep the chosen devices -> sort by time -> drop repeated issues -> keep the
+ * chosen window and processes -> count and place on devices.
+ */
 #include "traces/csrc/reader.h"
 
 #include "common/csrc/fail.h"
 #include "traces/csrc/capture.h"
 #include "traces/csrc/device_table.h"
 #include "traces/csrc/reissue_filter.h"
+#include "traces/csrc/selection.h"
+#include "traces/csrc/submitters.h"
 #include "traces/csrc/time_sorter.h"
 
 #include <stdlib.h>
@@ -19,21 +24,38 @@ struct trace_reader {
     trace_facts facts;
     job_control *job;
     uint64_t events_read;
-    int64_t origin_ns;
-    bool expect_one_device, filters_reissues, files_ended, started;
+    submitter_set *submitters;
+    selection only_devices, only_processes;
+    int64_t first_ns[TRACE_REQUEUE + 1]; /* of each kind of event so far, chosen or not */
+    int64_t start_ns, end_ns, window_origin_ns, origin_ns;
+    bool expect_one_device, filters_reissues, files_ended, window_ended, started;
 };
 
 static const char *name_of(const trace_reader *self) {
-    return self->files.leader->input.path;
+    return self->files.leader->input.source.name;
+}
+
+static bool is_on_chosen_device(trace_reader *self, const trace_event *seen) {
+    const name_table *names = &self->files.device_names;
+    return names->count > 1 ? selection_has_name(&self->only_devices, &names->names[seen->request.device])
+                            : selection_has_number(&self->only_devices, seen->request.device);
 }
 
 static read_result read_event(trace_reader *self, trace_event *next, error_report *error) {
-    if (UNLIKELY(++self->events_read % EVENTS_BETWEEN_CHECKS == 0)) {
-        capture_report_progress(&self->files, self->job);
-        if (!job_continues(self->job, error))
-            return READ_FAILED;
+    for (;;) {
+        if (UNLIKELY(++self->events_read % EVENTS_BETWEEN_CHECKS == 0)) {
+            capture_report_progress(&self->files, self->job);
+            if (!job_continues(self->job, error))
+                return READ_FAILED;
+        }
+        read_result result = capture_next(&self->files, next, error);
+        if (result != READ_EVENT)
+            return result;
+        if (UNLIKELY(next->request.time_ns < self->first_ns[next->action]) && next->request.op != OP_KINDS)
+            self->first_ns[next->action] = next->request.time_ns;
+        if (!self->only_devices.count || is_on_chosen_device(self, next))
+            return READ_EVENT;
     }
-    return capture_next(&self->files, next, error);
 }
 
 /* Issues if there are any, else queue events, else completions. The first issue ends the search. */
@@ -57,6 +79,8 @@ static read_result next_sorted(trace_reader *self, trace_event *next, error_repo
         self->files_ended = result == READ_END;
         if (self->files_ended)
             break;
+        if (self->filters_reissues)
+            credit_submitter(self->submitters, next);
         bool counted = next->action == self->facts.counted;
         if (!counted && next->request.op != OP_KINDS)
             device_table_find(&self->other_devices, next->request.device);
@@ -79,7 +103,7 @@ static read_result next_distinct(trace_reader *self, block_request *request, req
         read_result result = next_sorted(self, &next, error);
         if (result == READ_EVENT && !self->filters_reissues) {
             *request = next.request;
-            *detail = (request_detail){self->files.leader->has_latencies ? next.latency_ns : -1, next.process};
+            *detail = (request_detail){self->submitters ? -1 : next.latency_ns, next.process};
             return result;
         }
         if (result == READ_FAILED || (result == READ_END && !reissue_filter_count(&self->reissues)))
@@ -89,7 +113,7 @@ static read_result next_distinct(trace_reader *self, block_request *request, req
             if (reissue_filter_count(&self->reissues) < REISSUE_WINDOW)
                 continue;
         }
-        if (reissue_filter_pop(&self->reissues, request, &detail->latency_ns))
+        if (reissue_filter_pop(&self->reissues, request, detail))
             return READ_EVENT;
         self->facts.reissues++;
     }
@@ -118,36 +142,75 @@ static bool account(trace_reader *self, block_request *request, error_report *er
     return true;
 }
 
-ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_detail *details,
-                           size_t capacity, error_report *error) {
+static read_result next_chosen(trace_reader *self, block_request *request, request_detail *detail,
+                               error_report *error) {
+    while (!self->window_ended) {
+        read_result result = next_distinct(self, request, detail, error);
+        if (result != READ_EVENT)
+            return result;
+        bool is_chosen = !self->only_processes.count ||
+                         selection_has_name(&self->only_processes, &self->files.processes.names[detail->process]);
+        if (UNLIKELY(self->window_origin_ns == INT64_MAX))
+            self->window_origin_ns = self->first_ns[self->facts.counted];
+        int64_t since_first_ns = MAX(request->time_ns - self->window_origin_ns, 0);
+        self->window_ended = self->end_ns && since_first_ns >= self->end_ns;
+        if (is_chosen && !self->window_ended && since_first_ns >= self->start_ns)
+            return READ_EVENT;
+    }
+    return READ_END;
+}
+
+/* A name that matches nothing is probably misspelt. */
+static bool check_end(const trace_reader *self, error_report *error) {
+    const char *device = selection_unmatched(&self->only_devices);
+    const char *process = selection_unmatched(&self->only_processes);
+    if (self->only_processes.count && self->files.processes.overflowed)
+        return FAIL_INPUT(error, "%s: names over %d processes, which is too many for --only-process; narrow it with --end",
+                          name_of(self), MAX_TRACE_NAMES);
+    if (device || process)
+        return FAIL_INPUT(error, "%s: has no request of the %s `%s`%s; `ssdtwin trace info` lists those that it has",
+                          name_of(self), device ? "device" : "process", device ? device : process,
+                          self->window_ended ? " before --end" : "");
+    if (self->started)
+        return true;
+    if ((self->start_ns || self->end_ns) && self->first_ns[self->facts.counted] != INT64_MAX)
+        return FAIL_INPUT(error, "%s: has no request between --start and --end; `ssdtwin trace info` gives its duration",
+                          name_of(self));
+    return FAIL_INPUT(error,
+                      "%s: holds no reads, writes, discards or flushes; capture again while the device is in use, "
+                      "with issue events included",
+                      name_of(self));
+}
+
+ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_detail *details, size_t capacity,
+                     error_report *error) {
     size_t count = 0;
     for (; count < capacity; count++) {
         request_detail detail = {.latency_ns = -1};
-        read_result result = next_distinct(reader, &requests[count], &detail, error);
+        read_result result = next_chosen(reader, &requests[count], &detail, error);
         if (result == READ_END)
-            break;
+            return check_end(reader, error) ? (ptrdiff_t)count : -1;
         if (result == READ_FAILED || !account(reader, &requests[count], error))
             return -1;
         requests[count].flags |= detail.latency_ns < 0 ? REQUEST_UNTIMED : 0;
         if (details)
             details[count] = detail;
     }
-    if (reader->started)
-        return (ptrdiff_t)count;
-    FAIL_INPUT(
-        error,
-        "%s: holds no reads, writes, discards or flushes; capture again while the device is in use, with "
-        "issue events included",
-        name_of(reader));
-    return -1;
+    return (ptrdiff_t)count;
+}
+
+static bool has_column(const line_layout *layout, column_role role) {
+    for (uint32_t column = 0; layout && column < layout->column_count; column++)
+        if (layout->roles[column] == role)
+            return true;
+    return false;
 }
 
 static bool prepare(trace_reader *self, const trace_options *options, error_report *error) {
-    const trace_file *leader = self->files.leader;
-    self->facts = (trace_facts){.format = leader->layout ? leader->layout->name : leader->format->name,
-                                .units_are_open = leader->format->units_are_open,
-                                .has_device_numbers = leader->format->has_lifecycle,
-                                .time_unit_ns = leader->time_unit_ns};
+    const trace_format *format = self->files.leader->format;
+    self->facts = (trace_facts){.format = options->layout ? options->layout->name : format->name,
+                                .has_device_numbers =
+                                    format->has_lifecycle || has_column(options->layout, COLUMN_MAJOR)};
     if (!sorter_init(&self->sorter, error) || !device_table_init(&self->devices, error))
         return false;
     for (size_t index = 0; index < options->device_count; index++) {
@@ -155,26 +218,27 @@ static bool prepare(trace_reader *self, const trace_options *options, error_repo
         if (device)
             device->base_bytes = options->devices[index].base_bytes;
     }
-    return !leader->format->has_lifecycle ||
-           (device_table_init(&self->other_devices, error) && choose_counted_action(self, error) &&
-            reissue_filter_init(&self->reissues, error));
+    if (!format->has_lifecycle && !has_column(options->layout, COLUMN_ACTION))
+        return true;
+    self->submitters = allocate(SUBMITTER_SETS, sizeof *self->submitters, error);
+    return self->submitters && device_table_init(&self->other_devices, error) &&
+           choose_counted_action(self, error) && reissue_filter_init(&self->reissues, error);
 }
 
-const char *trace_format_of(const char *path) {
-    trace_file file;
-    error_report ignored = {0};
-    bool opened = trace_file_open(&file, path, &(trace_options){0}, &ignored);
-    input_close(&file.input);
-    return opened && file.format ? file.format->name : NULL;
-}
-
-trace_reader *trace_open(const char *const *paths, size_t path_count, const trace_options *options,
+trace_reader *trace_open(const trace_source *sources, size_t source_count, const trace_options *options,
                          job_control *job, error_report *error) {
     trace_reader *self = allocate(1, sizeof *self, error);
     if (!self)
         return NULL;
-    *self = (trace_reader){.job = job, .expect_one_device = options->expect_one_device};
-    if (capture_open(&self->files, paths, path_count, options, error) && prepare(self, options, error))
+    *self = (trace_reader){.job = job,
+                           .only_devices = {options->only_devices, options->only_device_count, 0},
+                           .only_processes = {options->only_processes, options->only_process_count, 0},
+                           .first_ns = {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX},
+                           .window_origin_ns = INT64_MAX,
+ .start_ns = options->start_ns,
+                           .end_ns = options->end_ns,
+                           .expect_one_device = options->expect_one_device};
+    if (capture_open(&self->files, sources, source_count, options, error) && prepare(self, options, error))
         return self;
     trace_close(self);
     return NULL;
@@ -188,6 +252,7 @@ void trace_close(trace_reader *reader) {
     reissue_filter_free(&reader->reissues);
     device_table_free(&reader->devices);
     device_table_free(&reader->other_devices);
+    free(reader->submitters);
     free(reader);
 }
 
@@ -202,8 +267,8 @@ bool trace_scan(trace_reader *reader, error_report *error) {
 const trace_facts *trace_facts_of(trace_reader *reader) {
     reader->facts.device_count = reader->devices.count;
     reader->facts.devices = reader->devices.devices;
-    reader->facts.foreign_lines = reader->files.leader->foreign_lines;
-    reader->facts.first_foreign_line = reader->files.leader->first_foreign_line;
+    reader->facts.longest_step_back_ns = reader->sorter.longest_step_back_ns;
+    reader->facts.has_unnamed_processes = reader->files.processes.overflowed;
     reader->facts.other_device_count = reader->other_devices.count;
     reader->facts.other_devices = reader->other_devices.devices;
     reader->facts.completions = reader->reissues.completions;
@@ -213,8 +278,8 @@ const trace_facts *trace_facts_of(trace_reader *reader) {
     reader->facts.process_count = reader->files.processes.count;
     reader->facts.device_names = reader->files.device_names.names;
     reader->facts.device_name_count = reader->files.device_names.count;
-    reader->facts.lost_events = 0;
-    for (size_t index = 0; index < reader->files.part_count; index++)
-        reader->facts.lost_events += reader->files.parts[index].file.lost_events;
+    reader->facts.findings = reader->files.leader->findings;
+    for (size_t index = 1; index < reader->files.part_count; index++)
+        reader->facts.findings.lost_events += reader->files.parts[index].file.findings.lost_events;
     return &reader->facts;
 }

@@ -4,6 +4,7 @@
 #include "common/csrc/job.h"
 #include "common/csrc/request.h"
 #include "traces/csrc/formats/line_layout.h"
+#include "traces/csrc/source.h"
 
 typedef struct trace_reader trace_reader;
 
@@ -33,11 +34,22 @@ typedef struct {
     uint64_t base_bytes; /* added to its offsets */
 } trace_device;
 
+enum { MAX_TRACE_SELECTORS = 64 };
+
+/* A device or a process that the user asked for. */
 typedef struct {
-    /* For formats that leave their units open; 0 leaves the choice to the reader. */
-    int64_t time_unit_ns;
-    uint32_t size_unit_bytes;
-    const line_layout *layout; /* if the trace is a table */
+    const char *text;
+    int64_t number; /* what the text means as a device's id or a pid, or -1 */
+} trace_selector;
+
+/* The caller keeps what these point to, until the reader is closed. */
+typedef struct {
+    const char *format;        /* of a trace that is no table */
+    const line_layout *layout; /* of one that is */
+    /* With none, all are kept. */
+    const trace_selector *only_devices, *only_processes;
+    size_t only_device_count, only_process_count;
+    int64_t start_ns, end_ns; /* after the trace's first request; an end of 0 is none */
     /* Where each device goes, as found by an earlier pass. */
     const trace_device *devices;
     size_t device_count;
@@ -45,20 +57,26 @@ typedef struct {
     bool expect_one_device;
 } trace_options;
 
+/* What was odd in the lines or records. */
+typedef struct {
+    uint64_t foreign_lines, first_foreign_line;
+    uint64_t open_ended_line; /* the last, if it ends in a number with no newline after it */
+    uint64_t lost_events;     /* by the tracer's own account */
+    uint64_t without_op, rounded_numbers, clock_wraps;
+} trace_findings;
+
 typedef struct {
     const char *format;
-    bool units_are_open, has_device_numbers;
-    int64_t time_unit_ns;
+    bool has_device_numbers, has_unnamed_processes;
     trace_action counted;
     request_counts counts;
-    int64_t duration_ns;
+    int64_t duration_ns, longest_step_back_ns;
     size_t device_count;
     const trace_device *devices;
     uint64_t reissues;         /* issues that the kernel repeated, counted once */
     uint64_t without_data;     /* events with no range that are not flushes, such as passthrough commands */
     uint64_t too_late_to_sort; /* events further out of order than the reader looks ahead */
-    uint64_t foreign_lines, first_foreign_line;
-    uint64_t lost_events; /* by the tracer's own sequence numbers */
+    trace_findings findings;
     uint64_t completions, completions_without_issue, issues_without_completion;
     /* Devices with events of a kind that is not counted. */
     size_t other_device_count;
@@ -68,11 +86,11 @@ typedef struct {
     const trace_name *processes, *device_names;
 } trace_facts;
 
-/* The name of the format that a file starts in, or NULL if there is none or it cannot be read. */
-const char *trace_format_of(const char *path);
+/* The format of a file that starts with these bytes, or NULL. Tables are not recognised here. */
+const char *trace_format_in(const char *head, size_t head_bytes, error_report *error);
 
-/* Several paths are the per-CPU files of one binary capture. */
-trace_reader *trace_open(const char *const *paths, size_t path_count, const trace_options *options,
+/* Several sources are the per-CPU files of one binary capture. */
+trace_reader *trace_open(const trace_source *sources, size_t source_count, const trace_options *options,
                          job_control *job, error_report *error);
 void trace_close(trace_reader *reader);
 

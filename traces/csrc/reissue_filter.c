@@ -62,7 +62,7 @@ void reissue_filter_push(reissue_filter *filter, const trace_event *seen) {
             twin->superseded = true;
             *link = twin->older;
         }
-        *issue_numbered(filter, filter->end) = (held_issue){.request = seen->request, .older = *chain};
+        *issue_numbered(filter, filter->end) = (held_issue){.request = seen->request, .older = *chain, .process = seen->process};
         *chain = filter->end++;
     } else if (twin && seen->action == TRACE_REQUEUE) {
         twin->requeued = true;
@@ -75,10 +75,10 @@ void reissue_filter_push(reissue_filter *filter, const trace_event *seen) {
     }
 }
 
-bool reissue_filter_pop(reissue_filter *filter, block_request *request, int64_t *latency_ns) {
+bool reissue_filter_pop(reissue_filter *filter, block_request *request, request_detail *detail) {
     const held_issue *oldest = issue_numbered(filter, filter->first++);
     *request = oldest->request;
-    *latency_ns = oldest->completed ? oldest->latency_ns : -1;
+    *detail = (request_detail){oldest->completed ? oldest->latency_ns : -1, oldest->process};
     filter->issues_without_completion += !oldest->completed && !oldest->superseded && request->op != OP_FLUSH;
     return oldest->completed || !oldest->superseded;
 }

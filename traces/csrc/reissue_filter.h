@@ -18,6 +18,7 @@ typedef struct {
         uint64_t older;     /* the number of the next unmatched issue in its hash chain */
         int64_t latency_ns; /* once it has completed, and so left the chain */
     };
+    uint32_t process;
     bool completed, requeued, superseded;
 } held_issue;
 
@@ -33,7 +34,7 @@ void reissue_filter_free(reissue_filter *filter);
 void reissue_filter_push(reissue_filter *filter, const trace_event *seen);
 /* Takes the oldest issue, and returns false if it was only a first attempt. The latency is -1 if no
  * completion was matched. */
-bool reissue_filter_pop(reissue_filter *filter, block_request *request, int64_t *latency_ns);
+bool reissue_filter_pop(reissue_filter *filter, block_request *request, request_detail *detail);
 
 static inline size_t reissue_filter_count(const reissue_filter *filter) {
     return filter->end - filter->first;

@@ -22,6 +22,7 @@ bool sorter_push(time_sorter *sorter, const trace_event *added, error_report *er
         sorter->ring[sorter->ring_end++ % SORT_WINDOW_EVENTS] = *added;
         return true;
     }
+    sorter->longest_step_back_ns = MAX(sorter->longest_step_back_ns, sorter->newest_ns - added->request.time_ns);
     trace_event *record = slab_take(&sorter->straggler_records, error);
     if (!record)
         return false;

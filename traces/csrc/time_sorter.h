@@ -15,7 +15,7 @@ typedef struct {
     uint64_t ring_first, ring_end;
     event_queue stragglers;
     slab straggler_records;
-    int64_t newest_ns;
+    int64_t newest_ns, longest_step_back_ns;
 } time_sorter;
 
 bool sorter_init(time_sorter *sorter, error_report *error);

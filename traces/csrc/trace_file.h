@@ -13,7 +13,7 @@ typedef struct {
     block_request request; /* `op` is OP_KINDS for an event with no data that is not a flush */
     trace_action action;
     uint32_t process;   /* from `trace_file.processes` */
-    int64_t latency_ns; /* read only if the file `has_latencies`; -1 if this line has none */
+    int64_t latency_ns; /* of a plain list's request, or -1; a lifecycle's events leave it unset */
 } trace_event;
 
 typedef enum { READ_EVENT, READ_END, READ_FAILED } read_result;
@@ -30,47 +30,64 @@ typedef struct trace_file trace_file;
 typedef struct {
     const char *name;
     bool has_lifecycle; /* holds queue, issue and completion events, from devices numbered major,minor */
-    bool units_are_open;
-    /* A binary format has the first two, and a text format the third. Each line ends in a newline. */
+    bool is_strict;     /* other lines may come only before and after the requests */
+    /* A binary format has the first two. A text format has the third, and may have the first. */
     bool (*recognises)(const input_file *input);
     read_result (*read_record)(trace_file *file, trace_event *event, error_report *error);
+    /* The line ends in a newline, at the file's `line_end`. */
     line_result (*parse_line)(trace_file *file, const char *line, trace_event *event);
-    /* Optional: decides open units from the start of the file. */
-    void (*choose_units)(trace_file *file);
 } trace_format;
+
+/* A clock whose readings may be too large for nanoseconds in 64 bits, and may wrap. */
+typedef struct {
+    int128 first_ns, last_ns, wrapped_ns;
+    bool started;
+} trace_clock;
 
 struct trace_file {
     input_file input;
     const trace_format *format;
     const line_layout *layout;
     name_table *processes, *device_names;
-    bool has_latencies; /* a format sets it */
-    int64_t time_unit_ns;
-    uint32_t size_unit_bytes;
-    bool time_unit_is_guess;
-    uint64_t line_number, events, foreign_lines, first_foreign_line;
-    uint64_t lost_events, last_origin; /* an origin is a device and a CPU, which number their own events */
-    uint32_t last_sequence;
+    /* The rest begins again with a rewind. */
+    trace_findings findings;
+    uint64_t line_number, events, first_trailing_line, trailing_lines;
+    const char *line_end, *problem;
+    char problem_text[256];
     bool line_is_unterminated;
-    const char *problem;
+    trace_clock clock;
+    uint64_t last_origin; /* blktrace: a device and a CPU, which number their own events */
+    uint32_t last_sequence;
+    uint32_t version;  /* iolog */
+    char queue_event;  /* ftrace: the first letter of the event that stands for Q */
 };
 
-extern const trace_format BLKTRACE_FORMAT, BLKPARSE_FORMAT, DISKSIM_FORMAT, TABLE_FORMAT;
+extern const trace_format BLKTRACE_FORMAT, BLKPARSE_FORMAT, FTRACE_FORMAT, PERF_SCRIPT_FORMAT, IOLOG_FORMAT,
+    TABLE_FORMAT;
 
-/* Detects the format. An empty file has none, and no events. Close the file even if this fails. */
-bool trace_file_open(trace_file *file, const char *path, const trace_options *options, error_report *error);
+/* NULL if there is none. */
+const trace_format *trace_format_named(const char *name);
+
+/* Set the file's `input`, `format`, `layout` and names first. */
 bool trace_file_rewind(trace_file *file, error_report *error);
 read_result trace_file_next(trace_file *file, trace_event *event, error_report *error);
 
-/* Sets an event's range, or returns what is wrong with it. Call it after setting `op`. */
-static inline const char *set_range(block_request *request, uint64_t sector, uint64_t count,
-                                    uint32_t count_bytes) {
-    if (sector >= MAX_TRACE_OFFSET_BYTES / SECTOR_BYTES)
+/*
+ * Sets an event's range, or returns what is wrong with it. Call it after setting `op` and `flags`: with no
+ * size, they decide between a flush and an event without data.
+ */
+static inline const char *set_range(block_request *request, uint128 offset_bytes, uint128 size_bytes) {
+    if (!size_bytes || request->op >= OP_FLUSH) {
+        bool flushes = request->op == OP_FLUSH || (!size_bytes && request->flags & REQUEST_PREFLUSH);
+        request->op = flushes ? OP_FLUSH : OP_KINDS;
+        request->flags = 0;
+        return NULL;
+    }
+    if (offset_bytes >= MAX_TRACE_OFFSET_BYTES)
         return "the offset is over the limit of 64 PiB";
-    uint64_t limit_bytes = request->op == OP_DISCARD ? MAX_TRACE_OFFSET_BYTES : MAX_TRANSFER_BYTES;
-    if ((uint128)count * count_bytes > limit_bytes)
+    if (size_bytes > (request->op == OP_DISCARD ? MAX_TRACE_OFFSET_BYTES : MAX_TRANSFER_BYTES))
         return "the size is over the limit of 1 GiB";
-    request->offset_bytes = sector * SECTOR_BYTES;
-    request->size_bytes = count * count_bytes;
+    request->offset_bytes = (uint64_t)offset_bytes;
+    request->size_bytes = (uint64_t)size_bytes;
     return NULL;
 }

@@ -1,22 +1,56 @@
-"""Recognising a table of requests from the start of its text."""
+"""How the lines of a table hold requests: the Python side of `line_layout`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ssdtwin.traces.options import TraceOptions
+from ssdtwin.common.native import enum_value, ffi
+from ssdtwin.traces.tables.units import Units
 
-TABLE_FORMATS: tuple[str, ...] = ()
+_NUMBER_ROLES = ("time", "offset", "size", "device-number", "major", "minor", "is-read", "is-write", "disksim-flags")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`native` is a `line_layout *`, which lives as long as this does. `notices` state what was assumed."""
+    """`columns` gives each role's place, counted from 0. `notices` state what was assumed."""
 
     format: str
-    native: Any
+    columns: Mapping[str, int]
+    column_count: int
+    units: Units
     notices: tuple[str, ...]
+    shape: str
+    separator: str = ","
+    header: str = ""
+    header_line: int = 0
+    allows_more_columns: bool = False
+    allows_blank_op: bool = False
+    time_is_completion: bool = False
+    has_rows: bool = False
 
-
-def layout_of(name: str, head: bytes, options: TraceOptions) -> Layout | None:
-    """`head` is the start of the decoded text, whose last line may be cut. None if it is no table."""
-    return None
+    def native(self, kept: list[Any]) -> Any:
+        """A `line_layout *`, which lives as long as `kept` does."""
+        roles = [enum_value("column_role", "unused")] * self.column_count
+        for role, place in self.columns.items():
+            roles[place] = enum_value("column_role", role)
+        texts = {"name": self.format, "shape": self.shape, "header": self.header}
+        fields = {key: ffi.new("char[]", text.encode(errors="surrogateescape")) for key, text in texts.items()}
+        kept += fields.values()
+        fields |= {
+            "header_line": self.header_line,
+            "separator": self.separator.encode(),
+            "column_count": self.column_count,
+            "number_count": sum(role in _NUMBER_ROLES for role in self.columns),
+            "roles": roles,
+            "time_unit_ns": self.units.time_ns,
+            "latency_unit_ns": self.units.latency_ns,
+            "offset_unit_bytes": self.units.offset_bytes,
+            "size_unit_bytes": self.units.size_bytes,
+            "time_must_be_whole": self.units.time_must_be_whole,
+            "allows_more_columns": self.allows_more_columns,
+            "allows_blank_op": self.allows_blank_op,
+            "time_is_completion": self.time_is_completion,
+            "has_rows": self.has_rows,
+        }
+        kept.append(ffi.new("line_layout *", fields))
+        return kept[-1]

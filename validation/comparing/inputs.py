@@ -9,8 +9,8 @@ from typing import Literal
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
+from ssdtwin.traces.detection import trace_format_of
 from ssdtwin.traces.files import find_trace
-from ssdtwin.traces.reader import trace_format_of
 from ssdtwin.validation.results.reading import find_result_files, read_results
 
 Kind = Literal["fio", "trace", "queries"]

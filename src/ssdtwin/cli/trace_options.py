@@ -28,7 +28,8 @@ def _texts(help_text: str, metavar: str) -> Any:
 
 _READING = {
     "format": _text("Default: detected from the content.", "NAME"),
-    "time_unit": _text("Where the format leaves it open.", "ns|us|ms|s"),
+    "time_unit": _text("Where the format leaves it open.", "ns|100ns|us|ms|s"),
+    "latency_unit": _text("Of a table's latencies.", "ns|100ns|us|ms|s"),
     "offset_unit": _text("Of the offsets, where the format leaves it open.", "SIZE"),
     "size_unit": _text("Of the sizes, where the format leaves it open.", "SIZE"),
     "columns": _text("A table's columns, by name or number, such as time=ts,offset=3.", "ROLE=COLUMN,..."),

@@ -6,10 +6,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { ACTION_HAS_CGROUP = 1 << 8 };
+
 typedef struct {
     uint64_t time_ns, sector, action;
-    uint32_t size_bytes, device, cpu, sequence;
-    size_t record_bytes;
+    uint32_t size_bytes, device, cpu, sequence, pid;
+    size_t payload_bytes, record_bytes;
 } decoded_record;
 
 static bool is_magic(uint32_t word) {
@@ -32,7 +34,8 @@ static bool recognises(const input_file *input) {
     (decoded_record) {                                                                                       \
         FIELD(record, time_ns, 64), FIELD(record, sector, 64), FIELD(record, action, action_bits),           \
             FIELD(record, size_bytes, 32), FIELD(record, device, 32), FIELD(record, cpu, 32),                \
-            FIELD(record, sequence, 32), sizeof(record) + FIELD(record, payload_bytes, 16)                   \
+            FIELD(record, sequence, 32), FIELD(record, pid, 32), FIELD(record, payload_bytes, 16), \
+ sizeof(record) + FIELD(record, payload_bytes, 16)                   \
     }
 
 /* False if the window does not hold the whole record. */
@@ -64,7 +67,7 @@ static read_result take_record(input_file *input, decoded_record *record, error_
                        "%s, byte %" PRIu64
                        ": no blktrace record starts here, so the file is damaged; copy it "
                        "again, or keep only the bytes before this one",
-                       input->path, input_position(input));
+                       input->source.name, input_position(input));
             return READ_FAILED;
         }
         if (!recognises(input) || !decode(input, record)) {
@@ -72,7 +75,7 @@ static read_result take_record(input_file *input, decoded_record *record, error_
                        "%s, byte %" PRIu64
                        ": the trace is truncated %zu bytes into a record; copy it again, or "
                        "keep its whole records with `truncate -s %" PRIu64 "`",
-                       input->path, input_position(input), input_available(input), input_position(input));
+                       input->source.name, input_position(input), input_available(input), input_position(input));
             return READ_FAILED;
         }
     }
@@ -108,33 +111,44 @@ static const char *describe_request(const decoded_record *record, block_request 
                                                     : OP_READ;
     request->flags = (uint8_t)((record->action & CATEGORY_FLUSH ? REQUEST_PREFLUSH : 0) |
                                (record->action & CATEGORY_FUA ? REQUEST_FUA : 0));
-    return set_range(request, record->sector, record->size_bytes, 1);
+    return set_range(request, (uint128)record->sector * SECTOR_BYTES, record->size_bytes);
 }
 
 static void count_lost_events(trace_file *file, const decoded_record *record) {
-    if (record->action & CATEGORY_NOTIFY)
-        return;
     uint64_t origin = (uint64_t)record->device << 32 | record->cpu;
     if (origin == file->last_origin && file->last_sequence && record->sequence > file->last_sequence)
-        file->lost_events += record->sequence - file->last_sequence - 1;
+        file->findings.lost_events += record->sequence - file->last_sequence - 1;
     file->last_origin = origin;
     file->last_sequence = record->sequence;
 }
 
+/* The kernel names each process once, in the file of whichever CPU it first ran on. */
+static void note_process(trace_file *file, const decoded_record *record) {
+    size_t cgroup_bytes = record->action & ACTION_HAS_CGROUP ? sizeof(uint64_t) : 0;
+    if (record->action & 0xff || record->payload_bytes <= cgroup_bytes)
+        return;
+    size_t room_bytes = record->payload_bytes - cgroup_bytes;
+    const char *name = file->input.next - room_bytes;
+    name_table_name_pid(file->processes, record->pid, name, strnlen(name, room_bytes));
+}
+
 static read_result read_record(trace_file *file, trace_event *event, error_report *error) {
     decoded_record record;
-    event->process = 0;
     do {
         read_result result = take_record(&file->input, &record, error);
         if (result != READ_EVENT)
             return result;
-        count_lost_events(file, &record);
+        if (UNLIKELY(record.action & CATEGORY_NOTIFY))
+            note_process(file, &record);
+        else
+            count_lost_events(file, &record);
     } while (!action_of(record.action, &event->action));
+    event->process = event->action <= TRACE_QUEUE ? name_table_of_pid(file->processes, record.pid) : 0;
     const char *problem = describe_request(&record, &event->request);
     if (!problem)
         return READ_EVENT;
     FAIL_INPUT(error, "%s, byte %" PRIu64 ": %s, so the file is probably damaged; copy it again",
-               file->input.path, input_position(&file->input) - record.record_bytes, problem);
+               file->input.source.name, input_position(&file->input) - record.record_bytes, problem);
     return READ_FAILED;
 }
 

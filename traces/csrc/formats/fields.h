@@ -73,54 +73,91 @@ static inline bool take_integer(const char **cursor, uint64_t *value) {
     return true;
 }
 
-/* Python and R print small and large times with an exponent. */
-static inline bool take_scientific_time(const char **cursor, int64_t unit_ns, uint128 *time_ns,
-                                        bool *has_fraction) {
+/* A number such as `12`, `12.5` or `1.2e+3`, times a unit, to the nearest whole. */
+typedef struct {
+    uint128 scaled;
+    bool has_fraction, may_be_rounded;
+} decimal;
+
+/* Python and R print small and large numbers with an exponent. Spreadsheets do too, and drop digits. */
+static inline bool take_scientific(const char **cursor, uint64_t unit, char point, decimal *number) {
     const char *at = after_spaces(*cursor);
     long double value = 0;
     uint64_t exponent = 0;
     int power = 0;
-    for (bool past_point = false; is_digit(*at) || (*at == '.' && !past_point); at++) {
+    for (bool past_point = false; is_digit(*at) || (!past_point && (*at == '.' || *at == point)); at++) {
         power -= past_point;
-        past_point |= *at == '.';
-        value = *at == '.' ? value : 10 * value + (*at - '0');
+        past_point |= !is_digit(*at);
+        value = is_digit(*at) ? 10 * value + (*at - '0') : value;
     }
-    bool negative = at[1] == '-';
+    bool negative = at[1] == '-', has_decimals = power < 0;
     at += 1 + (negative || at[1] == '+');
-    if (!is_digit(*at) || !take_integer(&at, &exponent) || exponent > 99)
+    if (!is_digit(*at) || !take_digits(&at, &exponent) || exponent > 99)
         return false;
     power += negative ? -(int)exponent : (int)exponent;
-    value *= powl(10, power);
-    *has_fraction = power < 0;
-    *time_ns = (uint128)fminl(value * unit_ns + 0.5L, 0x1p100L);
+    value = power < 0 ? value * unit / powl(10, -power) : value * unit * powl(10, power);
+    *number = (decimal){(uint128)fminl(value + 0.5L, 0x1p100L), power < 0, has_decimals && power > 0};
     *cursor = at;
     return true;
 }
 
-/* A whole field such as `12` or `12.5`, times a unit, to the nearest nanosecond. */
-static inline bool take_time(const char **cursor, int64_t unit_ns, uint128 *time_ns, bool *has_fraction) {
+/* `point` may stand for the decimal point. The unit is at most 2^32. */
+static inline bool take_decimal(const char **cursor, uint64_t unit, char point, decimal *number) {
     const char *at = *cursor;
     uint64_t whole = 0, fraction = 0, scale = 1;
-    if (!take_digits(&at, &whole))
+    if (!take_digits(&at, &whole) && (*at != '.' || !is_digit(at[1])))
         return false;
-    *has_fraction = *at == '.';
-    for (at += *has_fraction; *has_fraction && is_digit(*at); at++) {
-        if (scale < (uint64_t)NS_PER_S) {
-            fraction = fraction * 10 + (uint64_t)(*at - '0');
-            scale *= 10;
+    *number = (decimal){(uint128)whole * unit, *at == '.' || *at == point, false};
+    if (number->has_fraction) {
+        if (read_eight_digits(++at, &fraction)) {
+            at += 8;
+            scale = 100000000;
         }
+        for (; is_digit(*at) && scale < (uint64_t)NS_PER_S; at++, scale *= 10)
+            fraction = fraction * 10 + (uint64_t)(*at - '0');
+        fraction += is_digit(*at) && *at >= '5';
+        while (is_digit(*at))
+            at++;
+        number->scaled += scale == unit ? fraction : (fraction * unit + scale / 2) / scale;
     }
-    if (!ends_field(*at))
-        return (*at == 'e' || *at == 'E') && take_scientific_time(cursor, unit_ns, time_ns, has_fraction);
-    *time_ns = (uint128)whole * (uint64_t)unit_ns;
-    if (fraction)
-        *time_ns +=
-            scale == (uint64_t)unit_ns ? fraction : (fraction * (uint64_t)unit_ns + scale / 2) / scale;
+    if (UNLIKELY((*at | ' ') == 'e'))
+        return take_scientific(cursor, unit, point, number);
     *cursor = at;
     return true;
+}
+
+static inline bool take_word(const char **cursor, const char **word, size_t *length) {
+    const char *at = *word = after_spaces(*cursor);
+    while (!ends_field(*at))
+        at++;
+    *length = (size_t)(at - *word);
+    *cursor = at;
+    return *length > 0;
+}
+
+static inline char upper_case(char letter) {
+    return (char)(letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter);
+}
+
+/* In any letter case. `wanted` is in capitals. */
+static inline bool is_word(const char *word, size_t length, const char *wanted) {
+    size_t at = 0;
+    while (at < length && wanted[at] && upper_case(word[at]) == wanted[at])
+        at++;
+    return at == length && !wanted[at];
+}
+
+static inline bool begins_with(const char *text, const char *start) {
+    return !strncmp(text, start, strlen(start));
 }
 
 static inline line_result bad_line(trace_file *file, const char *problem) {
     file->problem = problem;
     return LINE_BAD;
+}
+
+/* A number that ends an unterminated line may have lost digits. */
+static inline void note_open_number(trace_file *file, const char *number_end) {
+    if (UNLIKELY(file->line_is_unterminated && number_end == file->line_end))
+        file->findings.open_ended_line = file->line_number;
 }

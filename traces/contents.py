@@ -1,0 +1,146 @@
+"""The content of one file or pipe, unpacked and in UTF-8, and handing it to the C reader."""
+
+import codecs
+import io
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.native import Job, ffi, lib
+from ssdtwin.common.packed_files import encoding_of, read_errors_named, unpacked
+from ssdtwin.traces.pipes import Pipe
+
+HEAD_BYTES = 2**17
+
+Pieces = Generator[tuple[bytes, int], None, None]
+"""Each piece comes with how much of the source has been used."""
+
+
+@dataclass(frozen=True)
+class Content:
+    """`descriptor` is that of a file that C can read as it is, or -1. `pieces` begins again at each call."""
+
+    name: str
+    size_bytes: int
+    head: bytes
+    pieces: Callable[[], Pieces]
+    descriptor: int = -1
+
+
+def _transcoded(pieces: Pieces, name: str, encoding: str) -> Pieces:
+    decoder, lines = codecs.getincrementaldecoder(encoding)(), 1
+    try:
+        for piece, used_bytes in pieces:
+            text = decoder.decode(piece)
+            lines += text.count("\n")
+            yield text.encode(), used_bytes
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError as error:
+        lines += error.object[: error.start].decode(error.encoding, "replace").count("\n")
+        raise InputError(f"{name}, line {lines:,}: the {encoding.upper()} text is damaged or cut; copy it again") from None
+
+
+def _with_newlines(pieces: Pieces) -> Pieces:
+    return ((piece.replace(b"\r", b"\n"), used_bytes) for piece, used_bytes in pieces)
+
+
+def _head_of(pieces: Pieces) -> bytes:
+    head = b""
+    for piece, _ in pieces:
+        head += piece
+        if len(head) >= HEAD_BYTES:
+            break
+    pieces.close()
+    return head[:HEAD_BYTES]
+
+
+def open_raw(origin: Path | Pipe, job: Job) -> io.BufferedReader:
+    return origin.open(job) if isinstance(origin, Pipe) else origin.open("rb")
+
+
+def open_content(origin: Path | Pipe, name: str, job: Job, stack: ExitStack) -> Content:
+    is_packed = False
+
+    def as_stored() -> Pieces:
+        nonlocal is_packed
+        with read_errors_named(name), open_raw(origin, job) as raw, unpacked(raw, name) as stream:
+            is_packed = stream is not raw
+            while piece := stream.read(HEAD_BYTES):
+                yield piece, raw.tell()
+
+    def as_utf_8() -> Pieces:
+        return as_stored() if encoding == "utf-8-sig" else _transcoded(as_stored(), name, encoding)
+
+    head = _head_of(as_stored())
+    encoding = encoding_of(head)
+    if encoding != "utf-8-sig":
+        head = _head_of(as_utf_8())
+    has_old_line_ends = b"\r" in head and b"\n" not in head and b"\0" not in head
+    if has_old_line_ends:
+        head = head.replace(b"\r", b"\n")
+    size_bytes, descriptor = 0, -1
+    if isinstance(origin, Path):
+        with read_errors_named(name):
+            size_bytes = origin.stat().st_size
+            if not is_packed and encoding == "utf-8-sig" and not has_old_line_ends:
+                descriptor = stack.enter_context(origin.open("rb", buffering=0)).fileno()
+    pieces = (lambda: _with_newlines(as_utf_8())) if has_old_line_ends else as_utf_8
+    return Content(name, size_bytes, head.removeprefix(codecs.BOM_UTF8), pieces, descriptor)
+
+
+class _Decoder:
+    """A `source_decoder`. It reports its failures itself, since C may call it from deep within a replay."""
+
+    def __init__(self, contents: Sequence[Content]) -> None:
+        self._contents = contents
+        self._pieces = [content.pieces() for content in contents]
+        self._rests = [memoryview(b"")] * len(contents)
+
+    def close(self) -> None:
+        for pieces in self._pieces:
+            pieces.close()
+
+    def _fill(self, number: int, position: int, buffer: Any, capacity: int, used_bytes: Any) -> int:
+        if not position:
+            self._pieces[number].close()
+            self._pieces[number], self._rests[number] = self._contents[number].pieces(), memoryview(b"")
+        rest = self._rests[number]
+        while not rest:
+            found = next(self._pieces[number], None)
+            if found is None:
+                return 0
+            rest, used_bytes[0] = memoryview(found[0]), found[1]
+        count = min(len(rest), capacity)
+        ffi.memmove(buffer, rest, count)
+        self._rests[number] = rest[count:]
+        return count
+
+    def __call__(self, number: int, position: int, buffer: Any, capacity: int, used_bytes: Any, error: Any) -> int:
+        try:
+            return self._fill(number, position, buffer, capacity, used_bytes)
+        except Exception as failure:
+            error.kind = lib.ERROR_INPUT if isinstance(failure, InputError) else lib.ERROR_SYSTEM
+            error.message = (str(failure) or repr(failure)).encode(errors="replace")[: len(error.message) - 1]
+            return -1
+
+
+@contextmanager
+def native_sources(contents: Sequence[Content]) -> Iterator[Any]:
+    """An array of `trace_source`."""
+    decoder = _Decoder(contents)
+    callback = ffi.callback("source_decoder", decoder, -1)
+    names = [ffi.new("char[]", os.fsencode(content.name)) for content in contents]
+    try:
+        yield ffi.new(
+            "trace_source[]",
+            [
+                [names[number], each.size_bytes, each.descriptor, callback if each.descriptor < 0 else ffi.NULL, number]
+                for number, each in enumerate(contents)
+            ],
+        )
+    finally:
+        decoder.close()

@@ -1,0 +1,63 @@
+/* Splitting a table's line into cells, and reading the values that people put in them. */
+#pragma once
+
+#include "traces/csrc/formats/fields.h"
+
+/* Without its quotes and the spaces around it. */
+typedef struct {
+    const char *start, *end;
+    uint64_t whole; /* if it `is_whole`: nothing but digits */
+    bool is_whole, is_quoted;
+} cell;
+
+static inline size_t cell_length(const cell *item) {
+    return (size_t)(item->end - item->start);
+}
+
+static inline const char *after_padding(const char *at, char separator) {
+    while (is_space(*at) && (*at != separator || separator == ' '))
+        at++;
+    return at;
+}
+
+static inline bool ends_cell(char character, char separator) {
+    return separator == ' ' ? ends_field(character) : character == separator || character == '\n';
+}
+
+/* A doubled quote stays doubled. Returns the place after the closing quote, or NULL if there is none. */
+const char *take_quoted_cell(const char *quote, cell *item);
+
+/* Leaves the cursor at the separator or the newline. False if a quote is left open. */
+static inline bool take_cell(const char **cursor, char separator, cell *item) {
+    const char *at = after_padding(*cursor, separator);
+    if (UNLIKELY(*at == '"')) {
+        at = take_quoted_cell(at, item);
+        if (!at)
+            return false;
+        *cursor = separator == ' ' ? at : after_padding(at, separator);
+        return ends_cell(**cursor, separator);
+    }
+    item->start = at;
+    item->is_quoted = false;
+    const char *digits_end = is_digit(*at) && take_digits(&at, &item->whole) ? at : NULL;
+    while (!ends_cell(*at, separator))
+        at++;
+    *cursor = at;
+    while (at > item->start && is_space(at[-1]))
+        at--;
+    item->end = at;
+    item->is_whole = at == digits_end;
+    return true;
+}
+
+/* Blank, or a mark of no value such as NaN, NA or -1. */
+bool cell_is_missing(const cell *item);
+/* In hexadecimal after 0x, or with a point or an exponent. */
+bool cell_as_count(const cell *item, char point, uint64_t *count, bool *may_be_rounded);
+/* `[2024-01-31T]12:00:00[.123][Z|+01:00]`, in nanoseconds since 1970 or since midnight. */
+bool cell_as_clock(const cell *item, int128 *time_ns, bool *has_date);
+/* A word such as Read or trim, or RWBS letters. */
+bool cell_as_op(const cell *item, block_request *request);
+bool cell_as_truth(const cell *item, bool *truth);
+/* Appends what fits to `text`, which has `length` bytes so far, and returns its new length. */
+size_t cell_append_text(const cell *item, char *text, size_t length, size_t capacity);

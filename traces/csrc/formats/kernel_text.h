@@ -1,0 +1,53 @@
+/* What blkparse, ftrace and perf print alike: RWBS letters, `sector + count` and `[process]`. */
+#pragma once
+
+#include "traces/csrc/formats/fields.h"
+
+/* False for an action that does not matter here. */
+static inline bool action_of_letter(char letter, trace_action *action) {
+    *action = letter == 'D'   ? TRACE_ISSUE
+              : letter == 'Q' ? TRACE_QUEUE
+              : letter == 'C' ? TRACE_COMPLETE
+                              : TRACE_REQUEUE;
+    return *action != TRACE_REQUEUE || letter == 'R';
+}
+
+/* In RWBS, an F before the operation is a flush and an F after it is FUA. */
+static inline bool decode_rwbs(const char *rwbs, size_t length, block_request *request) {
+    size_t at = upper_case(rwbs[0]) == 'F';
+    char op = (char)(at < length ? upper_case(rwbs[at]) : 0);
+    request->flags = at ? REQUEST_PREFLUSH : 0;
+    request->op = op == 'R' ? OP_READ : op == 'W' ? OP_WRITE : op == 'D' ? OP_DISCARD : OP_KINDS;
+    for (size_t next = at + 1; next < length; next++)
+        request->flags |= upper_case(rwbs[next]) == 'F' ? REQUEST_FUA : 0;
+    /* Zoned drives have ZA for an append, and other letters after Z for commands without data. */
+    if (op == 'Z' && at + 1 < length && upper_case(rwbs[at + 1]) == 'A')
+        request->op = OP_WRITE;
+    return at || request->op != OP_KINDS || op == 'N' || op == 'Z';
+}
+
+/* The line's last character but for spaces, if that is a bracket; else NULL. */
+static inline const char *closing_bracket(const trace_file *file, const char *cursor) {
+    const char *end = file->line_end;
+    while (end > cursor && is_space(end[-1]))
+        end--;
+    return end > cursor && end[-1] == ']' ? end - 1 : NULL;
+}
+
+/* The brackets of a completion or a requeue hold an error, and those of the others a process. */
+static inline void take_process(trace_file *file, const char *cursor, const char *closing, uint64_t pid,
+                                trace_event *event) {
+    if (event->action > TRACE_QUEUE)
+        return;
+    while (cursor < closing && *cursor++ != '[') {
+    }
+    size_t length = (size_t)(closing - cursor);
+    length = is_word(cursor, length, "(NULL)") ? 0 : length;
+    event->process = name_table_number(file->processes, (uint32_t)pid, cursor, length);
+}
+
+/* With no sectors, it is a flush or an event without data. */
+static inline line_result set_sectors(trace_file *file, block_request *request, uint64_t sector, uint64_t count) {
+    file->problem = set_range(request, (uint128)sector * SECTOR_BYTES, (uint128)count * SECTOR_BYTES);
+    return file->problem ? LINE_BAD : LINE_EVENT;
+}

@@ -1,0 +1,113 @@
+"""Finding a trace's format from its content."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ssdtwin.common.errors import InputError, check_choice
+from ssdtwin.common.native import Job, call, ffi, lib
+from ssdtwin.common.output import PathLike
+from ssdtwin.traces.contents import HEAD_BYTES, Content, open_content
+from ssdtwin.traces.files import TraceFiles
+from ssdtwin.traces.options import TABLE_OPTIONS, TraceOptions
+from ssdtwin.traces.pipes import STANDARD_INPUT, Pipe
+from ssdtwin.traces.tables.data_sets import DATA_SETS
+from ssdtwin.traces.tables.layout import Layout
+from ssdtwin.traces.tables.text_tables import layout_of_text
+
+_EVENT_FORMATS = ("blktrace", "blkparse", "ftrace", "perf-script", "fio-iolog")
+FORMATS = (*_EVENT_FORMATS, *DATA_SETS, "csv", "parquet")
+
+_TAR_MAGIC = slice(257, 262)
+
+
+@dataclass(frozen=True)
+class Detected:
+    """`contents` leaves out the empty files of a per-CPU set."""
+
+    format: str
+    contents: list[Content]
+    layout: Layout | None = None
+    notices: tuple[str, ...] = ()
+
+
+def _event_format(content: Content) -> str | None:
+    name = call(lib.trace_format_in, content.head, len(content.head))
+    return ffi.string(name).decode() if name else None
+
+
+def _of_rows(source: Any, name: str, format_name: str, options: TraceOptions, stack: ExitStack) -> Detected:
+    from ssdtwin.traces.tables.frames import rows_as_text
+
+    if options.get("format") not in (None, format_name):
+        raise InputError(f"{name}: is a {format_name} table, and not {options.get('format')}; leave out --format")
+    layout, content = rows_as_text(source, name, format_name, options, stack)
+    return Detected(format_name, [content], layout, layout.notices)
+
+
+def _seekable(content: Content, stack: ExitStack) -> Any:
+    """Parquet is read from its end, so one that is packed or piped is first copied."""
+    if content.descriptor >= 0:
+        return stack.enter_context(open(content.descriptor, "rb", closefd=False))
+    copy = stack.enter_context(tempfile.TemporaryFile())
+    copy.writelines(piece for piece, _ in content.pieces())
+    return copy
+
+
+def _of_events(format_name: str, contents: list[Content], options: TraceOptions) -> Detected:
+    given = [f"--{name.replace('_', '-')}" for name in TABLE_OPTIONS if options.get(name) is not None]
+    if given:
+        raise InputError(
+            f"{contents[0].name}: the {format_name} format fixes its units and columns; leave out {' and '.join(given)}"
+        )
+    return Detected(format_name, contents)
+
+
+def _of_text_table(content: Content, options: TraceOptions) -> Detected:
+    layout = layout_of_text(content.name, content.head, len(content.head) + 3 < HEAD_BYTES, options)
+    is_archive = content.head[_TAR_MAGIC] == b"ustar"
+    if layout is None:
+        remedy = (
+            "it is a tar archive, so extract it first"
+            if is_archive
+            else "give a table a header line or --columns, or name the --format: " + ", ".join(FORMATS)
+        )
+        raise InputError(f"{content.name}: found no request of a known format near its start; {remedy}")
+    hidden = ("the file starts with a tar header, which hides the first request; extract it with tar",) * is_archive
+    return Detected(layout.format, [content], layout, layout.notices + hidden)
+
+
+def detect(files: TraceFiles, options: TraceOptions, job: Job, stack: ExitStack) -> Detected:
+    wanted = options.get("format")
+    if wanted is not None:
+        check_choice("--format", wanted, FORMATS)
+    if not isinstance(files.origins[0], Path | Pipe):
+        return _of_rows(files.origins[0], files.name, "frame", options, stack)
+    names = [str(path) for path in files.paths] if files.paths != (STANDARD_INPUT,) else [files.name]
+    opened = [open_content(origin, name, job, stack) for origin, name in zip(files.origins, names, strict=True)]
+    contents = [each for each in opened if each.head]
+    if not contents:
+        raise InputError(f"{names[0]}: the trace is empty; check that the capture ran")
+    if opened[1:]:
+        for each in contents:
+            if _event_format(each) != "blktrace":
+                raise InputError(f"{each.name}: is named like a per-CPU file but is no binary blktrace; rename it")
+    first = contents[0]
+    if first.head.startswith(b"PAR1") or wanted == "parquet":
+        return _of_rows(_seekable(first, stack), first.name, "parquet", options, stack)
+    found = _event_format(first)
+    if found == "blktrace" and wanted not in (None, found):
+        raise InputError(f"{first.name}: is a binary blktrace, and not {wanted}; leave out --format")
+    chosen = wanted or found
+    return _of_events(chosen, contents, options) if chosen in _EVENT_FORMATS else _of_text_table(first, options)
+
+
+def trace_format_of(path: PathLike) -> str | None:
+    """None for a file that is no trace, or cannot be read as one without options."""
+    try:
+        with ExitStack() as stack:
+            return detect(TraceFiles(str(path), (Path(path),), (), (Path(path),)), {}, Job(), stack).format
+    except InputError:
+        return None

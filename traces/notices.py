@@ -1,0 +1,84 @@
+"""What a user should know of how a trace was read. `facts` are the reader's `trace_facts`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ssdtwin.common.native import enum_name, ffi, lib
+from ssdtwin.common.units import NS_PER_S, format_count, format_time
+
+_IN_FLIGHT_AT_THE_ENDS = 64
+# The clocks of two CPUs, or two threads that log, differ by less.
+_USUAL_STEP_BACK_NS = 10**6
+
+
+def text_of(name: Any) -> str:
+    return bytes(ffi.buffer(name.text))[: name.length].decode(errors="replace")
+
+
+def device_name(facts: Any, number: int) -> str:
+    if facts.device_name_count > 1:
+        return text_of(facts.device_names[number])
+    return f"{number >> 20},{number % 2**20}" if facts.has_device_numbers else str(number)
+
+
+def _what_was_counted(facts: Any) -> Iterator[str]:
+    if facts.counted == lib.TRACE_QUEUE:
+        yield "the capture has no issue (D) events, so queue (Q) events were used: merges are not reflected"
+    if facts.counted == lib.TRACE_COMPLETE:
+        yield "the capture has no issue (D) or queue (Q) events, so completions were used: times are late"
+    if facts.reissues:
+        yield f"left out {format_count(facts.reissues, 'issue')} that the kernel repeated before a single completion"
+    if facts.without_data:
+        yield f"left out {format_count(facts.without_data, 'event')} with no data, such as passthrough commands"
+    if facts.findings.without_op:
+        yield f"left out {format_count(facts.findings.without_op, 'line')} with a blank for read or write"
+    if facts.has_unnamed_processes:
+        yield "the trace has over 65,536 processes, and the later ones count as unknown"
+
+
+def _times(facts: Any) -> Iterator[str]:
+    if facts.findings.clock_wraps:
+        wraps = format_count(facts.findings.clock_wraps, "time")
+        yield f"the clock wrapped {wraps}, as a 32-bit counter or a time of day does, and was carried on"
+    if facts.longest_step_back_ns > _USUAL_STEP_BACK_NS:
+        step = format_time(facts.longest_step_back_ns / NS_PER_S)
+        yield f"times step back by up to {step}, and were sorted; captures that were joined are thus laid over each other"
+    if facts.too_late_to_sort:
+        moved = format_count(facts.too_late_to_sort, "request")
+        yield f"{moved} came over 65,536 events out of order, and took the time of the request before; sort the file"
+
+
+def _lines(findings: Any) -> Iterator[str]:
+    if findings.rounded_numbers:
+        lines = format_count(findings.rounded_numbers, "line")
+        yield f"{lines} had a number such as 1.28E+17, which a spreadsheet may have rounded; use the original file"
+    if findings.open_ended_line:
+        yield f"line {findings.open_ended_line:,} ends the file without a newline, so its last number may have been cut"
+    if findings.foreign_lines:
+        lines = format_count(findings.foreign_lines, "line")
+        yield f"skipped {lines} not in this format, starting at line {findings.first_foreign_line:,}"
+
+
+def _gaps(facts: Any) -> Iterator[str]:
+    """Signs that the capture, or what is counted of it, is not all of the I/O."""
+    others = {item.id for item in facts.other_devices[0 : facts.other_device_count]} if facts.other_devices else set()
+    left_out = sorted(others - {item.id for item in facts.devices[0 : facts.device_count]})
+    if left_out:
+        names = " ".join(device_name(facts, number) for number in left_out[:8])
+        yield (
+            f"left out {format_count(len(left_out), 'device')} with no {enum_name('trace_action', facts.counted)} "
+            f"events ({names}); a device on top of another has none, and its requests count on the lower one"
+        )
+    if facts.findings.lost_events:
+        yield f"the tracer lost {format_count(facts.findings.lost_events, 'event')}; capture with larger buffers (blktrace -b)"
+    unmatched = facts.completions_without_issue + facts.issues_without_completion
+    if facts.completions and unmatched > max(_IN_FLIGHT_AT_THE_ENDS, facts.completions / 100):
+        yield (
+            f"{format_count(facts.issues_without_completion, 'issue')} had no completion and "
+            f"{format_count(facts.completions_without_issue, 'completion')} no issue, so the capture may lack events "
+            "or the files of some CPUs"
+        )
+
+
+def reading_notices(facts: Any) -> tuple[str, ...]:
+    return (*_what_was_counted(facts), *_times(facts), *_lines(facts.findings), *_gaps(facts))

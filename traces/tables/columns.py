@@ -1,0 +1,197 @@
+"""What the columns of a table are for, by their names or as the user says."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ssdtwin.common.errors import InputError, check_choice, suggest
+from ssdtwin.common.units import KIB, NS_PER_S
+from ssdtwin.traces.options import TraceOptions
+from ssdtwin.traces.tables.units import SECTOR_BYTES, Units, choose_units
+
+# For each role, the names that are taken for it, from the best.
+_NAMES = {
+    role: names.split()
+    for role, names in {
+        "time": "time timestamp ts issue issuetime arrival arrivaltime submit submittime starttime datetime timeofday "
+        "seconds start t",
+        "op": "op operation opcode rwbs iotype optype requesttype reqtype type rw readwrite direction dir ddir cmd "
+        "command kind mode action event t",
+        "is-write": "iswrite write",
+        "is-read": "isread read",
+        "offset": "offset byteoffset lba slba startlba sector startsector lbn blkno blockno block address addr position pos",
+        "size": "size length len iosize requestsize reqsize bytes nbytes numbytes sectors nsectors nrsector nrsectors "
+        "numsectors sectorcount blocks nblocks count bs blocksize",
+        "device": "device deviceid dev devid disk diskid disknumber volume volumeid lun asu file filename",
+        "host": "hostname host",
+        "major": "major",
+        "minor": "minor",
+        "latency": "latency lat responsetime response servicetime duration d2c",
+        "pid": "pid",
+        "process": "process processname comm task",
+        "flags": "",
+        "action": "action act event",
+    }.items()
+}
+_TIME_UNITS_NS = {
+    word: unit_ns
+    for words, unit_ns in (
+        ("ns nsec nanos nanoseconds", 1),
+        ("us µs μs usec micros microseconds", 10**3),
+        ("ms msec millis milliseconds", 10**6),
+        ("s sec secs seconds", NS_PER_S),
+    )
+    for word in words.split()
+}
+_SIZE_UNITS_BYTES = {"b": 1, "byte": 1, "bytes": 1, "kb": KIB, "kib": KIB, "sector": SECTOR_BYTES, "sectors": SECTOR_BYTES}
+_UNITS = {"time": _TIME_UNITS_NS, "latency": _TIME_UNITS_NS, "offset": _SIZE_UNITS_BYTES, "size": _SIZE_UNITS_BYTES}
+_COUNTS_BLOCKS = re.compile(r"lba|lbn|sector|blkno|blockno|blocks?$")
+_OP = re.compile(r"(?i:read|write|discard|flush|trim|unmap|rd|wr|f?sync|datasync|[rwdtfn])|F?[RWDNF][EFASMUB]*")
+_OWN_HEADER = ["time_ns", "op", "offset_bytes", "size_bytes", "device", "flags"]
+_DIRECTIONS = ("op", "is-read", "is-write")
+
+Sampler = Callable[[int], Sequence[str]]
+"""The first values of the column in a place."""
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)
+    return [word for word in re.findall(r"[^\W_]+", spaced.lower()) if word != "in"]
+
+
+def plain_name(name: str) -> str:
+    return "".join(_words(name))
+
+
+def stated_unit(role: str, name: str) -> int | None:
+    words = _words(name)
+    # A sector is 512 bytes to the kernel, but not to every drive, so that stays an assumption.
+    unit = _UNITS.get(role, {}).get(words[-1]) if words else None
+    return None if unit == SECTOR_BYTES else unit
+
+
+def _rank(role: str, name: str) -> int | None:
+    words = _words(name)
+    spellings = ["".join(words), *(["".join(words[:-1])] if words and words[-1] in _UNITS.get(role, {}) else [])]
+    return next((_NAMES[role].index(each) for each in spellings if each in _NAMES[role]), None)
+
+
+def roles_named(name: str) -> set[str]:
+    return {role for role in _NAMES if _rank(role, name) is not None}
+
+
+def wanted_columns(options: TraceOptions) -> dict[str, str]:
+    """`--columns`, by role."""
+    given = options.get("columns")
+    if isinstance(given, str):
+        pairs = [part.partition("=")[::2] for part in given.split(",")]
+    else:
+        pairs = [(role, str(column)) for role, column in (given or {}).items()]
+    wanted: dict[str, str] = {}
+    for spelling, column in pairs:
+        role = check_choice("--columns", spelling.strip().replace("_", "-"), _NAMES)
+        if not column.strip() or role in wanted:
+            raise InputError(f"--columns: give {role} one column, by name or by number, such as {role}=3")
+        wanted[role] = column.strip()
+    return wanted
+
+
+def _place_of(table: str, column: str, names: Sequence[str]) -> int:
+    for spelt in (str, str.lower):
+        places = [place for place, name in enumerate(names) if spelt(name) == spelt(column)]
+        if places[1:]:
+            raise InputError(f"--columns: {table} has {len(places)} columns called {column!r}; give its number")
+        if places:
+            return places[0]
+    if re.fullmatch(r"[0-9]{1,9}", column):
+        if 1 <= int(column) <= len(names):
+            return int(column) - 1
+        raise InputError(f"--columns: {table} has no column {column}; they are numbered from 1 to {len(names)}")
+    remedy = suggest(column, filter(None, names)) if any(names) else "it has no header, so give numbers from 1"
+    raise InputError(f"--columns: {table} has no column called {column!r}; {remedy}")
+
+
+def _mostly(values: Sequence[str], test: Callable[[str], object]) -> bool:
+    present = [each for each in values[:1000] if each]
+    return bool(present) and 2 * sum(bool(test(each)) for each in present) > len(present)
+
+
+def _suits(role: str, values: Sequence[str]) -> bool:
+    """Some names have several meanings, and the values tell which."""
+    if role == "action":
+        return _mostly(values, lambda each: len(each) == 1) and not {"Q", "C", "I", "G"}.isdisjoint(values)
+    if role in ("is-read", "is-write"):
+        return _mostly(values, lambda each: each.lower() in ("0", "1", "true", "false"))
+    return role != "op" or _mostly(values, _OP.fullmatch)
+
+
+def _find_columns(names: Sequence[str], sample: Sampler, columns: dict[str, int]) -> None:
+    for role in ("action", "op", *_NAMES):
+        if role in columns or (role in _DIRECTIONS and not columns.keys().isdisjoint(_DIRECTIONS)):
+            continue
+        ranked = sorted((rank, place) for place, name in enumerate(names) if (rank := _rank(role, name)) is not None)
+        free = (place for _, place in ranked if place not in columns.values() and _suits(role, sample(place)))
+        if (place := next(free, None)) is not None:
+            columns[role] = place
+    if list(names[: len(_OWN_HEADER)]) == _OWN_HEADER:
+        columns.setdefault("flags", _OWN_HEADER.index("flags"))
+
+
+def _refuse_incomplete(table: str, names: Sequence[str], sample: Sampler, columns: Mapping[str, int]) -> None:
+    missing = [role for role in ("offset", "size") if role not in columns]
+    if columns.keys().isdisjoint(_DIRECTIONS):
+        missing.insert(0, "op")
+    places = [columns["op"]] if "op" in columns else [p for p, name in enumerate(names) if "op" in roles_named(name)]
+    for place in places if "op" in columns or missing == ["op"] else ():
+        if _suits("is-write", sample(place)):
+            column = names[place] or place + 1
+            raise InputError(
+                f"{table}: the column {column} has 0 and 1, which mean opposite things in different tools; say which "
+                f"with --columns is_write={column} or --columns is_read={column}"
+            )
+    if missing:
+        listed = ", ".join(name for name in names[:12] if name)
+        raise InputError(
+            f"{table}: found no column for the {' or the '.join(missing)} of a request{f' among {listed}' * bool(listed)}; "
+            f"if it has them, name them with --columns {','.join(f'{role}=COLUMN' for role in missing)}"
+        )
+
+
+@dataclass(frozen=True)
+class Columns:
+    """`places` are by role, and counted from 0."""
+
+    places: dict[str, int]
+    units: Units
+    notices: tuple[str, ...]
+
+
+def choose_columns(
+    table: str, names: Sequence[str], sample: Sampler, options: TraceOptions, typed_unit: Callable[[int], int | None]
+) -> Columns:
+    """A table without a header has blank `names`. `typed_unit` is the unit of time that a column's type fixes."""
+    wanted = wanted_columns(options)
+    places = {role: _place_of(table, column, names) for role, column in wanted.items()}
+    if len(set(places.values())) < len(places) or sum(role in places for role in _DIRECTIONS) > 1:
+        raise InputError("--columns: give each column one role, and only one of op, is_read and is_write")
+    _find_columns(names, sample, places)
+    for role, needs in (("host", "device"), ("major", "minor"), ("minor", "major")):
+        if role in places and (needs not in places or (role != "host" and "device" in places)):
+            if role in wanted:
+                raise InputError(f"--columns: {role} goes with {needs}; name a device by device, or by major and minor")
+            del places[role]
+    _refuse_incomplete(table, names, sample, places)
+    measures = {role: place for role, place in places.items() if role in _UNITS}
+    stated = {
+        role: unit for role, place in measures.items() if (unit := typed_unit(place) or stated_unit(role, names[place]))
+    }
+    in_blocks = (role for role in ("offset", "size") if _COUNTS_BLOCKS.search(plain_name(names[places[role]])))
+    samples = {role: sample(place) for role, place in measures.items()}
+    units, notices = choose_units(table, samples, stated, dict.fromkeys(in_blocks, SECTOR_BYTES), options)
+    guessed = [role for role in places if role not in wanted and not plain_name(names[places[role]]).startswith(role)]
+    if guessed:
+        said = ", ".join(f"{role}={names[places[role]]}" for role in sorted(guessed, key=places.__getitem__))
+        notices = (f"columns were taken as {said} (--columns changes that)", *notices)
+    if "time" not in places:
+        notices += ("no column was taken for the time, so all requests have time 0 (--columns time=COLUMN names one)",)
+    return Columns(places, units, notices)

@@ -1,0 +1,208 @@
+"""Recognising a table of requests from the start of its text."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.native import lib
+from ssdtwin.traces.options import TraceOptions
+from ssdtwin.traces.tables.columns import choose_columns, plain_name, roles_named, stated_unit, wanted_columns
+from ssdtwin.traces.tables.data_sets import DATA_SETS, DataSet
+from ssdtwin.traces.tables.layout import Layout
+from ssdtwin.traces.tables.units import choose_units, has_fractions
+
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_LINES_FOR_A_SHAPE, _LINES_FOR_A_HEADER = 200, 50
+_USUAL_TRAILER_LINES = 8
+_LONGEST_HEADER = 2**14
+_SAME_MEANING = {"device-number": "device", "disksim-flags": "op", "is-write": "op"}
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """Without the empty cells at its end."""
+    if separator == " ":
+        cells = [each.strip('"') for each in re.findall(r'"[^"]*"|\S+', line)] if '"' in line else line.split()
+    elif '"' in line:
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            cells = []
+    else:
+        cells = line.split(separator)
+    cells = [each.strip() for each in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    text: str
+    separator: str
+    names: list[str]
+
+
+class _Head:
+    """The lines at the start of a file that are not blank, by their numbers."""
+
+    def __init__(self, head: bytes, is_whole: bool) -> None:
+        lines = head.decode(errors="surrogateescape").split("\n")
+        numbered = enumerate(lines if is_whole else lines[:-1], 1)
+        self.lines = {number: line.rstrip("\r") for number, line in numbered if line.strip(" \t\r,;|-=+")}
+        self.data = [(number, line) for number, line in self.lines.items() if not line.lstrip().startswith("#")]
+        start = "".join(line for _, line in self.data[:_LINES_FOR_A_SHAPE])
+        self.separators = [each for each in _SEPARATORS if each in start or each == " "]
+
+    def rows(self, separator: str, after_line: int = 0, count: int | None = None) -> list[list[str]]:
+        return [_split(line, separator) for _, line in [each for each in self.data if each[0] > after_line][:count]]
+
+
+def _headers(head: _Head, wanted: Mapping[str, str]) -> Iterator[tuple[tuple[int, bool], _Header]]:
+    asked = {column.lower() for column in wanted.values() if not column.isdigit()}
+    for number, line in list(head.lines.items())[:_LINES_FOR_A_HEADER]:
+        for separator in head.separators if len(line) < _LONGEST_HEADER else ():
+            names = _split(line.lstrip("#"), separator)
+            words = [name for name in names if not name[:1].isdigit()]
+            if len(names) < 3 or 2 * len(words) <= len(names):
+                continue
+            known = sum(name.lower() in asked or bool(roles_named(name)) for name in words)
+            if known >= 2:
+                fits_next_row = [len(row) for row in head.rows(separator, number, 1)] == [len(names)]
+                yield (known, fits_next_row), _Header(number, line.strip(), separator, names)
+
+
+@dataclass(frozen=True)
+class _Match:
+    format: str
+    data_set: DataSet
+    separator: str
+    first_line: int
+    count: int
+    is_typical: bool
+
+
+def _matches(head: _Head, formats: Sequence[str], is_named: bool) -> Iterator[_Match]:
+    rows_by = {separator: head.rows(separator, count=_LINES_FOR_A_SHAPE) for separator in head.separators}
+    for name in formats:
+        for data_set in DATA_SETS[name]:
+            for separator in sorted(rows_by, key=data_set.separator.__ne__):
+                rows = rows_by[separator]
+                places = data_set.rows_among(rows)
+                if not places:
+                    continue
+                fitting = [rows[place] for place in places]
+                is_most = 2 * len(places) + _USUAL_TRAILER_LINES >= len(rows) - places[0]
+                if is_named or (is_most and data_set.is_possible(fitting, separator)):
+                    is_typical = is_named or data_set.is_typical(fitting, separator)
+                    yield _Match(name, data_set, separator, head.data[places[0]][0], len(places), is_typical)
+
+
+def _has_own_names(data_set: DataSet, header: _Header) -> bool:
+    own = [plain_name(name) for name, _, _ in data_set.cells]
+    return [plain_name(name) for name in header.names[: len(own)]] == own
+
+
+def _header_agrees(match: _Match, header: _Header) -> bool:
+    """A header that says anything else than the data set does is believed instead."""
+    data_set = match.data_set
+    if _has_own_names(data_set, header):
+        return True
+    for (_, role, _), name in zip(data_set.cells, header.names, strict=False):
+        named = roles_named(name)
+        if named and named.isdisjoint({role, _SAME_MEANING.get(role)}):
+            return False
+        if stated_unit(role, name) not in (None, data_set.units.get(role)):
+            return False
+    return match.is_typical and len(header.names) <= len(data_set.cells)
+
+
+def _column_of(rows: Sequence[Sequence[str]], place: int) -> list[str]:
+    return [row[place] for row in rows if place < len(row)]
+
+
+def _disksim_time(layout: Layout, times: Sequence[str]) -> Layout:
+    """DiskSim writes milliseconds with decimals; MQSim and SSDsim write whole nanoseconds."""
+    is_whole = not has_fractions(times)
+    unit = "nanoseconds, as MQSim writes" if is_whole else "milliseconds, as DiskSim writes"
+    notice = f"this format states no units: times were taken as {unit} them (--time-unit changes that)"
+    units = replace(layout.units, time_ns=1 if is_whole else 10**6, time_must_be_whole=is_whole)
+    return replace(layout, units=units, notices=(notice, *layout.notices))
+
+
+def _of_data_set(name: str, head: _Head, match: _Match, header: _Header | None, options: TraceOptions) -> Layout:
+    data_set, columns = match.data_set, match.data_set.columns
+    stated = {"time": 1, **data_set.units}
+    units, notices = choose_units(name, dict.fromkeys(columns, ()), stated, data_set.open_units, options)
+    listed = data_set.separator.join(each for each, _, _ in data_set.cells)
+    if not match.is_typical and not (header and _has_own_names(data_set, header)):
+        guess = f"was taken for {data_set.title}, `{listed}`, by its shape alone (--format or --columns changes that)"
+        notices = (f"the table {guess}", *notices)
+    is_disksim = match.format == "disksim-ascii"
+    layout = Layout(
+        match.format,
+        columns,
+        len(data_set.cells),
+        units,
+        notices + ((data_set.notice,) if data_set.notice and options.get("time_unit") is None else ()),
+        f"the five numbers `{listed}`" if is_disksim else f"the {len(data_set.cells)} columns `{listed}`",
+        match.separator,
+        header.text if header else "",
+        header.line if header else 0,
+        data_set.allows_more_columns,
+        data_set.allows_blank_op,
+        data_set.time_is_completion,
+    )
+    if is_disksim and options.get("time_unit") is None:
+        return _disksim_time(layout, _column_of(head.rows(match.separator, match.first_line - 1), 0))
+    return layout
+
+
+def _without_header(head: _Head) -> _Header:
+    """The separator that most often gives one number of cells, and blank names for them."""
+
+    def commonest(separator: str) -> tuple[int, int]:
+        widths = Counter(len(row) for row in head.rows(separator, count=_LINES_FOR_A_SHAPE) if len(row) >= 3)
+        return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+    separator = max(head.separators, key=commonest)
+    return _Header(0, "", separator, [""] * commonest(separator)[1])
+
+
+def _of_any_table(name: str, head: _Head, header: _Header, options: TraceOptions) -> Layout:
+    if len(header.names) > lib.MAX_TABLE_COLUMNS:
+        raise InputError(f"{name}: has {len(header.names):,} columns, over the limit of {lib.MAX_TABLE_COLUMNS}")
+    rows = head.rows(header.separator, header.line)
+    if not rows:
+        raise InputError(f"{name}: holds no reads, writes, discards or flushes after its header; copy it again")
+    columns = choose_columns(name, header.names, cache(lambda place: _column_of(rows, place)), options, lambda _: None)
+    count = len(header.names)
+    shape = f"the {count} columns of the header" if header.line else f"{count} columns"
+    return Layout(
+        "csv", columns.places, count, columns.units, columns.notices, shape, header.separator, header.text, header.line
+    )
+
+
+def layout_of_text(name: str, start: bytes, is_whole: bool, options: TraceOptions) -> Layout | None:
+    """`start` is the start of the text, or all of it if it `is_whole`. None if it is no table."""
+    head, wanted, format_name = _Head(start, is_whole), wanted_columns(options), options.get("format")
+    if wanted and format_name in DATA_SETS:
+        raise InputError(f"--columns: the {format_name} format fixes its columns; leave out one of the two options")
+    header = max(_headers(head, wanted), key=lambda found: found[0], default=(0, None))[1]
+    formats = [] if wanted or format_name == "csv" else [format_name] if format_name else list(DATA_SETS)
+    matches = _matches(head, formats, format_name is not None)
+    match = max(matches, key=lambda each: (each.count, each.is_typical), default=None)
+    if match:
+        header = header if header and header.line < match.first_line else None
+        if format_name or not header or _header_agrees(match, header):
+            return _of_data_set(name, head, match, header, options)
+    if format_name and formats:
+        listed = " ".join(each for each, _, _ in DATA_SETS[format_name][0].cells)
+        raise InputError(f"{name}: no line near its start has the columns of {format_name}, `{listed}`; try --columns")
+    if header or wanted or format_name:
+        return _of_any_table(name, head, header or _without_header(head), options)
+    return None

@@ -1,0 +1,115 @@
+"""The units of a table's columns: given by the user, stated by the table, or assumed from its values."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ssdtwin.common.errors import InputError, check_choice
+from ssdtwin.common.units import GIB, NS_PER_S, size_option
+from ssdtwin.traces.options import TraceOptions
+
+SECTOR_BYTES = 512
+TIME_UNITS_NS = {"ns": 1, "100ns": 100, "us": 10**3, "ms": 10**6, "s": NS_PER_S}
+
+_TIME_WORDS = {1: "nanoseconds", 100: "100 ns ticks", 10**3: "microseconds", 10**6: "milliseconds", NS_PER_S: "seconds"}
+_NUMBER = re.compile(r"[-+]?(?=[.,]?\d)\d*(?:[.,](\d*))?(?:[eE]([-+]?\d{1,3}))?", re.ASCII)
+# Clocks that read between 2001 and 2063: Unix's in four units, and that of Windows.
+_EPOCHS = ((1e9, 2.9e9, NS_PER_S), (1e12, 2.9e12, 10**6), (1e15, 2.9e15, 10**3), (1e18, 2.9e18, 1), (1.26e17, 1.46e17, 100))
+
+
+@dataclass(frozen=True)
+class Units:
+    time_ns: int = 1
+    latency_ns: int = 1
+    offset_bytes: int = 1
+    size_bytes: int = 1
+    time_must_be_whole: bool = False
+
+
+def given_units(options: TraceOptions) -> dict[str, int]:
+    """By role."""
+    times = {"time": options.get("time_unit"), "latency": options.get("latency_unit")}
+    sizes = {"offset": options.get("offset_unit"), "size": options.get("size_unit")}
+    given = {
+        role: TIME_UNITS_NS[check_choice(f"--{role}-unit", unit, TIME_UNITS_NS)]
+        for role, unit in times.items()
+        if unit is not None
+    }
+    return given | {role: size_option(f"--{role}-unit", unit, 1, GIB) or 1 for role, unit in sizes.items() if unit is not None}
+
+
+def _has_fraction(text: str) -> bool:
+    match = None if text.isdigit() else _NUMBER.fullmatch(text)
+    if not match:
+        return False
+    return match[1] is not None if match[2] is None else int(match[2]) < len(match[1] or "")
+
+
+def has_fractions(values: Sequence[str]) -> bool:
+    return any(map(_has_fraction, values))
+
+
+def numbers_in(values: Sequence[str]) -> list[float]:
+    return [float(each.replace(",", ".")) for each in values[:1000] if _NUMBER.fullmatch(each)]
+
+
+def _assumed_time_ns(values: Sequence[str]) -> tuple[int, bool]:
+    """Also whether that rests on the times being whole."""
+    times = numbers_in(values)
+    for least, most, unit_ns in _EPOCHS if times else ():
+        # A count of nanoseconds also passes through these ranges, but moves on far faster than a date does.
+        if least <= times[0] < most and (max(times) - min(times)) * unit_ns <= len(times) * 300 * NS_PER_S:
+            return unit_ns, False
+    return (NS_PER_S, False) if has_fractions(values) else (1, True)
+
+
+def _assumed_bytes(values: Sequence[str], least_bytes: float) -> int:
+    """A drive's offsets and sizes in bytes are multiples of 512, as counts of sectors seldom are."""
+    counts = [int(each, 16) for each in values if re.fullmatch(r"0[xX][\da-fA-F]{1,16}", each)] or numbers_in(values)
+    telling = [each for each in counts if each]
+    in_bytes = sum(each % SECTOR_BYTES == 0 or each > least_bytes for each in telling)
+    return 1 if 2 * in_bytes >= len(telling) else SECTOR_BYTES
+
+
+def describe_unit(role: str, unit: int) -> str:
+    if role in ("time", "latency"):
+        return _TIME_WORDS[unit]
+    return "bytes" if unit == 1 else f"{unit}-byte sectors"
+
+
+def choose_units(
+    name: str,
+    samples: Mapping[str, Sequence[str]],
+    stated: Mapping[str, int],
+    usual: Mapping[str, int],
+    options: TraceOptions,
+) -> tuple[Units, tuple[str, ...]]:
+    """All are by role. `usual` units are assumed before the values are looked at. Also gives what was assumed."""
+    given = given_units(options)
+    for role in given.keys() - samples.keys():
+        raise InputError(f"--{role}-unit: {name} has no column for the {role}; leave this out, or add --columns")
+    units, assumed, must_be_whole = {**stated, **given}, {}, False
+    times = samples.get("time", ())
+    if any(":" in each for each in times[:10]):
+        if "time" in given:
+            raise InputError(f"--time-unit: the times of {name} are read from a clock, and need no unit; leave it out")
+        units["time"] = NS_PER_S
+    for role in ("time", "latency", "offset", "size"):
+        if role in units or role not in samples:
+            continue
+        if role in usual:
+            units[role] = usual[role]
+        elif role == "time":
+            units[role], must_be_whole = _assumed_time_ns(times)
+        elif role == "latency":
+            units[role] = units.get("time", NS_PER_S)
+        else:
+            # No request has thousands of sectors as a rule.
+            units[role] = _assumed_bytes(samples[role], 4096 if role == "size" else float("inf"))
+        assumed[role] = units[role]
+    plurals = {"time": "times", "latency": "latencies", "offset": "offsets", "size": "sizes"}
+    notices = tuple(
+        f"{plurals[role]} were taken as {describe_unit(role, unit)} (--{role}-unit changes that)"
+        for role, unit in assumed.items()
+    )
+    return Units(*(units.get(role, 1) for role in plurals), must_be_whole), notices
