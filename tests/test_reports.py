@@ -66,3 +66,17 @@ def test_users_text_stays_text(opened, tpch, tmp_path):
     page = opened(ssdtwin.query("SELECT '</script><b>' AS \"<i>\" FROM region", tpch, profile))
     assert all(text in page.inner_text("body") for text in (MARKUP, "</script><b>", "<i>"))
     assert page.locator("img, b, i").count() == 0
+
+
+def test_a_trace_shows_its_offsets_and_keeps_names_as_text(opened, tmp_path):
+    name = '"' + MARKUP.replace('"', '""') + '"'
+    lines = [f"0,read,1048576,512,{name},9,{name}", f"1000,read,0,512,{name},9,", "2000,write,0,512,b,9,"]
+    header = "time_ns,op,offset_bytes,size_bytes,device,latency_ns,process"
+    (tmp_path / "trace.csv").write_text("\n".join([header, *lines, ""]))
+    page = opened(ssdtwin.trace_info(tmp_path / "trace.csv"))
+    titles = page.locator(".gtitle").all_text_contents()
+    assert titles[0] == f"Offset over time on device {MARKUP} (1 of 2)"
+    assert {"Sizes", "Seeks", "Gaps between requests", "Depth at issue", "Measured latency"} <= set(titles)
+    assert page.evaluate("Array.from(document.getElementById('figure-0').calcdata[0], point => point.y)") == [1, 0]
+    assert page.locator("td").all_text_contents().count(MARKUP) == 2
+    assert page.locator("img").count() == 0

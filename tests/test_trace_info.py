@@ -180,7 +180,8 @@ def test_what_a_trace_lacks_is_not_invented(tmp_path):
 def test_a_clock_of_whole_seconds_shows_no_shorter_bursts(tmp_path):
     info = ssdtwin.trace_info(ascii_trace(tmp_path, ((turn // 50, 0, 0, 8, 1) for turn in range(1000))), time_unit="s")
     assert [(each.window_s, each.peak_iops) for each in info.arrivals.bursts] == [(1, 50), (10, 50)]
-    assert set(info.timeline.iops) == {50}
+    assert set(info.timeline.iops) == {info.arrivals.iops} == {50}
+    assert info.arrivals.gap_variation is None
 
 
 def test_the_command_keeps_its_keys_and_says_what_is_partial(tmp_path):
@@ -188,7 +189,8 @@ def test_the_command_keeps_its_keys_and_says_what_is_partial(tmp_path):
     printed = command_json("trace", "info", trace)
     assert printed.keys() >= {"trace", "files", "format", "event", "duration_s", "notices", "requests", "depth"}
     assert printed["devices"] == [{"id": 8 << 20, "name": "8,0", "end_bytes": 8192}]
-    assert "known for 1 of 2 requests" in command("trace", "info", trace).stdout
+    assert "known for 1 of 2 requests" in command("trace", "info", trace, "--report", tmp_path / "a.html").stdout
+    assert "Offset over time" in (tmp_path / "a.html").read_text()
     assert "also uses that file" in error_of("trace", "info", trace, "--report", trace)
 
 

@@ -78,6 +78,8 @@ def _write(reader: TraceReader, to: str, labels: Labels, stream: BinaryIO, out: 
         source = reader.info()
     if not written.requests:
         raise InputError(f"{source.trace}: has no reads or writes, and {to} holds nothing else; choose another format")
+    # Named devices have queues of their own, and only the kernel's formats name CPUs.
+    traits.has_own_queues &= lib.trace_facts_of(reader.pointer).has_device_numbers
     notices = (*source.notices, *loss_notices(to, source, traits, twins), *labels.notices())
     return ConvertedTrace(**vars(replace(source, notices=notices)), to=to, out=os.fspath(out), written=written)
 

@@ -79,13 +79,16 @@ class Burst:
 
 @dataclass(frozen=True)
 class Arrivals:
-    """`gap_variation` is the gaps' standard deviation over their mean: 0 if even, 1 if Poisson, more in bursts."""
+    """`gap_variation` is the gaps' standard deviation over their mean: 0 if even, 1 if Poisson, more in bursts.
+
+    It is None if the clock's tick is longer than the mean gap.
+    """
 
     iops: float
     bytes_per_s: float
     tick_ns: int
     gap_us: Latency
-    gap_variation: float
+    gap_variation: float | None
     bursts: tuple[Burst, ...]
 
 

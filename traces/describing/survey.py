@@ -79,12 +79,16 @@ def _bursts(arrivals: Any) -> Iterator[Burst]:
 
 
 def _arrivals(arrivals: Any, gaps: Histogram, info: TraceInfo) -> Arrivals:
+    is_coarse = arrivals.tick_ns > gaps.mean
+    # With many requests to a tick, those of the last tick came in the time after it.
+    span_s = info.duration_s + is_coarse * arrivals.tick_ns / NS_PER_S
+    variation = math.sqrt(max(arrivals.gap_square_sum_ns2 / gaps.count / gaps.mean**2 - 1, 0))
     return Arrivals(
-        iops=info.requests / info.duration_s,
-        bytes_per_s=(info.bytes_read + info.bytes_written) / info.duration_s,
+        iops=info.requests / span_s,
+        bytes_per_s=(info.bytes_read + info.bytes_written) / span_s,
         tick_ns=arrivals.tick_ns,
         gap_us=gaps.summary(),
-        gap_variation=math.sqrt(max(arrivals.gap_square_sum_ns2 / gaps.count / gaps.mean**2 - 1, 0)),
+        gap_variation=None if is_coarse else variation,
         bursts=tuple(_bursts(arrivals)),
     )
 

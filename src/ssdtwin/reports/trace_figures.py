@@ -92,7 +92,7 @@ def _distributions(info: "TraceWorkload") -> Iterator[go.Figure]:
         yield _of_bytes("Sizes", "Size", detail.sizes_bytes)
     if detail.seeks_bytes.bins:
         yield _of_bytes("Seeks", "Distance from the end of the device's last transfer", {"seeks": detail.seeks_bytes})
-    if info.arrivals:
+    if info.arrivals and info.arrivals.gap_variation is not None:
         yield _cumulative("Gaps between requests", "Gap (µs)", {"gaps": detail.gaps_ns}, NS_PER_US)
     if info.depth and info.depth.at_issue.max > _MOST_DEPTH_BARS:
         yield _cumulative("Depth at issue", "Requests in flight", {"depth": detail.depths})

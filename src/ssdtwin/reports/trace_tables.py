@@ -83,13 +83,12 @@ def _time_rows(info: "TraceWorkload") -> Iterator[tuple[str, str]]:
     if arrivals := info.arrivals:
         gaps = arrivals.gap_us
         yield "Mean rate", f"{format_iops(arrivals.iops)}, {format_rate(arrivals.bytes_per_s)}"
-        yield (
-            "Gaps",
-            f"mean {microseconds(gaps.mean)}, p50 {microseconds(gaps.p50)}, max {microseconds(gaps.max)}; "
-            f"variation {arrivals.gap_variation:,.3g} (Poisson is 1)",
-        )
-        if arrivals.tick_ns > gaps.mean * 1000:
-            yield "Clock", f"times are multiples of {format_time(arrivals.tick_ns / NS_PER_S)}, which hides finer gaps"
+        if arrivals.gap_variation is None:
+            tick = format_time(arrivals.tick_ns / NS_PER_S)
+            yield "Gaps", f"mean {microseconds(gaps.mean)}; times are multiples of {tick}, which hides the rest"
+        else:
+            spread = f"mean {microseconds(gaps.mean)}, p50 {microseconds(gaps.p50)}, max {microseconds(gaps.max)}"
+            yield "Gaps", f"{spread}; variation {arrivals.gap_variation:,.3g} (Poisson is 1)"
     else:
         yield "Times", "none that differ, so no rates, bursts or depth"
     if not info.timed_requests:
