@@ -35,6 +35,7 @@ class Stream:
     asks_below: int = 0
     fills_runtime: bool = False
     ends_with_flush: bool = False
+    ends_by_itself: bool = False
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,12 @@ def test_a_slow_job_lasts_its_whole_runtime_and_then_flushes(tmp_path):
     assert modelled(tmp_path, "rate_iops=2 runtime=3")[0].iops == 2
 
 
+def test_only_a_job_that_needs_time_to_pass_is_refused_on_a_drive_that_takes_none(tmp_path):
+    assert ssdtwin.run_job_file(job_file(tmp_path, "size=17g runtime=1"), "null").bytes_read == 17 * 2**30
+    with pytest.raises(ssdtwin.InputError, match="would never pass"):
+        ssdtwin.run_job_file(job_file(tmp_path, "size=1m runtime=1 time_based"), "null")
+
+
 def test_think_time_begins_when_the_queue_has_drained(tmp_path, small):
     _, requests = modelled(tmp_path, QUEUED + "size=32k iodepth=8 thinktime=700 thinktime_blocks=2", small)
     assert requests.arrival_ns.tolist() == [0, 0, READ_NS + 700_000, READ_NS + 700_000]

@@ -148,7 +148,8 @@ static inline bool issue_for_a_stream(stream_driver *self, stream_state *state, 
 
 /* With only a time to end it, a job whose requests take none would go on for ever. */
 static bool check_that_time_passes(stream_driver *self, const stream_state *state, bool has_passed) {
-    self->timeless_requests = has_passed || state->stop_ns == NEVER_NS ? 0 : self->timeless_requests + 1;
+    bool will_end = state->stop_ns == NEVER_NS || state->stream->ends_by_itself;
+    self->timeless_requests = has_passed || will_end ? 0 : self->timeless_requests + 1;
     return self->timeless_requests < MAX_TIMELESS_REQUESTS ||
            FAIL_INPUT(self->core.error,
                       "the runtime would never pass, because these requests take no time on "

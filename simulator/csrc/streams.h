@@ -37,6 +37,7 @@ typedef struct {
     uint32_t asks_below;
     /* If the runtime cuts it short, it lasts until then even if idle, and may then flush. */
     bool fills_runtime, ends_with_flush;
+    bool ends_by_itself; /* even if its runtime never passes */
     /* Results, on the clock of the statistics, which stands still until a phase has warmed up. */
     int64_t began_ns, ended_ns;
     uint64_t warm_up_requests;

@@ -59,6 +59,7 @@ class _Sources:
             asks_below=section.submission.depth if reads_the_clock else 0,
             fills_runtime=True,
             ends_with_flush=section.flushes_at_end,
+            ends_by_itself=not section.is_time_based,
         )
 
 
