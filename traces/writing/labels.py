@@ -129,7 +129,7 @@ class BlktraceLabels(MqsimLabels):
         if not pid and process.name and not re.fullmatch(r"swapper(/\d+)?|<idle>", process.name):
             pid = _FIRST_MADE_UP_PID + self._made_up_pids
             self._made_up_pids += 1
-        if pid and process.name and self._name_of_pid.setdefault(pid, process.name) != process.name:
+        if process.name and self._name_of_pid.setdefault(pid, process.name) != process.name:
             self._pids_with_several_names.add(pid)
         return pid, process.name
 
