@@ -9,8 +9,9 @@ C_TESTS := $(wildcard tests/c/*.[ch])
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 CMAKE := cmake -G Ninja --log-level=WARNING -S .
 STRICT ?= OFF
+FUZZ_SECONDS ?= 600
 
-.PHONY: run build test test-c lint format sanitize clean
+.PHONY: run build test test-c lint format sanitize fuzz clean
 
 run: build
 	$(BIN)/ssdtwin demo
@@ -61,6 +62,9 @@ format: $(VENV)/.lint
 
 sanitize: build
 	bash .ci/sanitize
+
+fuzz: build
+	python tests/fuzz.py --seconds $(FUZZ_SECONDS)
 
 clean:
 	rm -rf build $(VENV)

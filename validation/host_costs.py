@@ -117,7 +117,8 @@ def _run_cases(database: Path, device: str, host: Path | None = None) -> Iterato
     """Each result, and how often this process slept meanwhile."""
     for sql, options in _CASES.values():
         before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
-        result = query(sql, database, device, host=host, **{"iodepth": _IODEPTH} | options)
+        settings: dict[str, Any] = {"iodepth": _IODEPTH} | options
+        result = query(sql, database, device, host=host, **settings)
         yield result, resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
 
 

@@ -10,7 +10,7 @@ from typing import Any, cast, get_args
 import pyarrow as pa
 import pyarrow.csv
 
-from ssdtwin.common.errors import InputError, check_choice, check_integer
+from ssdtwin.common.errors import InputError, check_choice, check_integer, refuse_unused
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.common.units import NS_PER_S, Quantity
@@ -33,7 +33,6 @@ from ssdtwin.workloads.query_options import (
     controls_of,
     limit_of,
     parascan_striping,
-    refuse_unused,
     spill_folder,
     spilling_of,
     with_io_unit_of_a_chunk,

@@ -112,4 +112,5 @@ def choose_units(
         f"{plurals[role]} were taken as {describe_unit(role, unit)} (--{role}-unit changes that)"
         for role, unit in assumed.items()
     )
-    return Units(*(units.get(role, 1) for role in plurals), must_be_whole), notices
+    time_ns, latency_ns, offset_bytes, size_bytes = (units.get(role, 1) for role in plurals)
+    return Units(time_ns, latency_ns, offset_bytes, size_bytes, must_be_whole), notices

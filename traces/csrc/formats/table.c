@@ -94,6 +94,7 @@ static const char *read_cell(const line_layout *layout, column_role role, const 
         request->op = truth == (role == COLUMN_IS_READ) ? OP_READ : OP_WRITE;
         return NULL;
     case COLUMN_DISKSIM_FLAGS:
+        values->last_number_end = item->is_whole && item->whole <= 1 ? NULL : item->end;
         return read_disksim_flags(item, request) ? NULL : "the flags are not a hexadecimal number";
     case COLUMN_OFFSET:
     case COLUMN_SIZE:

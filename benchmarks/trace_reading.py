@@ -1,0 +1,149 @@
+"""How fast traces are read, and how a replay scales with their length. It needs blkparse, and 6 GB of disk."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import pyarrow.csv
+from processes import run_process, run_ssdtwin
+from ratios import Ratio, chosen_parts, report, timed_ms
+
+import ssdtwin
+
+GAP_NS, LATENCY_NS, SECTORS = 20_000, 90_000, 2**27
+BINARY_REQUESTS, TEXT_LINES, TARGET_LINES_PER_S = 2_000_000, 1_000_000, 5_000_000
+DEVICE = "generic-nvme-tlc"
+
+_RECORD = np.dtype(
+    [
+        *[(name, "<u4") for name in ("magic", "sequence")],
+        *[(name, "<u8") for name in ("time", "sector")],
+        *[(name, "<u4") for name in ("bytes", "action", "pid", "device", "cpu", "rest")],
+    ]
+)
+_QUEUE, _ISSUE, _COMPLETE = 1 | 1 << 20, 7 | 1 << 22, 8 | 1 << 23
+
+# A header, and the lines of one request.
+_TEXTS = {
+    "blkparse": (
+        "",
+        "259,0    3 {n:8} {s:15.9f}  4321  Q   {op} {sector} + 8 [postgres]\n"
+        "259,0    3 {n:8} {s:15.9f}   212  D   {op} {sector} + 8 [kworker/3:1H]\n"
+        "259,0    3 {n:8} {done:15.9f}     0  C   {op} {sector} + 8 [0]\n",
+    ),
+    "ftrace": (
+        "",
+        "        postgres-4321  [003] d..1. {s:.6f}: block_rq_issue: 259,0 {op} 4096 () {sector} + 8 [postgres]\n"
+        "          <idle>-0     [003] ..s1. {done:.6f}: block_rq_complete: 259,0 {op} () {sector} + 8 [0]\n",
+    ),
+    "biosnoop": ("", "{s:<11.6f} postgres       4321    nvme0n1 {op} {sector:<10} 4096      0.09\n"),
+    "fio-iolog": ("fio version 3 iolog\n", "{us} /data/file {word} {offset} 4096\n"),
+    "msr": ("", "12816637{ticks:010},web,2,{word},{offset},4096,900\n"),
+    "spc": ("", "{disk},{sector},4096,{op},{s:.6f}\n"),
+    "alibaba": ("", "{disk},{op},{offset},4096,1577808{us:09}\n"),
+    "tencent": ("", "15383232{whole:02},{sector},8,{is_write},106{disk}\n"),
+    "systor": ("", "14560951{s:012.9f},0.000090000,{op},{disk},{offset},4096\n"),
+    "fiu": ("", "89966{ns:011} 4253 nfsd {sector} 8 {op} 6 0 88b93b628d84082186026d9da044f173\n"),
+    "disksim-ascii": ("", "{ns} {disk} {sector} 8 {is_write}\n"),
+    "csv": ("time_s,op,offset_bytes,size_bytes,device\n", "{s:.6f},{word},{offset},4096,disk{disk}\n"),
+}
+
+
+def _draw(first: int, count: int) -> tuple[Any, Any, Any]:
+    """The times, the sectors and whether each is a write."""
+    draw = np.random.default_rng(first)
+    times_ns = (first + np.arange(count)) * GAP_NS + draw.integers(GAP_NS, size=count)
+    return times_ns, 8 * draw.integers(SECTORS // 8, size=count), draw.random(count) < 0.3
+
+
+def _write_binary(path: Path, requests: int, actions: list[int]) -> None:
+    with path.open("wb") as file:
+        for first in range(0, requests, 10**6):
+            times_ns, sectors, writes = (np.repeat(each, len(actions)) for each in _draw(first, 10**6))
+            records = np.zeros(len(times_ns), _RECORD)
+            records["action"] = np.tile(actions, 10**6)
+            records["time"] = times_ns + LATENCY_NS * (records["action"] == _COMPLETE)
+            records["action"] |= np.where(writes, 1 << 17, 1 << 16).astype("<u4")
+            records["magic"], records["sector"], records["bytes"], records["device"] = 0x65617407, sectors, 4096, 8 << 20
+            records = records[np.argsort(records["time"], kind="stable")]
+            records["sequence"] = 1 + first * len(actions) + np.arange(len(records))
+            records.tofile(file)
+
+
+def binary(folder: Path) -> Iterator[Ratio]:
+    _write_binary(folder / "sda.blktrace.0", BINARY_REQUESTS, [_QUEUE, _ISSUE, _COMPLETE])
+    rivals = {"blkparse": ["-o", os.devnull], "blkparse with no text": ["-O", "-d", os.devnull]}
+    for name, options in rivals.items():
+        theirs, ours = [], []
+        for _ in range(3):
+            theirs.append(run_process(["blkparse", "-i", "sda", *options], folder)[0].cpu_s)
+            usage, info = run_ssdtwin(["trace", "info", "sda"], folder)
+            assert info["requests"] == BINARY_REQUESTS
+            ours.append(usage.cpu_s)
+        yield Ratio(f"{name} against trace info", 1000 * median(theirs), 1000 * median(ours), "ms of CPU", least=5)
+
+
+def _write_text(path: Path, header: str, template: str) -> None:
+    columns = (each.tolist() for each in _draw(0, TEXT_LINES // template.count("\n")))
+    with path.open("w") as file:
+        file.write(header)
+        for number, (ns, sector, is_write) in enumerate(zip(*columns, strict=True)):
+            times = {"ns": ns, "ticks": ns // 100, "us": ns // 1000, "s": ns / 1e9, "whole": ns // 10**9}
+            op = {"op": "RW"[is_write], "word": ("read", "write")[is_write], "is_write": int(is_write)}
+            place = {"sector": sector, "offset": 512 * sector, "disk": sector // 8 % 4}
+            file.write(template.format(n=number, done=(ns + LATENCY_NS) / 1e9, **times, **op, **place))
+
+
+def text(folder: Path) -> Iterator[Ratio]:
+    for name, (header, template) in _TEXTS.items():
+        _write_text(path := folder / "trace", header, template)
+        assert ssdtwin.trace_info(path).format == name
+        wall_ms = median(timed_ms(time.perf_counter, partial(ssdtwin.trace_info, path)) for _ in range(5))
+        yield Ratio(f"{name} and its target", 1000 * TEXT_LINES / wall_ms, TARGET_LINES_PER_S, "lines a second", least=1)
+
+
+def _count_latencies(descriptor: int) -> Any:
+    """How many requests took each number of nanoseconds."""
+    counts = np.zeros(10**8, np.int64)
+    with os.fdopen(descriptor, "rb") as lines:
+        options = pyarrow.csv.ConvertOptions(include_columns=["latency_ns"])
+        for batch in pyarrow.csv.open_csv(lines, convert_options=options):
+            np.add.at(counts, batch[0].to_numpy(), 1)
+    return counts
+
+
+def _percentiles(trace: Path) -> Iterator[Ratio]:
+    shares: list[float] = []
+    reading, writing = os.pipe()
+    with ThreadPoolExecutor() as pool:
+        counting = pool.submit(_count_latencies, reading)
+        with os.fdopen(writing, "wb"):
+            result = ssdtwin.replay(trace, DEVICE, requests=f"/dev/fd/{writing}", progress=lambda _, done: shares.append(done))
+    below = np.cumsum(counting.result())
+    for name, share in (("p50", 0.5), ("p99", 0.99), ("p999", 0.999)):
+        exact_ns = float(np.searchsorted(below, share * below[-1]))
+        yield Ratio(f"{name} and the exact one", 1000 * getattr(result.latency_us, name), exact_ns, "ns", 0.99, 1.01)
+    yield Ratio("Percentages shown as progress", len({int(100 * each) for each in shares}), 100, "steps", least=0.9)
+
+
+def scale(folder: Path) -> Iterator[Ratio]:
+    for millions in (10, 100):
+        _write_binary(folder / str(millions), millions * 10**6, [_ISSUE])
+    before, large, after = (run_ssdtwin(["replay", name, "--device", DEVICE], folder)[0] for name in ("10", "100", "10"))
+    small_ms = 500 * (before.cpu_s + after.cpu_s)
+    yield Ratio("100 and 10 million requests", 1000 * large.cpu_s, small_ms, "ms of CPU", most=11)
+    yield Ratio("Their memory", large.peak_mib, before.peak_mib, "MiB", most=1.05)
+    yield from _percentiles(folder / "100")
+
+
+if __name__ == "__main__":
+    PARTS = {"binary": binary, "text": text, "scale": scale}
+    with chosen_parts(__doc__, PARTS) as (chosen, scratch):
+        sys.exit(report(ratio for part in chosen for ratio in PARTS[part](scratch)))
