@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -92,13 +93,15 @@ def binary(folder: Path) -> Iterator[Ratio]:
 
 def _write_text(path: Path, header: str, template: str) -> None:
     columns = (each.tolist() for each in _draw(0, TEXT_LINES // template.count("\n")))
-    with path.open("w") as file:
-        file.write(header)
-        for number, (ns, sector, is_write) in enumerate(zip(*columns, strict=True)):
-            times = {"ns": ns, "ticks": ns // 100, "us": ns // 1000, "s": ns / 1e9, "whole": ns // 10**9}
-            op = {"op": "RW"[is_write], "word": ("read", "write")[is_write], "is_write": int(is_write)}
-            place = {"sector": sector, "offset": 512 * sector, "disk": sector // 8 % 4}
-            file.write(template.format(n=number, done=(ns + LATENCY_NS) / 1e9, **times, **op, **place))
+    lines = []
+    for number, (ns, sector, is_write) in enumerate(zip(*columns, strict=True)):
+        times = {"ns": ns, "ticks": ns // 100, "us": ns // 1000, "s": ns / 1e9, "whole": ns // 10**9}
+        op = {"op": "RW"[is_write], "word": ("read", "write")[is_write], "is_write": int(is_write)}
+        place = {"sector": sector, "offset": 512 * sector, "disk": sector // 8 % 4}
+        for line in template.splitlines(keepends=True):
+            at_ns = ns + LATENCY_NS * ("{done" in line)
+            lines.append((at_ns, line.format(n=number, done=at_ns / 1e9, **times, **op, **place)))
+    path.write_text(header + "".join(line for _, line in sorted(lines, key=itemgetter(0))))
 
 
 def text(folder: Path) -> Iterator[Ratio]:

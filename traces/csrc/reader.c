@@ -14,7 +14,7 @@
 
 #include <stdlib.h>
 
-enum { EVENTS_BETWEEN_CHECKS = 1 << 14 };
+enum { EVENTS_BETWEEN_CHECKS = 1 << 14, PREFETCH_EVENTS = 8 };
 
 struct trace_reader {
     capture files;
@@ -109,6 +109,7 @@ static read_result next_distinct(trace_reader *self, block_request *request, req
         if (result == READ_FAILED || (result == READ_END && !reissue_filter_count(&self->reissues)))
             return result;
         if (result == READ_EVENT) {
+            reissue_filter_prefetch(&self->reissues, &sorter_foresee(&self->sorter, PREFETCH_EVENTS)->request);
             reissue_filter_push(&self->reissues, &next);
             if (reissue_filter_count(&self->reissues) < REISSUE_WINDOW)
                 continue;

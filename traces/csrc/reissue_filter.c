@@ -23,6 +23,10 @@ static uint64_t *chain_of(const reissue_filter *filter, const block_request *req
     return &filter->chains[mix_bits(key) % REISSUE_WINDOW];
 }
 
+void reissue_filter_prefetch(const reissue_filter *filter, const block_request *coming) {
+    prefetch(chain_of(filter, coming));
+}
+
 static held_issue *issue_numbered(const reissue_filter *filter, uint64_t number) {
     return &filter->ring[number % REISSUE_WINDOW];
 }

@@ -31,6 +31,7 @@ typedef struct {
 
 bool reissue_filter_init(reissue_filter *filter, error_report *error);
 void reissue_filter_free(reissue_filter *filter);
+void reissue_filter_prefetch(const reissue_filter *filter, const block_request *coming);
 void reissue_filter_push(reissue_filter *filter, const trace_event *seen);
 /* Takes the oldest issue, and returns false if it was only a first attempt. The latency is -1 if no
  * completion was matched. */

@@ -7,15 +7,12 @@
 #include "common/csrc/random.h"
 #include "traces/csrc/trace_file.h"
 
-#include <string.h>
+enum { SUBMITTER_SETS = 1 << 12, SUBMITTERS_IN_A_SET = 7 };
 
-enum { SUBMITTER_SETS = 1 << 12, SUBMITTERS_IN_A_SET = 8 };
-
-/* Newest first. */
+/* A new entry takes the place of the oldest. */
 typedef struct {
-    struct {
-        uint32_t tag, process;
-    } entries[SUBMITTERS_IN_A_SET];
+    uint32_t tags[SUBMITTERS_IN_A_SET], processes[SUBMITTERS_IN_A_SET];
+    uint64_t added;
 } submitter_set;
 
 /* Notes a queue event, or gives an issue the process of the latest one that began at its offset. */
@@ -25,15 +22,14 @@ static inline void credit_submitter(submitter_set *sets, trace_event *seen) {
     uint64_t hash = mix_bits(seen->request.offset_bytes + ((uint64_t)seen->request.device << 40) + seen->request.op);
     submitter_set *set = &sets[hash % SUBMITTER_SETS];
     uint32_t tag = (uint32_t)(hash >> 32) | 1;
-    if (seen->action == TRACE_QUEUE) {
-        memmove(set->entries + 1, set->entries, sizeof set->entries - sizeof *set->entries);
-        set->entries[0].tag = tag;
-        set->entries[0].process = seen->process;
+    size_t place = SUBMITTERS_IN_A_SET;
+    for (size_t index = 0; index < SUBMITTERS_IN_A_SET; index++)
+        place = set->tags[index] == tag ? index : place;
+    if (seen->action == TRACE_ISSUE) {
+        seen->process = place < SUBMITTERS_IN_A_SET ? set->processes[place] : seen->process;
         return;
     }
-    for (size_t index = 0; index < SUBMITTERS_IN_A_SET; index++)
-        if (set->entries[index].tag == tag) {
-            seen->process = set->entries[index].process;
-            return;
-        }
+    place = place < SUBMITTERS_IN_A_SET ? place : set->added++ % SUBMITTERS_IN_A_SET;
+    set->tags[place] = tag;
+    set->processes[place] = seen->process;
 }

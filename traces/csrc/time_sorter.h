@@ -23,6 +23,11 @@ void sorter_free(time_sorter *sorter);
 bool sorter_push(time_sorter *sorter, const trace_event *added, error_report *error);
 void sorter_pop(time_sorter *sorter, trace_event *next);
 
+/* An event that will probably be taken after so many others, to prefetch for. It may be stale. */
+static inline const trace_event *sorter_foresee(const time_sorter *sorter, size_t later) {
+    return &sorter->ring[(sorter->ring_first + later) % SORT_WINDOW_EVENTS];
+}
+
 static inline size_t sorter_count(const time_sorter *sorter) {
     return sorter->ring_end - sorter->ring_first + sorter->stragglers.count;
 }

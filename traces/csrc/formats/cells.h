@@ -28,7 +28,7 @@ static inline bool ends_cell(char character, char separator) {
 const char *take_quoted_cell(const char *quote, cell *item);
 
 /* Leaves the cursor at the separator or the newline. False if a quote is left open. */
-static inline bool take_cell(const char **cursor, char separator, cell *item) {
+__attribute__((always_inline)) static inline bool take_cell(const char **cursor, char separator, cell *item) {
     const char *at = after_padding(*cursor, separator);
     if (UNLIKELY(*at == '"')) {
         at = take_quoted_cell(at, item);
@@ -39,7 +39,13 @@ static inline bool take_cell(const char **cursor, char separator, cell *item) {
     }
     item->start = at;
     item->is_quoted = false;
-    const char *digits_end = is_digit(*at) && take_digits(&at, &item->whole) ? at : NULL;
+    const char *digits_end = is_digit(*at) ? read_digits(at, &item->whole) : NULL;
+    if (digits_end && (*digits_end == separator || *digits_end == '\n')) {
+        item->end = *cursor = digits_end;
+        item->is_whole = true;
+        return true;
+    }
+    at = digits_end ? digits_end : at;
     while (!ends_cell(*at, separator))
         at++;
     *cursor = at;

@@ -33,34 +33,45 @@ static inline bool take_character(const char **cursor, char wanted) {
     return true;
 }
 
-/* Times and sectors are long, so their first eight digits are added up in pairs, within one word. */
-static inline bool read_eight_digits(const char *at, uint64_t *value) {
+/* Up to eight digits, added up in pairs within one word, since a loop over them would be mispredicted. */
+static inline unsigned read_up_to_eight_digits(const char *at, uint64_t *value) {
     const uint64_t each_byte = UINT64_C(0x0101010101010101);
     uint64_t word;
     memcpy(&word, at, sizeof word);
     word = le64toh(word) ^ '0' * each_byte;
-    if ((word | (word + 6 * each_byte)) & 0xf0 * each_byte)
-        return false;
+    uint64_t others = (word | (word + 6 * each_byte)) & 0xf0 * each_byte;
+    unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+    word = count ? word << (64 - 8 * count) : 0;
     word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
     word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
     *value = (uint32_t)(word * 10000 + (word >> 32));
-    return true;
+    return count;
 }
 
-/* A run of digits. Values too large for 64 bits saturate, so that range checks catch them. */
+static inline uint64_t power_of_ten(unsigned up_to_nine) {
+    static const uint32_t POWERS[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000};
+    return POWERS[up_to_nine];
+}
+
+/* Returns the place after the digits at `start`. Values too large for 64 bits saturate, for range checks. */
+static inline const char *read_digits(const char *start, uint64_t *value) {
+    unsigned count = read_up_to_eight_digits(start, value);
+    const char *at = start + count;
+    while (count == 8) {
+        uint64_t more = 0;
+        count = read_up_to_eight_digits(at, &more);
+        at += count;
+        if (__builtin_mul_overflow(*value, power_of_ten(count), value) || __builtin_add_overflow(*value, more, value))
+            *value = UINT64_MAX;
+    }
+    return at;
+}
+
 static inline bool take_digits(const char **cursor, uint64_t *value) {
-    const char *start = after_spaces(*cursor), *at = start;
-    uint64_t sum = 0;
-    if (read_eight_digits(at, &sum))
-        at += 8;
-    for (; is_digit(*at); at++)
-        sum = sum * 10 + (uint64_t)(*at - '0');
-    if (at == start)
+    const char *start = after_spaces(*cursor);
+    if (!is_digit(*start))
         return false;
-    while (UNLIKELY(at - start > 19) && *start == '0')
-        start++;
-    *value = at - start > 19 ? UINT64_MAX : sum;
-    *cursor = at;
+    *cursor = read_digits(start, value);
     return true;
 }
 
@@ -80,7 +91,7 @@ typedef struct {
 } decimal;
 
 /* Python and R print small and large numbers with an exponent. Spreadsheets do too, and drop digits. */
-static inline bool take_scientific(const char **cursor, uint64_t unit, char point, decimal *number) {
+__attribute__((cold)) static inline bool take_scientific(const char **cursor, uint64_t unit, char point, decimal *number) {
     const char *at = after_spaces(*cursor);
     long double value = 0;
     uint64_t exponent = 0;
@@ -104,21 +115,21 @@ static inline bool take_scientific(const char **cursor, uint64_t unit, char poin
 /* `point` may stand for the decimal point. The unit is at most 2^32. */
 static inline bool take_decimal(const char **cursor, uint64_t unit, char point, decimal *number) {
     const char *at = *cursor;
-    uint64_t whole = 0, fraction = 0, scale = 1;
+    uint64_t whole = 0, billionths = 0;
     if (!take_digits(&at, &whole) && (*at != '.' || !is_digit(at[1])))
         return false;
     *number = (decimal){(uint128)whole * unit, *at == '.' || *at == point, false};
     if (number->has_fraction) {
-        if (read_eight_digits(++at, &fraction)) {
-            at += 8;
-            scale = 100000000;
+        unsigned places = read_up_to_eight_digits(++at, &billionths);
+        at += places;
+        billionths *= power_of_ten(9 - places);
+        if (is_digit(*at)) {
+            billionths += (uint64_t)(*at++ - '0');
+            billionths += is_digit(*at) && *at >= '5';
         }
-        for (; is_digit(*at) && scale < (uint64_t)NS_PER_S; at++, scale *= 10)
-            fraction = fraction * 10 + (uint64_t)(*at - '0');
-        fraction += is_digit(*at) && *at >= '5';
         while (is_digit(*at))
             at++;
-        number->scaled += scale == unit ? fraction : (fraction * unit + scale / 2) / scale;
+        number->scaled += (billionths * unit + NS_PER_S / 2) / NS_PER_S;
     }
     if (UNLIKELY((*at | ' ') == 'e'))
         return take_scientific(cursor, unit, point, number);

@@ -23,13 +23,13 @@ static char point_of(const line_layout *layout) {
     return layout->separator == ';' ? ',' : '.';
 }
 
-static bool read_count(const line_layout *layout, const cell *item, row *values, uint64_t *count) {
+__attribute__((always_inline)) static inline bool read_count(const line_layout *layout, const cell *item, row *values, uint64_t *count) {
     *count = item->whole;
     values->last_number_end = item->end;
     return item->is_whole || cell_as_count(item, point_of(layout), count, &values->may_be_rounded);
 }
 
-static bool read_span(const line_layout *layout, const cell *item, int64_t unit_ns, row *values, decimal *span_ns) {
+__attribute__((always_inline)) static inline bool read_span(const line_layout *layout, const cell *item, int64_t unit_ns, row *values, decimal *span_ns) {
     values->last_number_end = item->end;
     if (item->is_whole) {
         *span_ns = (decimal){.scaled = (uint128)item->whole * (uint64_t)unit_ns};
@@ -74,7 +74,7 @@ static bool read_disksim_flags(const cell *item, block_request *request) {
 }
 
 /* Returns what is wrong with the cell, or NULL. */
-static const char *read_cell(const line_layout *layout, column_role role, const cell *item, row *values,
+__attribute__((always_inline)) static inline const char *read_cell(const line_layout *layout, column_role role, const cell *item, row *values,
                              trace_event *event) {
     block_request *request = &event->request;
     uint64_t flags = 0;
@@ -153,9 +153,10 @@ static const char *read_row(const line_layout *layout, const char *cursor, int n
         column_role role = layout->roles[column];
         if (UNLIKELY(role == COLUMN_PROCESS && !name_words))
             continue;
-        if (separator == ' ' ? *after_spaces(cursor) == '\n' : column && *cursor++ != separator)
+        if (separator == ' ' ? *(cursor = after_spaces(cursor)) == '\n' : column && *cursor++ != separator)
             return first_problem ? first_problem : "it has fewer";
-        cell item = {0};
+        cell item;
+        item.whole = 0;
         if (!take_cell(&cursor, separator, &item))
             return "a quote is out of place";
         const char *word = NULL;
@@ -228,7 +229,8 @@ static const char *complete_event(trace_file *file, const row *values, trace_eve
         if (file->device_names->overflowed)
             return "the trace names over 65,536 devices; check its columns";
     }
-    event->process = number_of_name(file->processes, values->pid, NULL, &values->process);
+    if (values->pid || values->process.start)
+        event->process = number_of_name(file->processes, values->pid, NULL, &values->process);
     const char *problem = set_range(request, (uint128)values->offset * layout->offset_unit_bytes,
                                     values->has_no_range ? 0 : (uint128)values->size * layout->size_unit_bytes);
     if (values->has_no_range && request->op != OP_FLUSH)
