@@ -72,7 +72,12 @@ def _write_binary(path: Path, requests: int, actions: list[int]) -> None:
             records["action"] = np.tile(actions, 10**6)
             records["time"] = times_ns + LATENCY_NS * (records["action"] == _COMPLETE)
             records["action"] |= np.where(writes, 1 << 17, 1 << 16).astype("<u4")
-            records["magic"], records["sector"], records["bytes"], records["device"] = 0x65617407, sectors, 4096, 8 << 20
+            records["magic"], records["sector"], records["bytes"], records["device"] = (
+                0x65617407,
+                sectors,
+                4096,
+                8 << 20,
+            )
             records = records[np.argsort(records["time"], kind="stable")]
             records["sequence"] = 1 + first * len(actions) + np.arange(len(records))
             records.tofile(file)
@@ -109,7 +114,9 @@ def text(folder: Path) -> Iterator[Ratio]:
         _write_text(path := folder / "trace", header, template)
         assert ssdtwin.trace_info(path).format == name
         wall_ms = median(timed_ms(time.perf_counter, partial(ssdtwin.trace_info, path)) for _ in range(5))
-        yield Ratio(f"{name} and its target", 1000 * TEXT_LINES / wall_ms, TARGET_LINES_PER_S, "lines a second", least=1)
+        yield Ratio(
+            f"{name} and its target", 1000 * TEXT_LINES / wall_ms, TARGET_LINES_PER_S, "lines a second", least=1
+        )
 
 
 def _count_latencies(descriptor: int) -> Any:
@@ -128,7 +135,9 @@ def _percentiles(trace: Path) -> Iterator[Ratio]:
     with ThreadPoolExecutor() as pool:
         counting = pool.submit(_count_latencies, reading)
         with os.fdopen(writing, "wb"):
-            result = ssdtwin.replay(trace, DEVICE, requests=f"/dev/fd/{writing}", progress=lambda _, done: shares.append(done))
+            result = ssdtwin.replay(
+                trace, DEVICE, requests=f"/dev/fd/{writing}", progress=lambda _, done: shares.append(done)
+            )
     below = np.cumsum(counting.result())
     for name, share in (("p50", 0.5), ("p99", 0.99), ("p999", 0.999)):
         exact_ns = float(np.searchsorted(below, share * below[-1]))
@@ -139,7 +148,9 @@ def _percentiles(trace: Path) -> Iterator[Ratio]:
 def scale(folder: Path) -> Iterator[Ratio]:
     for millions in (10, 100):
         _write_binary(folder / str(millions), millions * 10**6, [_ISSUE])
-    before, large, after = (run_ssdtwin(["replay", name, "--device", DEVICE], folder)[0] for name in ("10", "100", "10"))
+    before, large, after = (
+        run_ssdtwin(["replay", name, "--device", DEVICE], folder)[0] for name in ("10", "100", "10")
+    )
     small_ms = 500 * (before.cpu_s + after.cpu_s)
     yield Ratio("100 and 10 million requests", 1000 * large.cpu_s, small_ms, "ms of CPU", most=11)
     yield Ratio("Their memory", large.peak_mib, before.peak_mib, "MiB", most=1.05)

@@ -136,7 +136,19 @@ CATEGORIES = {"read": 1, "write": 2, "flush": 4 | 2, "discard": 2**13 | 2, "pass
 
 
 def record(
-    time_ns, action, op, offset=0, size=0, *, device=8 << 20, version=7, order="<", payload=b"", extra=0, sequence=0, pid=1
+    time_ns,
+    action,
+    op,
+    offset=0,
+    size=0,
+    *,
+    device=8 << 20,
+    version=7,
+    order="<",
+    payload=b"",
+    extra=0,
+    sequence=0,
+    pid=1,
 ):
     """A binary blktrace record, packed from the kernel's header and not by the product."""
     word = ACTIONS[action] | (CATEGORIES[op] | extra) << 16

@@ -154,7 +154,9 @@ def test_an_endless_line_is_refused_at_once_and_a_silent_pipe_can_be_interrupted
 
 
 def test_a_log_that_fio_wrote(tmp_path):
-    options = "--name=job --ioengine=null --size=1m --rw=randrw --bsrange=4k-32k --write_iolog=log --output-format=terse"
+    options = (
+        "--name=job --ioengine=null --size=1m --rw=randrw --bsrange=4k-32k --write_iolog=log --output-format=terse"
+    )
     done = subprocess.run([tool("fio"), *options.split()], cwd=tmp_path, capture_output=True, text=True, check=True)
     fields, info = done.stdout.split(";"), command_json("trace", "info", tmp_path / "log")
     assert (info["bytes_read"], info["bytes_written"]) == (1024 * int(fields[5]), 1024 * int(fields[46]))

@@ -4,6 +4,7 @@ import gzip
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 import ssdtwin
@@ -33,7 +34,11 @@ def said(trace, **options):
         ("# ts\trw\tsector\tlen\n1700000000000000\tRA\t8\t8192\n1700000000000002\tWS\t24\t4096\n", {}, "microseconds"),
         ("time;type;offset;size\n0,5;Read;4096;8192\n0,500002;Write;12288;4096\n", {}, "op=type"),
         (',time_ns,op,offset,size\n0,"0","read","4096.0",8192.0\n1,2e3,write,0x3000,4096\n', {}, "offsets were"),
-        ("time op offset size\n2024-01-31T23:59:59.999999Z R 4096 8192\n2024-02-01T01:00:00.000001+01:00 W 12288 4096\n", {}, ""),
+        (
+            "time op offset size\n2024-01-31T23:59:59.999999Z R 4096 8192\n2024-02-01T01:00:00.000001+01:00 W 12288 4096\n",
+            {},
+            "",
+        ),
         ("time,op,offset,size\n23:59:59.999999,R,4096,8192\n00:00:00.000001,W,12288,4096\n", {}, "wrapped 1 time"),
         ("time_us,op,offset,size\n4294967295,R,4096,8192\n1,W,12288,4096\n", {}, "wrapped 1 time"),
         ("time_us,op,offset,size\n2147483647,R,4096,8192\n-2147483647,W,12288,4096\n", {}, "wrapped 1 time"),
@@ -42,13 +47,25 @@ def said(trace, **options):
         ("a,b,c,d\n8192,4096,R,0\n4096,12288,W,2000\n", {"columns": "size=a,offset=B,op=c,time=4"}, ""),
         ("8192 4096 R 0\n4096 12288 W 2000\n", {"columns": {"size": 1, "offset": 2, "op": 3, "time": 4}}, ""),
         ("time_us,op,offset,size\n0,R,4096,8192\ntime_us,op,offset,size\n2,W,12288,4096\n", {}, ""),
-        (" time_us | op | offset | size\n---+---+---\n 0 | R | 4096 | 8192\n 2 | W | 12288 | 4096\n(2 rows)\n", {}, "line 5"),
-        ("time_us,action,rwbs,sector,bytes\n0,Q,R,8,8192\n1,D,R,8,8192\n2,P,N,,\n3,D,W,24,4096\n4,C,R,8,8192\n", {}, ""),
+        (
+            " time_us | op | offset | size\n---+---+---\n 0 | R | 4096 | 8192\n 2 | W | 12288 | 4096\n(2 rows)\n",
+            {},
+            "line 5",
+        ),
+        (
+            "time_us,action,rwbs,sector,bytes\n0,Q,R,8,8192\n1,D,R,8,8192\n2,P,N,,\n3,D,W,24,4096\n4,C,R,8,8192\n",
+            {},
+            "",
+        ),
         ("device,op,offset,size,time_ns\n0,R,4096,8192,1000000000000000\n0,W,12288,4096,1000000000002000\n", {}, ""),
         ("0,R,4096,8192,5\n0,W,12288,4096,7\n", {}, "taken for an Alibaba trace"),
         ("0,1,8192,r,0.0\n0,3,4096,w,0.000002\n", {"offset_unit": "4k"}, None),
         ("0,0,8,16,1\n2000,0,24,8,0\n", {}, "taken for DiskSim's or MQSim's ASCII"),
-        ("1.0,0.1,R,0,4096,8192\n1.000001,,,0,0,512\n1.000002,0.1,W,0,12288,4096\n", {}, "left out 1 line with a blank"),
+        (
+            "1.0,0.1,R,0,4096,8192\n1.000001,,,0,0,512\n1.000002,0.1,W,0,12288,4096\n",
+            {},
+            "left out 1 line with a blank",
+        ),
     ],
 )
 def test_columns_and_units(saved, text, options, notice):
@@ -103,7 +120,11 @@ def test_the_list_of_a_replay_is_a_trace(saved, tmp_path, small):
 
 def test_frames_and_parquet(saved, tmp_path):
     made = requests(5, 40_000, ops=("read", "write", "discard", "flush"))
-    frame = pd.DataFrame(made).astype({"op": "category", "size": float}).assign(process='a "b"\nc', nested=[[1]] * len(made))
+    frame = (
+        pd.DataFrame(made)
+        .astype({"op": "category", "size": float})
+        .assign(process='a "b"\nc', nested=[[1]] * len(made))
+    )
     dated = frame.set_index(pd.to_datetime(frame.time_ns + 10**18, utc=True).rename(None)).drop(columns="time_ns")
     frame.to_parquet(tmp_path / "t.parquet", row_group_size=7000)
     packed = saved([gzip.compress((tmp_path / "t.parquet").read_bytes(), 1)])
@@ -116,6 +137,10 @@ def test_frames_and_parquet(saved, tmp_path):
         ssdtwin.trace_info(frame)
     with pytest.raises(ssdtwin.InputError, match="trace: cannot read its columns"):
         ssdtwin.trace_info(saved([(tmp_path / "t.parquet").read_bytes()[:-9]]))
+    later = pa.Table.from_pandas(frame).replace_schema_metadata({"ssdtwin.trace.format": "2"})
+    pyarrow.parquet.write_table(later, tmp_path / "later")
+    with pytest.raises(ssdtwin.InputError, match="format 2, which a later ssdtwin wrote"):
+        ssdtwin.trace_info(tmp_path / "later")
     with pytest.raises(ssdtwin.InputError, match="it has no rows"):
         ssdtwin.trace_info(frame[:0])
 
@@ -124,7 +149,14 @@ def test_frames_and_parquet(saved, tmp_path):
 def mixed():
     turns = pd.Series(range(600))
     parts = {"time_ms": turns + 40, "op": "read", "offset_bytes": turns * 512, "size_bytes": 512}
-    return pd.DataFrame(parts | {"device": "sd" + (turns % 2 * 8 + 2).astype(str), "pid": turns % 3 + 1, "process": "p" + (turns % 5).astype(str)})
+    return pd.DataFrame(
+        parts
+        | {
+            "device": "sd" + (turns % 2 * 8 + 2).astype(str),
+            "pid": turns % 3 + 1,
+            "process": "p" + (turns % 5).astype(str),
+        }
+    )
 
 
 @pytest.mark.parametrize(

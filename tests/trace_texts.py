@@ -87,41 +87,63 @@ FORMATS = {
     "ftrace": Format("ftrace", lambda made: _kernel_events(made, " my app-4321 (  17) [001] d..1. {}: "), True, True),
     "perf": Format("perf-script", lambda made: _kernel_events(made, " my app 4321 [001] {}: block:"), True, True),
     "iolog2": Format("fio-iolog", _iolog2, True),
-    "iolog3": Format("fio-iolog", _lines(lambda r: f"{r.time_ns // 1000 + 77} {_iolog_action(r)}", "fio version 3 iolog"), True),
+    "iolog3": Format(
+        "fio-iolog", _lines(lambda r: f"{r.time_ns // 1000 + 77} {_iolog_action(r)}", "fio version 3 iolog"), True
+    ),
     "biosnoop": Format(
         "biosnoop",
         _lines(
-            lambda r: f"{_seconds(r.time_ns + r.latency_ns, 6):<11} my app    4321 sdb {_letter(r)} {r.offset // 512:<10} {r.size:<7} {r.latency_ns / 1e6:6.2f}",
+            lambda r: (
+                f"{_seconds(r.time_ns + r.latency_ns, 6):<11} my app    4321 sdb {_letter(r)} {r.offset // 512:<10} {r.size:<7} {r.latency_ns / 1e6:6.2f}"
+            ),
             "TIME(s)     COMM      PID  DISK T SECTOR    BYTES  LAT(ms)",
         ),
         has_latency=True,
     ),
     "msr": Format(
         "msr",
-        _lines(lambda r: f"{128166372003061629 + r.time_ns // 100},web,2,{r.op.title()},{r.offset},{r.size},{r.latency_ns // 100}"),
+        _lines(
+            lambda r: (
+                f"{128166372003061629 + r.time_ns // 100},web,2,{r.op.title()},{r.offset},{r.size},{r.latency_ns // 100}"
+            )
+        ),
         has_latency=True,
     ),
     "spc": Format("spc", _lines(lambda r: f"3, {r.offset // 512},{r.size},{r.op[0]},{_seconds(r.time_ns, 6)},more")),
-    "alibaba": Format("alibaba", _lines(lambda r: f"7,{_letter(r)},{r.offset},{r.size},{1577808 * 10**9 + r.time_ns // 1000}")),
+    "alibaba": Format(
+        "alibaba", _lines(lambda r: f"7,{_letter(r)},{r.offset},{r.size},{1577808 * 10**9 + r.time_ns // 1000}")
+    ),
     "tencent": Format(
         "tencent",
-        _lines(lambda r: f"{1538323200 + r.time_ns // 10**9},{r.offset // 512},{r.size // 512},{r.op == 'write':d},1063"),
+        _lines(
+            lambda r: f"{1538323200 + r.time_ns // 10**9},{r.offset // 512},{r.size // 512},{r.op == 'write':d},1063"
+        ),
         tick_ns=10**9,
     ),
     "systor": Format(
         "systor",
         _lines(
-            lambda r: f"{_seconds(1456095145 * 10**9 + r.time_ns)},{_seconds(r.latency_ns)},{_letter(r)},4,{r.offset},{r.size}",
+            lambda r: (
+                f"{_seconds(1456095145 * 10**9 + r.time_ns)},{_seconds(r.latency_ns)},{_letter(r)},4,{r.offset},{r.size}"
+            ),
             "Timestamp,Response,IOType,LUN,Offset,Size",
         ),
         has_latency=True,
     ),
     "fiu": Format(
-        "fiu", _lines(lambda r: f"{89 * 10**12 + r.time_ns} 4321 my app {r.offset // 512} {r.size // 512} {_letter(r)} 6 0 {'d6c7' * 8}")
+        "fiu",
+        _lines(
+            lambda r: (
+                f"{89 * 10**12 + r.time_ns} 4321 my app {r.offset // 512} {r.size // 512} {_letter(r)} 6 0 {'d6c7' * 8}"
+            )
+        ),
     ),
-    "mqsim": Format("disksim-ascii", _lines(lambda r: f"{r.time_ns + 5} 1 {r.offset // 512} {r.size // 512} {r.op == 'read':d}")),
+    "mqsim": Format(
+        "disksim-ascii", _lines(lambda r: f"{r.time_ns + 5} 1 {r.offset // 512} {r.size // 512} {r.op == 'read':d}")
+    ),
     "disksim": Format(
-        "disksim-ascii", _lines(lambda r: f"{r.time_ns / 1e6:.6f}\t1\t{r.offset // 512}\t{r.size // 512}\t4{r.op == 'read':d}")
+        "disksim-ascii",
+        _lines(lambda r: f"{r.time_ns / 1e6:.6f}\t1\t{r.offset // 512}\t{r.size // 512}\t4{r.op == 'read':d}"),
     ),
     "csv": Format(
         "csv",
@@ -143,4 +165,6 @@ def sample(name, seed=0, count=300):
 
 
 def binary(made, **layout):
-    return b"".join(record(time_ns, action, each.op, each.offset, each.size, **layout) for time_ns, action, each in _lives(made))
+    return b"".join(
+        record(time_ns, action, each.op, each.offset, each.size, **layout) for time_ns, action, each in _lives(made)
+    )

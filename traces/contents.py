@@ -41,7 +41,9 @@ def _transcoded(pieces: Pieces, name: str, encoding: str) -> Pieces:
         decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
         lines += error.object[: error.start].decode(error.encoding, "replace").count("\n")
-        raise InputError(f"{name}, line {lines:,}: the {encoding.upper()} text is damaged or cut; copy it again") from None
+        raise InputError(
+            f"{name}, line {lines:,}: the {encoding.upper()} text is damaged or cut; copy it again"
+        ) from None
 
 
 def _with_newlines(pieces: Pieces) -> Pieces:

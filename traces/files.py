@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
-
 from ssdtwin.traces.pipes import STANDARD_INPUT, Pipe
 
 if TYPE_CHECKING:

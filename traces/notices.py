@@ -37,6 +37,8 @@ def _what_was_counted(facts: Any) -> Iterator[str]:
 
 
 def _times(facts: Any) -> Iterator[str]:
+    if facts.findings.waits:
+        yield "each `wait` was taken as microseconds since the one before, as fio's manual says, however short"
     if facts.findings.clock_wraps:
         wraps = format_count(facts.findings.clock_wraps, "time")
         yield f"the clock wrapped {wraps}, as a 32-bit counter or a time of day does, and was carried on"

@@ -35,7 +35,9 @@ class TraceOptions(TypedDict, total=False):
 
 def check_options(options: TraceOptions) -> None:
     for name in options.keys() - TraceOptions.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {name!r}; {suggest(name, sorted(TraceOptions.__optional_keys__))}")
+        raise TypeError(
+            f"unexpected keyword argument {name!r}; {suggest(name, sorted(TraceOptions.__optional_keys__))}"
+        )
 
 
 def _number_of(text: str) -> int:

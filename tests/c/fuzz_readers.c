@@ -8,7 +8,7 @@
 #include <sanitizer/asan_interface.h>
 #include <string.h>
 
-enum { LAYOUT_BYTES = 16, ROLE_COUNT = COLUMN_ACTION + 1 };
+enum { LAYOUT_BYTES = 16 };
 /* The whole reader's tables take a hundred times as long to set up as a parser takes to run. */
 enum { INPUTS_FOR_ONE_WHOLE_READER = 64 };
 
@@ -53,8 +53,10 @@ static line_layout layout_from(const uint8_t *bytes) {
                           .time_is_completion = bytes[1] & 4,
                           .time_must_be_whole = bytes[1] & 8,
                           .has_rows = bytes[1] & 16};
-    for (uint32_t column = 0; column < layout.column_count; column++)
-        layout.roles[column] = bytes[5 + column] % ROLE_COUNT;
+    for (uint32_t column = 0; column < layout.column_count; column++) {
+        layout.roles[column] = bytes[5 + column] % COLUMN_ROLES;
+        layout.role_bits |= 1U << layout.roles[column];
+    }
     return layout;
 }
 
@@ -110,6 +112,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size < skipped || size >= INPUT_WINDOW_BYTES)
         return 0;
     line_layout layout = is_table ? layout_from(data + 1) : (line_layout){0};
+    if (is_table && (~layout.role_bits & (1 << COLUMN_OFFSET | 1 << COLUMN_SIZE)))
+        return 0;
     options.layout = is_table ? &layout : NULL;
     served.bytes = data + skipped;
     served.count = size - skipped;

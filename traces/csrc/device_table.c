@@ -1,7 +1,6 @@
 #include "traces/csrc/device_table.h"
 
 #include "common/csrc/fail.h"
-#include "common/csrc/random.h"
 
 #include <stdlib.h>
 
@@ -20,9 +19,9 @@ void device_table_free(device_table *table) {
 }
 
 trace_device *device_table_find(device_table *table, uint32_t id) {
-    if (table->recent && table->recent->id == id)
-        return table->recent;
-    size_t at = mix_bits(id) % INDEX_ENTRIES;
+    if (table->count == 1 && table->devices[0].id == id)
+        return table->devices;
+    size_t at = (id * UINT64_C(0x9e3779b97f4a7c15) >> 40) % INDEX_ENTRIES;
     while (table->index[at] && table->devices[table->index[at] - 1].id != id)
         at = (at + 1) % INDEX_ENTRIES;
     if (!table->index[at]) {
@@ -31,5 +30,5 @@ trace_device *device_table_find(device_table *table, uint32_t id) {
         table->devices[table->count++].id = id;
         table->index[at] = (uint32_t)table->count;
     }
-    return table->recent = &table->devices[table->index[at] - 1];
+    return &table->devices[table->index[at] - 1];
 }

@@ -9,7 +9,6 @@ typedef struct {
     trace_device *devices;
     uint32_t *index; /* open addressing; holds a position in `devices` plus 1 */
     size_t count;
-    trace_device *recent;
 } device_table;
 
 bool device_table_init(device_table *table, error_report *error);

@@ -59,13 +59,15 @@ uint32_t name_table_number(name_table *table, uint32_t pid, const char *text, si
 }
 
 uint32_t name_table_of_pid(name_table *table, uint32_t pid) {
-    if (table->names[table->recent].pid == pid)
-        return table->recent;
-    return pid ? find_or_add(table, pid, pid, NULL, 0) : 0;
+    if (!pid)
+        return table->number_of_pid_0;
+    return table->names[table->recent].pid == pid ? table->recent : find_or_add(table, pid, pid, NULL, 0);
 }
 
 void name_table_name_pid(name_table *table, uint32_t pid, const char *text, size_t length) {
-    uint32_t number = name_table_of_pid(table, pid);
+    uint32_t number = find_or_add(table, pid, pid, NULL, 0);
+    /* Until it has a name, pid 0 only says that the process is unknown. */
+    table->number_of_pid_0 = pid ? table->number_of_pid_0 : number;
     if (number && !table->names[number].length)
         set_text(&table->names[number], text, length);
 }

@@ -8,7 +8,7 @@ enum { MAX_TRACE_NAMES = 65536 };
 typedef struct {
     trace_name *names; /* the first is blank, and stands for no name */
     uint32_t *index;   /* open addressing; holds numbers */
-    uint32_t count, recent;
+    uint32_t count, recent, number_of_pid_0;
     bool overflowed;
 } name_table;
 

@@ -24,7 +24,7 @@ struct trace_reader {
     trace_facts facts;
     job_control *job;
     uint64_t events_read;
-    submitter_set *submitters;
+    submitter_log *submitters;
     selection only_devices, only_processes;
     int64_t first_ns[TRACE_REQUEUE + 1]; /* of each kind of event so far, chosen or not */
     int64_t start_ns, end_ns, window_origin_ns, origin_ns;
@@ -71,14 +71,14 @@ static bool choose_counted_action(trace_reader *self, error_report *error) {
     return result != READ_FAILED && capture_rewind(&self->files, error);
 }
 
-static read_result next_sorted(trace_reader *self, trace_event *next, error_report *error) {
-    while (!self->files_ended && sorter_count(&self->sorter) < SORT_WINDOW_EVENTS) {
+/* Reads many events at a time, so that each stage's code and state stay in the caches. */
+static bool fill_sorter(trace_reader *self, error_report *error) {
+    while (sorter_count(&self->sorter) < SORT_WINDOW_EVENTS) {
+        trace_event *next = sorter_room(&self->sorter);
         read_result result = read_event(self, next, error);
-        if (result == READ_FAILED)
-            return result;
         self->files_ended = result == READ_END;
-        if (self->files_ended)
-            break;
+        if (result != READ_EVENT)
+            return self->files_ended;
         if (self->filters_reissues)
             credit_submitter(self->submitters, next);
         bool counted = next->action == self->facts.counted;
@@ -87,32 +87,31 @@ static read_result next_sorted(trace_reader *self, trace_event *next, error_repo
         if (next->request.op == OP_KINDS)
             self->facts.without_data += counted;
         else if ((counted || (self->filters_reissues && next->action != TRACE_QUEUE)) &&
-                 !sorter_push(&self->sorter, next, error))
-            return READ_FAILED;
+                 !sorter_push(&self->sorter, error))
+            return false;
     }
-    if (!sorter_count(&self->sorter))
-        return READ_END;
-    sorter_pop(&self->sorter, next);
-    return READ_EVENT;
+    return true;
 }
 
 static read_result next_distinct(trace_reader *self, block_request *request, request_detail *detail,
                                  error_report *error) {
     for (;;) {
-        trace_event next;
-        read_result result = next_sorted(self, &next, error);
-        if (result == READ_EVENT && !self->filters_reissues) {
-            *request = next.request;
-            *detail = (request_detail){self->submitters ? -1 : next.latency_ns, next.process};
-            return result;
+        if (UNLIKELY(sorter_count(&self->sorter) <= SORT_REACH_EVENTS) && !self->files_ended &&
+            !fill_sorter(self, error))
+            return READ_FAILED;
+        const trace_event *next = sorter_count(&self->sorter) ? sorter_pop(&self->sorter) : NULL;
+        if (next && !self->filters_reissues) {
+            *request = next->request;
+            *detail = (request_detail){self->submitters ? -1 : next->latency_ns, next->process};
+            return READ_EVENT;
         }
-        if (result == READ_FAILED || (result == READ_END && !reissue_filter_count(&self->reissues)))
-            return result;
-        if (result == READ_EVENT) {
+        if (next) {
             reissue_filter_prefetch(&self->reissues, &sorter_foresee(&self->sorter, PREFETCH_EVENTS)->request);
-            reissue_filter_push(&self->reissues, &next);
+            reissue_filter_push(&self->reissues, next);
             if (reissue_filter_count(&self->reissues) < REISSUE_WINDOW)
                 continue;
+        } else if (!reissue_filter_count(&self->reissues)) {
+            return READ_END;
         }
         if (reissue_filter_pop(&self->reissues, request, detail))
             return READ_EVENT;
@@ -201,10 +200,7 @@ ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_deta
 }
 
 static bool has_column(const line_layout *layout, column_role role) {
-    for (uint32_t column = 0; layout && column < layout->column_count; column++)
-        if (layout->roles[column] == role)
-            return true;
-    return false;
+    return layout && layout->role_bits >> role & 1;
 }
 
 static bool prepare(trace_reader *self, const trace_options *options, error_report *error) {
@@ -221,7 +217,7 @@ static bool prepare(trace_reader *self, const trace_options *options, error_repo
     }
     if (!format->has_lifecycle && !has_column(options->layout, COLUMN_ACTION))
         return true;
-    self->submitters = allocate(SUBMITTER_SETS, sizeof *self->submitters, error);
+    self->submitters = allocate(1, sizeof *self->submitters, error);
     return self->submitters && device_table_init(&self->other_devices, error) &&
            choose_counted_action(self, error) && reissue_filter_init(&self->reissues, error);
 }

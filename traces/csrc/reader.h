@@ -62,7 +62,7 @@ typedef struct {
     uint64_t foreign_lines, first_foreign_line;
     uint64_t open_ended_line; /* the last, if it ends in a number with no newline after it */
     uint64_t lost_events;     /* by the tracer's own account */
-    uint64_t without_op, rounded_numbers, clock_wraps;
+    uint64_t without_op, rounded_numbers, clock_wraps, waits;
 } trace_findings;
 
 typedef struct {

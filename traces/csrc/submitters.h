@@ -7,29 +7,38 @@
 #include "common/csrc/random.h"
 #include "traces/csrc/trace_file.h"
 
-enum { SUBMITTER_SETS = 1 << 12, SUBMITTERS_IN_A_SET = 7 };
+enum { REMEMBERED_SUBMITTERS = 1 << 14, SUBMITTER_CHAINS = 1 << 13 };
 
-/* A new entry takes the place of the oldest. */
 typedef struct {
-    uint32_t tags[SUBMITTERS_IN_A_SET], processes[SUBMITTERS_IN_A_SET];
-    uint64_t added;
-} submitter_set;
+    uint64_t older; /* the number of the next in its hash chain */
+    uint32_t tag, process;
+} submitter;
+
+typedef struct {
+    submitter ring[REMEMBERED_SUBMITTERS];
+    uint64_t chains[SUBMITTER_CHAINS];
+    uint64_t count; /* they are numbered from 1 */
+} submitter_log;
 
 /* Notes a queue event, or gives an issue the process of the latest one that began at its offset. */
-static inline void credit_submitter(submitter_set *sets, trace_event *seen) {
-    if (seen->action > TRACE_QUEUE || seen->request.op >= OP_FLUSH)
+static inline void credit_submitter(submitter_log *log, trace_event *seen) {
+    const block_request *request = &seen->request;
+    if (seen->action > TRACE_QUEUE || request->op >= OP_FLUSH)
         return;
-    uint64_t hash = mix_bits(seen->request.offset_bytes + ((uint64_t)seen->request.device << 40) + seen->request.op);
-    submitter_set *set = &sets[hash % SUBMITTER_SETS];
-    uint32_t tag = (uint32_t)(hash >> 32) | 1;
-    size_t place = SUBMITTERS_IN_A_SET;
-    for (size_t index = 0; index < SUBMITTERS_IN_A_SET; index++)
-        place = set->tags[index] == tag ? index : place;
-    if (seen->action == TRACE_ISSUE) {
-        seen->process = place < SUBMITTERS_IN_A_SET ? set->processes[place] : seen->process;
+    uint64_t hash = mix_bits(request->offset_bytes + ((uint64_t)request->device << 40) + request->op);
+    uint64_t *chain = &log->chains[hash % SUBMITTER_CHAINS];
+    uint32_t tag = (uint32_t)(hash >> 32);
+    if (seen->action == TRACE_QUEUE) {
+        log->ring[++log->count % REMEMBERED_SUBMITTERS] = (submitter){*chain, tag, seen->process};
+        *chain = log->count;
         return;
     }
-    place = place < SUBMITTERS_IN_A_SET ? place : set->added++ % SUBMITTERS_IN_A_SET;
-    set->tags[place] = tag;
-    set->processes[place] = seen->process;
+    for (uint64_t number = *chain; number && log->count - number < REMEMBERED_SUBMITTERS;) {
+        const submitter *queued = &log->ring[number % REMEMBERED_SUBMITTERS];
+        if (queued->tag == tag) {
+            seen->process = queued->process;
+            return;
+        }
+        number = queued->older;
+    }
 }

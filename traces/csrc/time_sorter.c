@@ -16,10 +16,11 @@ void sorter_free(time_sorter *sorter) {
     slab_free(&sorter->straggler_records);
 }
 
-bool sorter_push(time_sorter *sorter, const trace_event *added, error_report *error) {
+bool sorter_push(time_sorter *sorter, error_report *error) {
+    const trace_event *added = sorter_room(sorter);
     if (added->request.time_ns >= sorter->newest_ns) {
         sorter->newest_ns = added->request.time_ns;
-        sorter->ring[sorter->ring_end++ % SORT_WINDOW_EVENTS] = *added;
+        sorter->ring_end++;
         return true;
     }
     sorter->longest_step_back_ns = MAX(sorter->longest_step_back_ns, sorter->newest_ns - added->request.time_ns);
@@ -30,16 +31,16 @@ bool sorter_push(time_sorter *sorter, const trace_event *added, error_report *er
     return event_queue_push(&sorter->stragglers, added->request.time_ns, 0, record, error);
 }
 
-void sorter_pop(time_sorter *sorter, trace_event *next) {
+const trace_event *sorter_pop(time_sorter *sorter) {
     /* On a tie the ring's event came first: once a time has been passed, the ring never takes it again. */
     const trace_event *oldest = &sorter->ring[sorter->ring_first % SORT_WINDOW_EVENTS];
     if (sorter->ring_first < sorter->ring_end &&
         oldest->request.time_ns <= event_queue_next_ns(&sorter->stragglers)) {
         sorter->ring_first++;
-        *next = *oldest;
-        return;
+        return oldest;
     }
     trace_event *record = event_queue_pop(&sorter->stragglers).subject;
-    *next = *record;
+    sorter->popped_straggler = *record;
     slab_give(&sorter->straggler_records, record);
+    return &sorter->popped_straggler;
 }

@@ -8,20 +8,29 @@
 #include "common/csrc/slab.h"
 #include "traces/csrc/trace_file.h"
 
-enum { SORT_WINDOW_EVENTS = 1 << 16 };
+/* The window is refilled when it has shrunk to the reach. */
+enum { SORT_REACH_EVENTS = 1 << 16, SORT_WINDOW_EVENTS = SORT_REACH_EVENTS + 256 };
 
 typedef struct {
     trace_event *ring;
     uint64_t ring_first, ring_end;
     event_queue stragglers;
     slab straggler_records;
+    trace_event popped_straggler;
     int64_t newest_ns, longest_step_back_ns;
 } time_sorter;
 
 bool sorter_init(time_sorter *sorter, error_report *error);
 void sorter_free(time_sorter *sorter);
-bool sorter_push(time_sorter *sorter, const trace_event *added, error_report *error);
-void sorter_pop(time_sorter *sorter, trace_event *next);
+
+/* An event is written here and then pushed, which saves a copy. The window must not be full. */
+static inline trace_event *sorter_room(time_sorter *sorter) {
+    return &sorter->ring[sorter->ring_end % SORT_WINDOW_EVENTS];
+}
+
+bool sorter_push(time_sorter *sorter, error_report *error);
+/* The event lasts until the next call. */
+const trace_event *sorter_pop(time_sorter *sorter);
 
 /* An event that will probably be taken after so many others, to prefetch for. It may be stale. */
 static inline const trace_event *sorter_foresee(const time_sorter *sorter, size_t later) {

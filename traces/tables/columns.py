@@ -43,7 +43,15 @@ _TIME_UNITS_NS = {
     )
     for word in words.split()
 }
-_SIZE_UNITS_BYTES = {"b": 1, "byte": 1, "bytes": 1, "kb": KIB, "kib": KIB, "sector": SECTOR_BYTES, "sectors": SECTOR_BYTES}
+_SIZE_UNITS_BYTES = {
+    "b": 1,
+    "byte": 1,
+    "bytes": 1,
+    "kb": KIB,
+    "kib": KIB,
+    "sector": SECTOR_BYTES,
+    "sectors": SECTOR_BYTES,
+}
 _UNITS = {"time": _TIME_UNITS_NS, "latency": _TIME_UNITS_NS, "offset": _SIZE_UNITS_BYTES, "size": _SIZE_UNITS_BYTES}
 _COUNTS_BLOCKS = re.compile(r"lba|lbn|sector|blkno|blockno|blocks?$")
 _OP = re.compile(r"(?i:read|write|discard|flush|trim|unmap|rd|wr|f?sync|datasync|[rwdtfn])|F?[RWDNF][EFASMUB]*")

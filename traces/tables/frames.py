@@ -16,6 +16,7 @@ from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.tables.columns import choose_columns
 from ssdtwin.traces.tables.layout import Layout
 from ssdtwin.traces.tables.units import TIME_UNITS_NS
+from ssdtwin.traces.writing.arrow_table import PARQUET_VERSION, PARQUET_VERSION_KEY
 
 _BATCH_ROWS, _SAMPLE_ROWS = 2**15, 2**11
 
@@ -29,18 +30,21 @@ class _Table:
     batches: Callable[[Sequence[int], int], Iterator[list[Any]]]
 
 
-def _of_parquet(file: Any, stack: ExitStack) -> _Table:
+def _of_parquet(file: Any, name: str, stack: ExitStack) -> _Table:
     import pyarrow.parquet as pq
 
     parquet = stack.enter_context(pq.ParquetFile(file, buffer_size=2**20))
     names = parquet.schema_arrow.names
+    version = (parquet.schema_arrow.metadata or {}).get(PARQUET_VERSION_KEY.encode(), b"1").decode(errors="replace")
+    if version != str(PARQUET_VERSION):
+        raise InputError(f"{name}: is a trace of format {version}, which a later ssdtwin wrote; upgrade this one")
 
     def batches(places: Sequence[int], rows: int) -> Iterator[list[Any]]:
         chosen = [names[place] for place in places]
         # A reader of all the groups would keep each one in memory.
         for group in range(parquet.num_row_groups):
             for batch in parquet.iter_batches(rows, [group], chosen, use_threads=False):
-                yield [batch.column(name) for name in chosen]
+                yield [batch.column(each) for each in chosen]
 
     return _Table(names, parquet.metadata.num_rows, batches)
 
@@ -87,10 +91,12 @@ def _failures_named(name: str) -> Iterator[None]:
         raise InputError(f"{name}: cannot read its columns ({error}); it may be damaged, or of odd types") from None
 
 
-def rows_as_text(source: Any, name: str, format_name: str, options: TraceOptions, stack: ExitStack) -> tuple[Layout, Content]:
+def rows_as_text(
+    source: Any, name: str, format_name: str, options: TraceOptions, stack: ExitStack
+) -> tuple[Layout, Content]:
     """`source` is an open Parquet file, or a frame."""
     with _failures_named(name):
-        table = _of_parquet(source, stack) if format_name == "parquet" else _of_frame(source)
+        table = _of_parquet(source, name, stack) if format_name == "parquet" else _of_frame(source)
         if not table.row_count:
             raise InputError(f"{name}: the trace is empty; it has no rows")
         first = cache(lambda place: next(table.batches([place], _SAMPLE_ROWS))[0])

@@ -42,6 +42,7 @@ class Layout:
             "column_count": self.column_count,
             "number_count": sum(role in _NUMBER_ROLES for role in self.columns),
             "roles": roles,
+            "role_bits": sum(1 << role for role in set(roles)),
             "time_unit_ns": self.units.time_ns,
             "latency_unit_ns": self.units.latency_ns,
             "offset_unit_bytes": self.units.offset_bytes,

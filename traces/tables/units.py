@@ -14,7 +14,13 @@ TIME_UNITS_NS = {"ns": 1, "100ns": 100, "us": 10**3, "ms": 10**6, "s": NS_PER_S}
 _TIME_WORDS = {1: "nanoseconds", 100: "100 ns ticks", 10**3: "microseconds", 10**6: "milliseconds", NS_PER_S: "seconds"}
 _NUMBER = re.compile(r"[-+]?(?=[.,]?\d)\d*(?:[.,](\d*))?(?:[eE]([-+]?\d{1,3}))?", re.ASCII)
 # Clocks that read between 2001 and 2063: Unix's in four units, and that of Windows.
-_EPOCHS = ((1e9, 2.9e9, NS_PER_S), (1e12, 2.9e12, 10**6), (1e15, 2.9e15, 10**3), (1e18, 2.9e18, 1), (1.26e17, 1.46e17, 100))
+_EPOCHS = (
+    (1e9, 2.9e9, NS_PER_S),
+    (1e12, 2.9e12, 10**6),
+    (1e15, 2.9e15, 10**3),
+    (1e18, 2.9e18, 1),
+    (1.26e17, 1.46e17, 100),
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,9 @@ def given_units(options: TraceOptions) -> dict[str, int]:
         for role, unit in times.items()
         if unit is not None
     }
-    return given | {role: size_option(f"--{role}-unit", unit, 1, GIB) or 1 for role, unit in sizes.items() if unit is not None}
+    return given | {
+        role: size_option(f"--{role}-unit", unit, 1, GIB) or 1 for role, unit in sizes.items() if unit is not None
+    }
 
 
 def _has_fraction(text: str) -> bool:

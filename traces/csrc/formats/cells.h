@@ -27,30 +27,33 @@ static inline bool ends_cell(char character, char separator) {
 /* A doubled quote stays doubled. Returns the place after the closing quote, or NULL if there is none. */
 const char *take_quoted_cell(const char *quote, cell *item);
 
-/* Leaves the cursor at the separator or the newline. False if a quote is left open. */
+/* Leaves the cursor at the separator or the newline. False if a quote is left open, or spaces end the line. */
 __attribute__((always_inline)) static inline bool take_cell(const char **cursor, char separator, cell *item) {
-    const char *at = after_padding(*cursor, separator);
-    if (UNLIKELY(*at == '"')) {
-        at = take_quoted_cell(at, item);
-        if (!at)
+    const char *at = *cursor;
+    if (!is_digit(*at)) {
+        at = after_padding(at, separator);
+        if (UNLIKELY(*at == '"')) {
+            at = take_quoted_cell(at, item);
+            if (!at)
+                return false;
+            *cursor = separator == ' ' ? at : after_padding(at, separator);
+            return ends_cell(**cursor, separator);
+        }
+        if (UNLIKELY(*at == '\n' && separator == ' '))
             return false;
-        *cursor = separator == ' ' ? at : after_padding(at, separator);
-        return ends_cell(**cursor, separator);
     }
     item->start = at;
     item->is_quoted = false;
     const char *digits_end = is_digit(*at) ? read_digits(at, &item->whole) : NULL;
-    if (digits_end && (*digits_end == separator || *digits_end == '\n')) {
-        item->end = *cursor = digits_end;
-        item->is_whole = true;
-        return true;
-    }
     at = digits_end ? digits_end : at;
-    while (!ends_cell(*at, separator))
-        at++;
     *cursor = at;
-    while (at > item->start && is_space(at[-1]))
-        at--;
+    if (*at != separator && *at != '\n') {
+        while (!ends_cell(*at, separator))
+            at++;
+        *cursor = at;
+        while (at > item->start && is_space(at[-1]))
+            at--;
+    }
     item->end = at;
     item->is_whole = at == digits_end;
     return true;

@@ -55,6 +55,10 @@ static inline uint64_t power_of_ten(unsigned up_to_nine) {
 
 /* Returns the place after the digits at `start`. Values too large for 64 bits saturate, for range checks. */
 static inline const char *read_digits(const char *start, uint64_t *value) {
+    if (!is_digit(start[1])) {
+        *value = (uint64_t)(*start - '0');
+        return start + 1;
+    }
     unsigned count = read_up_to_eight_digits(start, value);
     const char *at = start + count;
     while (count == 8) {

@@ -72,6 +72,7 @@ static line_result parse_line(trace_file *file, const char *line, trace_event *e
                                              : file->clock.last_ns + (meaning == WAIT ? (int128)offset * NS_PER_US : 0);
     if (file->clock.last_ns > MAX_TRACE_TIME_NS)
         return bad_line(file, "the time is over the limit of 73 years");
+    file->findings.waits += meaning == WAIT;
     if (meaning == WAIT)
         return LINE_IGNORED;
     note_open_number(file, cursor);

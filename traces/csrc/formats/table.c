@@ -10,27 +10,29 @@ enum { MOST_SPACES_IN_A_NAME = 7, NAME_ROOM_BYTES = 1024 };
 
 static const char TIME_PROBLEM[] = "the time is not a number such as 1200 or 1.25, or a date such as 2024-01-31T12:00:00";
 
-/* One line's values. Names are looked up only once all of it has been understood. */
+/* One line: its cells by role, and then their values. Names are looked up only once all of it is understood. */
 typedef struct {
+    cell cells[COLUMN_ROLES];
     int128 time_ns, period_ns; /* the period after which this kind of clock may wrap, or 0 */
-    uint64_t offset, size, device, major, pid;
-    cell device_name, host, process;
-    const char *last_number_end;
     bool has_no_range, has_no_op, is_other_action, has_fraction, may_be_rounded;
 } row;
+
+/* NULL if the table has no such column. */
+static cell *cell_of(const line_layout *layout, row *values, column_role role) {
+    return layout->role_bits >> role & 1 ? &values->cells[role] : NULL;
+}
 
 static char point_of(const line_layout *layout) {
     return layout->separator == ';' ? ',' : '.';
 }
 
-__attribute__((always_inline)) static inline bool read_count(const line_layout *layout, const cell *item, row *values, uint64_t *count) {
-    *count = item->whole;
-    values->last_number_end = item->end;
-    return item->is_whole || cell_as_count(item, point_of(layout), count, &values->may_be_rounded);
+/* Leaves the count in the cell's `whole`. */
+static inline bool read_count(const line_layout *layout, cell *item, row *values, uint64_t most) {
+    return (item->is_whole || cell_as_count(item, point_of(layout), &item->whole, &values->may_be_rounded)) &&
+           item->whole <= most;
 }
 
-__attribute__((always_inline)) static inline bool read_span(const line_layout *layout, const cell *item, int64_t unit_ns, row *values, decimal *span_ns) {
-    values->last_number_end = item->end;
+static inline bool read_span(const line_layout *layout, const cell *item, int64_t unit_ns, decimal *span_ns) {
     if (item->is_whole) {
         *span_ns = (decimal){.scaled = (uint128)item->whole * (uint64_t)unit_ns};
         return true;
@@ -41,11 +43,11 @@ __attribute__((always_inline)) static inline bool read_span(const line_layout *l
 
 static bool read_time(const line_layout *layout, const cell *item, row *values) {
     decimal time_ns;
-    if (read_span(layout, item, layout->time_unit_ns, values, &time_ns)) {
+    if (read_span(layout, item, layout->time_unit_ns, &time_ns)) {
         values->time_ns = *item->start == '-' ? -(int128)time_ns.scaled : (int128)time_ns.scaled;
         values->period_ns = time_ns.has_fraction ? 0 : (int128)layout->time_unit_ns << 32;
         values->has_fraction = time_ns.has_fraction;
-        values->may_be_rounded |= time_ns.may_be_rounded;
+        values->may_be_rounded = time_ns.may_be_rounded;
         return true;
     }
     bool has_date = false, is_clock = cell_as_clock(item, &values->time_ns, &has_date);
@@ -53,134 +55,138 @@ static bool read_time(const line_layout *layout, const cell *item, row *values) 
     return is_clock;
 }
 
-static bool read_latency(const line_layout *layout, const cell *item, row *values, trace_event *event) {
+static bool read_latency(const line_layout *layout, const cell *item, trace_event *event) {
     decimal latency_ns;
-    if (!read_span(layout, item, layout->latency_unit_ns, values, &latency_ns))
+    if (!read_span(layout, item, layout->latency_unit_ns, &latency_ns))
         return cell_is_missing(item);
     event->latency_ns = *item->start == '-' ? -1 : (int64_t)MIN(latency_ns.scaled, MAX_TRACE_TIME_NS);
     return latency_ns.scaled < MAX_TRACE_TIME_NS;
 }
 
 static bool read_disksim_flags(const cell *item, block_request *request) {
-    const char *start = item->start + (cell_length(item) > 2 && is_word(item->start, 2, "0X") ? 2 : 0);
-    for (const char *at = start; !item->is_whole && at < item->end; at++)
-        if (!isxdigit((unsigned char)*at))
+    if (!item->is_whole) {
+        const char *at = item->start + (cell_length(item) > 2 && is_word(item->start, 2, "0X") ? 2 : 0);
+        while (at < item->end && isxdigit((unsigned char)*at))
+            at++;
+        if (at < item->end || !cell_length(item))
             return false;
-    if (start == item->end)
-        return false;
-    char last = upper_case(item->end[-1]);
-    request->op = (is_digit(last) ? last - '0' : last - 'A') & 1 ? OP_READ : OP_WRITE;
+    }
+    int last_digit = is_digit(item->end[-1]) ? item->end[-1] - '0' : upper_case(item->end[-1]) - 'A';
+    request->op = last_digit & 1 ? OP_READ : OP_WRITE;
     return true;
 }
 
-/* Returns what is wrong with the cell, or NULL. */
-__attribute__((always_inline)) static inline const char *read_cell(const line_layout *layout, column_role role, const cell *item, row *values,
-                             trace_event *event) {
-    block_request *request = &event->request;
-    uint64_t flags = 0;
-    bool truth = false;
-    switch (role) {
-    case COLUMN_UNUSED:
-        return NULL;
-    case COLUMN_TIME:
-        return read_time(layout, item, values) ? NULL : TIME_PROBLEM;
-    case COLUMN_OP:
+/* This and the next few return what is wrong, or NULL. */
+static const char *read_direction(const line_layout *layout, row *values, block_request *request) {
+    const cell *item = cell_of(layout, values, COLUMN_OP);
+    if (item) {
         values->has_no_op = layout->allows_blank_op && !cell_length(item);
         return values->has_no_op || cell_as_op(item, request) ? NULL : "the op is not read, write, discard or flush";
-    case COLUMN_IS_READ:
-    case COLUMN_IS_WRITE:
-        if (!cell_as_truth(item, &truth))
-            return "the direction is not 0 or 1";
-        request->op = truth == (role == COLUMN_IS_READ) ? OP_READ : OP_WRITE;
-        return NULL;
-    case COLUMN_DISKSIM_FLAGS:
-        values->last_number_end = item->is_whole && item->whole <= 1 ? NULL : item->end;
+    }
+    if ((item = cell_of(layout, values, COLUMN_DISKSIM_FLAGS)))
         return read_disksim_flags(item, request) ? NULL : "the flags are not a hexadecimal number";
-    case COLUMN_OFFSET:
-    case COLUMN_SIZE:
-        if (read_count(layout, item, values, role == COLUMN_SIZE ? &values->size : &values->offset))
-            return NULL;
-        values->has_no_range = true;
-        return cell_is_missing(item) ? NULL
-               : role == COLUMN_SIZE ? "the size is not a whole number"
-                                     : "the offset is not a whole number";
-    case COLUMN_DEVICE:
-        values->device_name = *item;
-        values->last_number_end = item->end;
-        return NULL;
-    case COLUMN_HOST:
-        values->host = *item;
-        return NULL;
-    case COLUMN_DEVICE_NUMBER:
-        return read_count(layout, item, values, &values->device) && values->device <= UINT32_MAX
-                   ? NULL
-                   : "the device is not a number within the limit of 32 bits";
-    case COLUMN_MAJOR:
-        values->major = item->whole;
-        return item->is_whole && item->whole < 1 << 12 ? NULL : "the major number is not one of a device";
-    case COLUMN_MINOR:
-        values->device = item->whole;
-        return item->is_whole && item->whole < 1 << 20 ? NULL : "the minor number is not one of a device";
-    case COLUMN_LATENCY:
-        return read_latency(layout, item, values, event) ? NULL : "the latency is not a number below 73 years";
-    case COLUMN_PID:
-        if (read_count(layout, item, values, &values->pid))
-            return values->pid <= UINT32_MAX ? NULL : "the pid is over the limit of 32 bits";
-        values->pid = 0;
-        return cell_is_missing(item) ? NULL : "the pid is not a number";
-    case COLUMN_PROCESS:
-        values->process = *item;
-        return NULL;
-    case COLUMN_FLAGS:
-        if (!read_count(layout, item, values, &flags) || flags > (REQUEST_PREFLUSH | REQUEST_FUA))
+    bool truth = false, means_read = cell_of(layout, values, COLUMN_IS_READ);
+    item = cell_of(layout, values, means_read ? COLUMN_IS_READ : COLUMN_IS_WRITE);
+    if (!item || !cell_as_truth(item, &truth))
+        return "the direction is not 0 or 1";
+    request->op = truth == means_read ? OP_READ : OP_WRITE;
+    return NULL;
+}
+
+static const char *read_range(const line_layout *layout, row *values) {
+    cell *offset = &values->cells[COLUMN_OFFSET], *size = &values->cells[COLUMN_SIZE];
+    bool has_offset = read_count(layout, offset, values, UINT64_MAX);
+    bool has_size = read_count(layout, size, values, UINT64_MAX);
+    values->has_no_range = !has_offset || !has_size;
+    return !has_offset && !cell_is_missing(offset) ? "the offset is not a whole number"
+           : !has_size && !cell_is_missing(size)   ? "the size is not a whole number"
+                                                   : NULL;
+}
+
+static const char *read_device_number(const line_layout *layout, row *values, block_request *request) {
+    cell *number = cell_of(layout, values, COLUMN_DEVICE_NUMBER);
+    cell *major = cell_of(layout, values, COLUMN_MAJOR), *minor = cell_of(layout, values, COLUMN_MINOR);
+    if (number) {
+        if (!read_count(layout, number, values, UINT32_MAX))
+            return "the device is not a number within the limit of 32 bits";
+        request->device = (uint32_t)number->whole;
+    } else if (major && minor) {
+        if (!read_count(layout, major, values, (1 << 12) - 1) || !read_count(layout, minor, values, (1 << 20) - 1))
+            return "the major and minor numbers are not those of a device";
+        request->device = (uint32_t)(major->whole << 20 | minor->whole);
+    }
+    request->queue = (uint16_t)request->device;
+    return NULL;
+}
+
+static const char *read_details(const line_layout *layout, row *values, trace_event *event) {
+    cell *item = cell_of(layout, values, COLUMN_LATENCY);
+    if (item && !read_latency(layout, item, event))
+        return "the latency is not a number below 73 years";
+    if ((item = cell_of(layout, values, COLUMN_PID)) && !read_count(layout, item, values, UINT32_MAX)) {
+        if (!cell_is_missing(item))
+            return "the pid is not a number within the limit of 32 bits";
+        item->whole = 0;
+    }
+    if ((item = cell_of(layout, values, COLUMN_FLAGS))) {
+        if (!read_count(layout, item, values, REQUEST_PREFLUSH | REQUEST_FUA))
             return "the flags are not 0, 1 (flush first), 2 (FUA) or 3";
-        request->flags |= (uint8_t)flags;
-        return NULL;
-    case COLUMN_ACTION:
-        values->is_other_action = cell_length(item) != 1 || !action_of_letter(*item->start, &event->action);
-        return NULL;
+        event->request.flags |= (uint8_t)item->whole;
     }
     return NULL;
 }
 
 /* Where spaces separate the columns, the process's name has `name_words` of them. */
-static const char *read_row(const line_layout *layout, const char *cursor, int name_words, row *values,
-                            trace_event *event) {
-    *event = (trace_event){.action = TRACE_ISSUE, .latency_ns = -1};
-    *values = (row){0};
-    const char separator = layout->separator, *first_problem = NULL;
-    for (uint32_t column = 0; column < layout->column_count; column++) {
-        column_role role = layout->roles[column];
-        if (UNLIKELY(role == COLUMN_PROCESS && !name_words))
+static const char *split_row(const line_layout *layout, const char *cursor, int name_words, row *values) {
+    const char separator = layout->separator;
+    bool has_ended = false;
+    for (const column_role *role = layout->roles, *end = role + layout->column_count; role < end; role++) {
+        cell *item = &values->cells[*role];
+        if (UNLIKELY(name_words != 1) && *role == COLUMN_PROCESS) {
+            *item = (cell){.start = after_spaces(cursor), .end = after_spaces(cursor)};
+            const char *word = NULL;
+            size_t length = 0;
+            for (int words = 0; words < name_words && take_word(&cursor, &word, &length); words++)
+                item->end = cursor;
             continue;
-        if (separator == ' ' ? *(cursor = after_spaces(cursor)) == '\n' : column && *cursor++ != separator)
-            return first_problem ? first_problem : "it has fewer";
-        cell item;
-        item.whole = 0;
-        if (!take_cell(&cursor, separator, &item))
-            return "a quote is out of place";
-        const char *word = NULL;
-        size_t length = 0;
-        for (int words = 1; role == COLUMN_PROCESS && words < name_words && take_word(&cursor, &word, &length); words++)
-            item.end = cursor;
-        const char *problem = read_cell(layout, role, &item, values, event);
-        first_problem = first_problem ? first_problem : problem;
+        }
+        if (has_ended || !take_cell(&cursor, separator, item))
+            return has_ended || *after_spaces(cursor) == '\n' ? "it has fewer" : "a quote is out of place";
+        has_ended = *cursor == '\n';
+        cursor += !has_ended;
     }
-    while (is_space(*cursor) || *cursor == separator)
+    while (!has_ended && (is_space(*cursor) || *cursor == separator))
         cursor++;
+    return *cursor == '\n' || layout->allows_more_columns ? NULL : "it has more";
+}
+
+static const char *read_row(const line_layout *layout, const char *line, int name_words, row *values,
+                            trace_event *event) {
+    const char *problem = split_row(layout, line, name_words, values);
+    if (problem)
+        return problem;
+    *event = (trace_event){.action = TRACE_ISSUE, .latency_ns = -1};
+    values->time_ns = values->period_ns = 0;
+    values->has_no_op = values->has_fraction = values->may_be_rounded = false;
+    const cell *item = cell_of(layout, values, COLUMN_ACTION);
+    values->is_other_action = item && (cell_length(item) != 1 || !action_of_letter(*item->start, &event->action));
     if (values->is_other_action)
         return NULL;
-    return first_problem ? first_problem : *cursor == '\n' || layout->allows_more_columns ? NULL : "it has more";
+    if ((item = cell_of(layout, values, COLUMN_TIME)) && !read_time(layout, item, values))
+        return TIME_PROBLEM;
+    problem = read_direction(layout, values, &event->request);
+    problem = problem ? problem : read_range(layout, values);
+    problem = problem ? problem : read_device_number(layout, values, &event->request);
+    return problem ? problem : read_details(layout, values, event);
 }
 
 static bool read_row_with_spaced_name(const line_layout *layout, const char *line, row *values, trace_event *event) {
-    bool has_name = false;
-    for (uint32_t column = 0; column < layout->column_count; column++)
-        has_name |= layout->separator == ' ' && layout->roles[column] == COLUMN_PROCESS;
-    for (int words = 2; has_name && words <= MOST_SPACES_IN_A_NAME + 1; words++)
+    if (layout->separator != ' ' || !cell_of(layout, values, COLUMN_PROCESS))
+        return false;
+    for (int words = 2; words <= MOST_SPACES_IN_A_NAME + 1; words++)
         if (!read_row(layout, line, words, values, event))
             return true;
-    return has_name && !read_row(layout, line, 0, values, event);
+    return !read_row(layout, line, 0, values, event);
 }
 
 /* Counts from the first reading, and goes on past the end of a 32-bit counter or of a day. */
@@ -201,16 +207,31 @@ static int128 continue_clock(trace_file *file, const row *values) {
 }
 
 static uint32_t number_of_name(name_table *names, uint64_t pid, const cell *first, const cell *name) {
+    if (!name)
+        return name_table_number(names, (uint32_t)pid, "", 0);
+    cell plain = *name;
+    /* A name that looks like a formula is written after an apostrophe, to keep it text in a spreadsheet. */
+    plain.start += *name->start == '\'' && cell_length(name) > 1 && name->start[1] && strchr("=+-@", name->start[1]);
     if (!first && !name->is_quoted)
-        return name_table_number(names, (uint32_t)pid, name->start ? name->start : "", cell_length(name));
+        return name_table_number(names, (uint32_t)pid, plain.start, cell_length(&plain));
     char text[NAME_ROOM_BYTES];
     size_t length = first ? cell_append_text(first, text, 0, sizeof text / 2) : 0;
     if (first)
         text[length++] = '_';
-    return name_table_number(names, (uint32_t)pid, text, cell_append_text(name, text, length, sizeof text));
+    return name_table_number(names, (uint32_t)pid, text, cell_append_text(&plain, text, length, sizeof text));
 }
 
-static const char *complete_event(trace_file *file, const row *values, trace_event *event) {
+/* A cut matters if it can change the last cell's value and leave it valid. */
+static void note_last_cell(trace_file *file, const row *values) {
+    column_role role = file->layout->roles[file->layout->column_count - 1];
+    const cell *last = &values->cells[role];
+    bool is_bit = role >= COLUMN_IS_READ && role <= COLUMN_DISKSIM_FLAGS && last->is_whole &&
+                  last->whole <= 1;
+    if (role != COLUMN_UNUSED && role != COLUMN_OP && !is_bit)
+        note_open_number(file, last->end);
+}
+
+static const char *complete_event(trace_file *file, row *values, trace_event *event) {
     const line_layout *layout = file->layout;
     block_request *request = &event->request;
     if (UNLIKELY(values->has_fraction && layout->time_must_be_whole))
@@ -220,24 +241,24 @@ static const char *complete_event(trace_file *file, const row *values, trace_eve
     if (time_ns > MAX_TRACE_TIME_NS || time_ns < -MAX_TRACE_TIME_NS)
         return "the time is over the limit of 73 years from the first (--time-unit states the unit)";
     request->time_ns = (int64_t)time_ns;
-    request->device = (uint32_t)(values->major << 20 | values->device);
-    request->queue = (uint16_t)request->device;
-    if (values->device_name.start) {
-        request->device =
-            number_of_name(file->device_names, 0, values->host.start ? &values->host : NULL, &values->device_name);
+    const cell *device = cell_of(layout, values, COLUMN_DEVICE), *pid = cell_of(layout, values, COLUMN_PID);
+    const cell *process = cell_of(layout, values, COLUMN_PROCESS);
+    if (device) {
+        request->device = number_of_name(file->device_names, 0, cell_of(layout, values, COLUMN_HOST), device);
         request->queue = (uint16_t)(request->device ? request->device - 1 : 0);
         if (file->device_names->overflowed)
             return "the trace names over 65,536 devices; check its columns";
     }
-    if (values->pid || values->process.start)
-        event->process = number_of_name(file->processes, values->pid, NULL, &values->process);
-    const char *problem = set_range(request, (uint128)values->offset * layout->offset_unit_bytes,
-                                    values->has_no_range ? 0 : (uint128)values->size * layout->size_unit_bytes);
-    if (values->has_no_range && request->op != OP_FLUSH)
-        return "only a flush can do without an offset and a size";
+    if (pid || process)
+        event->process = number_of_name(file->processes, pid ? pid->whole : 0, NULL, process);
+    if (UNLIKELY(file->line_is_unterminated))
+        note_last_cell(file, values);
     file->findings.rounded_numbers += values->may_be_rounded && !layout->has_rows;
-    note_open_number(file, values->last_number_end);
-    return problem;
+    if (UNLIKELY(values->has_no_range))
+        return set_range(request, 0, 0) || request->op != OP_FLUSH ? "only a flush can do without an offset and a size"
+                                                                   : NULL;
+    return set_range(request, (uint128)values->cells[COLUMN_OFFSET].whole * layout->offset_unit_bytes,
+                     (uint128)values->cells[COLUMN_SIZE].whole * layout->size_unit_bytes);
 }
 
 /* A damaged request is an error, whereas a title or a trailer is only skipped. */
