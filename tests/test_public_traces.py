@@ -64,11 +64,10 @@ def test_counts(name):
     answers = pd.read_csv(shared("traces/EXPECTED.tsv"), sep="\t", index_col=[0, 1]).loc[name]
     counted, timed = (answers.loc[event] for event in CAPTURES[name])
     trace = shared(f"traces/{name.removesuffix('/*')}")
+    folder = name.split("/")[0]
     units = {"size_unit": "4k"} if "flashsim" in name else {}
     info = ssdtwin.trace_info(trace, **units)
-    assert info.format == {"blktrace-bin": "blktrace", "blkparse-text": "blkparse"}.get(
-        folder := name.split("/")[0], folder
-    )
+    assert info.format == {"blktrace-bin": "blktrace", "blkparse-text": "blkparse"}.get(folder, folder)
     assert len(info.devices) == counted.devices
     precision_s = 5e-7 if folder == "fiu" else 1e-9
     for result in (info, ssdtwin.replay(trace, shared("devices/crosscheck.toml"), **units)):

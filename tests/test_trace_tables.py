@@ -35,7 +35,8 @@ def said(trace, **options):
         ("time;type;offset;size\n0,5;Read;4096;8192\n0,500002;Write;12288;4096\n", {}, "op=type"),
         (',time_ns,op,offset,size\n0,"0","read","4096.0",8192.0\n1,2e3,write,0x3000,4096\n', {}, "offsets were"),
         (
-            "time op offset size\n2024-01-31T23:59:59.999999Z R 4096 8192\n2024-02-01T01:00:00.000001+01:00 W 12288 4096\n",
+            "time op offset size\n2024-01-31T23:59:59.999999Z R 4096 8192\n"
+            "2024-02-01T01:00:00.000001+01:00 W 12288 4096\n",
             {},
             "",
         ),

@@ -94,7 +94,8 @@ FORMATS = {
         "biosnoop",
         _lines(
             lambda r: (
-                f"{_seconds(r.time_ns + r.latency_ns, 6):<11} my app    4321 sdb {_letter(r)} {r.offset // 512:<10} {r.size:<7} {r.latency_ns / 1e6:6.2f}"
+                f"{_seconds(r.time_ns + r.latency_ns, 6):<11} my app    4321 sdb {_letter(r)} "
+                f"{r.offset // 512:<10} {r.size:<7} {r.latency_ns / 1e6:6.2f}"
             ),
             "TIME(s)     COMM      PID  DISK T SECTOR    BYTES  LAT(ms)",
         ),
@@ -104,7 +105,8 @@ FORMATS = {
         "msr",
         _lines(
             lambda r: (
-                f"{128166372003061629 + r.time_ns // 100},web,2,{r.op.title()},{r.offset},{r.size},{r.latency_ns // 100}"
+                f"{128166372003061629 + r.time_ns // 100},web,2,{r.op.title()},"
+                f"{r.offset},{r.size},{r.latency_ns // 100}"
             )
         ),
         has_latency=True,
@@ -124,7 +126,8 @@ FORMATS = {
         "systor",
         _lines(
             lambda r: (
-                f"{_seconds(1456095145 * 10**9 + r.time_ns)},{_seconds(r.latency_ns)},{_letter(r)},4,{r.offset},{r.size}"
+                f"{_seconds(1456095145 * 10**9 + r.time_ns)},{_seconds(r.latency_ns)},"
+                f"{_letter(r)},4,{r.offset},{r.size}"
             ),
             "Timestamp,Response,IOType,LUN,Offset,Size",
         ),

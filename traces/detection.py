@@ -51,7 +51,7 @@ def _seekable(content: Content, stack: ExitStack) -> Any:
     """Parquet is read from its end, so one that is packed or piped is first copied."""
     if content.descriptor >= 0:
         return stack.enter_context(open(content.descriptor, "rb", closefd=False))
-    copy = stack.enter_context(tempfile.TemporaryFile())
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     copy.writelines(piece for piece, _ in content.pieces())
     return copy
 

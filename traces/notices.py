@@ -44,7 +44,7 @@ def _times(facts: Any) -> Iterator[str]:
         yield f"the clock wrapped {wraps}, as a 32-bit counter or a time of day does, and was carried on"
     if facts.longest_step_back_ns > _USUAL_STEP_BACK_NS:
         step = format_time(facts.longest_step_back_ns / NS_PER_S)
-        yield f"times step back by up to {step}, and were sorted; captures that were joined are thus laid over each other"
+        yield f"times step back by up to {step}, and were sorted, so captures that were joined now overlap"
     if facts.too_late_to_sort:
         moved = format_count(facts.too_late_to_sort, "request")
         yield f"{moved} came over 65,536 events out of order, and took the time of the request before; sort the file"
@@ -72,7 +72,8 @@ def _gaps(facts: Any) -> Iterator[str]:
             f"events ({names}); a device on top of another has none, and its requests count on the lower one"
         )
     if facts.findings.lost_events:
-        yield f"the tracer lost {format_count(facts.findings.lost_events, 'event')}; capture with larger buffers (blktrace -b)"
+        lost = format_count(facts.findings.lost_events, "event")
+        yield f"the tracer lost {lost}; capture with larger buffers (blktrace -b)"
     unmatched = facts.completions_without_issue + facts.issues_without_completion
     if facts.completions and unmatched > max(_IN_FLIGHT_AT_THE_ENDS, facts.completions / 100):
         yield (

@@ -19,7 +19,7 @@ typedef struct {
     file_writer *log;
     uint64_t issued, outstanding;
     int64_t uncounted_ns; /* recorded times leave this much out */
-    bool muted; /* completions are not recorded */
+    bool muted;           /* completions are not recorded */
     error_report *error;
 } driver;
 
@@ -61,7 +61,8 @@ static inline void wrap_into_capacity(driver_run *run, block_request *request) {
 static inline bool issue(driver *self, block_request *request, uint32_t source) {
     wrap_into_capacity(self->run, request);
     const device *drive = self->run->drive;
-    bool waits = self->outstanding >= drive->queue_depth || (request->time_ns < drive->now_ns && !drive->is_real);
+    bool waits =
+        self->outstanding >= drive->queue_depth || (request->time_ns < drive->now_ns && !drive->is_real);
     self->run->held_back += waits && !(request->flags & REQUEST_WARM_UP);
     self->outstanding++;
     return device_submit(self->run->drive, request, self->issued++ << SOURCE_BITS | source, self->error);
@@ -79,7 +80,8 @@ static inline advance_result collect(driver *self, int64_t until_ns, device_comp
         done->completed_ns -= self->uncounted_ns;
         statistics_record(self->run->statistics, &done->request, done->completed_ns, done->part_ns);
         if (self->log)
-            request_log_line(self->log, done->tag >> SOURCE_BITS, done, self->run->logs_sources ? (int)source_of(done) : -1);
+            request_log_line(self->log, done->tag >> SOURCE_BITS, done,
+                             self->run->logs_sources ? (int)source_of(done) : -1);
     } else if (result == ADVANCE_REACHED && until_ns == NEVER_NS) {
         FAIL(self->error, ERROR_SYSTEM,
              "the model stopped with requests unfinished; please report this as a bug");

@@ -86,17 +86,18 @@ static bool discard(real_device *self, const block_request *request) {
     uint64_t end = (request->offset_bytes + request->size_bytes) / block_bytes * block_bytes;
     uint64_t range[] = {start, end - start};
     int descriptor = self->file.descriptor;
-    if (end <= start || !(self->target->is_block_device
-                              ? ioctl(descriptor, BLKDISCARD, range)
-                              : fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start,
-                                          (off_t)range[1])))
+    if (end <= start ||
+        !(self->target->is_block_device ? ioctl(descriptor, BLKDISCARD, range)
+                                        : fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                                    (off_t)start, (off_t)range[1])))
         return true;
     self->facts.discards_refused++;
     return errno == EOPNOTSUPP || FAIL_ERRNO(&self->base.error, errno, "discard", self->target->path);
 }
 
 static io_request transfer_of(real_device *self, const block_request *request) {
-    uint64_t block_bytes = self->target->block_bytes, start = request->offset_bytes / block_bytes * block_bytes;
+    uint64_t block_bytes = self->target->block_bytes,
+             start = request->offset_bytes / block_bytes * block_bytes;
     uint64_t size_bytes =
         (request->offset_bytes + request->size_bytes - start + block_bytes - 1) / block_bytes * block_bytes;
     self->facts.widened += size_bytes != request->size_bytes;
@@ -175,7 +176,8 @@ static bool advance(device *drive, int64_t until_ns, device_completion *completi
         if (fifo_first(&self->finished))
             break;
         int64_t left_ns = until_ns - read_clock(self);
-        if (left_ns <= 0 || (!self->in_flight && until_ns == NEVER_NS) || !job_continues(self->job, &drive->error))
+        if (left_ns <= 0 || (!self->in_flight && until_ns == NEVER_NS) ||
+            !job_continues(self->job, &drive->error))
             return false;
         if (!self->in_flight && left_ns > POLLED_NS)
             nanosleep(&(struct timespec){.tv_nsec = MIN(left_ns - POLLED_NS, LONGEST_SLEEP_NS)}, NULL);
@@ -215,8 +217,8 @@ static bool prepare(real_device *self, error_report *error) {
     for (uint32_t slot = 0; slot < self->facts.depth; slot++)
         self->free_slots[slot] = slot;
     for (size_t op = 0; op < COUNT_OF(self->buffers); op++) {
-        void *bytes =
-            mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        void *bytes = mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (bytes == MAP_FAILED)
             return FAIL_MEMORY(error);
         self->buffers[op].bytes = bytes;

@@ -1,4 +1,5 @@
-/* A file or a block device behind the interface of a model, so that the same drivers feed it. Its clock is real. */
+/* A file or a block device behind the interface of a model, so that the same drivers feed it. Its clock is
+ * real. */
 #pragma once
 
 #include "common/csrc/job.h"

@@ -20,10 +20,11 @@ bool capture_rewind(capture *self, error_report *error) {
     return true;
 }
 
-bool capture_open(capture *self, const trace_source *sources, size_t source_count, const trace_options *options,
-                  error_report *error) {
+bool capture_open(capture *self, const trace_source *sources, size_t source_count,
+                  const trace_options *options, error_report *error) {
     *self = (capture){.parts = allocate(source_count, sizeof *self->parts, error)};
-    if (!self->parts || !name_table_init(&self->processes, error) || !name_table_init(&self->device_names, error))
+    if (!self->parts || !name_table_init(&self->processes, error) ||
+        !name_table_init(&self->device_names, error))
         return false;
     const trace_format *format = options->layout ? &TABLE_FORMAT : trace_format_named(options->format);
     if (!format)

@@ -18,8 +18,8 @@ typedef struct {
 } capture;
 
 /* Close it even if this fails. */
-bool capture_open(capture *self, const trace_source *sources, size_t source_count, const trace_options *options,
-                  error_report *error);
+bool capture_open(capture *self, const trace_source *sources, size_t source_count,
+                  const trace_options *options, error_report *error);
 void capture_close(capture *self);
 bool capture_rewind(capture *self, error_report *error);
 read_result capture_next(capture *self, trace_event *next, error_report *error);

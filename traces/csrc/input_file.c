@@ -30,7 +30,8 @@ bool input_rewind(input_file *input, error_report *error) {
 static ptrdiff_t read_some(input_file *input, char *into, size_t capacity, error_report *error) {
     const trace_source *source = &input->source;
     if (source->decoder)
-        return source->decoder(source->number, input->read_bytes, into, capacity, &input->consumed_bytes, error);
+        return source->decoder(source->number, input->read_bytes, into, capacity, &input->consumed_bytes,
+                               error);
     ssize_t got = 0;
     do
         got = pread(source->descriptor, into, capacity, (off_t)input->read_bytes);

@@ -22,7 +22,8 @@ void name_table_free(name_table *table) {
 }
 
 static bool is_named(const trace_name *name, uint32_t pid, const char *text, size_t length) {
-    return name->pid == pid && name->length == length && !memcmp(name->text, text, MIN(length, TRACE_NAME_BYTES));
+    return name->pid == pid && name->length == length &&
+           !memcmp(name->text, text, MIN(length, TRACE_NAME_BYTES));
 }
 
 static void set_text(trace_name *name, const char *text, size_t length) {

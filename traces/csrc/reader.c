@@ -1,6 +1,6 @@
 /*
- * The reader's pipeline: capture -> keep the chosen devices -> sort by time -> drop repeated issues -> keep the
- * chosen window and processes -> count and place on devices.
+ * The reader's pipeline: capture -> keep the chosen devices -> sort by time -> drop repeated issues -> keep
+ * the chosen window and processes -> count and place on devices.
  */
 #include "traces/csrc/reader.h"
 
@@ -106,7 +106,8 @@ static read_result next_distinct(trace_reader *self, block_request *request, req
             return READ_EVENT;
         }
         if (next) {
-            reissue_filter_prefetch(&self->reissues, &sorter_foresee(&self->sorter, PREFETCH_EVENTS)->request);
+            reissue_filter_prefetch(&self->reissues,
+                                    &sorter_foresee(&self->sorter, PREFETCH_EVENTS)->request);
             reissue_filter_push(&self->reissues, next);
             if (reissue_filter_count(&self->reissues) < REISSUE_WINDOW)
                 continue;
@@ -148,8 +149,9 @@ static read_result next_chosen(trace_reader *self, block_request *request, reque
         read_result result = next_distinct(self, request, detail, error);
         if (result != READ_EVENT)
             return result;
-        bool is_chosen = !self->only_processes.count ||
-                         selection_has_name(&self->only_processes, &self->files.processes.names[detail->process]);
+        bool is_chosen =
+            !self->only_processes.count ||
+            selection_has_name(&self->only_processes, &self->files.processes.names[detail->process]);
         if (UNLIKELY(self->window_origin_ns == INT64_MAX))
             self->window_origin_ns = self->first_ns[self->facts.counted];
         int64_t since_first_ns = MAX(request->time_ns - self->window_origin_ns, 0);
@@ -165,21 +167,25 @@ static bool check_end(const trace_reader *self, error_report *error) {
     const char *device = selection_unmatched(&self->only_devices);
     const char *process = selection_unmatched(&self->only_processes);
     if (self->only_processes.count && self->files.processes.overflowed)
-        return FAIL_INPUT(error, "%s: names over %d processes, which is too many for --only-process; narrow it with --end",
-                          name_of(self), MAX_TRACE_NAMES);
+        return FAIL_INPUT(
+            error, "%s: names over %d processes, which is too many for --only-process; narrow it with --end",
+            name_of(self), MAX_TRACE_NAMES);
     if (device || process)
-        return FAIL_INPUT(error, "%s: has no request of the %s `%s`%s; `ssdtwin trace info` lists those that it has",
+        return FAIL_INPUT(error,
+                          "%s: has no request of the %s `%s`%s; `ssdtwin trace info` lists those that it has",
                           name_of(self), device ? "device" : "process", device ? device : process,
                           self->window_ended ? " before --end" : "");
     if (self->started)
         return true;
     if ((self->start_ns || self->end_ns) && self->first_ns[self->facts.counted] != INT64_MAX)
-        return FAIL_INPUT(error, "%s: has no request between --start and --end; `ssdtwin trace info` gives its duration",
-                          name_of(self));
-    return FAIL_INPUT(error,
-                      "%s: holds no reads, writes, discards or flushes; capture again while the device is in use, "
-                      "with issue events included",
-                      name_of(self));
+        return FAIL_INPUT(
+            error, "%s: has no request between --start and --end; `ssdtwin trace info` gives its duration",
+            name_of(self));
+    return FAIL_INPUT(
+        error,
+        "%s: holds no reads, writes, discards or flushes; capture again while the device is in use, "
+        "with issue events included",
+        name_of(self));
 }
 
 ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_detail *details, size_t capacity,
@@ -232,7 +238,7 @@ trace_reader *trace_open(const trace_source *sources, size_t source_count, const
                            .only_processes = {options->only_processes, options->only_process_count, 0},
                            .first_ns = {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX},
                            .window_origin_ns = INT64_MAX,
- .start_ns = options->start_ns,
+                           .start_ns = options->start_ns,
                            .end_ns = options->end_ns,
                            .expect_one_device = options->expect_one_device};
     if (capture_open(&self->files, sources, source_count, options, error) && prepare(self, options, error))

@@ -95,8 +95,8 @@ trace_reader *trace_open(const trace_source *sources, size_t source_count, const
 void trace_close(trace_reader *reader);
 
 /* Returns how many it wrote: 0 at the end, -1 on failure. `details` may be NULL. */
-ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_detail *details,
-                           size_t capacity, error_report *error);
+ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_detail *details, size_t capacity,
+                     error_report *error);
 /* Reads to the end, for the facts alone. */
 bool trace_scan(trace_reader *reader, error_report *error);
 /* Of what has been read so far. */

@@ -66,7 +66,8 @@ void reissue_filter_push(reissue_filter *filter, const trace_event *seen) {
             twin->superseded = true;
             *link = twin->older;
         }
-        *issue_numbered(filter, filter->end) = (held_issue){.request = seen->request, .older = *chain, .process = seen->process};
+        *issue_numbered(filter, filter->end) =
+            (held_issue){.request = seen->request, .older = *chain, .process = seen->process};
         *chain = filter->end++;
     } else if (twin && seen->action == TRACE_REQUEUE) {
         twin->requeued = true;

@@ -23,7 +23,8 @@ bool sorter_push(time_sorter *sorter, error_report *error) {
         sorter->ring_end++;
         return true;
     }
-    sorter->longest_step_back_ns = MAX(sorter->longest_step_back_ns, sorter->newest_ns - added->request.time_ns);
+    sorter->longest_step_back_ns =
+        MAX(sorter->longest_step_back_ns, sorter->newest_ns - added->request.time_ns);
     trace_event *record = slab_take(&sorter->straggler_records, error);
     if (!record)
         return false;

@@ -66,8 +66,9 @@ static void report_bad_line(const trace_file *file, const char *line, error_repo
                    "delete that line",
                    file->input.source.name, file->line_number, excerpt, file->problem);
     else
-        FAIL_INPUT(error, "%s, %s %" PRIu64 ": %s, in `%s`; correct or delete the %s", file->input.source.name,
-                   record_word(file), file->line_number, file->problem, excerpt, record_word(file));
+        FAIL_INPUT(error, "%s, %s %" PRIu64 ": %s, in `%s`; correct or delete the %s",
+                   file->input.source.name, record_word(file), file->line_number, file->problem, excerpt,
+                   record_word(file));
 }
 
 static bool is_blank_or_comment(const char *line) {
@@ -76,7 +77,9 @@ static bool is_blank_or_comment(const char *line) {
 }
 
 static read_result refuse_trailer(const trace_file *file, error_report *error) {
-    FAIL_INPUT(error, "%s, line %" PRIu64 ": is not a request, and not the end of the trace; correct or delete the line",
+    FAIL_INPUT(error,
+               "%s, line %" PRIu64
+               ": is not a request, and not the end of the trace; correct or delete the line",
                file->input.source.name, file->first_trailing_line);
     return READ_FAILED;
 }

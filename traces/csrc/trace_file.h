@@ -58,8 +58,8 @@ struct trace_file {
     trace_clock clock;
     uint64_t last_origin; /* blktrace: a device and a CPU, which number their own events */
     uint32_t last_sequence;
-    uint32_t version;  /* iolog */
-    char queue_event;  /* ftrace: the first letter of the event that stands for Q */
+    uint32_t version; /* iolog */
+    char queue_event; /* ftrace: the first letter of the event that stands for Q */
 };
 
 extern const trace_format BLKTRACE_FORMAT, BLKPARSE_FORMAT, FTRACE_FORMAT, PERF_SCRIPT_FORMAT, IOLOG_FORMAT,

@@ -19,7 +19,8 @@ _NAMES = {
         "command kind mode action event t",
         "is-write": "iswrite write",
         "is-read": "isread read",
-        "offset": "offset byteoffset lba slba startlba sector startsector lbn blkno blockno block address addr position pos",
+        "offset": "offset byteoffset lba slba startlba sector startsector lbn blkno blockno block "
+        "address addr position pos",
         "size": "size length len iosize requestsize reqsize bytes nbytes numbytes sectors nsectors nrsector nrsectors "
         "numsectors sectorcount blocks nblocks count bs blocksize",
         "device": "device deviceid dev devid disk diskid disknumber volume volumeid lun asu file filename",
@@ -158,9 +159,9 @@ def _refuse_incomplete(table: str, names: Sequence[str], sample: Sampler, column
                 f"with --columns is_write={column} or --columns is_read={column}"
             )
     if missing:
-        listed = ", ".join(name for name in names[:12] if name)
+        among = f" among {', '.join(filter(None, names[:12]))}" * any(names)
         raise InputError(
-            f"{table}: found no column for the {' or the '.join(missing)} of a request{f' among {listed}' * bool(listed)}; "
+            f"{table}: found no column for the {' or the '.join(missing)} of a request{among}; "
             f"if it has them, name them with --columns {','.join(f'{role}=COLUMN' for role in missing)}"
         )
 

@@ -56,6 +56,7 @@ class Job:
     description: str = ""
     host: str = ""
     oddity: str = ""
+    is_modelled: bool = False
 
     @property
     def runtime_ms(self) -> float:

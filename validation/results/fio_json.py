@@ -147,6 +147,7 @@ def _job(document: Table, entry: Table, copies: int) -> Job:
         description=str(entry.get("desc") or options.get("description", "")),
         host=f"{entry['hostname']}:{entry.get('port', '')}" if "hostname" in entry else "",
         oddity=oddity,
+        is_modelled=document.get("modelled") is True,
     )
 
 

@@ -172,6 +172,8 @@ def _points(file: str, together: list[Job]) -> Iterator[Point]:
         flags: dict[Flag, str] = {}
         if oddity := next(_oddities(members, together), None) or next(iter(doubts.oddities), None):
             flags["other-load"] = oddity
+        if any(each.is_modelled for each in members):
+            flags["modelled"] = "a model of ssdtwin made these figures, and no drive was measured"
         if doubts.guesses:
             flags["guessed"] = f"{', '.join(dict.fromkeys(doubts.guesses))}; fio 3's JSON output states the load"
         point = Point(

@@ -8,7 +8,7 @@ from ssdtwin.common.units import format_size
 if TYPE_CHECKING:
     import pandas as pd
 
-Flag = Literal["cached", "host-bound", "short", "littles-law", "guessed", "other-load"]
+Flag = Literal["cached", "host-bound", "short", "littles-law", "guessed", "other-load", "modelled"]
 
 
 @dataclass(frozen=True)

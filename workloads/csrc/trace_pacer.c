@@ -34,8 +34,9 @@ static int64_t at_speed(const pacer *self, int64_t time_ns) {
 }
 
 static bool lacks_completions(error_report *error) {
-    return FAIL_INPUT(error, "--think: a trace gives no completion times, so it does not show which gaps were "
-                             "waits for the drive; capture completions too, or use --iodepth");
+    return FAIL_INPUT(error,
+                      "--think: a trace gives no completion times, so it does not show which gaps were "
+                      "waits for the drive; capture completions too, or use --iodepth");
 }
 
 static bool keep_think_time(pacer *self, paced_request *paced, int64_t latency_ns, error_report *error) {
@@ -61,7 +62,8 @@ static bool pace(pacer *self, size_t index, paced_request *paced, error_report *
     block_request *request = &paced->request;
     int64_t time_ns = request->time_ns += self->pass_start_ns;
     if (UNLIKELY(time_ns > MAX_PACED_NS))
-        return FAIL_INPUT(error, "the replay would last over the limit of 73 years; check the unit of the times");
+        return FAIL_INPUT(error,
+                          "the replay would last over the limit of 73 years; check the unit of the times");
     if (pacing->pace == PACE_THINK && !keep_think_time(self, paced, self->details[index].latency_ns, error))
         return false;
     if (UNLIKELY(self->requests < pacing->warm_up_requests || time_ns < pacing->warm_up_ns))
@@ -113,7 +115,8 @@ paced_source *trace_pacer_open(trace_reader *reader, reopen_function reopen, con
     pacer *self = allocate(1, sizeof *self, error);
     if (!self)
         return NULL;
-    *self = (pacer){.source = {fill}, .reader = reader, .reopen = reopen, .pacing = *pacing, .last_latency_ns = -1};
+    *self = (pacer){
+        .source = {fill}, .reader = reader, .reopen = reopen, .pacing = *pacing, .last_latency_ns = -1};
     return &self->source;
 }
 

@@ -50,8 +50,8 @@ static line_result parse_line(trace_file *file, const char *line, trace_event *e
         return classify_other_line(file, line);
     if (!take_integer(&cursor, &minor) || !take_integer(&cursor, &cpu) || !take_integer(&cursor, &sequence) ||
         !take_decimal(&cursor, NS_PER_S, '.', &time_ns) || !time_ns.has_fraction ||
-        !take_integer(&cursor, &pid) || !take_word(&cursor, &word, &length) ||
-        upper_case(word[0]) < 'A' || upper_case(word[0]) > 'Z')
+        !take_integer(&cursor, &pid) || !take_word(&cursor, &word, &length) || upper_case(word[0]) < 'A' ||
+        upper_case(word[0]) > 'Z')
         return bad_line(file, "expected `major,minor cpu sequence seconds pid action`");
     if (length > 1 || !action_of_letter(upper_case(word[0]), &event->action)) {
         /* Remaps, messages and unplugs have no closing bracket, so a cut in one of them cannot be seen. */

@@ -34,8 +34,8 @@ static bool recognises(const input_file *input) {
     (decoded_record) {                                                                                       \
         FIELD(record, time_ns, 64), FIELD(record, sector, 64), FIELD(record, action, action_bits),           \
             FIELD(record, size_bytes, 32), FIELD(record, device, 32), FIELD(record, cpu, 32),                \
-            FIELD(record, sequence, 32), FIELD(record, pid, 32), FIELD(record, payload_bytes, 16), \
- sizeof(record) + FIELD(record, payload_bytes, 16)                   \
+            FIELD(record, sequence, 32), FIELD(record, pid, 32), FIELD(record, payload_bytes, 16),           \
+            sizeof(record) + FIELD(record, payload_bytes, 16)                                                \
     }
 
 /* False if the window does not hold the whole record. */
@@ -71,11 +71,11 @@ static read_result take_record(input_file *input, decoded_record *record, error_
             return READ_FAILED;
         }
         if (!recognises(input) || !decode(input, record)) {
-            FAIL_INPUT(error,
-                       "%s, byte %" PRIu64
-                       ": the trace is truncated %zu bytes into a record; copy it again, or "
-                       "keep its whole records with `truncate -s %" PRIu64 "`",
-                       input->source.name, input_position(input), input_available(input), input_position(input));
+            FAIL_INPUT(
+                error,
+                "%s, byte %" PRIu64 ": the trace is truncated %zu bytes into a record; copy it again, or "
+                "keep its whole records with `truncate -s %" PRIu64 "`",
+                input->source.name, input_position(input), input_available(input), input_position(input));
             return READ_FAILED;
         }
     }

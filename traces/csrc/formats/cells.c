@@ -81,7 +81,8 @@ static bool take_zone(const char **cursor, int *east_minutes) {
     bool has_minutes = *cursor - start > 2;
     if (**cursor == ':' && !(++*cursor, take_part(cursor, 59, 0, &minutes)))
         return false;
-    *east_minutes = (sign == '-' ? -1 : 1) * (has_minutes ? number / 100 * 60 + number % 100 : number * 60 + minutes);
+    *east_minutes =
+        (sign == '-' ? -1 : 1) * (has_minutes ? number / 100 * 60 + number % 100 : number * 60 + minutes);
     return true;
 }
 
@@ -120,7 +121,8 @@ bool cell_as_op(const cell *item, block_request *request) {
         if (!item->start[at] || !strchr("EFASMUB", item->start[at]))
             return false;
     block_request decoded = {0};
-    if (!length || (first == 'F' && !strchr("RWDNF", item->start[1])) || !decode_rwbs(item->start, length, &decoded))
+    if (!length || (first == 'F' && !strchr("RWDNF", item->start[1])) ||
+        !decode_rwbs(item->start, length, &decoded))
         return false;
     request->op = decoded.op;
     request->flags |= decoded.flags;
@@ -134,7 +136,8 @@ bool cell_as_truth(const cell *item, bool *truth) {
 }
 
 size_t cell_append_text(const cell *item, char *text, size_t length, size_t capacity) {
-    for (const char *at = item->start; at < item->end && length < capacity; at += 1 + (item->is_quoted && *at == '"'))
+    for (const char *at = item->start; at < item->end && length < capacity;
+         at += 1 + (item->is_quoted && *at == '"'))
         text[length++] = *at;
     return length;
 }

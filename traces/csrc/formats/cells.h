@@ -27,7 +27,8 @@ static inline bool ends_cell(char character, char separator) {
 /* A doubled quote stays doubled. Returns the place after the closing quote, or NULL if there is none. */
 const char *take_quoted_cell(const char *quote, cell *item);
 
-/* Leaves the cursor at the separator or the newline. False if a quote is left open, or spaces end the line. */
+/* Leaves the cursor at the separator or the newline. False if a quote is left open, or spaces end the line.
+ */
 __attribute__((always_inline)) static inline bool take_cell(const char **cursor, char separator, cell *item) {
     const char *at = *cursor;
     if (!is_digit(*at)) {

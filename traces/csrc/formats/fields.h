@@ -49,7 +49,8 @@ static inline unsigned read_up_to_eight_digits(const char *at, uint64_t *value) 
 }
 
 static inline uint64_t power_of_ten(unsigned up_to_nine) {
-    static const uint32_t POWERS[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000};
+    static const uint32_t POWERS[] = {1,      10,      100,      1000,      10000,
+                                      100000, 1000000, 10000000, 100000000, 1000000000};
     return POWERS[up_to_nine];
 }
 
@@ -65,7 +66,8 @@ static inline const char *read_digits(const char *start, uint64_t *value) {
         uint64_t more = 0;
         count = read_up_to_eight_digits(at, &more);
         at += count;
-        if (__builtin_mul_overflow(*value, power_of_ten(count), value) || __builtin_add_overflow(*value, more, value))
+        if (__builtin_mul_overflow(*value, power_of_ten(count), value) ||
+            __builtin_add_overflow(*value, more, value))
             *value = UINT64_MAX;
     }
     return at;
@@ -95,7 +97,8 @@ typedef struct {
 } decimal;
 
 /* Python and R print small and large numbers with an exponent. Spreadsheets do too, and drop digits. */
-__attribute__((cold)) static inline bool take_scientific(const char **cursor, uint64_t unit, char point, decimal *number) {
+__attribute__((cold)) static inline bool take_scientific(const char **cursor, uint64_t unit, char point,
+                                                         decimal *number) {
     const char *at = after_spaces(*cursor);
     long double value = 0;
     uint64_t exponent = 0;

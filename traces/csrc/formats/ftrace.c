@@ -15,7 +15,8 @@ typedef struct {
 } event_heading;
 
 static bool is_name_character(char character) {
-    return (upper_case(character) >= 'A' && upper_case(character) <= 'Z') || is_digit(character) || character == '_';
+    return (upper_case(character) >= 'A' && upper_case(character) <= 'Z') || is_digit(character) ||
+           character == '_';
 }
 
 static const char *after_name(const char *at) {

@@ -9,9 +9,9 @@ enum { NS_PER_US = 1000, NOT_A_REQUEST = OP_KINDS, WAIT };
 static const struct {
     const char *word;
     uint8_t meaning;
-} ACTIONS[] = {{"READ", OP_READ},        {"WRITE", OP_WRITE},     {"TRIM", OP_DISCARD},
-               {"SYNC", OP_FLUSH},       {"DATASYNC", OP_FLUSH},  {"SYNC_FILE_RANGE", OP_FLUSH},
-               {"WAIT", WAIT},           {"ADD", NOT_A_REQUEST},  {"OPEN", NOT_A_REQUEST},
+} ACTIONS[] = {{"READ", OP_READ},        {"WRITE", OP_WRITE},      {"TRIM", OP_DISCARD},
+               {"SYNC", OP_FLUSH},       {"DATASYNC", OP_FLUSH},   {"SYNC_FILE_RANGE", OP_FLUSH},
+               {"WAIT", WAIT},           {"ADD", NOT_A_REQUEST},   {"OPEN", NOT_A_REQUEST},
                {"CLOSE", NOT_A_REQUEST}, {"UNLINK", NOT_A_REQUEST}};
 
 /* 0 unless the line is `fio version N iolog`. */
@@ -39,7 +39,8 @@ static line_result classify_other_line(trace_file *file, const char *line) {
     uint32_t version = version_in(line);
     if (version) {
         file->version = version;
-        return version == 2 || version == 3 ? LINE_IGNORED : bad_line(file, "only versions 2 and 3 are known");
+        return version == 2 || version == 3 ? LINE_IGNORED
+                                            : bad_line(file, "only versions 2 and 3 are known");
     }
     bool is_damaged = file->line_is_unterminated || is_digit(*line) || *line == '/';
     if (!file->version || !is_damaged)
@@ -64,12 +65,14 @@ static line_result parse_line(trace_file *file, const char *line, trace_event *e
     if (meaning == NOT_A_REQUEST)
         return LINE_IGNORED;
     bool has_offset = take_integer(&cursor, &offset), has_size = take_integer(&cursor, &size);
-    if (*after_spaces(cursor) != '\n' || (meaning < OP_FLUSH && !has_size) || (meaning == WAIT && !has_offset))
+    if (*after_spaces(cursor) != '\n' || (meaning < OP_FLUSH && !has_size) ||
+        (meaning == WAIT && !has_offset))
         return bad_line(file, "expected an offset and a length in bytes after the action");
     if (meaning == WAIT && file->version == 3)
         return bad_line(file, "version 3 has times, and no `wait`");
-    file->clock.last_ns = file->version == 3 ? (int128)time_us * NS_PER_US
-                                             : file->clock.last_ns + (meaning == WAIT ? (int128)offset * NS_PER_US : 0);
+    file->clock.last_ns = file->version == 3
+                              ? (int128)time_us * NS_PER_US
+                              : file->clock.last_ns + (meaning == WAIT ? (int128)offset * NS_PER_US : 0);
     if (file->clock.last_ns > MAX_TRACE_TIME_NS)
         return bad_line(file, "the time is over the limit of 73 years");
     file->findings.waits += meaning == WAIT;
@@ -77,8 +80,10 @@ static line_result parse_line(trace_file *file, const char *line, trace_event *e
         return LINE_IGNORED;
     note_open_number(file, cursor);
     uint32_t device = name_table_number(file->device_names, 0, name, name_length);
-    event->request = (block_request){
-        .time_ns = (int64_t)file->clock.last_ns, .device = device, .queue = (uint16_t)(device - 1), .op = meaning};
+    event->request = (block_request){.time_ns = (int64_t)file->clock.last_ns,
+                                     .device = device,
+                                     .queue = (uint16_t)(device - 1),
+                                     .op = meaning};
     file->problem = device ? set_range(&event->request, offset, size) : "the log names over 65,536 files";
     return file->problem ? LINE_BAD : LINE_EVENT;
 }

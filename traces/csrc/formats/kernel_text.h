@@ -47,7 +47,8 @@ static inline void take_process(trace_file *file, const char *cursor, const char
 }
 
 /* With no sectors, it is a flush or an event without data. */
-static inline line_result set_sectors(trace_file *file, block_request *request, uint64_t sector, uint64_t count) {
+static inline line_result set_sectors(trace_file *file, block_request *request, uint64_t sector,
+                                      uint64_t count) {
     file->problem = set_range(request, (uint128)sector * SECTOR_BYTES, (uint128)count * SECTOR_BYTES);
     return file->problem ? LINE_BAD : LINE_EVENT;
 }

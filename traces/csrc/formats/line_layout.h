@@ -23,7 +23,7 @@ typedef enum {
     COLUMN_LATENCY,
     COLUMN_PID,
     COLUMN_PROCESS,
-    COLUMN_FLAGS, /* those of request.h */
+    COLUMN_FLAGS,  /* those of request.h */
     COLUMN_ACTION, /* blktrace's letter */
     COLUMN_ROLES
 } column_role;
@@ -36,7 +36,7 @@ typedef struct {
     char separator; /* a space stands for any run of spaces and tabs */
     uint32_t column_count, number_count;
     column_role roles[MAX_TABLE_COLUMNS]; /* an offset and a size are always among them */
-    uint32_t role_bits; /* a bit for each role that it has */
+    uint32_t role_bits;                   /* a bit for each role that it has */
     int64_t time_unit_ns, latency_unit_ns;
     uint32_t offset_unit_bytes, size_unit_bytes;
     bool allows_more_columns, allows_blank_op;

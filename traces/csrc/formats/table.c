@@ -8,9 +8,11 @@
 enum { MOST_SPACES_IN_A_NAME = 7, NAME_ROOM_BYTES = 1024 };
 #define DAY_NS (86400 * NS_PER_S)
 
-static const char TIME_PROBLEM[] = "the time is not a number such as 1200 or 1.25, or a date such as 2024-01-31T12:00:00";
+static const char TIME_PROBLEM[] =
+    "the time is not a number such as 1200 or 1.25, or a date such as 2024-01-31T12:00:00";
 
-/* One line: its cells by role, and then their values. Names are looked up only once all of it is understood. */
+/* One line: its cells by role, and then their values. Names are looked up only once all of it is understood.
+ */
 typedef struct {
     cell cells[COLUMN_ROLES];
     int128 time_ns, period_ns; /* the period after which this kind of clock may wrap, or 0 */
@@ -38,7 +40,8 @@ static inline bool read_span(const line_layout *layout, const cell *item, int64_
         return true;
     }
     const char *at = item->start + (*item->start == '-' || *item->start == '+');
-    return at < item->end && take_decimal(&at, (uint64_t)unit_ns, point_of(layout), span_ns) && at == item->end;
+    return at < item->end && take_decimal(&at, (uint64_t)unit_ns, point_of(layout), span_ns) &&
+           at == item->end;
 }
 
 static bool read_time(const line_layout *layout, const cell *item, row *values) {
@@ -81,7 +84,8 @@ static const char *read_direction(const line_layout *layout, row *values, block_
     const cell *item = cell_of(layout, values, COLUMN_OP);
     if (item) {
         values->has_no_op = layout->allows_blank_op && !cell_length(item);
-        return values->has_no_op || cell_as_op(item, request) ? NULL : "the op is not read, write, discard or flush";
+        return values->has_no_op || cell_as_op(item, request) ? NULL
+                                                              : "the op is not read, write, discard or flush";
     }
     if ((item = cell_of(layout, values, COLUMN_DISKSIM_FLAGS)))
         return read_disksim_flags(item, request) ? NULL : "the flags are not a hexadecimal number";
@@ -111,7 +115,8 @@ static const char *read_device_number(const line_layout *layout, row *values, bl
             return "the device is not a number within the limit of 32 bits";
         request->device = (uint32_t)number->whole;
     } else if (major && minor) {
-        if (!read_count(layout, major, values, (1 << 12) - 1) || !read_count(layout, minor, values, (1 << 20) - 1))
+        if (!read_count(layout, major, values, (1 << 12) - 1) ||
+            !read_count(layout, minor, values, (1 << 20) - 1))
             return "the major and minor numbers are not those of a device";
         request->device = (uint32_t)(major->whole << 20 | minor->whole);
     }
@@ -169,7 +174,8 @@ static const char *read_row(const line_layout *layout, const char *line, int nam
     values->time_ns = values->period_ns = 0;
     values->has_no_op = values->has_fraction = values->may_be_rounded = false;
     const cell *item = cell_of(layout, values, COLUMN_ACTION);
-    values->is_other_action = item && (cell_length(item) != 1 || !action_of_letter(*item->start, &event->action));
+    values->is_other_action =
+        item && (cell_length(item) != 1 || !action_of_letter(*item->start, &event->action));
     if (values->is_other_action)
         return NULL;
     if ((item = cell_of(layout, values, COLUMN_TIME)) && !read_time(layout, item, values))
@@ -180,7 +186,8 @@ static const char *read_row(const line_layout *layout, const char *line, int nam
     return problem ? problem : read_details(layout, values, event);
 }
 
-static bool read_row_with_spaced_name(const line_layout *layout, const char *line, row *values, trace_event *event) {
+static bool read_row_with_spaced_name(const line_layout *layout, const char *line, row *values,
+                                      trace_event *event) {
     if (layout->separator != ' ' || !cell_of(layout, values, COLUMN_PROCESS))
         return false;
     for (int words = 2; words <= MOST_SPACES_IN_A_NAME + 1; words++)
@@ -211,7 +218,8 @@ static uint32_t number_of_name(name_table *names, uint64_t pid, const cell *firs
         return name_table_number(names, (uint32_t)pid, "", 0);
     cell plain = *name;
     /* A name that looks like a formula is written after an apostrophe, to keep it text in a spreadsheet. */
-    plain.start += *name->start == '\'' && cell_length(name) > 1 && name->start[1] && strchr("=+-@", name->start[1]);
+    plain.start +=
+        *name->start == '\'' && cell_length(name) > 1 && name->start[1] && strchr("=+-@", name->start[1]);
     if (!first && !name->is_quoted)
         return name_table_number(names, (uint32_t)pid, plain.start, cell_length(&plain));
     char text[NAME_ROOM_BYTES];
@@ -225,8 +233,8 @@ static uint32_t number_of_name(name_table *names, uint64_t pid, const cell *firs
 static void note_last_cell(trace_file *file, const row *values) {
     column_role role = file->layout->roles[file->layout->column_count - 1];
     const cell *last = &values->cells[role];
-    bool is_bit = role >= COLUMN_IS_READ && role <= COLUMN_DISKSIM_FLAGS && last->is_whole &&
-                  last->whole <= 1;
+    bool is_bit =
+        role >= COLUMN_IS_READ && role <= COLUMN_DISKSIM_FLAGS && last->is_whole && last->whole <= 1;
     if (role != COLUMN_UNUSED && role != COLUMN_OP && !is_bit)
         note_open_number(file, last->end);
 }
@@ -235,9 +243,11 @@ static const char *complete_event(trace_file *file, row *values, trace_event *ev
     const line_layout *layout = file->layout;
     block_request *request = &event->request;
     if (UNLIKELY(values->has_fraction && layout->time_must_be_whole))
-        return "earlier times were whole and so taken as nanoseconds, but this one has a fraction (--time-unit "
+        return "earlier times were whole and so taken as nanoseconds, but this one has a fraction "
+               "(--time-unit "
                "states the unit)";
-    int128 time_ns = continue_clock(file, values) - (layout->time_is_completion ? MAX(event->latency_ns, 0) : 0);
+    int128 time_ns =
+        continue_clock(file, values) - (layout->time_is_completion ? MAX(event->latency_ns, 0) : 0);
     if (time_ns > MAX_TRACE_TIME_NS || time_ns < -MAX_TRACE_TIME_NS)
         return "the time is over the limit of 73 years from the first (--time-unit states the unit)";
     request->time_ns = (int64_t)time_ns;
@@ -255,8 +265,9 @@ static const char *complete_event(trace_file *file, row *values, trace_event *ev
         note_last_cell(file, values);
     file->findings.rounded_numbers += values->may_be_rounded && !layout->has_rows;
     if (UNLIKELY(values->has_no_range))
-        return set_range(request, 0, 0) || request->op != OP_FLUSH ? "only a flush can do without an offset and a size"
-                                                                   : NULL;
+        return set_range(request, 0, 0) || request->op != OP_FLUSH
+                   ? "only a flush can do without an offset and a size"
+                   : NULL;
     return set_range(request, (uint128)values->cells[COLUMN_OFFSET].whole * layout->offset_unit_bytes,
                      (uint128)values->cells[COLUMN_SIZE].whole * layout->size_unit_bytes);
 }
@@ -265,7 +276,8 @@ static const char *complete_event(trace_file *file, row *values, trace_event *ev
 static bool resembles_a_request(const trace_file *file, const char *line) {
     if (memchr(line, 0, (size_t)(file->line_end - line)) && (!file->events || !*line))
         return false;
-    if (file->layout->has_rows || (file->events && (is_digit(*after_spaces(line)) || file->line_is_unterminated)))
+    if (file->layout->has_rows ||
+        (file->events && (is_digit(*after_spaces(line)) || file->line_is_unterminated)))
         return true;
     uint32_t numbers = 0;
     cell item;
@@ -283,7 +295,8 @@ static line_result classify_other_line(trace_file *file, const char *line, const
     while (is_space(*text) || *text == layout->separator)
         text++;
     bool is_rule = text[strspn(text, "-=+| \t\r")] == '\n';
-    if (!layout->has_rows && (is_rule || (*layout->header && begins_with(after_spaces(line), layout->header))))
+    if (!layout->has_rows &&
+        (is_rule || (*layout->header && begins_with(after_spaces(line), layout->header))))
         return LINE_IGNORED;
     uint64_t lost = 0;
     const char *count = begins_with(text, "Possibly lost ") ? text + strlen("Possibly lost ") : "";

@@ -253,8 +253,8 @@ const io_engine *choose_io_engine(io_engine_kind *kind, error_report *error) {
             return ENGINES[*kind];
         }
         if (!any || *kind == IO_ENGINE_THREADS) {
-            FAIL_INPUT(error, "this machine refuses %s: %s; choose another --io-engine",
-                              ENGINES[*kind]->name, strerror(errno));
+            FAIL_INPUT(error, "this machine refuses %s: %s; choose another --io-engine", ENGINES[*kind]->name,
+                       strerror(errno));
             return NULL;
         }
     }
