@@ -239,6 +239,7 @@ def test_fios_json_agrees_with_the_requests_and_is_read_back(tmp_path, small):
         load = point.load
         assert (load.random, load.read_share, load.bs_bytes, load.iodepth, load.numjobs) == (True, 0.7, 8192, 4, 2)
         assert point.iops == pytest.approx(each.iops)
+        assert "modelled" in point.flags
         assert output["jobs"][0]["iodepth_level"]["4"] > 95
     job, reads_ns = output["jobs"][0], requests[requests.op == "read"].latency_ns
     ours = [*(job["read"]["clat_ns"][key] for key in ("min", "max", "mean", "stddev")), job["read"]["iops_mean"]]

@@ -71,9 +71,8 @@ static void report_bad_line(const trace_file *file, const char *line, error_repo
                    record_word(file));
 }
 
-static bool is_blank_or_comment(const char *line) {
-    char first = line[strspn(line, " \t\r")];
-    return first == '\n' || first == '#';
+static char first_character(const char *line) {
+    return line[strspn(line, " \t\r")];
 }
 
 static read_result refuse_trailer(const trace_file *file, error_report *error) {
@@ -95,12 +94,14 @@ static read_result read_text_event(trace_file *file, trace_event *event, error_r
             file->events++;
             return UNLIKELY(file->trailing_lines) ? refuse_trailer(file, error) : READ_EVENT;
         }
-        if (parsed == LINE_IGNORED || is_blank_or_comment(line))
+        if (parsed == LINE_IGNORED || first_character(line) == '\n')
             continue;
         if (parsed == LINE_BAD) {
             report_bad_line(file, line, error);
             return READ_FAILED;
         }
+        if (first_character(line) == '#')
+            continue;
         if (!file->findings.foreign_lines++)
             file->findings.first_foreign_line = file->line_number;
         if (file->format->is_strict && file->events && !file->trailing_lines++)

@@ -62,7 +62,8 @@ class _Head:
         return [_split(line, separator) for _, line in [each for each in self.data if each[0] > after_line][:count]]
 
 
-def _headers(head: _Head, wanted: Mapping[str, str]) -> Iterator[tuple[tuple[int, bool], _Header]]:
+def _headers(head: _Head, wanted: Mapping[str, str]) -> Iterator[tuple[int, _Header]]:
+    """Lines that could be one, each with the number of columns that it names."""
     asked = {column.lower() for column in wanted.values() if not column.isdigit()}
     for number, line in list(head.lines.items())[:_LINES_FOR_A_HEADER]:
         for separator in head.separators if len(line) < _LONGEST_HEADER else ():
@@ -71,9 +72,10 @@ def _headers(head: _Head, wanted: Mapping[str, str]) -> Iterator[tuple[tuple[int
             if len(names) < 3 or 2 * len(words) <= len(names):
                 continue
             known = sum(name.lower() in asked or bool(roles_named(name)) for name in words)
-            if known >= 2:
-                fits_next_row = [len(row) for row in head.rows(separator, number, 1)] == [len(names)]
-                yield (known, fits_next_row), _Header(number, line.strip(), separator, names)
+            is_aligned_by_tabs = separator == "\t" and "" in names[1:] and all(" " not in name for name in names)
+            if known >= 2 and not is_aligned_by_tabs:
+                yield known, _Header(number, line.strip(), separator, names)
+                break
 
 
 @dataclass(frozen=True)

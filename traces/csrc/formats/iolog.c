@@ -42,7 +42,7 @@ static line_result classify_other_line(trace_file *file, const char *line) {
         return version == 2 || version == 3 ? LINE_IGNORED
                                             : bad_line(file, "only versions 2 and 3 are known");
     }
-    bool is_damaged = file->line_is_unterminated || is_digit(*line) || *line == '/';
+    bool is_damaged = (file->line_is_unterminated && *line != '#') || is_digit(*line) || *line == '/';
     if (!file->version || !is_damaged)
         return LINE_FOREIGN;
     return bad_line(file, file->version == 3 ? "expected `microseconds file action offset length`"

@@ -272,9 +272,19 @@ static const char *complete_event(trace_file *file, row *values, trace_event *ev
                      (uint128)values->cells[COLUMN_SIZE].whole * layout->size_unit_bytes);
 }
 
+static bool is_spreadsheet_error(const char *text) {
+    static const char *const ERRORS[] = {"#N/A",  "#VALUE!", "#REF!",  "#DIV/0!",
+                                         "#NUM!", "#NAME?",  "#NULL!", "####"};
+    for (size_t index = 0; index < COUNT_OF(ERRORS); index++)
+        if (begins_with(text, ERRORS[index]))
+            return true;
+    return false;
+}
+
 /* A damaged request is an error, whereas a title or a trailer is only skipped. */
 static bool resembles_a_request(const trace_file *file, const char *line) {
-    if (memchr(line, 0, (size_t)(file->line_end - line)) && (!file->events || !*line))
+    /* tar pads its headers and its end with zeros. */
+    if (memmem(line, (size_t)(file->line_end - line), "\0\0", 2) && (!file->events || !*line))
         return false;
     if (file->layout->has_rows ||
         (file->events && (is_digit(*after_spaces(line)) || file->line_is_unterminated)))
@@ -295,8 +305,9 @@ static line_result classify_other_line(trace_file *file, const char *line, const
     while (is_space(*text) || *text == layout->separator)
         text++;
     bool is_rule = text[strspn(text, "-=+| \t\r")] == '\n';
+    bool is_comment = *text == '#' && !is_spreadsheet_error(text);
     if (!layout->has_rows &&
-        (is_rule || (*layout->header && begins_with(after_spaces(line), layout->header))))
+        (is_rule || is_comment || (*layout->header && begins_with(after_spaces(line), layout->header))))
         return LINE_IGNORED;
     uint64_t lost = 0;
     const char *count = begins_with(text, "Possibly lost ") ? text + strlen("Possibly lost ") : "";
@@ -316,7 +327,7 @@ static line_result parse_line(trace_file *file, const char *line, trace_event *e
     const line_layout *layout = file->layout;
     if (UNLIKELY(file->line_number <= layout->header_line))
         return file->line_number == layout->header_line ? LINE_IGNORED : classify_other_line(file, line, "");
-    if (UNLIKELY(*line == '#' && !layout->has_rows))
+    if (UNLIKELY(*line == '#' && !layout->has_rows && !is_spreadsheet_error(line)))
         return LINE_IGNORED;
     row values;
     const char *problem = read_row(layout, line, 1, &values, event);
