@@ -149,13 +149,14 @@ def record(
     extra=0,
     sequence=0,
     pid=1,
+    cpu=0,
 ):
     """A binary blktrace record, packed from the kernel's header and not by the product."""
     word = ACTIONS[action] | (CATEGORIES[op] | extra) << 16
     start = struct.pack(f"{order}IIQQI", 0x65617400 | version, sequence, time_ns, offset // 512, size)
     if version == 7:
-        return start + struct.pack(f"{order}IIIIHH", word, pid, device, 0, 0, len(payload)) + payload
-    return start + struct.pack(f"{order}IQIIHH12x", pid, word, device, 0, 0, len(payload)) + payload
+        return start + struct.pack(f"{order}IIIIHH", word, pid, device, cpu, 0, len(payload)) + payload
+    return start + struct.pack(f"{order}IQIIHH12x", pid, word, device, cpu, 0, len(payload)) + payload
 
 
 def replayed(folder, trace, device="null", **options):

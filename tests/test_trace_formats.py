@@ -153,6 +153,13 @@ def test_an_endless_line_is_refused_at_once_and_a_silent_pipe_can_be_interrupted
         assert waiting.wait(30) == 130
 
 
+def test_a_trace_is_streamed_and_never_loaded_whole():
+    with subprocess.Popen(["seq", "-f", "%.0f 0 0 8 1", "inf"], stdout=subprocess.PIPE) as endless:
+        result = ssdtwin.replay(f"/dev/fd/{endless.stdout.fileno()}", "null", end="1us")
+        endless.kill()
+    assert result.requests == 1000
+
+
 def test_a_log_that_fio_wrote(tmp_path):
     options = (
         "--name=job --ioengine=null --size=1m --rw=randrw --bsrange=4k-32k --write_iolog=log --output-format=terse"

@@ -105,6 +105,16 @@ def test_per_cpu_files_merge_by_time(saved, tmp_path):
     assert "lacks the files of some CPUs" in ssdtwin.trace_info(tmp_path).notices[0]
 
 
+def test_a_file_whose_suffix_is_not_its_cpu(saved):
+    assert ssdtwin.trace_info(saved([record(0, "D", "read", 0, 512, cpu=1)], "sda.blktrace.0")).requests == 1
+
+
+def test_lines_without_a_size_or_a_process(saved):
+    tails = ["P N [x]", "U N [(null)] 1", "D FN", "D W 8 + 8", "D R 16 + 8 []", "C WS 0 [0]", "D R 24 + 8 [(null)]"]
+    text = "".join(f"8,0 0 {number} 0.00{number} 7 {tail}\n" for number, tail in enumerate(tails))
+    assert mix(ssdtwin.trace_info(saved(text))) == (2, 1, 0, 1, 8192, 4096)
+
+
 def test_text_agrees_with_the_binary_that_blkparse_printed_it_from(saved, tmp_path):
     ops = ["read", "write", "discard", "flush"]
     events = [(turn * 1000, "D", ops[turn % 4], turn * 4096, 512 * turn * (turn % 4 != 3)) for turn in range(1, 200)]

@@ -28,13 +28,15 @@ static line_result classify_other_line(trace_file *file, const char *line) {
 static line_result parse_range(trace_file *file, const char *cursor, uint64_t pid, trace_event *event) {
     uint64_t sector = 0, count = 0;
     const char *closing = closing_bracket(file, cursor);
-    if (!closing)
+    if (!closing && file->line_is_unterminated)
         return bad_line(file, "an event should end with a process or an error in square brackets");
     bool has_sector = take_integer(&cursor, &sector);
     if (has_sector && take_character(&cursor, '+') && !take_integer(&cursor, &count))
         return bad_line(file, "expected a count of sectors after the +");
     char next = *after_spaces(cursor);
-    if (next != '[' && next != '(')
+    /* The process may be missing, but then only a flush can do without a count. */
+    bool ends_early = next == '\n' && (count || (!has_sector && event->request.flags & REQUEST_PREFLUSH));
+    if (next != '[' && next != '(' && !ends_early)
         return bad_line(file, "expected `sector + count`");
     take_process(file, cursor, closing, pid, event);
     return set_sectors(file, &event->request, sector, count);

@@ -124,7 +124,7 @@ static line_result parse_request(trace_file *file, const char *cursor, uint64_t 
         }
         has_sector = take_integer(&cursor, &sector);
     }
-    if (!has_sector || !take_character(&cursor, '+') || !take_integer(&cursor, &count) || !closing)
+    if (!has_sector || !take_character(&cursor, '+') || !take_integer(&cursor, &count) || (!closing && file->line_is_unterminated))
         return bad_line(file, "expected `sector + count`, and then a process or an error in square brackets");
     take_process(file, cursor, closing, pid, event);
     return set_sectors(file, request, sector, count);
