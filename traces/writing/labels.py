@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
+from ssdtwin.common.text import spreadsheet_text
 from ssdtwin.common.units import format_count
 from ssdtwin.traces.reader import TraceProcess
 
@@ -21,7 +22,6 @@ _LOCAL_DEVICE = 240 << _MINOR_BITS
 _FIRST_MADE_UP_PID = 1 << 22
 # fio reads 256, and a suffix takes up to 6.
 _MOST_FILE_NAME_BYTES = 240
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Label = tuple[int, str]
 
@@ -53,9 +53,9 @@ class CsvLabels(Labels):
         self._formulas: set[str] = set()
 
     def _field(self, text: str) -> str:
-        if text.startswith(_FORMULA_STARTS):
+        if (safe := spreadsheet_text(text)) != text:
             self._formulas.add(text)
-            text = "'" + text
+            text = safe
         # Some readers trim a field that is not quoted.
         return '"' + text.replace('"', '""') + '"' if re.search(r'[",\r\n]|^\s|\s$', text) else text
 
