@@ -60,6 +60,7 @@ if(SKBUILD)
       simulator/csrc/statistics.h
       simulator/csrc/drivers.h
       simulator/csrc/streams.h
+      simulator/csrc/host_port.h
       simulator/csrc/seam/backends.h
       simulator/csrc/real_device.h
       engine/csrc/value_type.h

@@ -124,6 +124,12 @@ class Drive:
         self._uncounted_ns.update(self._busy_ns())
         self._uncounted_ns.subtract(busy_ns)
 
+    def count_from_now(self) -> None:
+        """All that the drive has done so far stays out of its counters and its resources' times."""
+        for member in self.members:
+            member.uncounted.update(member.counters())
+        self._uncounted_ns.update(self._busy_ns())
+
     def save(self, path: PathLike | None, job: Job) -> None:
         """Let the caches empty, and write the tables to `path` if there is one. Read the results first."""
         if path is None:

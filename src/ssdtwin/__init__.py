@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from ssdtwin.engine.partitioning import BufferAllocation, grace_allocation
     from ssdtwin.reports.plan_view import explain
     from ssdtwin.reports.report import write_report
+    from ssdtwin.simulator.hosts.completions import Completion, Completions
+    from ssdtwin.simulator.hosts.model import SimDriveResult
+    from ssdtwin.simulator.hosts.sim_drive import SimDrive
     from ssdtwin.simulator.results import RunResult
     from ssdtwin.traces.convert import ConvertedTrace, convert_trace, read_trace
     from ssdtwin.traces.describe import trace_info
@@ -48,6 +51,9 @@ _MODULES = {
     "engine.partitioning": ("BufferAllocation", "grace_allocation"),
     "reports.plan_view": ("explain",),
     "reports.report": ("write_report",),
+    "simulator.hosts.completions": ("Completion", "Completions"),
+    "simulator.hosts.model": ("SimDriveResult",),
+    "simulator.hosts.sim_drive": ("SimDrive",),
     "simulator.results": ("RunResult",),
     "traces.convert": ("ConvertedTrace", "convert_trace", "read_trace"),
     "traces.describe": ("trace_info",),
@@ -82,6 +88,8 @@ __all__ = [
     "BufferAllocation",
     "Calibration",
     "Candidates",
+    "Completion",
+    "Completions",
     "ConvertedTrace",
     "DemoResult",
     "InputError",
@@ -99,6 +107,8 @@ __all__ = [
     "QueryResult",
     "ReplayResult",
     "RunResult",
+    "SimDrive",
+    "SimDriveResult",
     "SingleQuery",
     "SsdtwinError",
     "SyntheticResult",

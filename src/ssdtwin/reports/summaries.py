@@ -104,6 +104,7 @@ _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "PublishedCheck": _published,
     "QueryResult": query_summary,
     "ReplayResult": _from_module("replay_tables"),
+    "SimDriveResult": _from_module("sim_drive_tables"),
     "SyntheticResult": _from_module("load_tables"),
     "TraceWorkload": _from_module("trace_tables"),
 }

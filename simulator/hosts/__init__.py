@@ -1,0 +1,1 @@
+"""Modelled drives for hosts that users write in SimPy."""
