@@ -46,7 +46,7 @@ lint: $(VENV)/.lint
 	ruff check .
 	ruff format --check .
 	mypy -p ssdtwin
-	mypy benchmarks docs .ci/check_imports.py common/csrc/generate_binding.py
+	mypy benchmarks docs examples .ci/check_imports.py common/csrc/generate_binding.py
 	python .ci/check_imports.py
 	python docs/update_profile_reference.py --check
 	@clang-format --dry-run --Werror $(C_SOURCES) $(C_TESTS)

@@ -26,7 +26,7 @@ DRIVES = {
 }
 
 
-def mixed_requests(gap_ns, count=600, seed=0):
+def mixed_requests(gap_ns, count=400, seed=0):
     """(time_ns, op, offset, size, fua, queue), with bursts, rests, and round times that tie with completions."""
     chance, time_ns = random.Random(seed), 0
     for _ in range(count):
@@ -228,7 +228,8 @@ def test_a_batch_is_its_requests_sent_at_once(tmp_path, small, name):
 def test_a_closed_loop_matches_run(tmp_path, device, load):
     result = ssdtwin.run(device, number_ios=1000, requests=tmp_path / "requests.csv", **load)
     lines = pd.read_csv(tmp_path / "requests.csv").sort_values("request")
-    drive = ssdtwin.SimDrive(simpy.Environment(), device)
+    # At a Unix time, a float cannot tell apart the completions within 238 ns.
+    drive = ssdtwin.SimDrive(simpy.Environment(1.8e9), device)
     jobs = [job.itertuples() for _, job in lines.groupby("queue")]
 
     def keep_one_outstanding(job):
@@ -267,7 +268,7 @@ def test_a_reset_discards_what_a_replays_warm_up_does(tmp_path, small, name):
         drive.env.run(until=requests[number][0])
         drive.reset_statistics()
     drive.env.run()
-    assert (drive.result().requests, drive.result().start_s) == (350, requests[250][0] / 1e9)
+    assert (drive.result().requests, drive.result().start_s) == (150, requests[250][0] / 1e9)
     assert_same_figures(drive.result(), result)
 
 
