@@ -50,6 +50,7 @@ if(SKBUILD)
       device_models/csrc/device.h
       device_models/csrc/controller/config.h
       device_models/csrc/flash/flash.h
+      device_models/csrc/flash/activity.h
       device_models/csrc/disk/disk.h
       traces/csrc/formats/line_layout.h
       traces/csrc/source.h

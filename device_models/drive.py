@@ -128,6 +128,8 @@ class Drive:
         """All that the drive has done so far stays out of its counters and its resources' times."""
         for member in self.members:
             member.uncounted.update(member.counters())
+            if not isinstance(member.settings, DiskProfile):
+                lib.flash_restart_activity(member.pointer, lib.device_now_ns(self.pointer))
         self._uncounted_ns.update(self._busy_ns())
 
     def save(self, path: PathLike | None, job: Job) -> None:

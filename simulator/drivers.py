@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from ssdtwin.common.native import Job, call, ffi, lib, owned
 from ssdtwin.device_models.drive import Member
+from ssdtwin.simulator.flash_activity import members_with_dies
 
 NEVER_NS = 2**63 - 1
 
@@ -78,8 +79,14 @@ class Driver:
 
     def _run_phase(self, pointer: Any, streams: Sequence[Stream]) -> list[StreamRun]:
         native = ffi.new("request_stream[]", [vars(each) for each in streams])
+        recording = members_with_dies(self._drive.members).values()
+        for member in recording:
+            lib.flash_pause_activity(member.pointer, lib.device_now_ns(self._drive.pointer))
         with self._drive.uncounted():
             call(lib.streams_warm_up, pointer, native, len(streams))
+        for member in recording:
+            now_ns = lib.device_now_ns(self._drive.pointer)
+            lib.flash_resume_activity(member.pointer, now_ns, lib.streams_uncounted_ns(pointer))
         call(lib.streams_run, pointer)
         return [
             StreamRun(each.began_ns, each.ended_ns, each.warm_up_requests, tuple(each.issued_by_depth))

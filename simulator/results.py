@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.counts import Counts
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.latency import NS_PER_US, Histogram, Latency
 from ssdtwin.common.native import enum_name, lib
 from ssdtwin.common.units import NS_PER_S
@@ -20,6 +21,7 @@ from ssdtwin.simulator.explanation import (
     mean_utilisation,
     utilisation_by_channel,
 )
+from ssdtwin.simulator.flash_activity import COLLECTION_COLUMNS, ERASE_COLUMNS, collection_rows, erase_rows
 from ssdtwin.simulator.notices import drive_notices
 
 if TYPE_CHECKING:
@@ -75,7 +77,7 @@ class StreamResult(Counts):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunResult(Counts):
+class RunResult(Counts, Displayed):
     """Rates are None if no time passed. The fields with defaults keep them where a drive cannot give the figure."""
 
     device: str
@@ -106,6 +108,8 @@ class RunResult(Counts):
     # Detail for tables and plots, which the JSON leaves out.
     histograms: dict[str, Histogram] = field(repr=False)
     resources: tuple[Resource, ...] = field(default=(), repr=False)
+    collection_rows: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+    erase_rows: tuple[tuple[int, int, int], ...] = field(default=(), repr=False)
     timeline_rows: tuple[tuple[float | None, ...], ...] = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -124,6 +128,21 @@ class RunResult(Counts):
 
         rows = [(op, *point) for op, histogram in self.histograms.items() for point in histogram.points_us()]
         return pd.DataFrame(rows, columns=["op", "latency_us", "requests"])
+
+    @property
+    def collection_timeline(self) -> "pd.DataFrame":
+        """What the host and the flash wrote, in up to 128 steps. `gc_share` is of all the dies' time."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self.collection_rows, columns=COLLECTION_COLUMNS)
+        return frame.assign(write_amplification=frame.programmed_bytes / frame.host_bytes.where(frame.host_bytes > 0))
+
+    @property
+    def erase_distribution(self) -> "pd.DataFrame":
+        """The number of blocks with each count of erases, in up to 100 ranges."""
+        import pandas as pd
+
+        return pd.DataFrame(self.erase_rows, columns=ERASE_COLUMNS)
 
     @property
     def resource_utilisation(self) -> "pd.DataFrame":
@@ -176,6 +195,7 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
     disk = costs.summed_counters(disks)
     parts_us = mean_parts_us(statistics, histograms)
     settled_bytes = flash.get("host_bytes_settled")
+    erases = costs.erase_counts(drive.members)
     return {
         "device": drive.profile.name,
         "overrides": drive.profile.overrides,
@@ -189,7 +209,7 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
         "slowest_parts_us": mean_parts_us(statistics, histograms, 0.01),
         "bottleneck": find_bottleneck(resources, elapsed_ns, parts_us),
         "write_amplification": flash["bytes_programmed"] / settled_bytes if settled_bytes else None,
-        "erase_counts": costs.erase_counts(drive.members),
+        "erase_counts": erases,
         "lifetime": costs.lifetime(drive.members, elapsed_ns),
         "energy_j": costs.energy_joules(drive.members, resources, elapsed_ns),
         "flash": {name: count for name, count in flash.items() if name != "seeks"} or None,
@@ -199,6 +219,8 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
         "die_utilisation": utilisation_by_channel(resources, "die", elapsed_ns),
         "queues": _queue_results(statistics, elapsed_ns),
         "resources": tuple(resources),
+        "collection_rows": tuple(collection_rows(drive, elapsed_ns, sum(item.kind == "die" for item in resources))),
+        "erase_rows": erase_rows(drive.members, erases),
     }
 
 

@@ -1,14 +1,28 @@
-"""Reports in a real browser, with the network off."""
+"""Reports in a real browser, with the network off, and results in a notebook."""
 
+import csv
+import subprocess
+import sys
+from dataclasses import replace
+
+import pandas as pd
+import plotly.graph_objects as go
 import pytest
 from playwright.sync_api import sync_playwright
 
 import ssdtwin
-from support import SMALL_PROFILE, tool
+from ssdtwin.reports.figures import new_figure
+from ssdtwin.reports.page import MAX_REPORT_BYTES, render_page
+from ssdtwin.reports.text import Summary, TextTable
+from ssdtwin.validation.host_costs import HostCase
+from support import PAGE, SMALL_PROFILE, command, error_of, record, tool
 
 pytestmark = pytest.mark.uninstrumented
 
 MARKUP = "<img src=x onerror=\"document.title='run'\">"
+# Plotly's own tags, templates and formulas, and the quotes that it does not decode.
+NAME = "<b>%{y}$a$&amp;'\"<br>"
+POINTS = "rw,bs,iodepth,iops,mean_us\nrandread,8k,1,20000,50\nrandread,8k,2,35000,57\n"
 
 
 @pytest.fixture(scope="module")
@@ -18,20 +32,45 @@ def browser():
         yield playwright.chromium.launch(executable_path=tool("chromium"), args=flags)
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    page, problems = browser.new_context(offline=True).new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("request", lambda request: request.url.endswith("/report.html") or problems.append(request.url))
+    return page, problems
+
+
 @pytest.fixture
-def opened(browser, tmp_path):
-    def open_report(result):
-        ssdtwin.write_report(result, tmp_path / "report.html")
-        page = browser.new_context(offline=True).new_page()
-        problems = []
-        page.on("pageerror", problems.append)
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.on("request", lambda request: request.url.startswith("http") and problems.append(request.url))
+def opened(tab, tmp_path):
+    """Opens a result's report, or without one the report that a command wrote."""
+    page, problems = tab
+
+    def open_report(result=None):
+        if result is not None:
+            ssdtwin.write_report(result, tmp_path / "report.html")
+            assert result._repr_html_().startswith("<div")
+        problems.clear()
         page.goto((tmp_path / "report.html").as_uri())
-        assert problems == []
+        # Waiting for the plots also gives a late error time to arrive.
+        page.wait_for_function("[...document.querySelectorAll('.plotly-graph-div')].every(plot => plot.calcdata)")
+        assert [each for each in problems if not str(each).startswith("data:")] == []
+        assert page.evaluate("[...document.body.children].slice(0, 2).map(each => each.className)") == ["", "finding"]
         return page
 
     return open_report
+
+
+def titles_of(page):
+    return page.locator(".gtitle").all_text_contents()
+
+
+def tiles_of(page):
+    return dict(zip(*(page.locator(f".headline {tag}").all_text_contents() for tag in ("dt", "dd")), strict=True))
+
+
+def legends_of(page):
+    return page.locator(".legendtext").all_text_contents()
 
 
 def test_a_run_shows_its_figures_and_plots(opened, small):
@@ -56,7 +95,9 @@ def test_the_demo_compares_drives_and_channels(opened, tmp_path):
 
 def test_a_query_shows_each_operators_time(opened, tpch):
     result = ssdtwin.query("SELECT count(*) FROM orders", tpch, "generic-sata")
-    bars = opened(result).evaluate("document.getElementById('figure-0').data.map(bar => bar.x)")
+    page = opened(result)
+    assert titles_of(page)[1] == "When each operator was active"
+    bars = page.evaluate("document.getElementById('figure-0').data.map(bar => bar.x)")
     assert sum(map(sum, bars)) == pytest.approx(1000 * result.elapsed_s)
 
 
@@ -74,9 +115,175 @@ def test_a_trace_shows_its_offsets_and_keeps_names_as_text(opened, tmp_path):
     header = "time_ns,op,offset_bytes,size_bytes,device,latency_ns,process"
     (tmp_path / "trace.csv").write_text("\n".join([header, *lines, ""]))
     page = opened(ssdtwin.trace_info(tmp_path / "trace.csv"))
-    titles = page.locator(".gtitle").all_text_contents()
+    titles = titles_of(page)
     assert titles[0] == f"Offset over time on device {MARKUP} (1 of 2)"
     assert {"Sizes", "Seeks", "Gaps between requests", "Depth at issue", "Measured latency"} <= set(titles)
     assert page.evaluate("Array.from(document.getElementById('figure-0').calcdata[0], point => point.y)") == [1, 0]
     assert page.locator("td").all_text_contents().count(MARKUP) == 2
     assert page.locator("img").count() == 0
+
+
+def test_tenants_on_an_aged_drive_show_collection_and_wear(opened, small, saved):
+    writes = [record(0, "D", "write", turn * 7919 % 4000 * PAGE, PAGE) for turn in range(1000)]
+    result = ssdtwin.replay([saved(writes, NAME), saved(writes)], small, iodepth=4, state="steady")
+    page = opened(result)
+    assert titles_of(page)[-3:] == [
+        "Write amplification over time",
+        "Garbage collection over time",
+        "Wear of the blocks",
+    ]
+    assert tiles_of(page)["Write amplification"] == f"{result.write_amplification:.2f}"
+    assert legends_of(page)[0].endswith(NAME)
+    plots = result.plots()
+    assert plots["write_amplification_over_time"].data[1].y[-1] == pytest.approx(result.write_amplification)
+    assert sum(plots["wear_of_the_blocks"].data[0].y) == 8 * 40
+
+
+def test_of_many_jobs_the_slowest_get_lines_and_all_get_a_dot(opened, small, saved):
+    jobs = "".join(f"[<b>{depth}]\niodepth={depth}\nstonewall\n" for depth in (64, 1, 2, 3, 4, 5, 6, 7, 8))
+    path = saved(f"[global]\nioengine=libaio\ndirect=1\nrw=randread\nfilename=a\nsize=1m\n{jobs}")
+    result = ssdtwin.run_job_file(path, small)
+    page = opened(result)
+    assert titles_of(page)[0] == "Latency of the 7 of 9 jobs with the highest p99"
+    assert legends_of(page)[0] == "0: <b>64"
+    assert "1: <b>1" not in legends_of(page)
+    dots = result.plots()["mean_and_p99_latency_of_every_job"].data[0].y
+    assert dots == pytest.approx([job.latency_us.p99 for job in result.jobs], rel=1e-4)
+
+
+def test_runs_side_by_side(opened, small):
+    runs = {
+        name: ssdtwin.run(small, rw="read", bs=PAGE, number_ios=400, overrides={"timing.read": time})
+        for name, time in ((NAME, "100us"), (2, "50us"))
+    }
+    result = ssdtwin.compare(runs)
+    page = opened(result)
+    assert page.inner_text(".finding").startswith(
+        f"“2” has the highest rate, 20,000 IOPS: 2.00 times as much as “{NAME}”"
+    )
+    assert legends_of(page)[:2] == page.locator("#figure-0 .ytick").all_text_contents() == [NAME, "2"]
+    assert result.frame.iops.to_dict() == pytest.approx({NAME: 10_000, "2": 20_000})
+    assert result.to_dict()["runs"]["2"] == runs[2].to_dict()
+
+
+def test_a_comparison_is_decided_by_what_the_load_does_not_fix(small, saved, tpch):
+    def view(*runs):
+        return ssdtwin.compare(dict(zip("ab", runs, strict=True)))._repr_html_()
+
+    trace, slower = saved([record(turn * 10**6, "D", "read", 0, PAGE) for turn in range(9)]), {"timing.read": "1ms"}
+    replays = view(ssdtwin.replay(trace, small, overrides=slower), ssdtwin.replay(trace, small))
+    assert "“b” has the lowest mean latency, 50 µs; “a” has 1 ms, 20.00 times as much" in replays
+    assert "different work" not in replays
+    sizes = [ssdtwin.run(small, rw="read", bs=size, number_ios=50) for size in (PAGE, 4 * PAGE)]
+    assert all(words in view(*sizes) for words in ("“b” has the highest throughput", "different work"))
+    assert "have the same rate" in view(sizes[0], sizes[0])
+    assert "“a” has the lowest mean latency, 0 ns; “b” has 50 µs." in view(ssdtwin.run("null", number_ios=5), sizes[0])
+    queries = [ssdtwin.query("SELECT count(*) FROM orders", tpch, device) for device in (small, "null")]
+    assert "“b” has the lowest elapsed time" in view(*queries)
+    for runs, words in [
+        (sizes, "by name"),
+        ({"a": sizes[0]}, "from 2 to 14"),
+        ({"a": sizes[0], "b": ssdtwin.trace_info(trace)}, "is a TraceWorkload"),
+        ({1: sizes[0], "1": sizes[1]}, "the same as text"),
+    ]:
+        with pytest.raises(ssdtwin.InputError, match=words):
+            ssdtwin.compare(runs)
+    with pytest.raises(ssdtwin.InputError, match="a list has no report"):
+        ssdtwin.figures(sizes)
+
+
+def test_a_load_keeps_the_names_of_columns_as_text_and_so_do_its_rows(opened, tmp_path):
+    names, db = [NAME, "=1+1", "@a"], tmp_path / "db"
+    pd.DataFrame([[-1, 2, 3]], columns=names).to_csv(tmp_path / "t.csv", index=False)
+    arguments = ["load", "--db", db, "--table", "t", tmp_path / "t.csv", "--header", "--report"]
+    assert command(*arguments, tmp_path / "report.html").returncode == 0
+    assert set(opened().locator(".ytick").all_text_contents()) == set(names)
+    assert "could replace one of the files" in error_of(*arguments, next(db.iterdir()), "--replace")
+
+    result = ssdtwin.query("SELECT * FROM t", db, "null", rows=tmp_path / "rows.csv")
+    written = list(csv.reader((tmp_path / "rows.csv").read_text().splitlines()))
+    assert written == [[NAME, "'=1+1", "'@a"], ["-1", "2", "3"]]
+    assert result.table.column_names == names
+    assert any("as a formula" in notice for notice in result.notices)
+
+
+def test_partitioning_shows_the_rows_of_each_partition(opened, tpch):
+    result = ssdtwin.partition(tpch, "orders", "o_orderkey", "null", partitions=4, memory="1m")
+    page = opened(result)
+    assert page.evaluate("document.getElementById('figure-0').data[0].y") == list(result.partition_rows)
+    assert {"Reading", "Writing"} <= set(tiles_of(page))
+
+
+def test_a_measurement_shows_its_curves(opened, tmp_path):
+    tool("fio")
+    load = ["--rw", "randread", "--bs", "4k", "--iodepth", "2", "--size", "1m", "--runtime", "100ms"]
+    done = command("measure", tmp_path, "--out", tmp_path / "out", *load, "--report", tmp_path / "report.html")
+    assert done.returncode == 0, done.stderr
+    page = opened()
+    assert tiles_of(page)["Points measured"] == "1 of 1"
+    measured = ssdtwin.read_results(tmp_path / "out").plots()["throughput_of_4_kib_randread_against_depth"].data[0]
+    assert page.evaluate("document.getElementById('figure-0').data[0].y") == pytest.approx(measured.y)
+
+
+def test_a_host_shows_each_error(opened):
+    host = ssdtwin.MeasuredHost("h.toml", 2, {"tuple_ns": 5}, 0.25, 0.5, (HostCase("a", 2, 3), HostCase("b", 4, 3)), ())
+    assert opened(host).evaluate("document.getElementById('figure-1').data[0].x") == [50, -25]
+
+
+def test_published_figures_show_their_errors(opened, tmp_path):
+    profile = tmp_path / f"{NAME}.toml"
+    profile.write_text(SMALL_PROFILE + "published = { random_read_iops = 16000, depth = 1 }\n")
+    assert command("devices", profile, "--check", "--report", tmp_path / "report.html").returncode == 0
+    assert opened().evaluate("document.getElementById('figure-0').data[0].x") == [pytest.approx(25)]
+    assert "also uses that file" in error_of("devices", profile, "--check", "--report", profile)
+    assert "only with --check" in error_of("devices", "--report", tmp_path / "other.html")
+    (check,) = ssdtwin.check_published(profile).figures
+    several = ssdtwin.PublishedCheck((replace(check, device=NAME), replace(check, device="b")))
+    assert opened(several).locator(".ytick").all_text_contents() == [NAME, "b"]
+
+
+def test_a_validation_and_a_calibration_show_their_points(opened, small, saved):
+    result = ssdtwin.validate(saved(POINTS, f"{NAME}.csv"), small)
+    assert "Throughput: predicted against measured" in titles_of(page := opened(result))
+    assert f"{NAME}.csv" in page.inner_text("body")
+    fitted = {"out": NAME, "kind": "flash", "capacity_bytes": 1, "seed": 0, "parameters": (), "skipped": {}}
+    calibration = ssdtwin.Calibration(**fitted, points=result.points, held_out=result.points, notices=())
+    assert titles_of(opened(calibration))[-1] == "Throughput, cross-validated"
+
+
+def test_a_probe_shows_its_answer(opened, small):
+    assert tiles_of(opened(ssdtwin.probe(small)))["Domains"] == "8"
+
+
+def test_a_page_leaves_out_what_would_pass_its_limit_and_says_so():
+    heavy = new_figure("Heavy", "", "").add_scatter(y=pd.RangeIndex(400_000).to_numpy() / 3)
+    table = TextTable("Wide", ["<" * 1000] * 50, [["<" * 1000] * 50] * 3)
+    summary = Summary("Large", "x" * 10**7, [TextTable("", (), [("a", "b")] * 10**5), *[table] * 9], ["n" * 10**5] * 99)
+    page = render_page(summary, [heavy, heavy, new_figure("Light", "", "")], "c" * 10**7)
+    assert len(page.encode()) < MAX_REPORT_BYTES
+    assert "leaves out 49 notices and 6 tables and 2 plots" in page
+    assert all(words in page for words in ("Light", "200 of 100,000 rows", "40 of 50 columns"))
+
+
+def test_a_notebook_gets_a_small_escaped_view_that_styles_nothing_else(tab, tpch):
+    result = ssdtwin.query([f"SELECT r_name AS \"<i>\", '{'x' * 200}' FROM region"] * 8, tpch, "null")
+    bundle, (page, _) = result._repr_mimebundle_(), tab
+    assert bundle["text/plain"].startswith("The 8 queries gave 40 rows")
+    assert len(bundle["text/html"]) < 50_000
+    page.goto("about:blank")
+    page.set_content(bundle["text/html"])
+    assert "<i>" in page.locator("th").all_text_contents()
+    assert page.locator("i, style, script, link").count() == 0
+
+
+def test_plots_have_names_and_a_view_needs_no_plotly(small):
+    plots = ssdtwin.figures(ssdtwin.run(small, number_ios=100))
+    assert list(plots)[:4] == [
+        "where_the_time_went",
+        "latency_distribution",
+        "latency_over_time",
+        "throughput_over_time",
+    ]
+    assert all(isinstance(plot, go.Figure) for plot in plots.values())
+    code = "import ssdtwin, sys; ssdtwin.run('null')._repr_html_(); print({'plotly', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

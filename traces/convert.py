@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
 
 from ssdtwin.common.counts import Counts
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_choice, refuse_unused
 from ssdtwin.common.native import Job, Progress, call, enum_value, ffi, lib, owned
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
@@ -34,7 +35,7 @@ _LABELS: dict[str, Callable[[], Labels]] = {"csv": CsvLabels, "mqsim": MqsimLabe
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConvertedTrace(TraceInfo):
+class ConvertedTrace(TraceInfo, Displayed):
     """`format` and the counts are those of the trace that was read, and `written` counts what `out` holds."""
 
     to: str

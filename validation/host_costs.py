@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
@@ -82,7 +83,7 @@ class HostCase:
 
 
 @dataclass(frozen=True)
-class MeasuredHost:
+class MeasuredHost(Displayed):
     """The errors are shares, of predictions for a case that was left out of the fit."""
 
     out: str

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
@@ -35,7 +36,7 @@ class FigureCheck:
 
 
 @dataclass(frozen=True)
-class PublishedCheck:
+class PublishedCheck(Displayed):
     figures: tuple[FigureCheck, ...]
 
     def to_dict(self) -> dict[str, Any]:

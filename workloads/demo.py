@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import SsdtwinError
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
@@ -25,7 +26,7 @@ CHANNELS = (2, 4, 8)
 
 
 @dataclass(frozen=True)
-class DemoResult:
+class DemoResult(Displayed):
     scale: float
     trace: str
     joins: dict[str, QueryResult]

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, cast, get_args
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_choice, suggest
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
@@ -53,7 +54,7 @@ class LoadedIndex:
 
 
 @dataclass(frozen=True)
-class LoadedDatabase:
+class LoadedDatabase(Displayed):
     """What a load added."""
 
     db: str

@@ -13,6 +13,7 @@ import pyarrow.csv
 from ssdtwin.common.errors import InputError, check_choice, check_integer, refuse_unused
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike, atomic_output
+from ssdtwin.common.text import spreadsheet_text
 from ssdtwin.common.units import NS_PER_S, Quantity
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.engine.catalog import read_catalog
@@ -24,6 +25,7 @@ from ssdtwin.engine.rows import read_rows
 from ssdtwin.engine.scans import MAX_THREADS, ScanName, ScanPlanner
 from ssdtwin.engine.sql import Select, deep_nesting_refused, read_select
 from ssdtwin.simulator.backends import SCHEDULERS, BackendOptions, open_backend
+from ssdtwin.simulator.perfetto import PerfettoExport, Window
 from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.workloads.indexing import QueryIndexes
 from ssdtwin.workloads.query_notices import query_notices
@@ -69,10 +71,11 @@ def _deliver(tables: Iterator[pa.Table], keep_rows: int | None, path: PathLike |
         writer = None
         for table in tables:
             if path is not None:
+                named = table.rename_columns([spreadsheet_text(name) for name in table.column_names])
                 writer = writer or stack.enter_context(
-                    pyarrow.csv.CSVWriter(stack.enter_context(atomic_output(path)), table.schema)
+                    pyarrow.csv.CSVWriter(stack.enter_context(atomic_output(path)), named.schema)
                 )
-                writer.write_table(table)
+                writer.write_table(named)
             if room != 0 or not kept:
                 kept.append(table.slice(0, room))
                 room = None if room is None else room - kept[-1].num_rows
@@ -88,6 +91,7 @@ def _single_query(sql: str, outcome: Outcome, table: pa.Table) -> SingleQuery:
         peak_memory_bytes=outcome.peak_memory_bytes,
         operators=outcome.operators,
         table=table,
+        activity=outcome.activity,
         **{name: sum(getattr(operator, name) for operator in outcome.operators) for name in summed},
     )
 
@@ -136,6 +140,8 @@ def query(
     allocation: str | None = None,
     operator_memory: Quantity | None = None,
     spill_dir: PathLike | None = None,
+    perfetto: PathLike | None = None,
+    perfetto_window: Window | None = None,
 ) -> QueryResult:
     """Run one SELECT, or several at once.
 
@@ -175,12 +181,15 @@ def query(
     check_same_drive(target, database)
     second_drive = _index_drive(index_device, target)
     inputs = [*catalog.paths_with_its_own(database), host, *(second_drive.files if second_drive else ())]
-    check_run_outputs(target, [rows, record_trace], inputs)
+    check_run_outputs(target, [rows, record_trace, perfetto], inputs)
+    export = PerfettoExport(perfetto, perfetto_window, target)
     drive_depth = (
         BackendOptions.drive_depth if drive_depth is None else check_integer("--drive-depth", drive_depth, 1, 256)
     )
     options = BackendOptions(seed, host, io_engine, record_trace, second_drive, scheduler, drive_depth)
     notices: list[str] = []
+    if rows is not None and any(spreadsheet_text(each.name) != each.name for each in selects[0].outputs):
+        notices.append("--rows has a ' before each column's name that a spreadsheet would run as a formula")
     striping = (
         parascan_striping(target, chunk_size, domains, threads, controls, notices) if scan == "parascan" else None
     )
@@ -221,9 +230,11 @@ def query(
         def run_engine() -> tuple[list[Outcome], dict[str, Any]]:
             with open_backend(target, job, options) as backend:
                 job.begin("Running the queries" if texts[1:] else "Running the query")
+                export.watch(backend.device)
                 outcomes = execute(orders, backend.seam, controls, job)
                 notices.extend(query_notices(orders, outcomes, controls, target, asked))
                 fields = drive_fields(backend, outcomes, notices + indexes.notices)
+                fields["notices"] += export.write(fields["elapsed_s"])
                 return outcomes, fields | {"index_drive": index_drive_result(backend, outcomes)}
 
         outcomes, fields = job.run(run_engine)

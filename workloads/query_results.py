@@ -1,12 +1,14 @@
 """What a query gave, and what it cost."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import NS_PER_S
+from ssdtwin.engine.activity import Activity
 from ssdtwin.engine.executor import Outcome
 from ssdtwin.engine.operator_results import OperatorResult
 from ssdtwin.simulator.backends import Backend
@@ -31,6 +33,7 @@ class SingleQuery:
     peak_memory_bytes: int
     operators: tuple[OperatorResult, ...]
     table: pa.Table = field(repr=False)
+    activity: Activity = field(repr=False)
 
     @property
     def frame(self) -> "pd.DataFrame":
@@ -78,6 +81,19 @@ class QueryResult(RunResult):
         return pd.DataFrame(
             [{"query": number} | vars(each) for number, one in enumerate(self.queries) for each in one.operators]
         )
+
+    @property
+    def operator_timeline(self) -> "pd.DataFrame":
+        """The mean number of workers in each operator, in up to 128 steps. `operator` is a row of `operator_frame`."""
+        import pandas as pd
+
+        lines = [(one.activity.edges_s, workers) for one in self.queries for workers in one.activity.workers]
+        rows = [
+            (operator, *step, mean)
+            for operator, (edges_s, workers) in enumerate(lines)
+            for step, mean in zip(pairwise(edges_s), workers, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["operator", "start_s", "end_s", "workers"])
 
 
 def drive_fields(backend: Backend, outcomes: list[Outcome], notices: list[str]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from ssdtwin.device_models.drive import behind_host, open_drive
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.assumptions import Shape
 from ssdtwin.simulator.drivers import Driver
+from ssdtwin.simulator.perfetto import PerfettoExport, Window
 from ssdtwin.simulator.results import RunResult, result_fields
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
 from ssdtwin.workloads.fio_jobs import engines
@@ -108,6 +109,7 @@ def _run_load(
     seed: int,
     requests: PathLike | None,
     save_state: PathLike | None,
+    export: PerfettoExport,
     job: Job,
 ) -> SyntheticResult:
     description = {
@@ -126,6 +128,7 @@ def _run_load(
     ):
         sources = open_sources(description, [0] * load.numjobs, drive.load_seed, stack)
         driver = Driver(drive, job, descriptor)
+        export.watch(drive)
         job.begin("Running")
         stop_ns = round(load.runtime_s * NS_PER_S) if load.runtime_s else None
         driver.at_fixed_depth(sources, load.iodepth, stop_ns, (load.number_ios or 0) * load.numjobs)
@@ -133,6 +136,7 @@ def _run_load(
         notices += (WAITED_IN_HOST,) * bool(driver.held_back)
         shape = Shape(load.rw.startswith("rand"), load.numjobs)
         fields = result_fields(driver.statistics, drive, notices=notices, shape=shape)
+        fields["notices"] += export.write(fields["elapsed_s"])
         result = SyntheticResult(**fields, load=load, ioengine=ioengine)
         drive.save(save_state, job)
         return result
@@ -156,6 +160,8 @@ def run(
     save_state: PathLike | None = None,
     progress: Progress | None = None,
     ioengine: str | None = None,
+    perfetto: PathLike | None = None,
+    perfetto_window: Window | None = None,
 ) -> SyntheticResult:
     """Keep `iodepth` requests outstanding from each of `numjobs` jobs, in the first `size` bytes of a drive.
 
@@ -164,7 +170,8 @@ def run(
     profile's `host.engines`.
     """
     profile = resolve_model(device, overrides, state)
-    check_run_outputs(profile, [requests], save_state=save_state)
+    check_run_outputs(profile, [requests, perfetto], save_state=save_state)
+    export = PerfettoExport(perfetto, perfetto_window, profile)
     bs_bytes, size_bytes = _block_and_region_bytes(bs, size, profile)
     if number_ios is None and runtime is None:
         number_ios = DEFAULT_REQUESTS if size is None else size_bytes // bs_bytes
@@ -183,4 +190,4 @@ def run(
     _check_engine(ioengine, load, profile)
     profile = for_load(profile, rw in ("randwrite", "randrw") and load.rwmixread < 100)
     job = Job(progress)
-    return job.run(lambda: _run_load(load, profile, ioengine, seed, requests, save_state, job))
+    return job.run(lambda: _run_load(load, profile, ioengine, seed, requests, save_state, export, job))

@@ -8,6 +8,22 @@ void raise_figure(uint64_t *figure, uint64_t value) {
         ;
 }
 
+_Static_assert(ACTIVITY_BINS == (64 - ACTIVITY_BITS) << ACTIVITY_BITS, "bins for 63 bits");
+
+uint32_t activity_bin_of(int64_t time_ns) {
+    int dropped_bits = 63 - __builtin_clzll((uint64_t)time_ns | 1U << ACTIVITY_BITS) - ACTIVITY_BITS;
+    return (uint32_t)((dropped_bits << ACTIVITY_BITS) + (time_ns >> dropped_bits));
+}
+
+static void note_arrivals(const query *run, const operator_figures *figures, int64_t count, int64_t time_ns) {
+    if (!figures)
+        return;
+    operator_activity *activity = &run->activity[figures - run->figures];
+    uint32_t bin = activity_bin_of(time_ns);
+    ADD_TO_FIGURE(activity->arrivals[bin], count);
+    ADD_TO_FIGURE(activity->moments_ns[bin], count * time_ns);
+}
+
 operator_figures *work_for(worker *who, operator_figures *figures) {
     operator_figures *before = who->working_for;
     if (figures == before)
@@ -15,6 +31,11 @@ operator_figures *work_for(worker *who, operator_figures *figures) {
     int64_t cpu_ns = seam_task_cpu_ns(who->run->io);
     if (before)
         ADD_TO_FIGURE(before->cpu_ns, cpu_ns - who->cpu_mark_ns);
+    if (who->run->activity) {
+        int64_t time_ns = seam_glance_ns(who->run->io) - who->run->started_ns;
+        note_arrivals(who->run, before, -1, time_ns);
+        note_arrivals(who->run, figures, 1, time_ns);
+    }
     who->cpu_mark_ns = cpu_ns;
     who->working_for = figures;
     return before;

@@ -40,6 +40,8 @@ typedef struct {
     seam *io;
     const query_settings *settings;
     operator_figures *figures;
+    operator_activity *activity;
+    int64_t started_ns;
     run_progress *progress;
     struct open_table *tables;
     struct buffer_pool *pools;

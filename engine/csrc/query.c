@@ -54,6 +54,7 @@ static bool prepare(running_query *self, error_report *error) {
     self->sink = (consumer){.consume = collect_rows, .figures = &order->figures[order->root->figures]};
     self->run.settings = &order->settings;
     self->run.figures = order->figures;
+    self->run.activity = order->activity;
     self->run.stopping = !order->settings.row_limit;
     self->memory.run = &self->run;
     self->spool.descriptor = order->settings.rows_descriptor;
@@ -82,7 +83,7 @@ static void run_query(void *argument) {
 static void start_all(running_query *all, seam *io) {
     int64_t started_ns = seam_now_ns(io);
     for (running_query *each = all; each < all->end; each++) {
-        each->order->started_ns = started_ns;
+        each->order->started_ns = each->run.started_ns = started_ns;
         if (each != all && !(each->task = task_start(io, run_query, each, &each->error)))
             stop_all(each);
     }

@@ -50,11 +50,26 @@ typedef struct {
     double reads_per_page; /* of a fetch, over all the pages of its columns */
 } operator_figures;
 
+enum { ACTIVITY_BITS = 6, ACTIVITY_BINS = 3712 };
+
+/*
+ * When workers entered and left an operator, counted from the query's start. Bins widen with time, 64 to each
+ * doubling, so they never have to merge and workers need no lock. The time spent in it before T, where a bin
+ * begins, is T times the sum of the earlier `arrivals`, less the sum of their `moments_ns`.
+ */
+typedef struct {
+    int64_t arrivals[ACTIVITY_BINS];   /* less departures */
+    int64_t moments_ns[ACTIVITY_BINS]; /* the times of the arrivals, less those of the departures */
+} operator_activity;
+
+uint32_t activity_bin_of(int64_t time_ns);
+
 typedef struct {
     const plan_node *root;
     query_settings settings;
     operator_figures *figures; /* zeroed */
     uint32_t figure_count;
+    operator_activity *activity; /* as many, and zeroed; or NULL */
 
     uint64_t rows, peak_memory_bytes, shared_memory_bytes;
     int64_t started_ns, ended_ns;

@@ -236,6 +236,10 @@ bool streams_run(stream_driver *self, error_report *error) {
     return run_streams(self);
 }
 
+int64_t streams_uncounted_ns(const stream_driver *self) {
+    return self->core.uncounted_ns;
+}
+
 bool streams_finish(stream_driver *self, error_report *error) {
     return !self->core.log || file_writer_finish(self->core.log, "the list of requests", error);
 }

@@ -56,4 +56,6 @@ bool streams_warm_up(stream_driver *self, request_stream *streams, uint32_t coun
 bool streams_run(stream_driver *self, error_report *error);
 /* Writes out the rest of the list of requests. */
 bool streams_finish(stream_driver *self, error_report *error);
+/* How far the warm-ups have put the clock of the statistics behind the drive's. */
+int64_t streams_uncounted_ns(const stream_driver *self);
 void streams_close(stream_driver *self);

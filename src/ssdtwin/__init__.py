@@ -3,14 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ssdtwin.common.display import Displayed as _Displayed
+
 if TYPE_CHECKING:
     from ssdtwin.common.errors import InputError, SsdtwinError
     from ssdtwin.device_models.profiles import Profile, devices, load_profile
     from ssdtwin.device_models.victim_policy import Candidates
     from ssdtwin.engine.operator_results import OperatorResult
     from ssdtwin.engine.partitioning import BufferAllocation, grace_allocation
+    from ssdtwin.reports.notebook import figures
     from ssdtwin.reports.plan_view import explain
     from ssdtwin.reports.report import write_report
+    from ssdtwin.simulator.comparison import Comparison, compare
     from ssdtwin.simulator.hosts.completions import Completion, Completions
     from ssdtwin.simulator.hosts.model import SimDriveResult
     from ssdtwin.simulator.hosts.sim_drive import SimDrive
@@ -49,11 +53,13 @@ _MODULES = {
     "device_models.victim_policy": ("Candidates",),
     "engine.operator_results": ("OperatorResult",),
     "engine.partitioning": ("BufferAllocation", "grace_allocation"),
+    "reports.notebook": ("figures",),
     "reports.plan_view": ("explain",),
     "reports.report": ("write_report",),
     "simulator.hosts.completions": ("Completion", "Completions"),
     "simulator.hosts.model": ("SimDriveResult",),
     "simulator.hosts.sim_drive": ("SimDrive",),
+    "simulator.comparison": ("Comparison", "compare"),
     "simulator.results": ("RunResult",),
     "traces.convert": ("ConvertedTrace", "convert_trace", "read_trace"),
     "traces.describe": ("trace_info",),
@@ -88,6 +94,7 @@ __all__ = [
     "BufferAllocation",
     "Calibration",
     "Candidates",
+    "Comparison",
     "Completion",
     "Completions",
     "ConvertedTrace",
@@ -119,10 +126,12 @@ __all__ = [
     "busy_dies",
     "calibrate",
     "check_published",
+    "compare",
     "convert_trace",
     "demo",
     "devices",
     "explain",
+    "figures",
     "fio_json",
     "grace_allocation",
     "greedy_write_amplification",
@@ -142,6 +151,8 @@ __all__ = [
     "validate",
     "write_report",
 ]
+
+_Displayed.load_presenter = lambda: import_module(f"{__name__}.reports.notebook")
 
 if not TYPE_CHECKING:
 

@@ -4,6 +4,7 @@ from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.counts import Counts
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.latency import NS_PER_US, Distribution, Histogram, Latency
 from ssdtwin.common.native import enum_name, lib
 from ssdtwin.common.units import NS_PER_S
@@ -139,7 +140,7 @@ def _records(kind: type, items: tuple[Any, ...], *first: str, **types: str) -> "
 
 
 @dataclass(frozen=True, kw_only=True)
-class TraceWorkload(TraceInfo):
+class TraceWorkload(TraceInfo, Displayed):
     """Devices and processes are listed by their requests, most first."""
 
     read_share: float | None

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike
@@ -37,7 +38,7 @@ _USUAL_REPEATS, _MOST_REPEATS = 5, 1000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Validation:
+class Validation(Displayed):
     """`points` are fio's measurements, a trace's slices of time, or queries. `totals` are a trace's, by operation."""
 
     kind: Kind

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import check_integer
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
@@ -50,7 +51,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Calibration(Displayed):
     """`points` sets the profile beside the measurements. `held_out` does so for fits that had not seen each one."""
 
     out: str

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.validation.measuring.fio import Outcome
 from ssdtwin.validation.results.points import Load
 
@@ -32,7 +33,7 @@ class SweepPoint:
 
 
 @dataclass(frozen=True)
-class MeasuredSweep:
+class MeasuredSweep(Displayed):
     """`kept` counts the points that an earlier run had left. `estimate_s` is for the others and their preparation."""
 
     status: Literal["measured", "planned", "written"]

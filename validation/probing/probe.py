@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike
@@ -30,7 +31,7 @@ _NO_LIMIT_NS = 2**63 - 1
 
 
 @dataclass(frozen=True)
-class ProbeResult:
+class ProbeResult(Displayed):
     """With no pattern, `chunk_size_bytes` and `domains` are None, and `reason` says why."""
 
     device: str

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.units import format_size
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Measurements:
+class Measurements(Displayed):
     """`stated` has what a data sheet says of the drive itself, such as `capacity`. `skipped` has a reason by file."""
 
     points: tuple[Point, ...]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from itertools import accumulate, groupby
 from pathlib import Path
@@ -14,6 +15,7 @@ from ssdtwin.device_models.drive import Drive, behind_host, open_drive
 from ssdtwin.device_models.profiles import for_load
 from ssdtwin.simulator.assumptions import Shape
 from ssdtwin.simulator.drivers import NEVER_NS, Driver, Stream, StreamRun
+from ssdtwin.simulator.perfetto import PerfettoExport, Window
 from ssdtwin.simulator.results import result_fields, stream_fields
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
 from ssdtwin.workloads.fio_jobs.jobs import READ, TRIM, WRITE
@@ -152,6 +154,8 @@ def run_job_file(
     requests: PathLike | None = None,
     save_state: PathLike | None = None,
     progress: Progress | None = None,
+    perfetto: PathLike | None = None,
+    perfetto_window: Window | None = None,
 ) -> JobFileResult:
     """Run a fio job file on a modelled drive. The files that it names are regions of that drive, and are not opened.
 
@@ -159,7 +163,8 @@ def run_job_file(
     """
     path = Path(job_file)
     profile = resolve_model(device, overrides, state)
-    check_run_outputs(profile, [requests], [path], save_state)
+    check_run_outputs(profile, [requests, perfetto], [path], save_state)
+    export = PerfettoExport(perfetto, perfetto_window, profile)
     plan = plan_job_file(path, profile)
     profile = for_load(profile, any(job.section.is_random and WRITE in job.section.directions for job in plan.jobs))
     work = Job(progress)
@@ -170,7 +175,9 @@ def run_job_file(
             behind_host(bare, plan.ioengine) as drive,
             output_descriptor(requests) as descriptor,
         ):
+            export.watch(drive)
             result = _run_plan(plan, path, drive, descriptor, work)
+            result = replace(result, notices=result.notices + export.write(result.elapsed_s))
             drive.save(save_state, work)
             return result
 

@@ -14,6 +14,7 @@ from ssdtwin.common.units import GIB, MIB, Quantity, divide_up, format_count, fo
 from ssdtwin.device_models.drive import Drive, open_drive
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.drivers import Driver, Stream, StreamRun
+from ssdtwin.simulator.perfetto import PerfettoExport, Window
 from ssdtwin.simulator.real_drive import RealDrive, open_real_drive
 from ssdtwin.simulator.real_targets import find_target
 from ssdtwin.simulator.results import result_fields, stream_fields
@@ -98,6 +99,7 @@ class _Replay:
     seed: int
     requests: PathLike | None
     save_state: PathLike | None
+    export: PerfettoExport
     job: Job
 
     def run(self) -> ReplayResult:
@@ -156,6 +158,7 @@ class _Replay:
                 )
                 for each in traces
             ]
+            self.export.watch(drive)
             self.job.begin("Replaying")
             try:
                 with driver.phases() as run_phase:
@@ -198,6 +201,7 @@ class _Replay:
         fields = result_fields(
             driver.statistics, drive if isinstance(drive, Drive) else drive.name, notices=tuple(dict.fromkeys(notices))
         )
+        fields["notices"] += self.export.write(fields["elapsed_s"])
         if isinstance(drive, RealDrive):
             fields["notices"] += tuple(drive.notices(1000 * fields["latency_us"].mean))
             fields |= {"capacity_bytes": drive.target.size_bytes, "io_engine": drive.io_engine}
@@ -234,6 +238,8 @@ def replay(
     io_engine: str | None = None,
     requests: PathLike | None = None,
     save_state: PathLike | None = None,
+    perfetto: PathLike | None = None,
+    perfetto_window: Window | None = None,
     keep: Sequence[PathLike] = (),
     progress: Progress | None = None,
     **reading: Unpack[TraceOptions],
@@ -251,7 +257,8 @@ def replay(
         raise InputError(f"found {len(traces):,} traces, and a drive takes at most {MAX_TENANTS}; name fewer")
     paths = [path for each in traces for path in each.paths]
     found = resolve_target(device, overrides, state)
-    check_run_outputs(found, [requests], paths, save_state)
+    check_run_outputs(found, [requests, perfetto], paths, save_state)
+    export = PerfettoExport(perfetto, perfetto_window, found)
     is_physical = isinstance(found, PhysicalDrive)
     given = {"--size": size, "--read-only": read_only, "--destroy-data": destroy_data, "--io-engine": io_engine}
     refuse_unused(
@@ -271,5 +278,5 @@ def replay(
         target = found
     job = Job(progress)
     return job.run(
-        _Replay(traces, reading, target, pacing, overlap, past_capacity, seed, requests, save_state, job).run
+        _Replay(traces, reading, target, pacing, overlap, past_capacity, seed, requests, save_state, export, job).run
     )

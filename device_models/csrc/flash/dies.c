@@ -110,6 +110,8 @@ void start_dies(flash_drive *self) {
 }
 
 static flash_op *end_turn(flash_drive *self, flash_die *die) {
+    if (UNLIKELY(now_of(self) >= self->activity.due_ns))
+        record_turn_end(self, die);
     flash_op *op = die->running;
     int64_t spent_ns = now_of(self) - die->started_ns;
     die->running = NULL;

@@ -11,6 +11,7 @@
 
 #include "common/csrc/keyed_set.h"
 #include "device_models/csrc/controller/controller.h"
+#include "device_models/csrc/flash/activity.h"
 #include "device_models/csrc/flash/cell_times.h"
 #include "device_models/csrc/flash/ftl/ftl.h"
 
@@ -116,6 +117,15 @@ struct flash_die {
     die_delay streak;
 };
 
+typedef struct {
+    int64_t due_ns; /* a turn that ends before this has nothing to record */
+    int64_t resumed_ns, skipped_ns;
+    flash_totals uncounted, at_pause;
+    turn_log *log; /* NULL unless one was asked for */
+    uint32_t member;
+    flash_history history;
+} activity_recorder;
+
 typedef struct map_cache map_cache;
 typedef struct read_ahead read_ahead;
 
@@ -137,6 +147,7 @@ typedef struct {
     map_cache *map_cache; /* NULL if the whole map is in memory */
     read_ahead *ahead;    /* NULL without it */
     cell_times times;
+    activity_recorder activity;
 } flash_drive;
 
 static inline device_counters *counters_of(flash_drive *self) {
@@ -198,6 +209,11 @@ flash_op *choose_op(flash_drive *self, flash_die *die);
 void note_work_for(flash_drive *self, flash_die *die);
 void start_dies(flash_drive *self);
 void on_die_event(controller *front, const event *due);
+
+/* activity.c */
+
+/* Call before the turn is added to the die's times. */
+__attribute__((cold)) void record_turn_end(flash_drive *self, const flash_die *die);
 
 /* map_cache.c */
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ssdtwin
+from ssdtwin.common.errors import InputError
 from ssdtwin.reports.text import TextTable, printable, table_lines
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
     from ssdtwin.common.native import Progress
-    from ssdtwin.reports.report import Reported
     from ssdtwin.reports.summaries import Result
 
 _QUIET_START_S = 0.5
@@ -70,6 +70,16 @@ def check_report(report: Path | None, other_files: Iterable[Path | str | None]) 
     check_outputs([report], filter(None, other_files))
 
 
+def check_report_is_apart(report: Path | None, places: Sequence[Path | str | None]) -> None:
+    """For files and folders whose contents the command names itself. None of those ends in .html."""
+    check_report(report, places)
+    if report is None or (target := report.resolve()).suffix.lower() == ".html":
+        return
+    for place in filter(None, places):
+        if target.is_relative_to(Path(place).resolve()):
+            raise InputError(f"{report}: could replace one of the files in {place}; end the report's name in .html")
+
+
 def show(result: "Result", as_json: bool, explain: bool = False) -> None:
     from ssdtwin.reports.summaries import summarise
 
@@ -81,12 +91,16 @@ def show(result: "Result", as_json: bool, explain: bool = False) -> None:
     else:
         print(printable(summary.finding))
         for table in summary.tables:
-            print(f"\n{table.title}" if table.title else "")
+            print(f"\n{printable(table.title)}" if table.title else "")
             print_table([table.header, *table.rows] if table.header else table.rows)
 
 
-def show_and_report(result: "Reported", as_json: bool, report: Path | None, explain: bool = False) -> None:
+def show_and_report(result: "Result", as_json: bool, report: Path | None, explain: bool = False) -> None:
     show(result, as_json, explain)
+    save_report(result, report)
+
+
+def save_report(result: "Result", report: Path | None) -> None:
     if report is not None:
         sys.stdout.flush()
         ssdtwin.write_report(result, report)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import ssdtwin
 from ssdtwin.cli import options
-from ssdtwin.cli.console import check_report, progress_display, show, show_and_report
+from ssdtwin.cli.console import check_report, progress_display, show_and_report
 
 
 def demo(
@@ -32,11 +32,13 @@ def host(
     folder: Annotated[Path, Option(help="Where the scratch tables go, about 260 MB.", metavar="DIR")] = Path(),
     rows: Annotated[int, Option(help="Of each scratch table.", metavar="N")] = 500_000,
     as_json: options.Json = False,
+    report: options.Report = None,
 ) -> None:
     """Measure this machine's CPU costs, for `query --host`."""
+    check_report(report, [out])
     with progress_display() as progress:
         result = ssdtwin.measure_host(out, folder=folder, rows=rows, progress=progress)
-    show(result, as_json)
+    show_and_report(result, as_json, report)
 
 
 def query(
@@ -126,6 +128,8 @@ def query(
     seed: options.Seed = 0,
     record_trace: options.RecordTrace = None,
     rows: Annotated[Path | None, Option(help="Write the result as CSV.", metavar="FILE.csv")] = None,
+    perfetto: options.Perfetto = None,
+    perfetto_window: options.PerfettoWindow = None,
     explain: Annotated[
         bool, Option("--explain", help="Also show the plan, with passes, memory and conditions.")
     ] = False,
@@ -137,7 +141,8 @@ def query(
     from ssdtwin.reports.query_tables import PREVIEW_ROWS
 
     check_report(
-        report, [device, state, host, record_trace, rows, index_device, *read_catalog(db).paths_with_its_own(db)]
+        report,
+        [device, state, host, record_trace, rows, perfetto, index_device, *read_catalog(db).paths_with_its_own(db)],
     )
     with progress_display() as progress:
         result = ssdtwin.query(
@@ -172,6 +177,8 @@ def query(
             seed=seed,
             record_trace=record_trace,
             rows=rows,
+            perfetto=perfetto,
+            perfetto_window=perfetto_window,
             keep_rows=PREVIEW_ROWS,
             progress=progress,
         )

@@ -10,9 +10,9 @@ from ssdtwin.cli.console import (
     print_json,
     print_table,
     progress_display,
-    show,
+    show_and_report,
 )
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, refuse_unused
 from ssdtwin.common.units import format_size
 from ssdtwin.reports.text import printable
 
@@ -22,14 +22,22 @@ def devices(
     overrides: options.Overrides = None,
     check: Annotated[bool, Option("--check", help="Run the model against the profile's published figures.")] = False,
     as_json: options.Json = False,
+    report: options.Report = None,
 ) -> None:
     """List the catalogue of drives, or print one drive's profile, ready to copy and change."""
     if name is None and overrides:
         raise InputError("--set changes one drive; name it, as in `ssdtwin devices generic-sata --set ...`")
+    refuse_unused(("--report", report, check, "--check"))
     if check:
+        if report is not None:
+            from ssdtwin.simulator.targets import check_run_outputs
+
+            named = [ssdtwin.load_profile(name, options.parse_overrides(overrides))] if name else ssdtwin.devices()
+            for profile in named:
+                check_run_outputs(profile, [report])
         with progress_display() as progress:
             result = ssdtwin.check_published(name, overrides=options.parse_overrides(overrides), progress=progress)
-        show(result, as_json)
+        show_and_report(result, as_json, report)
         return
     if name is None:
         profiles = ssdtwin.devices()

@@ -8,7 +8,7 @@ from typer import Option
 
 import ssdtwin
 from ssdtwin.cli import options
-from ssdtwin.cli.console import progress_display, show
+from ssdtwin.cli.console import check_report_is_apart, progress_display, show_and_report
 from ssdtwin.common.errors import InputError
 
 
@@ -85,6 +85,7 @@ def load(
     ] = None,
     replace: Annotated[bool, Option("--replace", help="Replace tables that the database already has.")] = False,
     as_json: options.Json = False,
+    report: options.Report = None,
 ) -> None:
     """Add tables or indexes to a new or an existing database."""
     for option in ("--table", "--synthetic"):
@@ -94,6 +95,7 @@ def load(
     generated = _synthetic(
         synthetic, references, rows=rows, width=width, selectivity=selectivity, sorted=is_sorted or None, seed=seed
     )
+    check_report_is_apart(report, [db, index_dir, table[1] if table else None])
     with progress_display() as progress:
         result = ssdtwin.load(
             db,
@@ -115,4 +117,4 @@ def load(
             replace=replace,
             progress=progress,
         )
-    show(result, as_json)
+    show_and_report(result, as_json, report)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import ssdtwin
 from ssdtwin.cli import options
-from ssdtwin.cli.console import progress_display, show
+from ssdtwin.cli.console import check_report, check_report_is_apart, progress_display, show_and_report
 
 
 def measure(
@@ -54,10 +54,13 @@ def measure(
     jobs_only: Annotated[bool, Option("--jobs-only", help="Write job files and run.sh, to run elsewhere.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan and its time, and touch nothing.")] = False,
     as_json: options.Json = False,
+    report: options.Report = None,
 ) -> None:
     """Measure a drive with fio, for calibrate. The same command goes on after an interruption."""
     from ssdtwin.reports.sweep_tables import estimate
 
+    check_report(report, [path])
+    check_report_is_apart(report, [out])
     sweep = partial(
         ssdtwin.measure,
         path,
@@ -81,4 +84,4 @@ def measure(
         print(estimate(sweep(dry_run=True)), file=sys.stderr)
     with progress_display() as progress:
         result = sweep(dry_run=dry_run, progress=progress)
-    show(result, as_json)
+    show_and_report(result, as_json, report)

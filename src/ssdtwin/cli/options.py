@@ -25,6 +25,10 @@ SaveState = Annotated[Path | None, Option(help="Save the drive afterwards, for -
 Seed = Annotated[int, Option(help="Fixes all randomness.", metavar="N")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, Option(help="Write a report that opens offline.", metavar="FILE.html")]
+Perfetto = Annotated[Path | None, Option(help="Write what each die did, for ui.perfetto.dev.", metavar="FILE.json")]
+PerfettoWindow = Annotated[
+    str | None, Option(help="The part of the run for --perfetto, such as 10ms..25ms.", metavar="START..END")
+]
 Requests = Annotated[Path | None, Option(help="Write a CSV line for each request.", metavar="FILE.csv")]
 Database = Annotated[Path, Option(help="The database's folder.", metavar="DIR", show_default=False)]
 DatabaseDevice = Annotated[

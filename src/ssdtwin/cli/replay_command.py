@@ -54,6 +54,8 @@ def replay(
     io_engine: options.IoEngine = None,
     requests: options.Requests = None,
     save_state: options.SaveState = None,
+    perfetto: options.Perfetto = None,
+    perfetto_window: options.PerfettoWindow = None,
     as_json: options.Json = False,
     report: options.Report = None,
     **reading: Any,
@@ -64,7 +66,7 @@ def replay(
 
     target = resolve_target(device, options.parse_overrides(overrides), state)
     paths = [path for each in find_traces(trace) for path in each.paths]
-    check_run_outputs(target, [report], [*paths, requests, save_state])
+    check_run_outputs(target, [report], [*paths, requests, save_state, perfetto])
     with progress_display() as progress:
         result = ssdtwin.replay(
             trace,
@@ -84,6 +86,8 @@ def replay(
             io_engine=io_engine,
             requests=requests,
             save_state=save_state,
+            perfetto=perfetto,
+            perfetto_window=perfetto_window,
             keep=[report] if report else [],
             progress=progress,
             **reading,

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import ssdtwin
 from ssdtwin.cli import options
-from ssdtwin.cli.console import print_json, progress_display, show_and_report
+from ssdtwin.cli.console import print_json, progress_display, save_report, show_and_report
 from ssdtwin.common.errors import InputError, check_choice
 from ssdtwin.reports.text import printable
 
@@ -17,10 +17,7 @@ def _show_as_fio(result: "ssdtwin.JobFileResult | ssdtwin.SyntheticResult", repo
     for notice in result.notices:
         print(f"Note: {printable(notice)}.", file=sys.stderr)
     print_json(ssdtwin.fio_json(result))
-    if report is not None:
-        sys.stdout.flush()
-        ssdtwin.write_report(result, report)
-        print(f"Wrote {printable(str(report))}", file=sys.stderr)
+    save_report(result, report)
 
 
 def run(
@@ -63,6 +60,8 @@ def run(
     seed: options.Seed = 0,
     requests: options.Requests = None,
     save_state: options.SaveState = None,
+    perfetto: options.Perfetto = None,
+    perfetto_window: options.PerfettoWindow = None,
     as_json: options.Json = False,
     output_format: Annotated[
         str, Option(help="json prints fio's own JSON shape, marked as modelled.", metavar="normal|json")
@@ -81,9 +80,10 @@ def run(
             f"--{name}: {job_file} describes the load; set {name} there, or write {name}=${{{name.upper()}}} to take "
             "it from the environment"
         )
-    profile = options.load_model(device, overrides, state, report, [requests, save_state, job_file])
+    profile = options.load_model(device, overrides, state, report, [requests, save_state, perfetto, job_file])
     with progress_display() as progress:
         shared: dict[str, Any] = {"seed": seed, "requests": requests, "save_state": save_state, "progress": progress}
+        shared |= {"perfetto": perfetto, "perfetto_window": perfetto_window}
         result = (
             ssdtwin.run_job_file(job_file, profile, **shared) if job_file else ssdtwin.run(profile, **load, **shared)
         )

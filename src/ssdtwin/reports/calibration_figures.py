@@ -13,5 +13,6 @@ if TYPE_CHECKING:
 def plots(result: "Calibration") -> list[go.Figure]:
     unseen = scatter_plots(result.held_out)[:1]
     return point_plots(result.points) + [
-        plot.update_layout(title_text="Throughput, cross-validated") for plot in unseen
+        plot.update_layout(title_text="Throughput, cross-validated", meta={"name": "cross-validated"})
+        for plot in unseen
     ]

@@ -42,4 +42,6 @@ def summary(result: "Calibration") -> Summary:
             for status, title in _TITLES.items()
         ),
     ]
-    return Summary("Calibration", finding, [table for table in tables if table.rows], result.notices)
+    headline = [("Points", f"{fitted.points:,}"), ("Mean error in IOPS", f"{fitted.mean:.1%}")]
+    headline += [("On unseen points", f"{unseen.mean:.1%}")] if unseen else []
+    return Summary("Calibration", finding, [table for table in tables if table.rows], result.notices, headline)

@@ -3,7 +3,14 @@
 from typing import TYPE_CHECKING
 
 from ssdtwin.common.units import format_count, format_time
-from ssdtwin.reports.run_tables import drive_figures, format_iops, latency_tables, latency_words, stream_table
+from ssdtwin.reports.run_tables import (
+    drive_figures,
+    format_iops,
+    latency_tables,
+    latency_words,
+    run_headline,
+    stream_table,
+)
 from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
@@ -36,4 +43,10 @@ def summary(result: "JobFileResult") -> Summary:
         finding = f"The drive reached {format_iops(iops)} with {latency_words(result)}."
     figures = [("Job file", f"{result.job_file} ({described})"), *drive_figures(result)]
     tables = [TextTable("", (), figures), stream_table("Jobs", "job", named_jobs(result)), *latency_tables(result)]
-    return Summary("fio job file", finding, tables, result.notices)
+    headline = run_headline(result)
+    if groups > 1:
+        headline = [*headline[:2], ("Jobs", f"{len(result.sources):,}"), ("Groups", f"{groups:,}")]
+    elif iops != result.iops:
+        # The finding's rate leaves out the job's delay, and two rates would contradict each other.
+        headline = [figure for figure in headline if figure[0] not in ("Rate", "Throughput")]
+    return Summary("fio job file", finding, tables, result.notices, headline)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ssdtwin.common.units import format_count, format_size
-from ssdtwin.reports.run_tables import drive_figures, format_iops, latency_tables, latency_words
+from ssdtwin.reports.run_tables import drive_figures, format_iops, latency_tables, latency_words, run_headline
 from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
@@ -25,4 +25,5 @@ def summary(result: "SyntheticResult") -> Summary:
         f"The drive {speed}.",
         [TextTable("", (), [("Load", described), *drive_figures(result)]), *latency_tables(result)],
         result.notices,
+        run_headline(result),
     )

@@ -37,4 +37,7 @@ def summary(result: "ProbeResult") -> Summary:
         if result.chunk_size_bytes is None
         else f"The drive stripes chunks of {format_size(result.chunk_size_bytes)} over {result.domains:,} domains."
     )
-    return Summary("Probe", finding, [table for table in tables if table.rows], result.notices)
+    headline = [("Pairs timed", f"{result.pairs:,}")]
+    if result.chunk_size_bytes is not None:
+        headline[:0] = [("Chunk size", format_size(result.chunk_size_bytes)), ("Domains", f"{result.domains:,}")]
+    return Summary("Probe", finding, [table for table in tables if table.rows], result.notices, headline)

@@ -79,6 +79,14 @@ def query_summary(result: "QueryResult", explain: bool = False) -> Summary:
         + (f" Spills wrote {format_size(result.bytes_written)}." if result.bytes_written else ""),
         tables,
         result.notices,
+        [
+            ("Elapsed", format_time(result.elapsed_s)),
+            _cpu_figure(result),
+            ("Rows", f"{result.rows:,}"),
+            ("Read", format_size(result.bytes_read)),
+            ("Spilled", format_size(result.bytes_written)),
+            ("Peak memory", format_size(result.peak_memory_bytes)),
+        ],
     )
 
 
@@ -99,6 +107,7 @@ def partition_summary(result: "PartitionResult") -> Summary:
         f"{result.table} into {format_count(result.partitions, 'partition')} in {format_time(result.elapsed_s)}.",
         [TextTable("", (), figures), TextTable("The drive", (), list(drive_figures(result)))],
         result.notices,
+        [("Elapsed", format_time(result.elapsed_s)), *figures[:3], figures[-1]],
     )
 
 
@@ -120,7 +129,13 @@ def load_summary(result: "LoadedDatabase") -> Summary:
     added = [
         format_count(len(items), noun) for items, noun in ((result.tables, "table"), (result.indexes, "index")) if items
     ]
-    return Summary("Load", f"Loaded {' and '.join(added)} into {result.db}.", tables, result.notices)
+    headline = [
+        ("Tables", f"{len(result.tables):,}"),
+        ("Indexes", f"{len(result.indexes):,}"),
+        ("Rows", f"{sum(each.rows for each in result.tables):,}"),
+        ("Size", format_size(sum(each.size_bytes for group in (result.tables, result.indexes) for each in group))),
+    ]
+    return Summary("Load", f"Loaded {' and '.join(added)} into {result.db}.", tables, result.notices, headline)
 
 
 def host_summary(result: "MeasuredHost") -> Summary:
@@ -142,4 +157,10 @@ def host_summary(result: "MeasuredHost") -> Summary:
             TextTable("Each query, predicted from the others", ("query", "measured", "predicted", "error"), cases),
         ],
         result.notices,
+        [
+            ("Median error", f"{result.median_error:.0%}"),
+            ("Worst error", f"{result.worst_error:.0%}"),
+            ("Queries", str(len(cases))),
+            ("Cores", str(result.cores)),
+        ],
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ssdtwin.common.units import format_count, format_time
-from ssdtwin.reports.run_tables import drive_figures, latency_tables, latency_words, stream_table
+from ssdtwin.reports.run_tables import drive_figures, latency_tables, latency_words, run_headline, stream_table
 from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
@@ -43,4 +43,5 @@ def summary(result: "ReplayResult") -> Summary:
         f"The drive served {format_count(result.requests, 'request')}{took} with {latency_words(result)}.",
         [TextTable("", (), figures), *tenants[: len(result.tenants)], *latency_tables(result)],
         result.notices,
+        run_headline(result),
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
-from ssdtwin.reports.text import TextTable
+from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
     from ssdtwin import RunResult
@@ -86,14 +86,29 @@ def drive_figures(result: "RunResult") -> Iterator[tuple[str, str]]:
     yield from _costs(result)
 
 
-def parts_by_group(result: "RunResult") -> dict[str, dict[str, float]]:
-    """The parts of the latency, by their names in words, for each operation and for the slowest requests."""
+def parts_in_words(groups: Mapping[str, Mapping[str, float]]) -> dict[str, dict[str, float]]:
+    """The parts of each group's latency, by their names in words. Groups and parts that took no time are left out."""
     from ssdtwin.simulator.explanation import PART_WORDS
 
-    groups = result.latency_parts_us_by_op | {"slowest 1%": result.slowest_parts_us}
     groups = {name: parts for name, parts in groups.items() if any(parts.values())}
     present = [part for part in PART_WORDS if any(parts[part] for parts in groups.values())]
     return {name: {PART_WORDS[part]: parts[part] for part in present} for name, parts in groups.items()}
+
+
+def parts_by_group(result: "RunResult") -> dict[str, dict[str, float]]:
+    """For each operation, and for the slowest requests."""
+    return parts_in_words(result.latency_parts_us_by_op | {"slowest 1%": result.slowest_parts_us})
+
+
+def run_headline(result: "RunResult") -> list[tuple[str, str]]:
+    figures = [("Requests", f"{result.requests:,}"), ("Elapsed", format_time(result.elapsed_s))]
+    if result.iops is not None and result.bytes_per_s is not None:
+        figures += [("Rate", format_iops(result.iops)), ("Throughput", format_rate(result.bytes_per_s))]
+    latency = result.latency_us
+    figures += [("Mean latency", microseconds(latency.mean)), ("p99 latency", microseconds(latency.p99))]
+    if result.write_amplification is not None:
+        figures.append(("Write amplification", f"{result.write_amplification:.2f}"))
+    return figures
 
 
 def latency_tables(result: "RunResult") -> Iterator[TextTable]:
@@ -118,6 +133,13 @@ def latency_words(result: "RunResult") -> str:
     return (
         f"a mean latency of {microseconds(result.latency_us.mean)} and a p99 of {microseconds(result.latency_us.p99)}"
     )
+
+
+def summary(result: "RunResult") -> Summary:
+    """For a run of no more particular kind."""
+    finding = f"The drive served {format_count(result.requests, 'request')} with {latency_words(result)}."
+    tables = [TextTable("", (), list(drive_figures(result))), *latency_tables(result)]
+    return Summary("Run", finding, tables, result.notices, run_headline(result))
 
 
 def stream_table(title: str, noun: str, streams: Mapping[str, "StreamResult"]) -> TextTable:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ssdtwin.common.units import format_count, format_time
-from ssdtwin.reports.run_tables import drive_figures, latency_tables, latency_words
+from ssdtwin.reports.run_tables import drive_figures, latency_tables, latency_words, run_headline
 from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
@@ -20,4 +20,5 @@ def summary(result: "SimDriveResult") -> Summary:
         f"{served}, with {latency_words(result)}." if result.requests else f"{served}.",
         [TextTable("", (), rows), *(latency_tables(result) if result.requests else ())],
         result.notices,
+        run_headline(result) if result.requests else (),
     )

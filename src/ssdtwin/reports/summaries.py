@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
+from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
 from ssdtwin.reports.query_tables import host_summary, load_summary, partition_summary, query_summary
 from ssdtwin.reports.run_tables import format_iops, microseconds
@@ -12,10 +13,12 @@ from ssdtwin.reports.text import Summary, TextTable
 if TYPE_CHECKING:
     from ssdtwin import (
         Calibration,
+        Comparison,
         DemoResult,
         LoadedDatabase,
         MeasuredHost,
         MeasuredSweep,
+        Measurements,
         ProbeResult,
         PublishedCheck,
         QueryResult,
@@ -26,8 +29,10 @@ if TYPE_CHECKING:
 
 Result: TypeAlias = (
     "RunResult | TraceInfo | LoadedDatabase | DemoResult | PublishedCheck | MeasuredHost"
+    " | Comparison"
     " | MeasuredSweep | Calibration | Validation | ProbeResult"
 )
+Reported: TypeAlias = "Result | Measurements"
 
 
 def drive_label(device: str) -> str:
@@ -60,7 +65,12 @@ def _demo(result: "DemoResult") -> Summary:
             ),
         ],
         result.notices,
+        [(f"The join on {drive_label(device)}", format_time(join.elapsed_s)) for device, join in result.joins.items()],
     )
+
+
+def figure_words(figure: str) -> str:
+    return figure.removesuffix("_iops").replace("_", " ")
 
 
 def _published(result: "PublishedCheck") -> Summary:
@@ -69,7 +79,7 @@ def _published(result: "PublishedCheck") -> Summary:
     rows = []
     for check in result.figures:
         show = format_iops if check.figure.endswith("iops") else format_rate
-        name = check.figure.removesuffix("_iops").replace("_", " ")
+        name = figure_words(check.figure)
         rows.append((check.device, name, show(check.published), show(check.modelled), f"{check.error:+.1%}"))
     met = sum(abs(check.error) <= TOLERANCE for check in result.figures)
     return Summary(
@@ -82,20 +92,26 @@ def _published(result: "PublishedCheck") -> Summary:
             for each in result.figures
             if each.stated_miss
         ],
+        [
+            (f"Within {TOLERANCE:.0%}", f"{met:,} of {len(rows):,}"),
+            ("Worst error", f"{max((check.error for check in result.figures), key=abs, default=0):+.1%}"),
+        ],
     )
 
 
-def _from_module(name: str) -> Callable[[Any], Summary]:
-    return lambda result: cast(Summary, import_module(f"ssdtwin.reports.{name}").summary(result))
+def _from_module(name: str, function: str = "summary") -> Callable[[Any], Summary]:
+    return lambda result: cast(Summary, getattr(import_module(f"ssdtwin.reports.{name}"), function)(result))
 
 
 # By the name of the class, so that summarising one kind of result does not import the others.
 _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "Calibration": _from_module("calibration_tables"),
+    "Comparison": _from_module("comparison_tables"),
     "ConvertedTrace": _from_module("trace_conversion"),
     "DemoResult": _demo,
     "JobFileResult": _from_module("job_file_tables"),
     "MeasuredSweep": _from_module("sweep_tables"),
+    "Measurements": _from_module("sweep_tables", "points_summary"),
     "ProbeResult": _from_module("probe_tables"),
     "Validation": _from_module("validation_tables"),
     "MeasuredHost": host_summary,
@@ -105,12 +121,24 @@ _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "QueryResult": query_summary,
     "ReplayResult": _from_module("replay_tables"),
     "SimDriveResult": _from_module("sim_drive_tables"),
+    "RunResult": _from_module("run_tables"),
     "SyntheticResult": _from_module("load_tables"),
     "TraceWorkload": _from_module("trace_tables"),
 }
 
 
-def summarise(result: Result, explain: bool = False) -> Summary:
+def kind_of(result: object) -> str:
+    """The name of its class, or of the nearest base that has a summary."""
+    for kind in type(result).__mro__:
+        if kind.__name__ in _SUMMARIES:
+            return kind.__name__
+    raise InputError(
+        f"a {type(result).__name__} has no report; give the result of a function of ssdtwin, and put several runs "
+        "through compare"
+    )
+
+
+def summarise(result: Reported, explain: bool = False) -> Summary:
     """`explain` adds the plan of a query."""
-    summary = _SUMMARIES[type(result).__name__]
+    summary = _SUMMARIES[kind_of(result)]
     return query_summary(cast("QueryResult", result), explain) if summary is query_summary else summary(result)

@@ -1,5 +1,7 @@
 """A sweep of fio runs, planned or measured, in plain text."""
 
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
@@ -7,7 +9,7 @@ from ssdtwin.reports.run_tables import format_iops, microseconds
 from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
-    from ssdtwin import MeasuredSweep
+    from ssdtwin import MeasuredSweep, Measurements, Point
 
 
 def _roughly(time_s: float) -> str:
@@ -45,6 +47,13 @@ def _finding(result: "MeasuredSweep") -> str:
     return f"{result.out} has fio's results for {format_count(len(result.points), 'point')}{kept}."
 
 
+def _highest(rates: Sequence[tuple[float, float]]) -> Iterator[tuple[str, str]]:
+    """Of pairs of IOPS and bytes a second."""
+    if rates:
+        yield "Highest rate", format_iops(max(iops for iops, _ in rates))
+        yield "Highest throughput", format_rate(max(bytes_per_s for _, bytes_per_s in rates))
+
+
 def summary(result: "MeasuredSweep") -> Summary:
     figures = [
         ("Target", f"{result.path} ({result.target}, {format_size(result.size_bytes)})"),
@@ -67,4 +76,32 @@ def summary(result: "MeasuredSweep") -> Summary:
     missing = [(str(point.load), point.file) for point in result.points if not point.outcome]
     points = [TextTable("Measured", header, rows), TextTable("To measure", ("load", "file"), missing)]
     tables = [TextTable("", (), figures), *(table for table in points if table.rows)]
-    return Summary("Measurement", _finding(result), tables, result.notices)
+    rates = [(got.iops, got.bytes_per_s) for point in result.points if (got := point.outcome)]
+    headline = [("Points measured", f"{len(rows):,} of {len(result.points):,}"), *_highest(rates)]
+    return Summary("Measurement", _finding(result), tables, result.notices, headline)
+
+
+def mean_latency_us(point: "Point") -> float | None:
+    sides = [side for side in (point.read, point.write) if side.iops]
+    if not sides or not all(side.mean_us for side in sides):
+        return None
+    return sum(side.iops * (side.mean_us or 0) for side in sides) / point.iops
+
+
+def points_summary(result: "Measurements") -> Summary:
+    rows = [
+        (
+            str(point.load),
+            format_iops(point.iops),
+            microseconds(mean_us) if (mean_us := mean_latency_us(point)) else "–",
+            ", ".join(point.flags),
+            Path(point.file).name,
+        )
+        for point in result.points
+    ]
+    files = format_count(len({point.file for point in result.points}), "file")
+    flagged = sum(bool(point.flags) for point in result.points)
+    finding = f"Read {format_count(len(rows), 'point')} from {files}, and flagged {flagged or 'none'} as doubtful."
+    rates = [(point.iops, point.iops * point.load.bs_bytes) for point in result.points if not point.flags]
+    tables = [TextTable("Points", ("load", "rate", "mean latency", "flags", "file"), rows)]
+    return Summary("Measurements", finding, tables, result.notices, [("Points", f"{len(rows):,}"), *_highest(rates)])

@@ -13,10 +13,13 @@ class TextTable:
 
 @dataclass(frozen=True)
 class Summary:
+    """`headline` has the few figures that open a report, each as a name and a value."""
+
     title: str
     finding: str
     tables: Sequence[TextTable]
     notices: Sequence[str] = ()
+    headline: Sequence[tuple[str, str]] = ()
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,5 @@
 """The plots of a trace's workload."""
 
-import html
 import math
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
@@ -10,15 +9,14 @@ import plotly.graph_objects as go
 
 from ssdtwin.common.latency import NS_PER_US, Distribution
 from ssdtwin.common.units import GIB, KIB, MIB, format_size, format_time
-from ssdtwin.reports.figures import COLOURS, latency_tails, new_figure
-from ssdtwin.reports.trace_tables import one_line
+from ssdtwin.reports.figures import OP_COLOURS, latency_tails, new_figure, rounded
+from ssdtwin.reports.markup import plot_text
 
 if TYPE_CHECKING:
     from ssdtwin import TraceWorkload
 
 _PLOTTED_DEVICES = 4
 _MOST_DEPTH_BARS = 64
-_OP_COLOURS = dict(zip(("read", "write", "discard", "flush"), COLOURS, strict=False))
 
 
 def _offsets(info: "TraceWorkload") -> Iterator[go.Figure]:
@@ -31,13 +29,11 @@ def _offsets(info: "TraceWorkload") -> Iterator[go.Figure]:
             continue
         title = "Offset over time" if info.arrivals else "Offset of each request"
         if info.by_device[1:]:
-            title += (
-                f" on device {html.escape(one_line(device.device), quote=False)} ({rank} of {len(info.by_device):,})"
-            )
+            title += f" on device {plot_text(device.device)} ({rank} of {len(info.by_device):,})"
         if info.detail.sample_one_in > 1:
             title += f", 1 request in {info.detail.sample_one_in:,}"
         unit, unit_bytes = ("GiB", GIB) if device.end_bytes >= GIB else ("MiB", MIB)
-        figure = new_figure(title, x_title, f"Offset ({unit})")
+        figure = new_figure(title, x_title, f"Offset ({unit})", "offsets")
         marker = {"size": 3, "opacity": 0.6} if len(requests) > 200 else {"size": 6}
         for op, each in requests.groupby("op"):
             figure.add_scatter(
@@ -55,7 +51,7 @@ def _cumulative(title: str, x_title: str, distributions: Mapping[str, Distributi
         # A logarithmic axis has no place for 0, so the line starts at the share that is 0.
         points = [(points[0][0], 0), *points] if values[0] else [(points[1][0], points[0][1]), *points[1:]]
         x, y = zip(*points, strict=True)
-        figure.add_scatter(x=x, y=y, name=name, mode="lines", line_shape="hv")
+        figure.add_scatter(x=rounded(x), y=rounded(y), name=name, mode="lines", line_shape="hv")
     return figure.update_xaxes(type="log", minorloglabels="complete").update_yaxes(range=[0, 102])
 
 
@@ -102,14 +98,14 @@ def _distributions(info: "TraceWorkload") -> Iterator[go.Figure]:
         figure.add_bar(x=depths, y=[100 * count / info.timed_requests for count in counts])
         yield figure.update_xaxes(dtick=1 if depths[-1] <= 16 else None)
     if info.latency_us and info.latency_us.max:
-        yield latency_tails(detail.latencies).update_layout(title_text="Measured latency")
+        yield latency_tails(detail.latencies, "Measured latency")
 
 
 def plots(info: "TraceWorkload") -> list[go.Figure]:
     figures = [*_offsets(info), *(_over_time(info) if info.arrivals else ()), *_distributions(info)]
     for figure in figures:
         for series in figure.data:
-            if colour := _OP_COLOURS.get(series.name):
+            if colour := OP_COLOURS.get(series.name):
                 series.update(marker_color=colour, line_color=colour)
                 figure.update_layout(showlegend=True)
     return figures

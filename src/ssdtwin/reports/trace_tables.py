@@ -161,4 +161,12 @@ def summary(info: "TraceWorkload") -> Summary:
     if info.read_share is not None:
         finding += f" Of its reads and writes, {_share(info.read_share)} are reads"
         finding += f" and {_share(info.sequentiality.sequential_share)} sequential." if info.sequentiality else "."
-    return Summary("Trace", finding, [table for table in _tables(info) if table.rows], info.notices)
+    headline = [
+        ("Requests", f"{info.requests:,}"),
+        ("Read", format_size(info.bytes_read)),
+        ("Written", format_size(info.bytes_written)),
+        ("Footprint", _estimate(info.footprint.touched_bytes, info.footprint.touched_error)),
+    ]
+    headline += [("Mean rate", format_iops(info.arrivals.iops))] if info.arrivals else []
+    headline += [("Mean latency", microseconds(info.latency_us.mean))] if info.latency_us else []
+    return Summary("Trace", finding, [table for table in _tables(info) if table.rows], info.notices, headline)

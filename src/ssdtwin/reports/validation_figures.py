@@ -1,16 +1,17 @@
 """A model beside real runs, in plots."""
 
-import html
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from itertools import compress
+from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
 from ssdtwin.common.units import format_size
-from ssdtwin.reports.figures import COLOURS, latency_tails, new_figure
+from ssdtwin.reports.figures import COLOURS, GREY, latency_tails, log_axis, new_figure, new_row_figure
+from ssdtwin.reports.markup import plot_text
 from ssdtwin.reports.validation_tables import FIGURE_WORDS
 from ssdtwin.validation.comparing.comparison import FIGURES, PointRow, Row
 from ssdtwin.validation.comparing.query_row import QueryRow
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from ssdtwin import Validation
 
 _UNITS = {"elapsed": "ms", "iops": "IOPS", "mean": "µs", "p99": "µs"}
-_GREY = "#8A949E"
-_MARGIN_DECADES = 0.1
 
 # A point's name, its measured and its predicted value, and whether it counts.
 _Pair = tuple[str, float | None, float | None, bool]
@@ -36,13 +35,6 @@ def _new_plot(title: str, x_title: str, y_title: str) -> go.Figure:
     """The legend goes below, where it can take several lines."""
     legend = {"yref": "container", "y": 0, "yanchor": "bottom"}
     return new_figure(title, x_title, y_title).update_layout(legend=legend, margin_t=40, height=420, showlegend=True)
-
-
-def _log_axis(values: Sequence[float]) -> dict[str, Any]:
-    """Plotly's own ticks run into each other on a range of a decade or two."""
-    low, high = math.log10(min(values)) - _MARGIN_DECADES, math.log10(max(values)) + _MARGIN_DECADES
-    step = None if high - low < 0.8 else "D2" if high - low < 3 else 1
-    return {"type": "log", "range": [low, high], "dtick": step, "minorloglabels": "complete"}
 
 
 def _plotted(plot: go.Figure) -> list[float]:
@@ -64,7 +56,7 @@ def _scatter(figure: str, groups: Mapping[str, Sequence[_Pair]]) -> list[go.Figu
             plot.add_scatter(
                 x=measured,
                 y=predicted,
-                text=[html.escape(name) for name in names],
+                text=[plot_text(name, 80) for name in names],
                 name=group if counted else f"{group}, not counted",
                 mode="markers",
                 marker={"color": COLOURS[number % len(COLOURS)], "symbol": "circle" if counted else "circle-open"},
@@ -72,10 +64,10 @@ def _scatter(figure: str, groups: Mapping[str, Sequence[_Pair]]) -> list[go.Figu
             )
     if not values:
         return []
-    axis = _log_axis(values)
+    axis = log_axis(values)
     ends = [10**decade for decade in axis["range"]]
     plot.add_scatter(
-        x=ends, y=ends, name="no error", mode="lines", line={"color": _GREY, "width": 1}, hoverinfo="skip", zorder=-1
+        x=ends, y=ends, name="no error", mode="lines", line={"color": GREY, "width": 1}, hoverinfo="skip", zorder=-1
     )
     return [plot.update_layout(xaxis=axis, yaxis=axis)]
 
@@ -95,22 +87,39 @@ def scatter_plots(rows: Sequence[Row], noun: str = "points") -> list[go.Figure]:
     return plots
 
 
-def _series_name(load: Load, loads: Sequence[Load]) -> str:
-    """What tells a series from the others of its pattern."""
-    parts = [
-        (f"{load.read_share:.0%} reads", "read_share"),
-        (format_size(load.bs_bytes), "bs_bytes"),
-        (f"{load.numjobs} job{'s' * (load.numjobs > 1)}", "numjobs"),
-        (load.ioengine or "unknown engine", "ioengine"),
-        (f"in {format_size(load.region_bytes)}" if load.region_bytes else "whole drive", "region_bytes"),
-        (load.state or "unknown state", "state"),
-    ]
-    differing = [words for words, key in parts if len({getattr(each, key) for each in loads}) > 1]
-    return html.escape(", ".join(differing or [format_size(load.bs_bytes)]))
+def _traits(load: Load) -> tuple[str, ...]:
+    return (
+        f"{100 * load.read_share:.4g}% reads",
+        format_size(load.bs_bytes),
+        f"{load.numjobs} job{'s' * (load.numjobs > 1)}",
+        load.ioengine or "unknown engine",
+        f"in {format_size(load.region_bytes)}" if load.region_bytes else "whole drive",
+        load.state or "unknown state",
+    )
+
+
+def _series_names(loads: set[Load]) -> dict[Load, str]:
+    """What tells each series from the others of its pattern."""
+    traits = {load: _traits(load) for load in loads}
+    differ = [len(set(column)) > 1 for column in zip(*traits.values(), strict=True)]
+    return {
+        load: ", ".join(map(plot_text, compress(words, differ))) or format_size(load.bs_bytes)
+        for load, words in traits.items()
+    }
+
+
+def new_depth_plot(title: str, x_title: str, y_title: str, greatest_depth: int) -> go.Figure:
+    ticks = [2**power for power in range(greatest_depth.bit_length() + 1)]
+    return _new_plot(title, x_title, y_title).update_xaxes(type="log", tickvals=ticks)
 
 
 def _depth_plot(title: str, figure: str, series: Mapping[str, Sequence[PointRow]]) -> list[go.Figure]:
-    plot = _new_plot(title, "Requests outstanding (markers measured, lines predicted)", "")
+    plot = new_depth_plot(
+        title,
+        "Requests outstanding (markers measured, lines predicted)",
+        f"{_title(figure)} ({_UNITS[figure]})",
+        max(row.point.load.outstanding for rows in series.values() for row in rows),
+    )
     for colour, (name, rows) in zip(COLOURS, series.items(), strict=False):
         shared = {"x": [row.point.load.outstanding for row in rows], "name": name, "legendgroup": name}
         plot.add_scatter(
@@ -130,36 +139,39 @@ def _depth_plot(title: str, figure: str, series: Mapping[str, Sequence[PointRow]
         )
     if not any(row.measured.of(figure) for rows in series.values() for row in rows):
         return []
-    depths = {row.point.load.outstanding for rows in series.values() for row in rows}
-    plot.update_yaxes(_log_axis(_plotted(plot)))
-    plot.update_xaxes(type="log", tickvals=[2**power for power in range(max(depths).bit_length() + 1)])
-    return [plot.update_layout(yaxis_title=f"{_title(figure)} ({_UNITS[figure]})")]
+    return [plot.update_yaxes(log_axis(_plotted(plot)))]
 
 
-def depth_plots(rows: Sequence[PointRow]) -> list[go.Figure]:
-    """Throughput and p99 against depth, for each pattern. A plot has no more series than there are colours."""
-    patterns: dict[str, list[PointRow]] = defaultdict(list)
-    for row in rows:
-        patterns[row.point.load.rw].append(row)
-    plots = []
-    for pattern, members in patterns.items():
+def depth_series(loads: Sequence[Load]) -> Iterator[tuple[str, dict[str, list[int]]]]:
+    """The subject of each plot against depth, and its series as places in `loads`. It has a colour for each."""
+    patterns: dict[str, list[int]] = defaultdict(list)
+    for at, load in enumerate(loads):
+        patterns[load.rw].append(at)
+    for pattern, places in patterns.items():
         # Where every job has one request outstanding, it is the jobs that make the depth.
-        by_jobs = all(row.point.load.iodepth == 1 for row in members)
-        keys = [replace(row.point.load, numjobs=1) if by_jobs else row.point.load for row in members]
-        series: dict[str, list[PointRow]] = defaultdict(list)
-        for key, row in sorted(
-            zip(keys, members, strict=True),
-            key=lambda pair: (pair[0].read_share, pair[0].bs_bytes, pair[0].numjobs, pair[1].point.load.outstanding),
+        by_jobs = all(loads[at].iodepth == 1 for at in places)
+        keys = {at: replace(loads[at], iodepth=1, numjobs=1 if by_jobs else loads[at].numjobs) for at in places}
+        names = _series_names(set(keys.values()))
+        series: dict[str, list[int]] = defaultdict(list)
+        for at in sorted(
+            places, key=lambda at: (keys[at].read_share, keys[at].bs_bytes, keys[at].numjobs, loads[at].outstanding)
         ):
-            series[_series_name(key, keys)].append(row)
+            series[names[keys[at]]].append(at)
         named = list(series.items())
-        sizes = {key.bs_bytes for key in keys}
+        sizes = {key.bs_bytes for key in names}
         subject = f"{format_size(min(sizes))} {pattern}" if len(sizes) == 1 else pattern
         size = math.ceil(len(named) / math.ceil(len(named) / len(COLOURS)))
         for first in range(0, len(named), size):
-            for figure in ("iops", "p99"):
-                title = f"{_title(figure)} of {subject} against depth"
-                plots += _depth_plot(title, figure, dict(named[first : first + size]))
+            yield subject, dict(named[first : first + size])
+
+
+def depth_plots(rows: Sequence[PointRow]) -> list[go.Figure]:
+    """Throughput and p99 against depth, for each pattern."""
+    plots = []
+    for subject, places in depth_series([row.point.load for row in rows]):
+        series = {name: [rows[at] for at in each] for name, each in places.items()}
+        for figure in ("iops", "p99"):
+            plots += _depth_plot(f"{_title(figure)} of {subject} against depth", figure, series)
     return plots
 
 
@@ -184,16 +196,18 @@ def _latency_by_slice(slices: Sequence[SliceRow]) -> go.Figure:
                 mode=mode,
                 marker_color=colour,
             )
-    return plot.update_yaxes(_log_axis(_plotted(plot) or [1]))
+    return plot.update_yaxes(log_axis(_plotted(plot) or [1]))
 
 
 def _elapsed_errors(rows: Sequence[QueryRow]) -> go.Figure:
-    plot = new_figure("Elapsed time, against the median run", "Difference (%)", "")
+    plot = new_row_figure(
+        "Elapsed time, against the median run", "Difference (%)", [row.name for row in rows], "elapsed errors"
+    )
     runs = [
         (place, 100 * (run_s / row.measured_elapsed_s - 1)) for place, row in enumerate(rows) for run_s in row.runs_s
     ]
     places, differences = zip(*runs, strict=True)
-    plot.add_scatter(x=differences, y=places, name="physical runs", mode="markers", marker_color=_GREY)
+    plot.add_scatter(x=differences, y=places, name="physical runs", mode="markers", marker_color=GREY)
     plot.add_scatter(
         x=[100 * (row.elapsed_error or 0) for row in rows],
         y=list(range(len(rows))),
@@ -201,9 +215,7 @@ def _elapsed_errors(rows: Sequence[QueryRow]) -> go.Figure:
         mode="markers",
         marker={"color": COLOURS[1], "symbol": "diamond", "size": 9},
     )
-    names = [html.escape(row.name) for row in rows]
-    plot.update_yaxes(tickvals=list(range(len(rows))), ticktext=names, autorange="reversed", zeroline=False)
-    return plot.update_layout(height=max(380, 130 + 18 * len(rows)))
+    return plot
 
 
 def plots(result: "Validation") -> list[go.Figure]:

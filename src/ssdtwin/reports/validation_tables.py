@@ -166,4 +166,11 @@ def summary(result: "Validation") -> Summary:
         finding + verdict[result.within_tolerance],
         [_key_figures(result), *(table for table in tables if table.rows)],
         result.notices,
+        [
+            (f"Median error of {FIGURE_WORDS[figure]}", _share(each.median))
+            if figure in ("p99", "elapsed")
+            else (f"Mean error of {FIGURE_WORDS[figure]}", _share(each.mean))
+            for figure, each in result.errors.items()
+            if each
+        ],
     )

@@ -121,6 +121,11 @@ static int64_t now_ns(runtime *base) {
     return ((scheduler *)base)->now_ns;
 }
 
+static int64_t glance_ns(runtime *base) {
+    const scheduler *self = (scheduler *)base;
+    return self->now_ns + (int64_t)self->current->debt_ns;
+}
+
 static void charge(runtime *base, work_kind kind, uint64_t count) {
     scheduler *self = (scheduler *)base;
     self->work[kind] += count;
@@ -227,8 +232,8 @@ static void close_scheduler(runtime *base) {
 scheduler *scheduler_open(device *const *drives, uint32_t drive_count, const host_profile *host,
                           error_report *error) {
     static const runtime_ops ops = {
-        now_ns,       charge,  task_cpu_ns, cpu_ns,          start,          join,           create_lock,
-        destroy_lock, acquire, release,     wait_for_signal, signal_waiters, close_scheduler};
+        now_ns,      glance_ns,    charge,  task_cpu_ns, cpu_ns,          start,          join,
+        create_lock, destroy_lock, acquire, release,     wait_for_signal, signal_waiters, close_scheduler};
     scheduler *self = allocate(1, sizeof *self, error);
     if (!self)
         return NULL;

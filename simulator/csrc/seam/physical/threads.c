@@ -125,8 +125,8 @@ static void close_runtime(runtime *self) {
 
 runtime *threads_open(error_report *error) {
     static const runtime_ops ops = {
-        now_ns,       charge,  task_cpu_ns, cpu_ns,          start,          join,         create_lock,
-        destroy_lock, acquire, release,     wait_for_signal, signal_waiters, close_runtime};
+        now_ns,      now_ns,       charge,  task_cpu_ns, cpu_ns,          start,          join,
+        create_lock, destroy_lock, acquire, release,     wait_for_signal, signal_waiters, close_runtime};
     thread_runtime *self = allocate(1, sizeof *self, error);
     if (!self)
         return NULL;

@@ -1,0 +1,105 @@
+"""The plots of queries, partitioning and loads."""
+
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import plotly.graph_objects as go
+
+from ssdtwin.common.units import MIB, format_size
+from ssdtwin.reports import run_figures
+from ssdtwin.reports.figures import COLOURS, new_figure, new_row_figure, rounded
+from ssdtwin.reports.plan_view import operator_label
+
+if TYPE_CHECKING:
+    from ssdtwin import LoadedDatabase, PartitionResult, QueryResult
+
+_MOST_ROWS = 64
+_ROW_HEIGHT = 0.8
+_MOST_PARTITION_BARS = 128
+_PALE = "#DCE9F2"
+
+
+def _operator_figure(result: "QueryResult", title: str, x_title: str, name: str) -> go.Figure:
+    labels = [
+        (f"{number}: " if result.queries[1:] else "") + operator_label(operator)
+        for number, query in enumerate(result.queries, 1)
+        for operator in query.operators
+    ]
+    title += f", the first {_MOST_ROWS} of {len(labels):,}" * (len(labels) > _MOST_ROWS)
+    return new_row_figure(title, x_title, labels[:_MOST_ROWS], name)
+
+
+def _operator_bars(result: "QueryResult") -> go.Figure:
+    figure = _operator_figure(
+        result, "Each operator's own time", "Time, summed over its workers (ms)", "operator times"
+    )
+    operators = result.operators[:_MOST_ROWS]
+    for name, key in (("CPU", "cpu_s"), ("I/O wait", "io_wait_s")):
+        times_ms = [1000 * getattr(operator, key) for operator in operators]
+        figure.add_bar(
+            y=list(range(len(operators))), x=times_ms, name=name, orientation="h", hovertemplate="%{x:,.2f} ms"
+        )
+    return figure.update_layout(barmode="stack", legend_traceorder="normal")
+
+
+def _operator_timeline(result: "QueryResult") -> go.Figure:
+    figure = _operator_figure(result, "When each operator was active", "Time (ms)", "operator timeline")
+    lines = [(query.activity.edges_s, workers) for query in result.queries for workers in query.activity.workers]
+    steps = [
+        (row + _ROW_HEIGHT / 2, 1000 * start_s, 1000 * (end_s - start_s), mean)
+        for row, (edges_s, workers) in enumerate(lines[:_MOST_ROWS])
+        for (start_s, end_s), mean in zip(pairwise(edges_s), workers, strict=True)
+        if mean > 0
+    ]
+    if not steps:
+        return figure
+    floors, starts_ms, widths_ms, means = map(rounded, zip(*steps, strict=True))
+    most = max(round(max(means)), 1)
+    shared = {"x": starts_ms, "width": widths_ms, "offset": 0, "base": floors, "customdata": means}
+    # Rows count downwards, so bars that rise are negative.
+    for name, heights, colour in (
+        ("active", [-_ROW_HEIGHT] * len(means), _PALE),
+        (
+            "share of the time" if most == 1 else f"mean workers, of {most}",
+            rounded(-_ROW_HEIGHT * min(mean / most, 1) for mean in means),
+            COLOURS[0],
+        ),
+    ):
+        marker = {"color": colour, "line": {"color": colour, "width": 0.3}}
+        hover = "%{customdata:.3g} workers on average<extra></extra>"
+        figure.add_bar(y=heights, name=name, marker=marker, hovertemplate=hover, **shared)
+    return figure.update_layout(barmode="overlay", yaxis_showgrid=False, xaxis_showgrid=True)
+
+
+def plots(result: "QueryResult") -> list[go.Figure]:
+    timeline = _operator_timeline(result)
+    return [_operator_bars(result), *[timeline] * bool(timeline.data), *run_figures.plots(result)]
+
+
+def partition_plots(result: "PartitionResult") -> list[go.Figure]:
+    figure = new_figure("Rows in each partition", "Partition", "Rows").update_yaxes(rangemode="tozero")
+    if result.partitions <= _MOST_PARTITION_BARS:
+        figure.add_bar(y=result.partition_rows).update_xaxes(dtick=1 if result.partitions <= 16 else None)
+    else:
+        figure.add_scatter(y=result.partition_rows, mode="lines", line_width=1)
+    return [figure, *run_figures.plots(result)]
+
+
+def load_plots(result: "LoadedDatabase") -> list[go.Figure]:
+    sizes = [(each.name, each.size_bytes) for each in result.tables]
+    sizes += [(f"index on {each.table}.{each.column}", each.size_bytes) for each in result.indexes]
+    charts: list[tuple[str, str, list[tuple[str, float, str]]]] = []
+    if sizes[1:]:
+        charts.append(
+            ("Size of each table", "Size (MiB)", [(name, size / MIB, format_size(size)) for name, size in sizes])
+        )
+    if len(result.tables) == 1:
+        widths = [(each.name, float(each.bits), each.encoding) for each in result.tables[0].columns]
+        charts.append(("Stored width of each column", "Width (bits)", widths))
+    figures = []
+    for title, x_title, bars in charts:
+        names, values, labels = zip(*sorted(bars, key=lambda bar: -bar[1])[:_MOST_ROWS], strict=True)
+        cut = f", the largest {_MOST_ROWS} of {len(bars):,}" * (len(bars) > _MOST_ROWS)
+        figure = new_row_figure(title + cut, x_title, names).update_layout(margin_t=50)
+        figures.append(figure.add_bar(y=list(range(len(names))), x=values, text=labels, orientation="h", name=""))
+    return figures
