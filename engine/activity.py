@@ -16,6 +16,11 @@ class Activity:
     workers: tuple[tuple[float, ...], ...]
 
 
+def new_activity_records(operators: int) -> Any:
+    """Make and read these while no back end is open, since a physical one would count that as the query's CPU time."""
+    return ffi.new("operator_activity[]", operators)
+
+
 def read_activity(records: Any, elapsed_ns: int) -> Activity:
     """In up to 128 steps, each as wide as the engine's bins are at the end of the query."""
     step_ns = 1 << max(elapsed_ns.bit_length() - 1 - lib.ACTIVITY_BITS, 0)

@@ -8,7 +8,6 @@ from typing import Any
 
 from ssdtwin.common.native import Job, call, enum_value, ffi, lib
 from ssdtwin.common.units import KIB, MIB
-from ssdtwin.engine.activity import Activity, read_activity
 from ssdtwin.engine.memory import (
     UNLIMITED,
     Division,
@@ -63,6 +62,7 @@ class Order:
     row_limit: int | None = None
     rows_to_keep: int | None = None
     has_estimates: bool = False
+    activity_records: Any = None
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,6 @@ class Outcome:
     peak_memory_bytes: int
     elapsed_ns: int
     operators: tuple[OperatorResult, ...]
-    activity: Activity
 
 
 def _pool_bytes(plan: NativePlan, controls: Controls) -> int:
@@ -107,11 +106,8 @@ def _settings(order: Order, controls: Controls, folder: Any) -> dict[str, Any]:
     }
 
 
-def _run(
-    orders: Sequence[Order], seam: Any, controls: Controls, job: Job, activity: Sequence[Any] | None
-) -> list[tuple[Any, Any]]:
-    """The order of each plan as the engine left it, and the figures of its operators. A rehearsal has no activity."""
-    is_rehearsal = activity is None
+def _run(orders: Sequence[Order], seam: Any, controls: Controls, job: Job, is_rehearsal: bool) -> list[tuple[Any, Any]]:
+    """The order of each plan as the engine left it, and the figures of its operators."""
     folder = ffi.new("char[]", os.fsencode(controls.spilling.folder))
     figures = [ffi.new("operator_figures[]", len(order.plan.operators)) for order in orders]
     native = ffi.new("query_order[]", len(orders))
@@ -122,7 +118,7 @@ def _run(
         settings = _settings(order, controls, folder) | {"is_rehearsal": is_rehearsal}
         own = figures[place]
         native[place] = {"root": order.plan.root, "settings": settings, "figures": own, "figure_count": len(own)}
-        native[place].activity = activity[place] if activity else ffi.NULL
+        native[place].activity = order.activity_records or ffi.NULL
     call(lib.queries_run, seam, native, len(native), job.control)
     # An item of an array does not keep the array alive.
     return [(ffi.new("query_order *", done), own) for done, own in zip(native, figures, strict=True)]
@@ -132,7 +128,7 @@ def rehearse(plan: NativePlan, sizes: Sizes, controls: Controls, scratch_seam: A
     """An allocation only lowers the scans' read-ahead, by an amount that is not yet known."""
     unbound = replace(controls, limit=None, spilling=replace(controls.spilling, allocation=None))
     order = Order(plan, Division(sizes, {}, {}), rows_to_keep=0)
-    ((done, figures),) = _run([order], scratch_seam, unbound, Job(), activity=None)
+    ((done, figures),) = _run([order], scratch_seam, unbound, Job(), is_rehearsal=True)
     needs = {
         operator.node: Needs(own.peak_memory_bytes, own.least_bytes, own.wanted_bytes, own.keeping_bytes)
         for operator, own in zip(plan.operators, figures, strict=True)
@@ -157,16 +153,11 @@ def divide_memory(plan: NativePlan, controls: Controls, limit: Limit, scratch_se
 def execute(orders: Sequence[Order], seam: Any, controls: Controls, job: Job) -> list[Outcome]:
     """Run the plans at the same time."""
     outcomes = []
-    activity = [ffi.new("operator_activity[]", len(order.plan.operators)) for order in orders]
-    finished = _run(orders, seam, controls, job, activity)
-    for order, (done, figures), records in zip(orders, finished, activity, strict=True):
+    for order, (done, figures) in zip(orders, _run(orders, seam, controls, job, is_rehearsal=False), strict=True):
         limits = order.division.limits_bytes
         operators = tuple(
             operator_result(operator, own, order.has_estimates, limits.get(operator.node) if operator.node else None)
             for operator, own in zip(order.plan.operators, figures, strict=True)
         )
-        elapsed_ns = done.ended_ns - done.started_ns
-        outcomes.append(
-            Outcome(done.rows, done.peak_memory_bytes, elapsed_ns, operators, read_activity(records, elapsed_ns))
-        )
+        outcomes.append(Outcome(done.rows, done.peak_memory_bytes, done.ended_ns - done.started_ns, operators))
     return outcomes

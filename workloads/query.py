@@ -16,6 +16,7 @@ from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.common.text import spreadsheet_text
 from ssdtwin.common.units import NS_PER_S, Quantity
 from ssdtwin.device_models.profiles import Profile
+from ssdtwin.engine.activity import new_activity_records, read_activity
 from ssdtwin.engine.catalog import read_catalog
 from ssdtwin.engine.executor import Controls, Order, Outcome, execute
 from ssdtwin.engine.join_order import JoinOrder
@@ -60,7 +61,10 @@ def _order_of(select: Select, planning: Planning, scratch: Scratch, controls: Co
     with deep_nesting_refused():
         native = NativePlan(plan(select, planning), scratch.locate)
     division = scratch.divide_memory(native, controls)
-    return Order(native, division, row_limit=select.limit, has_estimates=has_estimates(select))
+    records = new_activity_records(len(native.operators))
+    return Order(
+        native, division, row_limit=select.limit, has_estimates=has_estimates(select), activity_records=records
+    )
 
 
 def _deliver(tables: Iterator[pa.Table], keep_rows: int | None, path: PathLike | None) -> pa.Table:
@@ -82,7 +86,7 @@ def _deliver(tables: Iterator[pa.Table], keep_rows: int | None, path: PathLike |
     return pa.concat_tables(kept)
 
 
-def _single_query(sql: str, outcome: Outcome, table: pa.Table) -> SingleQuery:
+def _single_query(sql: str, order: Order, outcome: Outcome, table: pa.Table) -> SingleQuery:
     summed = ("cpu_s", "io_wait_s", "bytes_read", "bytes_written", "seeks")
     return SingleQuery(
         sql=sql,
@@ -91,7 +95,7 @@ def _single_query(sql: str, outcome: Outcome, table: pa.Table) -> SingleQuery:
         peak_memory_bytes=outcome.peak_memory_bytes,
         operators=outcome.operators,
         table=table,
-        activity=outcome.activity,
+        activity=read_activity(order.activity_records, outcome.elapsed_ns),
         **{name: sum(getattr(operator, name) for operator in outcome.operators) for name in summed},
     )
 
@@ -243,5 +247,5 @@ def query(
             for spool, select, order in zip(spools, selects, orders, strict=True)
         ]
     return QueryResult(
-        **fields, **_query_fields(tuple(map(_single_query, texts, outcomes, tables))), scheduler=scheduler
+        **fields, **_query_fields(tuple(map(_single_query, texts, orders, outcomes, tables))), scheduler=scheduler
     )

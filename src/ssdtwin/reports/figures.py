@@ -115,7 +115,7 @@ def throughput_over_time(
     for number, (name, result) in enumerate(results.items()):
         timeline = result.timeline
         # With only a few requests to a point, the line would show the rounding and not the drive.
-        steps_to_a_point = min(1 + _REQUESTS_TO_A_POINT * len(timeline) // max(result.requests, 1), 8)
+        steps_to_a_point = min(1 + _REQUESTS_TO_A_POINT * len(timeline) // max(result.requests, 1), 16)
         timeline = timeline.groupby(timeline.index // steps_to_a_point).mean()
         lines = [(op, timeline[f"{op}_bytes_per_s"], {"color": OP_COLOURS[op]}) for op in ("read", "write")]
         if len(results) > 1:

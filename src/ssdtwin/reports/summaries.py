@@ -80,7 +80,9 @@ def _published(result: "PublishedCheck") -> Summary:
     for check in result.figures:
         show = format_iops if check.figure.endswith("iops") else format_rate
         name = figure_words(check.figure)
-        rows.append((check.device, name, show(check.published), show(check.modelled), f"{check.error:+.1%}"))
+        rows.append(
+            (check.device, name, show(check.published), show(check.modelled), f"{round(check.error, 3) or 0:+.1%}")
+        )
     met = sum(abs(check.error) <= TOLERANCE for check in result.figures)
     return Summary(
         "Published figures",

@@ -45,6 +45,7 @@ def _scatter(figure: str, groups: Mapping[str, Sequence[_Pair]]) -> list[go.Figu
     """No plot if there is nothing that logarithmic axes can show."""
     unit = _UNITS[figure]
     plot = _new_plot(f"{_title(figure)}: predicted against measured", f"Measured ({unit})", f"Predicted ({unit})")
+    plot.update_layout(meta={"name": f"predicted {FIGURE_WORDS[figure]}"})
     values: list[float] = []
     for number, (group, pairs) in enumerate(groups.items()):
         for counted in (True, False):
