@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import itemgetter
@@ -17,10 +17,17 @@ from processes import run_process, run_ssdtwin
 from ratios import Ratio, chosen_parts, report, timed_ms
 
 import ssdtwin
+from ssdtwin.common.native import Job
+from ssdtwin.traces.files import find_trace
+from ssdtwin.traces.reader import scan_trace
 
 GAP_NS, LATENCY_NS, SECTORS = 20_000, 90_000, 2**27
 BINARY_REQUESTS, TEXT_LINES, TARGET_LINES_PER_S = 2_000_000, 1_000_000, 5_000_000
-DEVICE = "generic-nvme-tlc"
+# The model's own tables grow with the flash that has been written, so the drive is one that both runs fill.
+DEVICE, SMALLER = (
+    "generic-nvme-tlc",
+    {"geometry.blocks": 32, "geometry.pages": 128, "ftl.overprovisioning": 0.5, "slc_cache.size": 0},
+)
 
 _RECORD = np.dtype(
     [
@@ -83,17 +90,26 @@ def _write_binary(path: Path, requests: int, actions: list[int]) -> None:
             records.tofile(file)
 
 
+def _median_ms(work: Callable[[], object]) -> float:
+    return median(timed_ms(time.perf_counter, work) for _ in range(5))
+
+
+def _read(path: Path) -> None:
+    scan_trace(find_trace(path), {}, Job())
+
+
 def binary(folder: Path) -> Iterator[Ratio]:
-    _write_binary(folder / "sda.blktrace.0", BINARY_REQUESTS, [_QUEUE, _ISSUE, _COMPLETE])
-    rivals = {"blkparse": ["-o", os.devnull], "blkparse with no text": ["-O", "-d", os.devnull]}
-    for name, options in rivals.items():
-        theirs, ours = [], []
-        for _ in range(3):
-            theirs.append(run_process(["blkparse", "-i", "sda", *options], folder)[0].cpu_s)
-            usage, info = run_ssdtwin(["trace", "info", "sda"], folder)
-            assert info["requests"] == BINARY_REQUESTS
-            ours.append(usage.cpu_s)
-        yield Ratio(f"{name} against trace info", 1000 * median(theirs), 1000 * median(ours), "ms of CPU", least=5)
+    _write_binary(path := folder / "sda.blktrace.0", BINARY_REQUESTS, [_QUEUE, _ISSUE, _COMPLETE])
+    usual, silent, reading, describing = [], [], [], []
+    for _ in range(3):
+        usual.append(run_process(["blkparse", "-i", "sda", "-o", os.devnull], folder)[0].cpu_s)
+        silent.append(run_process(["blkparse", "-i", "sda", "-O", "-d", os.devnull], folder)[0].cpu_s)
+        reading.append(_median_ms(partial(_read, path)))
+        usage, info = run_ssdtwin(["trace", "info", "sda"], folder)
+        assert info["requests"] == BINARY_REQUESTS
+        describing.append(usage.cpu_s)
+    yield Ratio("blkparse -O against the reader", 1000 * median(silent), median(reading), "ms", least=5)
+    yield Ratio("blkparse against trace info", 1000 * median(usual), 1000 * median(describing), "ms of CPU", least=5)
 
 
 def _write_text(path: Path, header: str, template: str) -> None:
@@ -113,10 +129,9 @@ def text(folder: Path) -> Iterator[Ratio]:
     for name, (header, template) in _TEXTS.items():
         _write_text(path := folder / "trace", header, template)
         assert ssdtwin.trace_info(path).format == name
-        wall_ms = median(timed_ms(time.perf_counter, partial(ssdtwin.trace_info, path)) for _ in range(5))
-        yield Ratio(
-            f"{name} and its target", 1000 * TEXT_LINES / wall_ms, TARGET_LINES_PER_S, "lines a second", least=1
-        )
+        reading_ms, describing_ms = (_median_ms(partial(work, path)) for work in (_read, ssdtwin.trace_info))
+        name_and_info = f"{name} (trace info {TEXT_LINES / describing_ms / 1000:.1f} million) and its target"
+        yield Ratio(name_and_info, 1000 * TEXT_LINES / reading_ms, TARGET_LINES_PER_S, "lines a second", least=1)
 
 
 def _count_latencies(descriptor: int) -> Any:
@@ -136,7 +151,12 @@ def _percentiles(trace: Path) -> Iterator[Ratio]:
         counting = pool.submit(_count_latencies, reading)
         with os.fdopen(writing, "wb"):
             result = ssdtwin.replay(
-                trace, DEVICE, requests=f"/dev/fd/{writing}", progress=lambda _, done: shares.append(done)
+                trace,
+                DEVICE,
+                overrides=SMALLER,
+                state="steady",
+                requests=f"/dev/fd/{writing}",
+                progress=lambda _, done: shares.append(done),
             )
     below = np.cumsum(counting.result())
     for name, share in (("p50", 0.5), ("p99", 0.99), ("p999", 0.999)):
@@ -148,9 +168,8 @@ def _percentiles(trace: Path) -> Iterator[Ratio]:
 def scale(folder: Path) -> Iterator[Ratio]:
     for millions in (10, 100):
         _write_binary(folder / str(millions), millions * 10**6, [_ISSUE])
-    before, large, after = (
-        run_ssdtwin(["replay", name, "--device", DEVICE], folder)[0] for name in ("10", "100", "10")
-    )
+    drive = ["--device", DEVICE, "--state=steady", *(f"--set={key}={value}" for key, value in SMALLER.items())]
+    before, large, after = (run_ssdtwin(["replay", name, *drive], folder)[0] for name in ("10", "100", "10"))
     small_ms = 500 * (before.cpu_s + after.cpu_s)
     yield Ratio("100 and 10 million requests", 1000 * large.cpu_s, small_ms, "ms of CPU", most=11)
     yield Ratio("Their memory", large.peak_mib, before.peak_mib, "MiB", most=1.05)

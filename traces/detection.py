@@ -65,8 +65,11 @@ def _of_events(format_name: str, contents: list[Content], options: TraceOptions)
     return Detected(format_name, contents)
 
 
-def _of_text_table(content: Content, options: TraceOptions) -> Detected:
-    layout = layout_of_text(content.name, content.head, len(content.head) + 3 < HEAD_BYTES, options)
+def _of_text_table(content: Content, options: TraceOptions, known: dict[Any, Any]) -> Detected:
+    key = (content.head, repr(options))
+    if key not in known:
+        known[key] = layout_of_text(content.name, content.head, len(content.head) + 3 < HEAD_BYTES, options)
+    layout = known[key]
     is_archive = content.head[_TAR_MAGIC] == b"ustar"
     if layout is None:
         remedy = (
@@ -101,7 +104,11 @@ def detect(files: TraceFiles, options: TraceOptions, job: Job, stack: ExitStack)
     if found == "blktrace" and wanted not in (None, found):
         raise InputError(f"{first.name}: is a binary blktrace, and not {wanted}; leave out --format")
     chosen = wanted or found
-    return _of_events(chosen, contents, options) if chosen in _EVENT_FORMATS else _of_text_table(first, options)
+    return (
+        _of_events(chosen, contents, options)
+        if chosen in _EVENT_FORMATS
+        else _of_text_table(first, options, files.layouts)
+    )
 
 
 def trace_format_of(path: PathLike) -> str | None:

@@ -22,12 +22,13 @@ _PER_CPU = re.compile(rf"(.*)\.blktrace\.(\d+)({'|'.join(map(re.escape, _PACKED_
 
 @dataclass(frozen=True)
 class TraceFiles:
-    """`origins` has a path or a `Pipe` for each of the `paths`, or else one frame."""
+    """`origins` has a path or a `Pipe` for each of the `paths`, or else one frame. `layouts` are those found so far."""
 
     name: str
     paths: tuple[Path, ...]
     notices: tuple[str, ...]
     origins: tuple[Any, ...] = field(compare=False)
+    layouts: dict[Any, Any] = field(default_factory=dict, compare=False)
 
 
 def _capture_and_cpu(path: Path) -> tuple[Path, int | None]:

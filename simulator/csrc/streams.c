@@ -156,14 +156,37 @@ static bool check_that_time_passes(stream_driver *self, const stream_state *stat
                       "this drive; limit the job by its size or its number of requests");
 }
 
+/* Requests beyond one that waits stay in the source, so a slow drive builds no backlog in memory. */
+static inline advance_result collect_until_due(stream_driver *self, int64_t due_ns) {
+    const device *drive = self->core.run->drive;
+    bool is_full = self->states->stream->is_open_loop && self->core.outstanding > drive->backlog;
+    return collect_for_a_stream(self, is_full ? NEVER_NS : MAX(due_ns, drive->now_ns));
+}
+
+/* One trace at its recorded times has nothing to be ordered against, and the queue would take a tenth of the
+ * time. */
+static bool run_lone_stream(stream_driver *self) {
+    stream_state *state = self->states;
+    if (self->count > 1 || !self->due.count || !state->stream->is_open_loop || state->stop_ns != NEVER_NS)
+        return true;
+    int64_t due_ns = event_queue_next_ns(&self->due);
+    event_queue_pop(&self->due);
+    while (due_ns != NEVER_NS) {
+        advance_result result = collect_until_due(self, due_ns);
+        if (result == ADVANCE_FAILED ||
+            (result == ADVANCE_REACHED &&
+             (!issue_for_a_stream(self, state, due_ns) || !find_due_time(self, state, &due_ns))))
+            return false;
+    }
+    return true;
+}
+
 /* Returns at the end, or while warming up, just before the first request that counts. */
 static bool run_streams(stream_driver *self) {
     const device *drive = self->core.run->drive;
     for (int64_t issued_ns = -1; self->due.count || self->core.outstanding;) {
-        /* Requests beyond one that waits stay in the source, so a slow drive builds no backlog in memory. */
-        bool is_full = self->states->stream->is_open_loop && self->core.outstanding > drive->backlog;
         int64_t due_ns = event_queue_next_ns(&self->due);
-        advance_result result = collect_for_a_stream(self, is_full ? NEVER_NS : MAX(due_ns, drive->now_ns));
+        advance_result result = collect_until_due(self, due_ns);
         if (result == ADVANCE_FAILED)
             return false;
         if (result == ADVANCE_COMPLETED)
@@ -233,7 +256,7 @@ bool streams_warm_up(stream_driver *self, request_stream *streams, uint32_t coun
 bool streams_run(stream_driver *self, error_report *error) {
     self->core.error = error;
     self->has_warmed_up = true;
-    return run_streams(self);
+    return run_lone_stream(self) && run_streams(self);
 }
 
 bool streams_finish(stream_driver *self, error_report *error) {

@@ -10,7 +10,8 @@
 enum { INDEX_SLOTS = 2 * MAX_TRACE_NAMES };
 
 bool name_table_init(name_table *table, error_report *error) {
-    *table = (name_table){.names = allocate(MAX_TRACE_NAMES + 1, sizeof *table->names, error),
+    *table = (name_table){.names = allocate(1, sizeof *table->names, error),
+                          .capacity = 1,
                           .index = allocate(INDEX_SLOTS, sizeof *table->index, error),
                           .count = 1};
     return table->names && table->index;
@@ -31,6 +32,13 @@ static void set_text(trace_name *name, const char *text, size_t length) {
     memcpy(name->text, text, MIN(length, TRACE_NAME_BYTES));
 }
 
+static bool grow(name_table *table) {
+    error_report ignored = {0};
+    trace_name *larger = enlarge(table->names, &table->capacity, sizeof *larger, &ignored);
+    table->names = larger ? larger : table->names;
+    return larger != NULL;
+}
+
 /* With no text, only the pid is compared. */
 static uint32_t find_or_add(name_table *table, uint64_t hash, uint32_t pid, const char *text, size_t length) {
     size_t slot = mix_bits(hash) % INDEX_SLOTS;
@@ -39,7 +47,7 @@ static uint32_t find_or_add(name_table *table, uint64_t hash, uint32_t pid, cons
         if (name->hash == hash && (!text || is_named(name, pid, text, length)))
             return table->recent = table->index[slot];
     }
-    if (table->count > MAX_TRACE_NAMES) {
+    if (table->count > MAX_TRACE_NAMES || (table->count == table->capacity && !grow(table))) {
         table->overflowed = true;
         return 0;
     }

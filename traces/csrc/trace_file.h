@@ -59,7 +59,7 @@ struct trace_file {
     uint64_t last_origin; /* blktrace: a device and a CPU, which number their own events */
     uint32_t last_sequence;
     uint32_t version; /* iolog */
-    char queue_event; /* ftrace: the first letter of the event that stands for Q */
+    char queue_event; /* ftrace: blktrace's letter for the event that stands for Q */
 };
 
 extern const trace_format BLKTRACE_FORMAT, BLKPARSE_FORMAT, FTRACE_FORMAT, PERF_SCRIPT_FORMAT, IOLOG_FORMAT,

@@ -41,9 +41,11 @@ class DataSet:
 
     def rows_among(self, rows: Rows) -> list[int]:
         """The places of those that have its shape."""
+        most = len(self.cells) + 24 * (self.allows_more_columns or "process" in self.columns)
+        places = [place for place, row in enumerate(rows) if len(self.cells) <= len(row) <= most]
         pattern = "\n".join(f"(?:{each})" for _, _, each in self.cells) + r"(?:\n.*)?" * self.allows_more_columns
-        shape = re.compile(pattern, re.ASCII | re.IGNORECASE | re.DOTALL)
-        return [place for place, row in enumerate(rows) if len(row) < 32 and shape.fullmatch("\n".join(row))]
+        flags = re.ASCII | re.IGNORECASE | re.DOTALL
+        return [place for place in places if re.fullmatch(pattern, "\n".join(rows[place]), flags)]
 
 
 def _values(rows: Rows, place: int) -> set[str]:

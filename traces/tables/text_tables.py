@@ -19,6 +19,7 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_FOR_A_SHAPE, _LINES_FOR_A_HEADER = 200, 50
 _USUAL_TRAILER_LINES = 8
 _LONGEST_HEADER = 2**14
+_FRACTION_MARKS = re.compile("[.,eE]")
 _SAME_MEANING = {"device-number": "device", "disksim-flags": "op", "is-write": "op"}
 
 
@@ -160,7 +161,8 @@ def _of_data_set(name: str, head: _Head, match: _Match, header: _Header | None, 
         data_set.time_is_completion,
     )
     if is_disksim and options.get("time_unit") is None:
-        return _disksim_time(layout, _column_of(head.rows(match.separator, match.first_line - 1), 0))
+        undecided = (line for number, line in head.data if number >= match.first_line and _FRACTION_MARKS.search(line))
+        return _disksim_time(layout, _column_of([_split(line, match.separator) for line in undecided], 0))
     return layout
 
 

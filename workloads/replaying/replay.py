@@ -4,55 +4,38 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from ssdtwin.common.errors import InputError, check_choice, refuse_unused
 from ssdtwin.common.native import Job, Progress, ffi
 from ssdtwin.common.output import PathLike, output_descriptor
-from ssdtwin.common.units import GIB, MIB, Quantity, divide_up, format_count, format_size
+from ssdtwin.common.units import Quantity, format_count, format_size
 from ssdtwin.device_models.drive import Drive, open_drive
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.drivers import Driver, Stream, StreamRun
-from ssdtwin.simulator.real_drive import RealDrive, open_real_drive
-from ssdtwin.simulator.real_targets import find_target
 from ssdtwin.simulator.results import result_fields, stream_fields
 from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.traces.files import TraceFiles, TraceName, find_traces
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.reader import TraceInfo, TraceReader, open_trace, scan_trace
 from ssdtwin.workloads.replaying.pacing import PacedTrace, Pacing, paced, pacing_of
+from ssdtwin.workloads.replaying.physical import PhysicalTarget
 from ssdtwin.workloads.replaying.placement import PAST_CAPACITY, Placement, place
 from ssdtwin.workloads.replaying.results import ReplayResult, TenantResult
 
+if TYPE_CHECKING:
+    from ssdtwin.simulator.real_drive import RealDrive
+
+_AnyDrive: TypeAlias = "Drive | RealDrive"
+
 MAX_TENANTS = 64
-_MOST_USUAL_SCRATCH_BYTES = 4 * GIB
 
 
 class _SeveralDevicesError(Exception):
     """The trace turned out to name a second device."""
 
 
-@dataclass(frozen=True)
-class _Physical:
-    drive: PhysicalDrive
-    path: Path
-    keep: tuple[PathLike, ...]
-    size: Quantity | None
-    read_only: bool
-    destroy_data: bool
-    io_engine: str | None
-
-    def check(self) -> None:
-        find_target(self.path, self.keep, self.size, MIB, self.read_only, self.destroy_data)
-
-    def open(self, span_bytes: int, seed: int, job: Job) -> AbstractContextManager[RealDrive]:
-        scratch_bytes = min(max(divide_up(span_bytes, MIB), 1) * MIB, _MOST_USUAL_SCRATCH_BYTES)
-        target = find_target(self.path, self.keep, self.size, scratch_bytes, self.read_only, self.destroy_data)
-        return open_real_drive(self.drive.name, target, self.keep, self.io_engine, seed, job)
-
-
-def _capacity_bytes(drive: Drive | RealDrive) -> int | None:
+def _capacity_bytes(drive: _AnyDrive) -> int | None:
     return drive.profile.capacity_bytes if isinstance(drive, Drive) else drive.target.size_bytes
 
 
@@ -91,7 +74,7 @@ def _queue_notices(driver: Driver, pacing: Pacing, capacity_bytes: int | None, o
 class _Replay:
     traces: Sequence[TraceFiles]
     reading: TraceOptions
-    target: Profile | _Physical
+    target: Profile | PhysicalTarget
     pacing: Pacing
     overlap: bool
     past_capacity: str
@@ -118,7 +101,7 @@ class _Replay:
             open_trace(self.traces[tenant], self.reading, job, device_bases=bases, expect_one_device=bases is None)
         )
 
-    def _open_drive(self, placement: Placement | None) -> AbstractContextManager[Drive | RealDrive]:
+    def _open_drive(self, placement: Placement | None) -> AbstractContextManager[_AnyDrive]:
         if isinstance(self.target, Profile):
             return open_drive(self.target, self.seed, self.job)
         assert placement
@@ -126,7 +109,7 @@ class _Replay:
 
     def _attempt(self, placement: Placement | None) -> ReplayResult:
         has_tenants = len(self.traces) > 1
-        reads_only = isinstance(self.target, _Physical) and self.target.read_only
+        reads_only = isinstance(self.target, PhysicalTarget) and self.target.read_only
         with ExitStack() as stack:
             if not placement:
                 # Ageing is slow, so a file that is no trace is refused first.
@@ -171,7 +154,7 @@ class _Replay:
 
     def _result(
         self,
-        drive: Drive | RealDrive,
+        drive: _AnyDrive,
         driver: Driver,
         placement: Placement | None,
         offset_scale: float,
@@ -198,7 +181,7 @@ class _Replay:
         fields = result_fields(
             driver.statistics, drive if isinstance(drive, Drive) else drive.name, notices=tuple(dict.fromkeys(notices))
         )
-        if isinstance(drive, RealDrive):
+        if not isinstance(drive, Drive):
             fields["notices"] += tuple(drive.notices(1000 * fields["latency_us"].mean))
             fields |= {"capacity_bytes": drive.target.size_bytes, "io_engine": drive.io_engine}
         return ReplayResult(
@@ -260,12 +243,12 @@ def replay(
             for name, value in given.items()
         )
     )
-    target: Profile | _Physical
+    target: Profile | PhysicalTarget
     if isinstance(found, PhysicalDrive):
         if found.path is None:
             raise InputError("--device physical: a replay needs a path, such as physical:. for a scratch file here")
         kept = (*paths, *keep, *filter(None, [requests]))
-        target = _Physical(found, found.path, kept, size, read_only, destroy_data, io_engine)
+        target = PhysicalTarget(found, found.path, kept, size, read_only, destroy_data, io_engine)
         target.check()
     else:
         target = found

@@ -4,46 +4,31 @@ import io
 import os
 import signal
 import sys
+from importlib import import_module
 from types import FrameType
 from typing import Annotated, NoReturn
 
 import typer
 
 import ssdtwin
-from ssdtwin.cli import (
-    calibrate_command,
-    database_commands,
-    drive_commands,
-    load_command,
-    measure_command,
-    partition_command,
-    probe_command,
-    replay_command,
-    run_command,
-    trace_commands,
-    validate_command,
-)
 from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.reports.text import printable
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-trace_app = typer.Typer(no_args_is_help=True, help="Describe and convert block traces.")
-
-app.command()(database_commands.demo)
-app.command()(drive_commands.devices)
-app.command()(replay_command.replay)
-app.command()(run_command.run)
-app.command()(load_command.load)
-app.command()(database_commands.query)
-app.command()(partition_command.partition)
-app.command()(database_commands.host)
-app.command()(measure_command.measure)
-app.command()(calibrate_command.calibrate)
-app.command()(validate_command.validate)
-app.command()(probe_command.probe)
-app.add_typer(trace_app, name="trace")
-trace_app.command("info")(trace_commands.trace_info)
-trace_app.command("convert")(trace_commands.trace_convert)
+# Each command's module in this folder. Its function there has the command's name.
+_COMMANDS = {
+    "demo": "database_commands",
+    "devices": "drive_commands",
+    "replay": "replay_command",
+    "run": "run_command",
+    "load": "load_command",
+    "query": "database_commands",
+    "partition": "partition_command",
+    "host": "database_commands",
+    "measure": "measure_command",
+    "calibrate": "calibrate_command",
+    "validate": "validate_command",
+    "probe": "probe_command",
+}
 
 
 def _print_version(wanted: bool) -> None:
@@ -52,11 +37,26 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _program(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Run block traces, fio-style loads and SQL queries on models of SSDs."""
+
+
+def _app(wanted: str) -> typer.Typer:
+    """With only the wanted command, if that is one, since setting up the others would slow every start."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_program)
+    for name in [wanted] if wanted in _COMMANDS else [] if wanted == "trace" else _COMMANDS:
+        app.command()(getattr(import_module(f"ssdtwin.cli.{_COMMANDS[name]}"), name))
+    if wanted not in _COMMANDS:
+        from ssdtwin.cli import trace_commands
+
+        trace_app = typer.Typer(no_args_is_help=True, help="Describe and convert block traces.")
+        trace_app.command("info")(trace_commands.trace_info)
+        trace_app.command("convert")(trace_commands.trace_convert)
+        app.add_typer(trace_app, name="trace")
+    return app
 
 
 def _fail(message: str, status: int) -> NoReturn:
@@ -80,7 +80,7 @@ def main() -> None:
         # A terminal without µ or a user's letters must not cost a finished run its result.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="ssdtwin")
+        _app("".join(sys.argv[1:2]))(prog_name="ssdtwin")
     except SsdtwinError as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 1)
     except OSError as error:

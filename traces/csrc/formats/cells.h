@@ -15,6 +15,7 @@ static inline size_t cell_length(const cell *item) {
 }
 
 static inline const char *after_padding(const char *at, char separator) {
+    at = after_blanks(at);
     while (is_space(*at) && (*at != separator || separator == ' '))
         at++;
     return at;
@@ -49,6 +50,7 @@ __attribute__((always_inline)) static inline bool take_cell(const char **cursor,
     at = digits_end ? digits_end : at;
     *cursor = at;
     if (*at != separator && *at != '\n') {
+        at = find_field_end(at, separator);
         while (!ends_cell(*at, separator))
             at++;
         *cursor = at;

@@ -15,7 +15,38 @@ static inline bool is_space(char character) {
     return character == ' ' || character == '\t' || character == '\r';
 }
 
+#define EACH_BYTE UINT64_C(0x0101010101010101)
+
+/* Runs of characters are measured a word at a time, since a loop over them would be mispredicted. */
+static inline uint64_t word_at(const char *at) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return le64toh(word);
+}
+
+static inline unsigned bytes_before_a_mark(uint64_t marks) {
+    return marks ? (unsigned)__builtin_ctzll(marks) / 8 : 8;
+}
+
+/* The first space, control character or `separator`, all of which may end a field. */
+static inline const char *find_field_end(const char *at, char separator) {
+    for (;; at += 8) {
+        uint64_t word = word_at(at), unlike = word ^ (uint8_t)separator * EACH_BYTE;
+        uint64_t marks =
+            (((word - '!' * EACH_BYTE) & ~word) | ((unlike - EACH_BYTE) & ~unlike)) & 0x80 * EACH_BYTE;
+        if (marks)
+            return at + bytes_before_a_mark(marks);
+    }
+}
+
+static inline const char *after_blanks(const char *cursor) {
+    while (*cursor == ' ')
+        cursor += cursor[1] == ' ' ? bytes_before_a_mark(word_at(cursor) ^ ' ' * EACH_BYTE) : 1;
+    return cursor;
+}
+
 static inline const char *after_spaces(const char *cursor) {
+    cursor = after_blanks(cursor);
     while (is_space(*cursor))
         cursor++;
     return cursor;
@@ -33,14 +64,10 @@ static inline bool take_character(const char **cursor, char wanted) {
     return true;
 }
 
-/* Up to eight digits, added up in pairs within one word, since a loop over them would be mispredicted. */
+/* They are added up in pairs, within one word. */
 static inline unsigned read_up_to_eight_digits(const char *at, uint64_t *value) {
-    const uint64_t each_byte = UINT64_C(0x0101010101010101);
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    word = le64toh(word) ^ '0' * each_byte;
-    uint64_t others = (word | (word + 6 * each_byte)) & 0xf0 * each_byte;
-    unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+    uint64_t word = word_at(at) ^ '0' * EACH_BYTE;
+    unsigned count = bytes_before_a_mark((word | (word + 6 * EACH_BYTE)) & 0xf0 * EACH_BYTE);
     word = count ? word << (64 - 8 * count) : 0;
     word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
     word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
@@ -145,7 +172,8 @@ static inline bool take_decimal(const char **cursor, uint64_t unit, char point, 
 }
 
 static inline bool take_word(const char **cursor, const char **word, size_t *length) {
-    const char *at = *word = after_spaces(*cursor);
+    *word = after_spaces(*cursor);
+    const char *at = find_field_end(*word, ' ');
     while (!ends_field(*at))
         at++;
     *length = (size_t)(at - *word);

@@ -8,6 +8,8 @@
  */
 #include "traces/csrc/formats/kernel_text.h"
 
+#include <strings.h>
+
 typedef struct {
     const char *time, *name; /* the event's name, without its subsystem */
     const char *name_end;    /* the colon after it */
@@ -17,12 +19,6 @@ typedef struct {
 static bool is_name_character(char character) {
     return (upper_case(character) >= 'A' && upper_case(character) <= 'Z') || is_digit(character) ||
            character == '_';
-}
-
-static const char *after_name(const char *at) {
-    while (is_name_character(*at))
-        at++;
-    return at;
 }
 
 static bool heading_at(const char *line, const char *colon, event_heading *heading) {
@@ -36,14 +32,14 @@ static bool heading_at(const char *line, const char *colon, event_heading *headi
     uint64_t period = 0;
     take_integer(&name, &period);
     name = after_spaces(name);
-    const char *end = after_name(name);
+    const char *end = find_field_end(name, ':');
     bool has_subsystem = *end == ':' && is_name_character(end[1]);
     if (has_subsystem) {
         name = end + 1;
-        end = after_name(name);
+        end = find_field_end(name, ':');
     }
     *heading = (event_heading){start, name, end, has_subsystem};
-    return end > name && *end == ':';
+    return is_name_character(*name) && *end == ':';
 }
 
 static bool find_heading(const char *line, const char *line_end, event_heading *heading) {
@@ -86,24 +82,27 @@ static uint64_t read_task(const char *line, const char *time, block_request *req
     return number_before(line, &at);
 }
 
+/* In any letter case. `wanted` is as the kernel spells it. */
+static inline bool is_event(const event_heading *heading, const char *wanted) {
+    size_t length = strlen(wanted);
+    return (size_t)(heading->name_end - heading->name) == length &&
+           (!memcmp(heading->name, wanted, length) || !strncasecmp(heading->name, wanted, length));
+}
+
 static bool action_of(trace_file *file, const event_heading *heading, trace_action *action) {
-    size_t length = (size_t)(heading->name_end - heading->name), prefix = strlen("block_");
-    if (length <= prefix || !is_word(heading->name, prefix, "BLOCK_"))
-        return false;
-    const char *name = heading->name + prefix;
-    length -= prefix;
-    *action = is_word(name, length, "RQ_ISSUE")      ? TRACE_ISSUE
-              : is_word(name, length, "RQ_COMPLETE") ? TRACE_COMPLETE
-              : is_word(name, length, "RQ_REQUEUE")  ? TRACE_REQUEUE
-                                                     : TRACE_QUEUE;
+    *action = is_event(heading, "block_rq_issue")      ? TRACE_ISSUE
+              : is_event(heading, "block_rq_complete") ? TRACE_COMPLETE
+              : is_event(heading, "block_rq_requeue")  ? TRACE_REQUEUE
+                                                       : TRACE_QUEUE;
     if (*action != TRACE_QUEUE)
         return true;
-    if (!is_word(name, length, "BIO_QUEUE") && !is_word(name, length, "RQ_INSERT"))
-        return false;
+    char kind = (char)(is_event(heading, "block_bio_queue")   ? 'Q'
+                       : is_event(heading, "block_rq_insert") ? 'I'
+                                                              : 0);
     /* Either can stand for Q, but both would count a request twice. */
     if (!file->queue_event)
-        file->queue_event = *name;
-    return file->queue_event == *name;
+        file->queue_event = kind;
+    return kind && file->queue_event == kind;
 }
 
 static line_result parse_request(trace_file *file, const char *cursor, uint64_t pid, trace_event *event) {
@@ -124,7 +123,8 @@ static line_result parse_request(trace_file *file, const char *cursor, uint64_t 
         }
         has_sector = take_integer(&cursor, &sector);
     }
-    if (!has_sector || !take_character(&cursor, '+') || !take_integer(&cursor, &count) || (!closing && file->line_is_unterminated))
+    if (!has_sector || !take_character(&cursor, '+') || !take_integer(&cursor, &count) ||
+        (!closing && file->line_is_unterminated))
         return bad_line(file, "expected `sector + count`, and then a process or an error in square brackets");
     take_process(file, cursor, closing, pid, event);
     return set_sectors(file, request, sector, count);

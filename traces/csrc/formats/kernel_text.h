@@ -34,7 +34,8 @@ static inline const char *closing_bracket(const trace_file *file, const char *cu
     return end > cursor && end[-1] == ']' ? end - 1 : NULL;
 }
 
-/* The brackets of a completion or a requeue hold an error, and those of the others a process. `closing` may be NULL. */
+/* The brackets of a completion or a requeue hold an error, and those of the others a process. `closing` may
+ * be NULL. */
 static inline void take_process(trace_file *file, const char *cursor, const char *closing, uint64_t pid,
                                 trace_event *event) {
     if (event->action > TRACE_QUEUE)

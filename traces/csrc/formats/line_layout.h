@@ -12,7 +12,7 @@ typedef enum {
     COLUMN_OP, /* a word, or RWBS letters */
     COLUMN_IS_READ,
     COLUMN_IS_WRITE,
-    COLUMN_DISKSIM_FLAGS, /* hexadecimal, and bit 0 means a read */
+    COLUMN_DISKSIM_FLAGS, /* last of that format's five columns: hexadecimal, and bit 0 means a read */
     COLUMN_OFFSET,
     COLUMN_SIZE,
     COLUMN_DEVICE, /* a name */

@@ -323,7 +323,36 @@ static line_result classify_other_line(trace_file *file, const char *line, const
     return bad_line(file, file->problem_text);
 }
 
-static line_result parse_line(trace_file *file, const char *line, trace_event *event) {
+/*
+ * Five whole numbers with single spaces, as MQSim writes them. It is what simulators are compared on, and
+ * takes half the time this way. False for any other line, and for one that needs a second look.
+ */
+static bool parse_mqsim_line(trace_file *file, const char *at, trace_event *event) {
+    const line_layout *layout = file->layout;
+    uint64_t numbers[4];
+    for (size_t column = 0; column < COUNT_OF(numbers); column++) {
+        if (!is_digit(*at) || *(at = read_digits(at, &numbers[column])) != ' ')
+            return false;
+        at++;
+    }
+    int128 time_ns = (int128)numbers[0] * layout->time_unit_ns;
+    int128 since_first_ns = time_ns + file->clock.wrapped_ns - file->clock.first_ns;
+    if ((*at != '0' && *at != '1') || at + 1 != file->line_end || numbers[1] > UINT32_MAX ||
+        !file->clock.started || time_ns < file->clock.last_ns || file->findings.clock_wraps ||
+        since_first_ns > MAX_TRACE_TIME_NS)
+        return false;
+    file->clock.last_ns = time_ns;
+    *event = (trace_event){.request = {.time_ns = (int64_t)since_first_ns,
+                                       .device = (uint32_t)numbers[1],
+                                       .queue = (uint16_t)numbers[1],
+                                       .op = *at == '1' ? OP_READ : OP_WRITE},
+                           .latency_ns = -1};
+    return since_first_ns >= 0 && !set_range(&event->request, (uint128)numbers[2] * layout->offset_unit_bytes,
+                                             (uint128)numbers[3] * layout->size_unit_bytes);
+}
+
+__attribute__((noinline)) static line_result parse_any_line(trace_file *file, const char *line,
+                                                            trace_event *event) {
     const line_layout *layout = file->layout;
     if (UNLIKELY(file->line_number <= layout->header_line))
         return file->line_number == layout->header_line ? LINE_IGNORED : classify_other_line(file, line, "");
@@ -338,6 +367,13 @@ static line_result parse_line(trace_file *file, const char *line, trace_event *e
         return LINE_IGNORED;
     file->problem = complete_event(file, &values, event);
     return file->problem ? LINE_BAD : LINE_EVENT;
+}
+
+static line_result parse_line(trace_file *file, const char *line, trace_event *event) {
+    bool may_be_mqsim =
+        file->layout->role_bits & 1U << COLUMN_DISKSIM_FLAGS && file->layout->separator == ' ';
+    return may_be_mqsim && parse_mqsim_line(file, line, event) ? LINE_EVENT
+                                                               : parse_any_line(file, line, event);
 }
 
 const trace_format TABLE_FORMAT = {.name = "table", .is_strict = true, .parse_line = parse_line};

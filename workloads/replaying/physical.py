@@ -1,0 +1,42 @@
+"""The physical drive of a replay."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ssdtwin.common.native import Job
+from ssdtwin.common.output import PathLike
+from ssdtwin.common.units import GIB, MIB, Quantity, divide_up
+from ssdtwin.simulator.targets import PhysicalDrive
+
+if TYPE_CHECKING:
+    from ssdtwin.simulator.real_drive import RealDrive
+
+_MOST_USUAL_SCRATCH_BYTES = 4 * GIB
+
+
+@dataclass(frozen=True)
+class PhysicalTarget:
+    """Its modules load late, since start-up counts in the speed of a replay on a model."""
+
+    drive: PhysicalDrive
+    path: Path
+    keep: tuple[PathLike, ...]
+    size: Quantity | None
+    read_only: bool
+    destroy_data: bool
+    io_engine: str | None
+
+    def check(self) -> None:
+        from ssdtwin.simulator.real_targets import find_target
+
+        find_target(self.path, self.keep, self.size, MIB, self.read_only, self.destroy_data)
+
+    def open(self, span_bytes: int, seed: int, job: Job) -> AbstractContextManager["RealDrive"]:
+        from ssdtwin.simulator.real_drive import open_real_drive
+        from ssdtwin.simulator.real_targets import find_target
+
+        scratch_bytes = min(max(divide_up(span_bytes, MIB), 1) * MIB, _MOST_USUAL_SCRATCH_BYTES)
+        target = find_target(self.path, self.keep, self.size, scratch_bytes, self.read_only, self.destroy_data)
+        return open_real_drive(self.drive.name, target, self.keep, self.io_engine, seed, job)
