@@ -38,6 +38,10 @@ class Resource:
     gc_ns: int = 0
     member: int = 0
 
+    @property
+    def place(self) -> tuple[int, str, int, int]:
+        return self.member, self.kind, self.channel, self.index
+
 
 def _fields(pointer: Any) -> dict[str, int]:
     return {name: getattr(pointer, name) for name, _ in ffi.typeof(pointer).item.fields}
@@ -90,7 +94,7 @@ class Drive:
     pointer: Any
     members: tuple[Member, ...]
     has_host_cpu: bool
-    _uncounted_ns: Counter[tuple[int, str]] = field(default_factory=Counter)
+    _uncounted_ns: Counter[tuple[object, str]] = field(default_factory=Counter)
 
     @property
     def load_seed(self) -> int:
@@ -102,19 +106,23 @@ class Drive:
         host = _resources(self.pointer, now_ns, 0) if self.has_host_cpu else []
         found = host + [item for at, part in enumerate(self.members) for item in part.resources(now_ns, at)]
         return [
-            replace(item, **{key: getattr(item, key) - self._uncounted_ns[at, key] for key in _TIMES})
-            for at, item in enumerate(found if self._uncounted_ns else ())
+            replace(item, **{key: getattr(item, key) - self._uncounted_ns[item.place, key] for key in _TIMES})
+            for item in (found if self._uncounted_ns else ())
         ] or found
+
+    def _busy_ns(self) -> dict[tuple[object, str], int]:
+        """By place, because a core of the host is listed only once it has worked."""
+        return {(item.place, key): getattr(item, key) for item in self.resources(0) for key in _TIMES}
 
     @contextmanager
     def uncounted(self) -> Iterator[None]:
         """What the drive does meanwhile stays out of its counters and its resources' times."""
-        counters, resources = [member.counters() for member in self.members], self.resources(0)
+        counters, busy_ns = [member.counters() for member in self.members], self._busy_ns()
         yield
         for member, before in zip(self.members, counters, strict=True):
             member.uncounted.update({name: count - before[name] for name, count in member.counters().items()})
-        for at, (earlier, later) in enumerate(zip(resources, self.resources(0), strict=True)):
-            self._uncounted_ns.update({(at, key): getattr(later, key) - getattr(earlier, key) for key in _TIMES})
+        self._uncounted_ns.update(self._busy_ns())
+        self._uncounted_ns.subtract(busy_ns)
 
     def save(self, path: PathLike | None, job: Job) -> None:
         """Let the caches empty, and write the tables to `path` if there is one. Read the results first."""

@@ -94,6 +94,12 @@ def test_a_warm_up_changes_the_drive_but_not_the_figures(tmp_path, trace, small,
     assert lines.arrival_ns.tolist() == [time_ns for time_ns, *_ in writes]
 
 
+def test_a_warm_up_leaves_out_the_hosts_time_too(trace, small):
+    path = trace(steady(20, 10**6))
+    result = ssdtwin.replay(path, small, overrides={"host.cpu_per_io": "5us"}, warm_up_requests=8)
+    assert [item.busy_ns for item in result.resources if item.kind == "host-cpu"] == [12 * 5000]
+
+
 def test_a_first_pass_can_be_the_warm_up(trace, small):
     path = trace(steady(80, 1000, "write"))
     result = ssdtwin.replay(path, small, iodepth=1, repeat=3, warm_up_requests=80)

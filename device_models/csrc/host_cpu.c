@@ -89,7 +89,7 @@ static void host_read_usage(const device *drive, int64_t now_ns, usage_list *lis
     const host_cpu *self = (const host_cpu *)drive;
     if (self->shared_queue.booked_ns)
         usage_add(list, (resource_usage){.kind = RESOURCE_HOST_CPU,
-                                         .index = self->cores_seen,
+                                         .index = self->core_count,
                                          .busy_ns = wire_busy_ns(&self->shared_queue, now_ns)});
     for (uint32_t core = 0; core < self->cores_seen; core++)
         if (self->cores[core].booked_ns)
