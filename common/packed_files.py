@@ -1,7 +1,6 @@
-"""Files as people save them: compressed or not, and text in whatever encoding."""
+"""Reading a file whether or not it is compressed."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -13,13 +12,6 @@ from typing import IO, Any
 
 from ssdtwin.common.errors import InputError
 
-# UTF-32's marks begin like UTF-16's, so they come first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 # The second is a frame to skip, with which pzstd begins.
 _ZSTD_STARTS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
@@ -62,12 +54,3 @@ def unpacked(raw: io.BufferedReader, name: str) -> Iterator[Any]:
     """A stream of what a gzip, bzip2, xz, zstd or zip file holds. For any other file it is `raw` itself."""
     with read_errors_named(name), ExitStack() as stack:
         yield stack.enter_context(_unpacked(raw, name, stack))
-
-
-def encoding_of(start: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if len(start) >= 4 and start[:4].count(0) == 2 and start[0] != start[1]:
-        return "utf-16-be" if start[0] == 0 else "utf-16-le"
-    return "utf-8-sig"

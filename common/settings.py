@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
+from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError, suggest
 from ssdtwin.common.units import (
     NS_PER_S,
@@ -61,7 +62,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is over the limit of 1 MiB for a profile; check that it is the right file")
     try:
-        return tomllib.loads(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        return tomllib.loads(content.decode(encoding_of(content)))
     except UnicodeDecodeError as error:
         raise InputError(f"{path}, byte {error.start}: is not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

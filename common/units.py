@@ -9,6 +9,7 @@ from ssdtwin.common.errors import InputError
 Quantity = int | float | str
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
+SECTOR_BYTES = 512
 NS_PER_S = 10**9
 
 _SIZE_UNITS = {"": 1, "b": 1} | {

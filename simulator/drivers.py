@@ -10,6 +10,7 @@ from ssdtwin.common.native import Job, call, ffi, lib, owned
 from ssdtwin.device_models.drive import Member
 
 NEVER_NS = 2**63 - 1
+_NOTABLE_SHARE = 0.01
 
 
 class Fed(Protocol):
@@ -46,6 +47,13 @@ class StreamRun:
     ended_ns: int
     warm_up_requests: int
     issued_by_depth: tuple[int, ...]
+
+
+def warm_up_notices(runs: Sequence[StreamRun]) -> Iterator[str]:
+    """For streams that ran side by side."""
+    first_ns, last_ns = min(run.began_ns for run in runs), max(run.ended_ns for run in runs)
+    if any(run.warm_up_requests and run.began_ns - first_ns > _NOTABLE_SHARE * (last_ns - first_ns) for run in runs):
+        yield "the warm-ups ended at different times, so the totals understate the drive's rate; see each one's figures"
 
 
 class Driver:

@@ -106,7 +106,7 @@ def find_bottleneck(resources: Sequence[Resource], elapsed_ns: int, parts_us: Ma
                 others = f", and the average die {usual['die']:.0%}" if kind == "die" else ""
                 return Bottleneck(name, f"{words} {shares[kind]:.0%} of the time{others}")
     largest = max(parts_us, key=lambda part: parts_us[part])
-    return Bottleneck(
-        "load",
-        f"the load saturates nothing, and {parts_us[largest] / latency_us:.0%} of the latency is {PART_WORDS[largest]}",
-    )
+    share = f"{parts_us[largest] / latency_us:.0%} of the latency is {PART_WORDS[largest]}"
+    if largest == "queue":
+        return Bottleneck("load", f"the load saturates nothing for long, but {share}, as in bursts")
+    return Bottleneck("load", f"the load saturates nothing, and {share}")

@@ -12,12 +12,11 @@ from typing import Literal
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
-from ssdtwin.common.units import MIB, Quantity, format_size, parse_option, parse_size
+from ssdtwin.common.units import MIB, SECTOR_BYTES, Quantity, format_size, parse_option, parse_size
 from ssdtwin.simulator import write_guard
 
 Kind = Literal["scratch file", "file", "block device"]
 
-SECTOR_BYTES = 512
 SPARE_BYTES = 64 * MIB
 _MOST_BYTES = 2**50
 # Where the drive is hidden, as under Btrfs or NFS, smaller direct requests fail or quietly use the page cache.

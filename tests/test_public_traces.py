@@ -95,7 +95,7 @@ def test_every_public_trace_is_tested():
 
 
 def test_a_trace_without_offsets_is_refused():
-    with pytest.raises(ssdtwin.InputError, match="no column for the op or the offset or the size"):
+    with pytest.raises(ssdtwin.InputError, match="no direction, offset or size"):
         ssdtwin.trace_info(shared(f"traces/{NO_OFFSETS}"))
 
 

@@ -154,7 +154,7 @@ def test_an_endless_line_is_refused_at_once_and_a_silent_pipe_can_be_interrupted
 
 
 def test_a_trace_is_streamed_and_never_loaded_whole():
-    with subprocess.Popen(["seq", "-f", "%.0f 0 0 8 1", "inf"], stdout=subprocess.PIPE) as endless:
+    with subprocess.Popen(["seq", "-f", "8,0 0 1 0.%09.0f 7 D R 0 + 8 [a]", "inf"], stdout=subprocess.PIPE) as endless:
         result = ssdtwin.replay(f"/dev/fd/{endless.stdout.fileno()}", "null", end="1us")
         endless.kill()
     assert result.requests == 1000
@@ -175,6 +175,17 @@ def test_an_iolog_needs_no_add_or_open_and_its_files_are_never_opened(saved, tmp
     result = ssdtwin.replay(log, "null")
     assert (result.writes, result.discards, result.flushes, result.duration_s) == (1, 1, 1, 7e-6)
     assert (named.read_text(), (tmp_path / "absent").exists()) == ("precious", False)
+
+
+def test_an_iolog_of_a_file_with_spaces(saved):
+    info = ssdtwin.trace_info(saved("fio version 3 iolog\n1 my file open\n2 my file read 0 512\n"))
+    assert (info.devices[0].name, info.bytes_read) == ("my file", 512)
+
+
+def test_a_folder_names_what_it_leaves_out(saved, tmp_path):
+    saved([record(0, "D", "read", 0, 512)], "sda.blktrace.0")
+    saved("0 0 0 8 1\n", "other.trace")
+    assert "left out other.trace" in ssdtwin.replay(tmp_path, "null").notices[0]
 
 
 def test_kernel_events_of_every_age(saved):

@@ -1,5 +1,6 @@
 """Tables of users' own: their columns, their units, and the choice of a part of a trace."""
 
+import datetime
 import gzip
 
 import pandas as pd
@@ -61,6 +62,13 @@ def said(trace, **options):
         ("device,op,offset,size,time_ns\n0,R,4096,8192,1000000000000000\n0,W,12288,4096,1000000000002000\n", {}, ""),
         ("Time (us), Op, Offset (B), Size (B)\n0, R, 4096, 8192\n# 1, R, 0, 512\n2, W, 12288, 4096\n", {}, None),
         ("time_us\t\top\toffset\tsize\n0\t\tR\t4096\t8192\n2\tW\t12288\t4096\n", {}, ""),
+        (",offset,size,op,time\n0,4096,8192,R,0.5\n1,12288,4096,W,0.500002\n", {}, "offsets were taken as bytes"),
+        ("device,op,sector,sectors,timestamp\n0,R,8,16,1700000000000000\n0,W,24,8,1700000000000002\n", {}, "sectors"),
+        ("when dev lba count type\n0 0 8 16 1\n2000 0 24 8 0\n", {}, "taken for DiskSim's"),
+        ("time_us,event,rw,lba,len\n0,block_rq_issue,R,8,16\n2,Issued,W,24,8\n3,complete,R,8,16\n", {}, ""),
+        ("time,op,offset,size,latency\n0.5,R,4096,8192,300\n0.500002,W,12288,4096,9\n", {}, "latencies were left out"),
+        ("time,op,offset,size\n0 days 23:59:59.999999,R,4096,8192\n1 days 00:00:00.000001,W,12288,4096\n", {}, ""),
+        ("comm,time_us,op,offset,size,date\n#a,0,R,4096,8192,x\nb,2,W,12288,4096,y\n", {}, "not used: date"),
         ("0,R,4096,8192,5\n0,W,12288,4096,7\n", {}, "taken for an Alibaba trace"),
         ("0,1,8192,r,0.0\n0,3,4096,w,0.000002\n", {"offset_unit": "4k"}, None),
         ("0,0,8,16,1\n2000,0,24,8,0\n", {}, "taken for DiskSim's or MQSim's ASCII"),
@@ -94,6 +102,11 @@ def test_columns_and_units(saved, text, options, notice):
         ("time,op,offset,size\n0,R,0,512\nthe second half\n1,R,0,512\n", {}, "line 3: is not a request"),
         ("time,op,offset,size\n#N/A,R,0,512\n1,R,0,512\n", {}, "line 2: the time is not"),
         ("time,op,offset,size\n0,R\0,0,512\n1,R,0,512\n2,R,0,512\n", {}, "line 2: .* the op is not"),
+        ("timestamp,offset,size,rw,depth\n1700000000,4096,4096,1,7\n", {}, "the column rw has 0 and 1"),
+        ("time device offset size rw\n0.001 0 1048576 4096 1\n", {}, "the column rw has 0 and 1"),
+        ("0.0,hm,0,Write,0,512,10\n1.5,hm,0,Write,0,512,10\n", {}, "not MSR's ticks"),
+        ("time,op,offset,size\n1234567890123,R,0,512\n1234567990123,R,0,512\n", {}, "could be a date in milli"),
+        ("time,action,op,offset,size\n0,D,R,0,512\n1,,R,0,512\n2,C,R,0,512\n", {}, "line 3: .* action is blank"),
         ("1, 84123, 0, 4096, 0\n2, 80100, 1, 4096, 0\n", {}, "known format"),
         ("time,op,offset,size" + ",x" * 300 + "\n0,R,0,512\n", {}, "over the limit of 256"),
     ],
@@ -107,7 +120,33 @@ def test_doubtful_tables_are_refused(saved, text, options, message):
 def test_what_a_spreadsheet_rounded_and_what_was_joined_are_named(saved):
     assert "may have rounded" in said(saved("1.28166E+17,hm,0,Write,0,512,10\n" * 2))
     text = sample("mqsim")[1]
-    assert "captures that were joined" in said(saved(text + text))
+    assert "if captures were joined" in said(saved(text + text))
+
+
+def test_a_window_of_a_table_that_is_sorted_by_device():
+    times_ms = [*range(70_000)] * 2
+    frame = pd.DataFrame({"time_ms": times_ms, "op": "R", "offset": 0, "size": 512, "device": sorted("ab" * 70_000)})
+    assert ssdtwin.trace_info(frame, end="1s").requests == 2000
+
+
+def test_a_frame_and_its_csv_agree(saved):
+    frame = pd.DataFrame({"op": "R", "offset": 0, "size": 512, "latency": pd.to_timedelta([5, 6], "ms")}, index=[0, 1])
+    for times in ([0.0, 2.0], [datetime.time(23, 59, 59), datetime.time(0, 0, 1)], pd.to_timedelta([1, 3], "s")):
+        for trace in (frame.assign(time=times), saved(frame.assign(time=times).to_csv())):
+            read = ssdtwin.read_trace(trace)
+            assert (read.time_ns.tolist(), read.latency_ns.tolist()) == ([0, 2 * 10**9], [5 * 10**6, 6 * 10**6])
+
+
+def test_repeats_of_a_coarse_clock_keep_its_rate(saved):
+    trace = saved("".join(f"{1538323200 + turn // 50},8,8,0,7\n" for turn in range(100)))
+    assert ssdtwin.replay(trace, "null", repeat=10).elapsed_s == 19
+
+
+def test_totals_that_mix_unlike_times_say_so(saved, small):
+    job = "[global]\nsize=1m\ntime_based\nruntime=1\nrate_iops=100\n[a]\n[b]\nramp_time=2\n"
+    assert "warm-ups ended at different times" in " ".join(ssdtwin.run_job_file(saved(job), small).notices)
+    frame = pd.DataFrame({"time_ms": range(101), "op": "R", "offset": 0, "size": 512})
+    assert "ended after 20% of the run" in " ".join(ssdtwin.replay([frame, frame[:21]], "null").notices)
 
 
 def test_times_do_not_drift(saved):

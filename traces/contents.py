@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Job, ffi, lib
-from ssdtwin.common.packed_files import encoding_of, read_errors_named, unpacked
+from ssdtwin.common.packed_files import read_errors_named, unpacked
 from ssdtwin.traces.pipes import Pipe
 
 HEAD_BYTES = 2**17

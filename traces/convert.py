@@ -99,6 +99,8 @@ def convert_trace(
     """
     is_iolog = check_choice("--to", to, TARGET_FORMATS).startswith("iolog")
     refuse_unused(("--iolog-file", iolog_file, is_iolog, "--to iolog or --to iolog2"))
+    if str(out).endswith((".gz", ".xz", ".bz2", ".zst", ".zip")):
+        raise InputError(f"--out: {out} would not be compressed; use --out - and pipe that to the compressor")
     files = find_trace(trace)
     check_outputs([out], files.paths)
     if is_iolog:

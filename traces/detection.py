@@ -71,7 +71,7 @@ def _of_text_table(content: Content, options: TraceOptions, known: dict[Any, Any
         known[key] = layout_of_text(content.name, content.head, len(content.head) + 3 < HEAD_BYTES, options)
     layout = known[key]
     is_archive = content.head[_TAR_MAGIC] == b"ustar"
-    if layout is None:
+    if layout is None or (is_archive and content.descriptor < 0):
         remedy = (
             "it is a tar archive, so extract it first"
             if is_archive

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
@@ -45,7 +45,9 @@ def _expand(path: Path) -> list[Path]:
     if path.is_dir():
         files = sorted(entry for entry in path.iterdir() if entry.is_file() and not entry.name.startswith("."))
         if not files:
-            raise InputError(f"{path}: the folder has no files; name the trace itself")
+            raise InputError(
+                f"{path}: the folder has no files, and its folders are not searched; name the trace itself"
+            )
         return [file for file in files if _PER_CPU.fullmatch(file.name)] or files
     if path.exists():
         return [path]
@@ -84,6 +86,15 @@ def _per_cpu_set(capture: Path, named_files: int) -> TraceFiles:
     return TraceFiles(str(capture), paths, tuple(notices), tuple(map(_origin, paths)))
 
 
+def _folder_notices(folder: Path) -> Iterator[str]:
+    taken = _expand(folder)
+    others = sorted(entry.name for entry in folder.iterdir() if entry not in taken and not entry.name.startswith("."))
+    if others:
+        yield f"left out {', '.join(others[:4])}{', ...' * bool(others[4:])} in {folder}; name any that is a trace"
+    if taken[1:] and not _PER_CPU.fullmatch(taken[0].name):
+        yield f"the files of {folder} run at once; if they are parts of one trace, join them with cat"
+
+
 def find_traces(trace: TraceName) -> list[TraceFiles]:
     """Accepts files, pipes, `-`, frames, folders, the files of a per-CPU set, or that set's name without `.blktrace.N`.
 
@@ -91,7 +102,8 @@ def find_traces(trace: TraceName) -> list[TraceFiles]:
     opened yet.
     """
     is_one = isinstance(trace, str | os.PathLike) or hasattr(trace, "columns")
-    named = [each for name in ([trace] if is_one else trace) for each in _files_or_frame(name)]  # type: ignore[union-attr]
+    names = cast(Sequence[Any], [trace] if is_one else list(cast(Sequence[Any], trace)))
+    named = [each for name in names for each in _files_or_frame(name)]
     if not named:
         raise InputError("no trace was given; name one")
     origins = {file: _origin(file) for file in named if isinstance(file, Path)}
@@ -108,11 +120,13 @@ def find_traces(trace: TraceName) -> list[TraceFiles]:
         elif capture not in sets:
             sets.add(capture)
             traces.append(_per_cpu_set(capture, sum(_capture_and_cpu(file)[0] == capture for file in origins)))
-    return traces
+    folders = [Path(name) for name in names if isinstance(name, str | os.PathLike) and Path(name).is_dir()]
+    notices = tuple(notice for folder in folders for notice in _folder_notices(folder))
+    return [replace(traces[0], notices=traces[0].notices + notices), *traces[1:]]
 
 
 def find_trace(trace: TraceName) -> TraceFiles:
-    traces = list(dict.fromkeys(find_traces(trace)))
+    traces = list({each.name: each for each in reversed(find_traces(trace))}.values())[::-1]
     if traces[1:]:
         listed = ", ".join(each.name for each in traces[:4]) + (", ..." if traces[4:] else "")
         raise InputError(f"expected one trace but found {len(traces)} ({listed}); name one of them")

@@ -44,7 +44,7 @@ def _times(facts: Any) -> Iterator[str]:
         yield f"the clock wrapped {wraps}, as a 32-bit counter or a time of day does, and was carried on"
     if facts.longest_step_back_ns > _USUAL_STEP_BACK_NS:
         step = format_time(facts.longest_step_back_ns / NS_PER_S)
-        yield f"times step back by up to {step}, and were sorted, so captures that were joined now overlap"
+        yield f"times step back by up to {step}, and were sorted; if captures were joined, they now overlap"
     if facts.too_late_to_sort:
         moved = format_count(facts.too_late_to_sort, "request")
         yield f"{moved} came over 65,536 events out of order, and took the time of the request before; sort the file"

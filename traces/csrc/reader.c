@@ -155,8 +155,11 @@ static read_result next_chosen(trace_reader *self, block_request *request, reque
         if (UNLIKELY(self->window_origin_ns == INT64_MAX))
             self->window_origin_ns = self->first_ns[self->facts.counted];
         int64_t since_first_ns = MAX(request->time_ns - self->window_origin_ns, 0);
-        self->window_ended = self->end_ns && since_first_ns >= self->end_ns;
-        if (is_chosen && !self->window_ended && since_first_ns >= self->start_ns)
+        bool is_past_end = self->end_ns && since_first_ns >= self->end_ns;
+        /* The kernel's captures are in order. A table may be sorted by device, and so come back to the
+         * window. */
+        self->window_ended = is_past_end && self->files.leader->format->has_lifecycle;
+        if (is_chosen && !is_past_end && since_first_ns >= self->start_ns)
             return READ_EVENT;
     }
     return READ_END;

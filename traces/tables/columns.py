@@ -1,13 +1,13 @@
 """What the columns of a table are for, by their names or as the user says."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.errors import InputError, check_choice, suggest
-from ssdtwin.common.units import KIB, NS_PER_S
+from ssdtwin.common.units import KIB, NS_PER_S, SECTOR_BYTES
 from ssdtwin.traces.options import TraceOptions
-from ssdtwin.traces.tables.units import SECTOR_BYTES, Units, choose_units
+from ssdtwin.traces.tables.units import Units, choose_units, has_clocks, tells_latency_unit
 
 # For each role, the names that are taken for it, from the best.
 _NAMES = {
@@ -23,7 +23,8 @@ _NAMES = {
         "address addr position pos",
         "size": "size length len iosize requestsize reqsize bytes nbytes numbytes sectors nsectors nrsector nrsectors "
         "numsectors sectorcount blocks nblocks count bs blocksize",
-        "device": "device deviceid dev devid disk diskid disknumber volume volumeid lun asu file filename",
+        "device": "device deviceid devicename dev devid devname diskname "
+        "disk diskid disknumber volume volumeid lun asu file filename",
         "host": "hostname host",
         "major": "major",
         "minor": "minor",
@@ -56,7 +57,9 @@ _SIZE_UNITS_BYTES = {
 _UNITS = {"time": _TIME_UNITS_NS, "latency": _TIME_UNITS_NS, "offset": _SIZE_UNITS_BYTES, "size": _SIZE_UNITS_BYTES}
 _COUNTS_BLOCKS = re.compile(r"lba|lbn|sector|blkno|blockno|blocks?$")
 _OP = re.compile(r"(?i:read|write|discard|flush|trim|unmap|rd|wr|f?sync|datasync|[rwdtfn])|F?[RWDNF][EFASMUB]*")
+_LATER_OR_EARLIER_EVENT = re.compile(r"(?i)[qcig]|(.*_)?(queued?|completed?|completion)")
 _OWN_HEADER = ["time_ns", "op", "offset_bytes", "size_bytes", "device", "flags"]
+_MOST_LISTED = 8
 _DIRECTIONS = ("op", "is-read", "is-write")
 
 Sampler = Callable[[int], Sequence[str]]
@@ -128,10 +131,14 @@ def _mostly(values: Sequence[str], test: Callable[[str], object]) -> bool:
 def _suits(role: str, values: Sequence[str]) -> bool:
     """Some names have several meanings, and the values tell which."""
     if role == "action":
-        return _mostly(values, lambda each: len(each) == 1) and not {"Q", "C", "I", "G"}.isdisjoint(values)
+        return any(map(_LATER_OR_EARLIER_EVENT.fullmatch, set(values)))
     if role in ("is-read", "is-write"):
-        return _mostly(values, lambda each: each.lower() in ("0", "1", "true", "false"))
-    return role != "op" or _mostly(values, _OP.fullmatch)
+        return _mostly(values, lambda each: each.lower() in ("0", "1", "0.0", "1.0", "true", "false"))
+    return (
+        role != "op"
+        or _mostly(values, _OP.fullmatch)
+        or not {"r", "w", "read", "write"}.isdisjoint(map(str.lower, values))
+    )
 
 
 def _find_columns(names: Sequence[str], sample: Sampler, columns: dict[str, int]) -> None:
@@ -175,6 +182,19 @@ class Columns:
     notices: tuple[str, ...]
 
 
+def _choices(names: Sequence[str], places: Mapping[str, int], wanted: Mapping[str, str]) -> Iterator[str]:
+    guessed = [
+        f"{role.replace('-', '_')}={names[place]}"
+        for role, place in sorted(places.items(), key=lambda pair: pair[1])
+        if role not in wanted and not plain_name(names[place]).startswith(plain_name(role))
+    ]
+    unused = [name for place, name in enumerate(names) if name and place not in places.values()]
+    parts = [f"taken as {', '.join(guessed)}"] * bool(guessed)
+    parts += [f"not used: {', '.join(unused[:_MOST_LISTED])}{', ...' * bool(unused[_MOST_LISTED:])}"] * bool(unused)
+    if parts:
+        yield f"columns were {', and these were '.join(parts)} (--columns changes that)"
+
+
 def choose_columns(
     table: str, names: Sequence[str], sample: Sampler, options: TraceOptions, typed_unit: Callable[[int], int | None]
 ) -> Columns:
@@ -196,11 +216,18 @@ def choose_columns(
     }
     in_blocks = (role for role in ("offset", "size") if _COUNTS_BLOCKS.search(plain_name(names[places[role]])))
     samples = {role: sample(place) for role, place in measures.items()}
-    units, notices = choose_units(table, samples, stated, dict.fromkeys(in_blocks, SECTOR_BYTES), options)
-    guessed = [role for role in places if role not in wanted and not plain_name(names[places[role]]).startswith(role)]
-    if guessed:
-        said = ", ".join(f"{role}={names[places[role]]}" for role in sorted(guessed, key=places.__getitem__))
-        notices = (f"columns were taken as {said} (--columns changes that)", *notices)
+    doubts = []
+    if "latency" in samples and "latency" not in stated and options.get("latency_unit") is None:
+        if has_clocks(samples["latency"]):
+            stated["latency"] = NS_PER_S
+        elif (
+            "time" not in places
+            or typed_unit(places["time"])
+            or not tells_latency_unit(samples["time"], samples["latency"])
+        ):
+            del samples["latency"], places["latency"]
+            doubts.append("the latencies were left out, since nothing tells their unit (--latency-unit does)")
+    units, assumed = choose_units(table, samples, stated, dict.fromkeys(in_blocks, SECTOR_BYTES), options)
     if "time" not in places:
-        notices += ("no column was taken for the time, so all requests have time 0 (--columns time=COLUMN names one)",)
-    return Columns(places, units, notices)
+        doubts.append("no column was taken for the time, so all requests have time 0 (--columns time=COLUMN names one)")
+    return Columns(places, units, (*_choices(names, places, wanted), *assumed, *doubts))

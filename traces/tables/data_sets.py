@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from ssdtwin.common.units import NS_PER_S
-from ssdtwin.traces.tables.units import SECTOR_BYTES
+from ssdtwin.common.units import NS_PER_S, SECTOR_BYTES
 
 Rows = Sequence[Sequence[str]]
 

@@ -19,6 +19,7 @@ from ssdtwin.traces.tables.units import TIME_UNITS_NS
 from ssdtwin.traces.writing.arrow_table import PARQUET_VERSION, PARQUET_VERSION_KEY
 
 _BATCH_ROWS, _SAMPLE_ROWS = 2**15, 2**11
+_INTERVAL_BYTES = 12
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,14 @@ def _of_frame(frame: Any) -> _Table:
 
 
 def _unit_ns(values: Any) -> int | None:
-    return TIME_UNITS_NS.get(getattr(values.type, "unit", ""))
+    """A time of day has none, since it is read as a clock."""
+    return None if pa.types.is_time(values.type) else TIME_UNITS_NS.get(getattr(values.type, "unit", ""))
+
+
+def _sample(values: Any) -> list[str]:
+    """A float keeps its point, as it would in a CSV file."""
+    texts = [each or "" for each in _plain(values).cast(pa.string()).to_pylist()]
+    return [f"{each}.0" if each.isdigit() and pa.types.is_floating(values.type) else each for each in texts]
 
 
 def _plain(values: Any) -> Any:
@@ -77,9 +85,11 @@ def _plain(values: Any) -> Any:
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     if _unit_ns(values):
-        return values.cast(pa.int32() if pa.types.is_time32(values.type) else pa.int64())
+        return values.cast(pa.int64())
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
         return values
+    if pa.types.is_fixed_size_binary(values.type) and values.type.byte_width == _INTERVAL_BYTES:
+        raise pa.ArrowTypeError("an INTERVAL keeps only milliseconds, so save a number such as time_us")
     return pc.replace_substring(values.cast(pa.string()), "\n", " ")
 
 
@@ -103,7 +113,7 @@ def rows_as_text(
         columns = choose_columns(
             name,
             table.names,
-            lambda place: [each or "" for each in _plain(first(place)).cast(pa.string()).to_pylist()],
+            lambda place: _sample(first(place)),
             options,
             lambda place: _unit_ns(first(place)),
         )

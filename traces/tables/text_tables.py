@@ -13,14 +13,14 @@ from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.tables.columns import choose_columns, plain_name, roles_named, stated_unit, wanted_columns
 from ssdtwin.traces.tables.data_sets import DATA_SETS, DataSet
 from ssdtwin.traces.tables.layout import Layout
-from ssdtwin.traces.tables.units import choose_units, has_fractions
+from ssdtwin.traces.tables.units import choose_units, describe_unit, has_fractions
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_FOR_A_SHAPE, _LINES_FOR_A_HEADER = 200, 50
 _USUAL_TRAILER_LINES = 8
 _LONGEST_HEADER = 2**14
 _FRACTION_MARKS = re.compile("[.,eE]")
-_SAME_MEANING = {"device-number": "device", "disksim-flags": "op", "is-write": "op"}
+_SAME_MEANING = {"device-number": "device", "disksim-flags": "op"}
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -67,10 +67,10 @@ def _headers(head: _Head, wanted: Mapping[str, str]) -> Iterator[tuple[int, _Hea
     """Lines that could be one, each with the number of columns that it names."""
     asked = {column.lower() for column in wanted.values() if not column.isdigit()}
     for number, line in list(head.lines.items())[:_LINES_FOR_A_HEADER]:
-        for separator in head.separators if len(line) < _LONGEST_HEADER else ():
+        for separator in head.separators if len(line) < _LONGEST_HEADER and "\0" not in line else ():
             names = _split(line.lstrip("#"), separator)
             words = [name for name in names if not name[:1].isdigit()]
-            if len(names) < 3 or 2 * len(words) <= len(names):
+            if len(names) < 3 or not all(map(str.isprintable, names[:3])) or 2 * len(words) <= len(names):
                 continue
             known = sum(name.lower() in asked or bool(roles_named(name)) for name in words)
             is_aligned_by_tabs = separator == "\t" and "" in names[1:] and all(" " not in name for name in names)
@@ -85,8 +85,16 @@ class _Match:
     data_set: DataSet
     separator: str
     first_line: int
-    count: int
+    rows: Sequence[Sequence[str]]
     is_typical: bool
+
+    @property
+    def looks_like_bytes(self) -> bool:
+        return all(
+            int(row[self.data_set.columns[role]][-9:]) % lib.SECTOR_BYTES == 0
+            for row in self.rows
+            for role in ("offset", "size")
+        )
 
 
 def _matches(head: _Head, formats: Sequence[str], is_named: bool) -> Iterator[_Match]:
@@ -102,7 +110,7 @@ def _matches(head: _Head, formats: Sequence[str], is_named: bool) -> Iterator[_M
                 is_most = 2 * len(places) + _USUAL_TRAILER_LINES >= len(rows) - places[0]
                 if is_named or (is_most and data_set.is_possible(fitting, separator)):
                     is_typical = is_named or data_set.is_typical(fitting, separator)
-                    yield _Match(name, data_set, separator, head.data[places[0]][0], len(places), is_typical)
+                    yield _Match(name, data_set, separator, head.data[places[0]][0], fitting, is_typical)
 
 
 def _has_own_names(data_set: DataSet, header: _Header) -> bool:
@@ -111,17 +119,16 @@ def _has_own_names(data_set: DataSet, header: _Header) -> bool:
 
 
 def _header_agrees(match: _Match, header: _Header) -> bool:
-    """A header that says anything else than the data set does is believed instead."""
-    data_set = match.data_set
-    if _has_own_names(data_set, header):
+    """Any header but the data set's own is believed instead. DiskSim's format has none, so people make one up."""
+    if _has_own_names(match.data_set, header):
         return True
-    for (_, role, _), name in zip(data_set.cells, header.names, strict=False):
+    if match.format != "disksim-ascii" or not match.is_typical or match.looks_like_bytes:
+        return False
+    for (_, role, _), name in zip(match.data_set.cells, header.names, strict=False):
         named = roles_named(name)
-        if named and named.isdisjoint({role, _SAME_MEANING.get(role)}):
+        if stated_unit(role, name) or (named and named.isdisjoint({role, _SAME_MEANING.get(role)})):
             return False
-        if stated_unit(role, name) not in (None, data_set.units.get(role)):
-            return False
-    return match.is_typical and len(header.names) <= len(data_set.cells)
+    return True
 
 
 def _column_of(rows: Sequence[Sequence[str]], place: int) -> list[str]:
@@ -142,9 +149,18 @@ def _of_data_set(name: str, head: _Head, match: _Match, header: _Header | None, 
     stated = {"time": 1, **data_set.units}
     units, notices = choose_units(name, dict.fromkeys(columns, ()), stated, data_set.open_units, options)
     listed = data_set.separator.join(each for each, _, _ in data_set.cells)
-    if not match.is_typical and not (header and _has_own_names(data_set, header)):
+    has_own_names = header and _has_own_names(data_set, header)
+    if not has_own_names and (not match.is_typical or (header and options.get("format") is None)):
         guess = f"was taken for {data_set.title}, `{listed}`, by its shape alone (--format or --columns changes that)"
         notices = (f"the table {guess}", *notices)
+    elif not match.is_typical and "time" in data_set.units and options.get("time_unit") is None:
+        unit = describe_unit("time", units.time_ns)
+        notices = (
+            f"the times are unlike the published ones, but were taken as {unit} (--time-unit changes that)",
+            *notices,
+        )
+    if match.format == "msr" and options.get("time_unit") is None and has_fractions(_column_of(match.rows, 0)):
+        raise InputError(f"{name}: its times have decimals, so they are not MSR's ticks; give their --time-unit")
     is_disksim = match.format == "disksim-ascii"
     layout = Layout(
         match.format,
@@ -199,7 +215,7 @@ def layout_of_text(name: str, start: bytes, is_whole: bool, options: TraceOption
     header = max(_headers(head, wanted), key=lambda found: found[0], default=(0, None))[1]
     formats = [] if wanted or format_name == "csv" else [format_name] if format_name else list(DATA_SETS)
     matches = _matches(head, formats, format_name is not None)
-    match = max(matches, key=lambda each: (each.count, each.is_typical), default=None)
+    match = max(matches, key=lambda each: (len(each.rows), each.is_typical), default=None)
     if match:
         header = header if header and header.line < match.first_line else None
         if format_name or not header or _header_agrees(match, header):
@@ -207,6 +223,10 @@ def layout_of_text(name: str, start: bytes, is_whole: bool, options: TraceOption
     if format_name and formats:
         listed = " ".join(each for each, _, _ in DATA_SETS[format_name][0].cells)
         raise InputError(f"{name}: no line near its start has the columns of {format_name}, `{listed}`; try --columns")
+    if header and header.names[:2] == ["TIME(ms)", "DISK"] and not wanted:
+        raise InputError(
+            f"{name}: bpftrace's biosnoop has no direction, offset or size to replay; use bcc's, or blktrace"
+        )
     if header or wanted or format_name:
         return _of_any_table(name, head, header or _without_header(head), options)
     return None

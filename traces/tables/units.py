@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.errors import InputError, check_choice
-from ssdtwin.common.units import GIB, NS_PER_S, size_option
+from ssdtwin.common.units import GIB, NS_PER_S, SECTOR_BYTES, size_option
 from ssdtwin.traces.options import TraceOptions
 
-SECTOR_BYTES = 512
 TIME_UNITS_NS = {"ns": 1, "100ns": 100, "us": 10**3, "ms": 10**6, "s": NS_PER_S}
 
 _TIME_WORDS = {1: "nanoseconds", 100: "100 ns ticks", 10**3: "microseconds", 10**6: "milliseconds", NS_PER_S: "seconds"}
 _NUMBER = re.compile(r"[-+]?(?=[.,]?\d)\d*(?:[.,](\d*))?(?:[eE]([-+]?\d{1,3}))?", re.ASCII)
+_LEAST_GAP_NS, _USUAL_GAP_NS, _LONGEST_GAP_NS = 500, 5 * NS_PER_S, 3600 * NS_PER_S
 # Clocks that read between 2001 and 2063: Unix's in four units, and that of Windows.
 _EPOCHS = (
     (1e9, 2.9e9, NS_PER_S),
@@ -61,14 +61,34 @@ def numbers_in(values: Sequence[str]) -> list[float]:
     return [float(each.replace(",", ".")) for each in values[:1000] if _NUMBER.fullmatch(each)]
 
 
-def _assumed_time_ns(values: Sequence[str]) -> tuple[int, bool]:
+def _assumed_time_ns(name: str, values: Sequence[str]) -> tuple[int, bool]:
     """Also whether that rests on the times being whole."""
-    times = numbers_in(values)
+    times, is_whole = numbers_in(values), not has_fractions(values)
     for least, most, unit_ns in _EPOCHS if times else ():
         # A count of nanoseconds also passes through these ranges, but moves on far faster than a date does.
-        if least <= times[0] < most and (max(times) - min(times)) * unit_ns <= len(times) * 300 * NS_PER_S:
+        gap = (max(times) - min(times)) / max(len(times) - 1, 1)
+        if least <= times[0] < most and (
+            gap * unit_ns <= _USUAL_GAP_NS or gap < _LEAST_GAP_NS or not is_whole or unit_ns == 1
+        ):
             return unit_ns, False
-    return (NS_PER_S, False) if has_fractions(values) else (1, True)
+        if least <= times[0] < most and gap * unit_ns <= _LONGEST_GAP_NS:
+            raise InputError(
+                f"{name}: its times could be a date in {_TIME_WORDS[unit_ns]}, or nanoseconds; give the --time-unit"
+            )
+    return (1, True) if is_whole else (NS_PER_S, False)
+
+
+def has_clocks(values: Sequence[str]) -> bool:
+    return any(":" in each for each in values[:100])
+
+
+def tells_latency_unit(times: Sequence[str], latencies: Sequence[str]) -> bool:
+    """Whether the latencies can be taken to have the unit of the times: both are whole numbers, or neither."""
+    return (
+        bool(times)
+        and not has_clocks(times)
+        and has_fractions(times) == any(each % 1 for each in numbers_in(latencies))
+    )
 
 
 def _assumed_bytes(values: Sequence[str], least_bytes: float) -> int:
@@ -98,7 +118,7 @@ def choose_units(
         raise InputError(f"--{role}-unit: {name} has no column for the {role}; leave this out, or add --columns")
     units, assumed, must_be_whole = {**stated, **given}, {}, False
     times = samples.get("time", ())
-    if any(":" in each for each in times[:10]):
+    if has_clocks(times):
         if "time" in given:
             raise InputError(f"--time-unit: the times of {name} are read from a clock, and need no unit; leave it out")
         units["time"] = NS_PER_S
@@ -108,7 +128,7 @@ def choose_units(
         if role in usual:
             units[role] = usual[role]
         elif role == "time":
-            units[role], must_be_whole = _assumed_time_ns(times)
+            units[role], must_be_whole = _assumed_time_ns(name, times)
         elif role == "latency":
             units[role] = units.get("time", NS_PER_S)
         else:

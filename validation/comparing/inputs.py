@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
 from ssdtwin.traces.detection import trace_format_of
@@ -35,7 +36,7 @@ class Inputs:
 def _head(path: Path) -> str:
     with path.open("rb") as stream:
         start = stream.read(_HEAD_BYTES)
-    return start.decode("utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    return start.decode(encoding_of(start), errors="replace")
 
 
 def is_sql(path: Path) -> bool:

@@ -10,6 +10,7 @@ import sqlglot
 from pydantic import Field
 from sqlglot.tokenizer_core import Token
 
+from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.settings import MAX_FILE_BYTES, Section, check_format, read_toml, validate
 from ssdtwin.engine.sql_expressions import DIALECT
@@ -75,7 +76,7 @@ def _statements(path: Path) -> list[str]:
         raise InputError(f"{path}: is over the limit of 1 MiB for queries; check that it is the right file")
     content = path.read_bytes()
     try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = content.decode(encoding_of(content))
         tokens = sqlglot.tokenize(text, DIALECT)
     except UnicodeDecodeError as error:
         raise InputError(f"{path}, byte {error.start}: is not UTF-8 text; save it as UTF-8") from None

@@ -9,8 +9,8 @@ from typing import Any
 from ssdtwin.common.errors import InputError, SsdtwinError, check_choice, check_integer
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
-from ssdtwin.common.units import Quantity, format_size
-from ssdtwin.simulator.real_targets import SECTOR_BYTES, Target, find_target, opened, size_to_use
+from ssdtwin.common.units import SECTOR_BYTES, Quantity, format_size
+from ssdtwin.simulator.real_targets import Target, find_target, opened, size_to_use
 from ssdtwin.validation.measuring.fio import ENGINES, Fio, Outcome, find_fio, working_fio
 from ssdtwin.validation.measuring.folder import ResultFolder
 from ssdtwin.validation.measuring.jobs import FILL, OVERWRITE, SETTLE, Job, jobs_left, sweep_jobs

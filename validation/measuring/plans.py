@@ -6,8 +6,17 @@ from itertools import product
 from typing import TypeAlias, TypeVar
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer
-from ssdtwin.common.units import GIB, KIB, MIB, Quantity, format_size, parse_option, parse_size, parse_time_ns
-from ssdtwin.simulator.real_targets import SECTOR_BYTES
+from ssdtwin.common.units import (
+    GIB,
+    KIB,
+    MIB,
+    SECTOR_BYTES,
+    Quantity,
+    format_size,
+    parse_option,
+    parse_size,
+    parse_time_ns,
+)
 from ssdtwin.validation.results.points import Load
 
 Axis: TypeAlias = Quantity | Iterable[Quantity] | None

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.units import format_size
+from ssdtwin.common.units import SECTOR_BYTES, format_size
 from ssdtwin.validation.results.fio_jobs import DEPTH_LEVELS, Job
 from ssdtwin.validation.results.fio_options import SYNCHRONOUS_ENGINES, engine_of, size_bytes, whole_number
-from ssdtwin.validation.results.limits import SECTOR_BYTES
 from ssdtwin.validation.results.points import Load
 
 _PATTERNS = {"read", "write", "rw", "readwrite", "randread", "randwrite", "randrw", "trimwrite", "randtrimwrite"}

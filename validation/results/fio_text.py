@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.units import SECTOR_BYTES
 from ssdtwin.validation.results.fio_jobs import TOTAL_ROW, UNIFIED, Job, Report, Transfers, amount, commonest_level
-from ssdtwin.validation.results.limits import SECTOR_BYTES
 
 _HEADER = re.compile(r"(?:<\S+> )?(.*): \(g=(\d{1,9})\): rw=(\w+), (bs.*), ioengine=(.*), iodepth=(\d+)")
 _JOB = re.compile(r"(.*): \(groupid=(\d{1,9}), jobs=(\d{1,9})\): err= *(\d{1,9})(?:.*pid=(\d+))?")

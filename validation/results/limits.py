@@ -1,7 +1,7 @@
 """What results may hold. The limits of a load are those of `ssdtwin run`, so that every point can be modelled."""
 
 from ssdtwin.common.errors import InputError, check_integer
-from ssdtwin.common.units import GIB, MIB
+from ssdtwin.common.units import GIB, MIB, SECTOR_BYTES
 from ssdtwin.validation.results.points import Point
 
 MAX_FILE_BYTES = 64 * MIB
@@ -10,7 +10,6 @@ MAX_POINTS = 100_000
 MAX_DEPTH = 65536
 MAX_JOBS = 4096
 MAX_OUTSTANDING = 2**20
-SECTOR_BYTES = 512
 _IOPS = (0.001, 10**9)
 _LATENCY_US = (0.001, 10**10)
 _RUNTIME_S = (0.001, 10**9)

@@ -22,6 +22,7 @@ typedef struct {
     pacer_facts facts;
     uint64_t requests, requests_in_pass;
     int64_t pass_start_ns, last_ns, last_latency_ns;
+    int64_t least_step_ns; /* between times that differ, or 0 */
     event_queue recorded_completions;
     block_request read[BATCH];
     request_detail details[BATCH];
@@ -76,18 +77,22 @@ static bool pace(pacer *self, size_t index, paced_request *paced, error_report *
     if (pacing->queue >= 0)
         request->queue = (uint16_t)pacing->queue;
     request->time_ns = pacing->pace == PACE_RECORDED ? at_speed(self, time_ns) : 0;
+    int64_t step_ns = time_ns - self->last_ns;
+    if (UNLIKELY(step_ns < self->least_step_ns || !self->least_step_ns) && step_ns && !self->pass_start_ns)
+        self->least_step_ns = step_ns;
     self->last_ns = time_ns;
     self->requests++;
     self->requests_in_pass++;
     return true;
 }
 
-/* A repeat follows after the mean gap between requests. */
+/* A repeat follows after the mean gap between requests, or a whole tick if the clock is coarser. */
 static bool begin_next_pass(pacer *self, error_report *error) {
     if (self->pacing.pace == PACE_THINK && self->requests && self->last_latency_ns < 0)
         return lacks_completions(error);
     int64_t duration_ns = self->last_ns - self->pass_start_ns;
-    self->pass_start_ns = self->last_ns + duration_ns / MAX((int64_t)self->requests_in_pass - 1, 1);
+    self->pass_start_ns =
+        self->last_ns + MAX(duration_ns / MAX((int64_t)self->requests_in_pass - 1, 1), self->least_step_ns);
     self->pass_start_ns = MIN(self->pass_start_ns, MAX_PACED_NS);
     self->requests_in_pass = 0;
     return self->reopen(&self->reader) || FAIL(error, ERROR_SYSTEM, "cannot open the trace again");

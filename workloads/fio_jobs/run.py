@@ -13,7 +13,7 @@ from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
 from ssdtwin.device_models.profiles import for_load
 from ssdtwin.simulator.assumptions import Shape
-from ssdtwin.simulator.drivers import NEVER_NS, Driver, Stream, StreamRun
+from ssdtwin.simulator.drivers import NEVER_NS, Driver, Stream, StreamRun, warm_up_notices
 from ssdtwin.simulator.results import result_fields, stream_fields
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
 from ssdtwin.workloads.fio_jobs.jobs import READ, TRIM, WRITE
@@ -129,7 +129,9 @@ def _run_plan(plan: Plan, path: Path, drive: Drive, requests_descriptor: int, wo
     statistics = [ffi.new("run_statistics *") for _ in range(row_count)] if row_count > 1 else [ffi.NULL]
     runs = _run_phases(plan, drive, driver, statistics, work)
     rows = groupby(zip(plan.jobs, runs, strict=True), lambda pair: pair[0].row)
-    notices = (*plan.notices, *[WAITED_IN_HOST] * bool(driver.held_back))
+    phases = ([runs[job.number] for job in jobs] for _, jobs in groupby(plan.jobs, lambda job: job.phase))
+    uneven = {notice for phase in phases for notice in warm_up_notices(phase)}
+    notices = (*plan.notices, *[WAITED_IN_HOST] * bool(driver.held_back), *uneven)
     return JobFileResult(
         **result_fields(driver.statistics, drive, max(run.ended_ns for run in runs), notices, _shape(plan)),
         job_file=str(path),

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import MIB
 from ssdtwin.workloads.fio_jobs.option_names import ALIASES, HONOURED, KNOWN, REFUSED, is_harmless
@@ -27,7 +28,7 @@ def _text_of(path: Path) -> str:
         raise InputError(f"{path}: cannot read it: {error.strerror}; name a fio job file") from None
     if len(content) > _MAX_FILE_BYTES:
         raise InputError(f"{path}: is over the limit of 1 MiB for a job file; check that it is the right file")
-    text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    text = content.decode(encoding_of(content), "replace")
     if "\0" in text:
         raise InputError(f"{path}: is not text; name a fio job file, saved as UTF-8")
     return text

@@ -12,7 +12,7 @@ from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import Quantity, format_count, format_size
 from ssdtwin.device_models.drive import Drive, open_drive
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.simulator.drivers import Driver, Stream, StreamRun
+from ssdtwin.simulator.drivers import Driver, Stream, StreamRun, warm_up_notices
 from ssdtwin.simulator.results import result_fields, stream_fields
 from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.traces.files import TraceFiles, TraceName, find_traces
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _AnyDrive: TypeAlias = "Drive | RealDrive"
 
 MAX_TENANTS = 64
+_MOSTLY_SHARED = 0.9
 
 
 class _SeveralDevicesError(Exception):
@@ -49,11 +50,19 @@ def _trace_notices(trace: PacedTrace, info: TraceInfo, run: StreamRun, pacing: P
         yield "the requests have no times, or all the same, so they arrive at once; --iodepth keeps a fixed depth"
     if run.began_ns < 0:
         cause = (
-            "the warm-up takes all its requests; shorten it, or add --repeat"
+            "the warm-up takes all its requests; "
+            + ("shorten it, or add --repeat" if info.duration_s else "they have no times, so use --warm-up-requests")
             if run.warm_up_requests
             else "has no reads, and --read-only leaves out the rest"
         )
         raise InputError(f"{info.trace}: {cause}")
+
+
+def _tenant_notices(runs: Sequence[StreamRun]) -> Iterator[str]:
+    yield from warm_up_notices(runs)
+    shared = min(run.ended_ns for run in runs) / max(*(run.ended_ns for run in runs), 1)
+    if runs[1:] and 0 < shared < _MOSTLY_SHARED:
+        yield f"a tenant ended after {shared:.0%} of the run, so the others' figures include time without it"
 
 
 def _queue_notices(driver: Driver, pacing: Pacing, capacity_bytes: int | None, offset_scale: float) -> Iterator[str]:
@@ -177,6 +186,7 @@ class _Replay:
                     )
                 )
         notices += placement.notices() if placement else ()
+        notices += _tenant_notices([run for _, _, run in parts])
         notices += _queue_notices(driver, self.pacing, _capacity_bytes(drive), offset_scale)
         fields = result_fields(
             driver.statistics, drive if isinstance(drive, Drive) else drive.name, notices=tuple(dict.fromkeys(notices))

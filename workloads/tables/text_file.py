@@ -4,7 +4,8 @@ import codecs
 from collections.abc import Iterator
 from pathlib import Path
 
-from ssdtwin.common.packed_files import encoding_of, read_errors_named, unpacked
+from ssdtwin.common.encodings import encoding_of
+from ssdtwin.common.packed_files import read_errors_named, unpacked
 
 _PIECE_BYTES = 2**22
 

@@ -93,6 +93,14 @@ bool cell_as_clock(const cell *item, int128 *time_ns, bool *has_date) {
     if (*has_date && !(take_part(&at, 9999, '-', &year) && take_part(&at, 12, '-', &month) &&
                        take_part(&at, 31, 0, &day) && (*at == 'T' || *at == ' ') && at++))
         return false;
+    int days = 0;
+    const char *after_days = at;
+    if (!*has_date && take_part(&after_days, 30000, ' ', &days) && begins_with(after_days, "day")) {
+        at = after_days + strlen("day");
+        at = after_spaces(at + (*at == 's'));
+        day += days;
+        *has_date = true;
+    }
     decimal seconds_ns;
     if (!take_part(&at, 23, ':', &hour) || !take_part(&at, 59, ':', &minute) || !is_digit(*at) ||
         !take_decimal(&at, NS_PER_S, '.', &seconds_ns) || seconds_ns.scaled > (uint128)61 * NS_PER_S ||
@@ -127,6 +135,27 @@ bool cell_as_op(const cell *item, block_request *request) {
     request->op = decoded.op;
     request->flags |= decoded.flags;
     return true;
+}
+
+bool cell_as_action(const cell *item, trace_action *action) {
+    static const struct {
+        const char *word;
+        trace_action action;
+    } WORDS[] = {{"ISSUE", TRACE_ISSUE},         {"DISPATCH", TRACE_ISSUE}, {"COMPLETE", TRACE_COMPLETE},
+                 {"COMPLETION", TRACE_COMPLETE}, {"QUEUE", TRACE_QUEUE},    {"REQUEUE", TRACE_REQUEUE}};
+    if (cell_length(item) == 1)
+        return action_of_letter(upper_case(*item->start), action);
+    const char *word = item->end;
+    while (word > item->start && word[-1] != '_')
+        word--;
+    size_t length = (size_t)(item->end - word);
+    for (size_t index = 0; index < COUNT_OF(WORDS); index++)
+        if (is_word(word, length, WORDS[index].word) ||
+            (length && upper_case(word[length - 1]) == 'D' && is_word(word, length - 1, WORDS[index].word))) {
+            *action = WORDS[index].action;
+            return true;
+        }
+    return false;
 }
 
 bool cell_as_truth(const cell *item, bool *truth) {

@@ -4,7 +4,7 @@
  */
 #include "traces/csrc/formats/fields.h"
 
-enum { NS_PER_US = 1000, NOT_A_REQUEST = OP_KINDS, WAIT };
+enum { NS_PER_US = 1000, NOT_A_REQUEST = OP_KINDS, WAIT, UNKNOWN };
 
 static const struct {
     const char *word;
@@ -13,6 +13,13 @@ static const struct {
                {"SYNC", OP_FLUSH},       {"DATASYNC", OP_FLUSH},   {"SYNC_FILE_RANGE", OP_FLUSH},
                {"WAIT", WAIT},           {"ADD", NOT_A_REQUEST},   {"OPEN", NOT_A_REQUEST},
                {"CLOSE", NOT_A_REQUEST}, {"UNLINK", NOT_A_REQUEST}};
+
+static uint8_t meaning_of(const char *word, size_t length) {
+    for (size_t index = 0; index < COUNT_OF(ACTIONS); index++)
+        if (is_word(word, length, ACTIONS[index].word))
+            return ACTIONS[index].meaning;
+    return UNKNOWN;
+}
 
 /* 0 unless the line is `fio version N iolog`. */
 static uint32_t version_in(const char *line) {
@@ -52,16 +59,19 @@ static line_result classify_other_line(trace_file *file, const char *line) {
 static line_result parse_line(trace_file *file, const char *line, trace_event *event) {
     *event = (trace_event){.action = TRACE_ISSUE, .latency_ns = -1};
     const char *cursor = line, *name = NULL, *word = NULL;
-    size_t name_length = 0, length = 0, index = 0;
+    size_t name_length = 0, length = 0;
     uint64_t time_us = 0, offset = 0, size = 0;
     if (!file->version || *line == '#' || (file->version == 3 && !take_integer(&cursor, &time_us)) ||
-        !take_word(&cursor, &name, &name_length) || !take_word(&cursor, &word, &length))
+        !take_word(&cursor, &name, &name_length))
         return classify_other_line(file, line);
-    while (index < COUNT_OF(ACTIONS) && !is_word(word, length, ACTIONS[index].word))
-        index++;
-    if (index == COUNT_OF(ACTIONS))
+    /* fio writes a name with spaces as it is. */
+    uint8_t meaning = UNKNOWN;
+    while (take_word(&cursor, &word, &length) && (meaning = meaning_of(word, length)) == UNKNOWN)
+        name_length = (size_t)(cursor - name);
+    if (meaning == UNKNOWN)
         return classify_other_line(file, line);
-    uint8_t meaning = ACTIONS[index].meaning;
+    if (meaning == NOT_A_REQUEST && *after_spaces(cursor) != '\n')
+        return classify_other_line(file, line);
     if (meaning == NOT_A_REQUEST)
         return LINE_IGNORED;
     bool has_offset = take_integer(&cursor, &offset), has_size = take_integer(&cursor, &size);
