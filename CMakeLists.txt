@@ -94,7 +94,7 @@ else()
   # tests/fuzz.py asks for the program; otherwise it is only compiled, for the linter.
   if(SSDTWIN_SANITIZE MATCHES "fuzzer")
     file(GLOB reader_sources CONFIGURE_DEPENDS common/csrc/*.c traces/csrc/*.c traces/csrc/formats/*.c)
-    list(FILTER reader_sources EXCLUDE REGEX "writer")
+    list(FILTER reader_sources EXCLUDE REGEX "blktrace_writer")
     add_executable(fuzz_readers tests/c/fuzz_readers.c ${reader_sources})
     target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
   else()

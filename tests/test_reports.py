@@ -255,6 +255,17 @@ def test_a_probe_shows_its_answer(opened, small):
     assert tiles_of(opened(ssdtwin.probe(small)))["Domains"] == "8"
 
 
+def test_a_sweep_shows_its_curves_and_keeps_names_as_text(opened, small, saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    drives = [saved(f"price = {len(name)}\n{small.read_text()}", name).name for name in (f"{NAME}.toml", "b.toml")]
+    arguments = {"vary": {"iodepth": "1,4,16", "device": drives}, "targets": "iops>30k", "repeats": 2, "workers": 1}
+    page = opened(ssdtwin.sweep("run", {"number_ios": 200}, out="out", **arguments))
+    assert titles_of(page)[:2] == ["What meets iops>30k", "IOPS by iodepth"]
+    assert {"IOPS by iodepth and device", "Which keys matter"} < set(titles_of(page))
+    assert drives[0] in legends_of(page)
+    assert (tiles_of(page)["device"], tiles_of(page)["price"]) == ("b.toml", "6.00")
+
+
 def test_a_page_leaves_out_what_would_pass_its_limit_and_says_so():
     heavy = new_figure("Heavy", "", "").add_scatter(y=pd.RangeIndex(400_000).to_numpy() / 3)
     table = TextTable("Wide", ["<" * 1000] * 50, [["<" * 1000] * 50] * 3)

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Job, ffi, lib
-from ssdtwin.common.packed_files import encoding_of, read_errors_named, unpacked
+from ssdtwin.common.packed_files import read_errors_named, unpacked
 from ssdtwin.traces.pipes import Pipe
 
 HEAD_BYTES = 2**17
@@ -62,6 +63,17 @@ def _head_of(pieces: Pieces) -> bytes:
 
 def open_raw(origin: Path | Pipe, job: Job) -> io.BufferedReader:
     return origin.open(job) if isinstance(origin, Pipe) else origin.open("rb")
+
+
+def _no_pieces() -> Pieces:
+    yield from ()
+
+
+def open_plain(path: Path, name: str, stack: ExitStack) -> Content:
+    """A file that is taken as it is, whatever it starts with."""
+    with read_errors_named(str(path)):
+        descriptor = stack.enter_context(path.open("rb", buffering=0)).fileno()
+    return Content(name, os.fstat(descriptor).st_size, b"", _no_pieces, descriptor)
 
 
 def open_content(origin: Path | Pipe, name: str, job: Job, stack: ExitStack) -> Content:

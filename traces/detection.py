@@ -9,7 +9,7 @@ from typing import Any
 from ssdtwin.common.errors import InputError, check_choice
 from ssdtwin.common.native import Job, call, ffi, lib
 from ssdtwin.common.output import PathLike
-from ssdtwin.traces.contents import HEAD_BYTES, Content, open_content
+from ssdtwin.traces.contents import HEAD_BYTES, Content, open_content, open_plain
 from ssdtwin.traces.files import TraceFiles
 from ssdtwin.traces.options import TABLE_OPTIONS, TraceOptions
 from ssdtwin.traces.pipes import STANDARD_INPUT, Pipe
@@ -65,10 +65,13 @@ def _of_events(format_name: str, contents: list[Content], options: TraceOptions)
     return Detected(format_name, contents)
 
 
-def _of_text_table(content: Content, options: TraceOptions) -> Detected:
-    layout = layout_of_text(content.name, content.head, len(content.head) + 3 < HEAD_BYTES, options)
+def _of_text_table(content: Content, options: TraceOptions, known: dict[Any, Any]) -> Detected:
+    key = (content.head, repr(options))
+    if key not in known:
+        known[key] = layout_of_text(content.name, content.head, len(content.head) + 3 < HEAD_BYTES, options)
+    layout = known[key]
     is_archive = content.head[_TAR_MAGIC] == b"ustar"
-    if layout is None:
+    if layout is None or (is_archive and content.descriptor < 0):
         remedy = (
             "it is a tar archive, so extract it first"
             if is_archive
@@ -83,6 +86,8 @@ def detect(files: TraceFiles, options: TraceOptions, job: Job, stack: ExitStack)
     wanted = options.get("format")
     if wanted is not None:
         check_choice("--format", wanted, FORMATS)
+    if files.known_info:
+        return Detected("snapshot", [open_plain(files.paths[0], files.name, stack)])
     if not isinstance(files.origins[0], Path | Pipe):
         return _of_rows(files.origins[0], files.name, "frame", options, stack)
     names = [str(path) for path in files.paths] if files.paths != (STANDARD_INPUT,) else [files.name]
@@ -101,7 +106,11 @@ def detect(files: TraceFiles, options: TraceOptions, job: Job, stack: ExitStack)
     if found == "blktrace" and wanted not in (None, found):
         raise InputError(f"{first.name}: is a binary blktrace, and not {wanted}; leave out --format")
     chosen = wanted or found
-    return _of_events(chosen, contents, options) if chosen in _EVENT_FORMATS else _of_text_table(first, options)
+    return (
+        _of_events(chosen, contents, options)
+        if chosen in _EVENT_FORMATS
+        else _of_text_table(first, options, files.layouts)
+    )
 
 
 def trace_format_of(path: PathLike) -> str | None:

@@ -70,6 +70,8 @@ class TraceReader:
 
     def info(self) -> TraceInfo:
         """Of what has been read so far."""
+        if known := self._files.known_info:
+            return known
         facts = lib.trace_facts_of(self.pointer)
         devices = (
             TraceDevice(item.id, device_name(facts, item.id), item.end_bytes)
@@ -116,6 +118,8 @@ def open_trace(
 
 
 def scan_trace(files: TraceFiles, options: TraceOptions, job: Job) -> TraceInfo:
+    if files.known_info:
+        return files.known_info
     job.begin("Reading the trace")
     with open_trace(files, options, job) as reader:
         reader.scan()

@@ -86,7 +86,9 @@ def _described(table: Table) -> LoadedTable:
     )
 
 
-def _storage(layout: str, page_size: Quantity, tuple_header: Quantity, compress: bool, encoding: str | None) -> Storage:
+def storage_of(
+    layout: str, page_size: Quantity, tuple_header: Quantity, compress: bool, encoding: str | None
+) -> Storage:
     page_bytes = parse_option("--page-size", parse_size, page_size)
     if page_bytes not in PAGE_SIZES_BYTES:
         raise InputError(f"--page-size: {page_size!r} is not a power of two from 4KiB to 1MiB")
@@ -159,7 +161,7 @@ def load(
     `tpch` is a scale. `tables` maps names to CSV or Parquet files, pandas frames or Arrow tables. `indexes` names
     columns as TABLE.COLUMN.
     """
-    database, storage = Path(db), _storage(layout, page_size, tuple_header, compress, encoding)
+    database, storage = Path(db), storage_of(layout, page_size, tuple_header, compress, encoding)
     from_tpch = tpch_names(tpch, only)
     own = [(_table_name(name), data) for name, data in (tables or {}).items()]
     generated = [(_table_name(name), table) for name, table in (synthetic or {}).items()]

@@ -180,6 +180,11 @@ class AnyProfile(Section):
     format: Literal[1] = Field(description="The version of this file format")
     kind: Literal["flash", "disk", "in-place", "raid0"] = Field(description="The kind of drive")
     description: str = Field(default="", description="One line for `ssdtwin devices`")
+    price: float | None = Field(
+        default=None,
+        ge=0,
+        description="In any currency, for a sweep to show. An array's is by default that of its members",
+    )
     published: Published = Field(default_factory=Published)
     calibration: CalibrationRecord = Field(default_factory=CalibrationRecord)
     host: HostCpu = Field(default_factory=HostCpu)

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from ssdtwin.workloads.query_results import QueryResult, SingleQuery
     from ssdtwin.workloads.replaying.replay import replay
     from ssdtwin.workloads.replaying.results import ReplayResult
+    from ssdtwin.workloads.sweeps.sweep import SweepResult, sweep
     from ssdtwin.workloads.synthetic import SyntheticResult, run
     from ssdtwin.workloads.tables.synthetic import SyntheticTable
     from ssdtwin.workloads.tpch_queries import TPCH_QUERIES
@@ -86,6 +87,7 @@ _MODULES = {
     "workloads.tpch_queries": ("TPCH_QUERIES",),
     "workloads.replaying.replay": ("replay",),
     "workloads.replaying.results": ("ReplayResult",),
+    "workloads.sweeps.sweep": ("SweepResult", "sweep"),
     "workloads.synthetic": ("SyntheticResult", "run"),
 }
 
@@ -118,6 +120,7 @@ __all__ = [
     "SimDriveResult",
     "SingleQuery",
     "SsdtwinError",
+    "SweepResult",
     "SyntheticResult",
     "SyntheticTable",
     "TraceInfo",
@@ -147,6 +150,7 @@ __all__ = [
     "replay",
     "run",
     "run_job_file",
+    "sweep",
     "trace_info",
     "validate",
     "write_report",

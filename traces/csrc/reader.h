@@ -99,5 +99,7 @@ ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_deta
                      error_report *error);
 /* Reads to the end, for the facts alone. */
 bool trace_scan(trace_reader *reader, error_report *error);
+/* Reads to the end, into a file that the format `snapshot` reads on this kind of machine. */
+bool trace_write_snapshot(trace_reader *reader, int descriptor, error_report *error);
 /* Of what has been read so far. */
 const trace_facts *trace_facts_of(trace_reader *reader);

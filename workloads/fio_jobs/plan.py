@@ -1,7 +1,7 @@
 """A job file, checked against a drive and ready to run."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -175,11 +175,11 @@ def _unused_notice(sections: Sequence[Section]) -> Iterator[str]:
         yield f"these options have no effect on this run: {', '.join(names)}"
 
 
-def plan_job_file(path: Path, profile: Profile) -> Plan:
+def plan_job_file(path: Path, profile: Profile, variables: Mapping[str, str]) -> Plan:
     known_engines = engines.known_engines(profile)
     sections: list[Section] = []
     count = 0
-    for options in read_sections(path):
+    for options in read_sections(path, variables):
         sections.append(section_of(options, known_engines))
         if (count := count + sections[-1].numjobs) > MAX_JOBS:
             raise options.blame("numjobs").error(f"brings the file over the limit of {MAX_JOBS:,} jobs; lower it")

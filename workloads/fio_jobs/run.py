@@ -1,5 +1,6 @@
 """Running the jobs of a file, a phase at a time, on one drive."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,7 +15,7 @@ from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
 from ssdtwin.device_models.profiles import for_load
 from ssdtwin.simulator.assumptions import Shape
-from ssdtwin.simulator.drivers import NEVER_NS, Driver, Stream, StreamRun
+from ssdtwin.simulator.drivers import NEVER_NS, Driver, Stream, StreamRun, warm_up_notices
 from ssdtwin.simulator.perfetto import PerfettoExport, Window
 from ssdtwin.simulator.results import result_fields, stream_fields
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
@@ -131,7 +132,9 @@ def _run_plan(plan: Plan, path: Path, drive: Drive, requests_descriptor: int, wo
     statistics = [ffi.new("run_statistics *") for _ in range(row_count)] if row_count > 1 else [ffi.NULL]
     runs = _run_phases(plan, drive, driver, statistics, work)
     rows = groupby(zip(plan.jobs, runs, strict=True), lambda pair: pair[0].row)
-    notices = (*plan.notices, *[WAITED_IN_HOST] * bool(driver.held_back))
+    phases = ([runs[job.number] for job in jobs] for _, jobs in groupby(plan.jobs, lambda job: job.phase))
+    uneven = {notice for phase in phases for notice in warm_up_notices(phase)}
+    notices = (*plan.notices, *[WAITED_IN_HOST] * bool(driver.held_back), *uneven)
     return JobFileResult(
         **result_fields(driver.statistics, drive, max(run.ended_ns for run in runs), notices, _shape(plan)),
         job_file=str(path),
@@ -153,6 +156,7 @@ def run_job_file(
     seed: int = 0,
     requests: PathLike | None = None,
     save_state: PathLike | None = None,
+    variables: Mapping[str, object] | None = None,
     progress: Progress | None = None,
     perfetto: PathLike | None = None,
     perfetto_window: Window | None = None,
@@ -160,12 +164,14 @@ def run_job_file(
     """Run a fio job file on a modelled drive. The files that it names are regions of that drive, and are not opened.
 
     `requests` names a CSV file for a line on each request, and `save_state` a file for a later run's `state`.
+    `variables` take the place of the environment for each `${NAME}`.
     """
     path = Path(job_file)
     profile = resolve_model(device, overrides, state)
     check_run_outputs(profile, [requests, perfetto], [path], save_state)
     export = PerfettoExport(perfetto, perfetto_window, profile)
-    plan = plan_job_file(path, profile)
+    named = os.environ if variables is None else {key: str(each) for key, each in variables.items()}
+    plan = plan_job_file(path, profile, named)
     profile = for_load(profile, any(job.section.is_random and WRITE in job.section.directions for job in plan.jobs))
     work = Job(progress)
 

@@ -1,12 +1,12 @@
 """A job file's text as the options of each job section. No other file is ever opened."""
 
 import difflib
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import MIB
 from ssdtwin.workloads.fio_jobs.option_names import ALIASES, HONOURED, KNOWN, REFUSED, is_harmless
@@ -17,6 +17,7 @@ _MAX_FILE_BYTES = MIB
 _MAX_REPEATS = 64
 _MAX_LINE_CHARACTERS = 8192
 _LEAST_LIKENESS = 0.75
+_VARIABLE = re.compile(r"\$\{([^{}]+)\}")
 
 
 def _text_of(path: Path) -> str:
@@ -27,25 +28,29 @@ def _text_of(path: Path) -> str:
         raise InputError(f"{path}: cannot read it: {error.strerror}; name a fio job file") from None
     if len(content) > _MAX_FILE_BYTES:
         raise InputError(f"{path}: is over the limit of 1 MiB for a job file; check that it is the right file")
-    text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    text = content.decode(encoding_of(content), "replace")
     if "\0" in text:
         raise InputError(f"{path}: is not text; name a fio job file, saved as UTF-8")
     return text
 
 
-def _with_variables(line: Setting, value: str) -> str:
-    def substitute(match: re.Match[str]) -> str:
-        if not os.environ.get(match[1]):
-            raise line.error(f"the environment has no {match[1]}; set it, as in {match[1]}=VALUE ssdtwin run ...")
-        return os.environ[match[1]]
+def variables_in(path: Path) -> list[str]:
+    return _VARIABLE.findall(_text_of(path))
 
-    value = re.sub(r"\$\{([^{}]+)\}", substitute, value).strip()
+
+def _with_variables(line: Setting, value: str, variables: Mapping[str, str]) -> str:
+    def substitute(match: re.Match[str]) -> str:
+        if not variables.get(match[1]):
+            raise line.error(f"the environment has no {match[1]}; set it, as in {match[1]}=VALUE ssdtwin run ...")
+        return variables[match[1]]
+
+    value = _VARIABLE.sub(substitute, value).strip()
     if keyword := re.search(r"\$(ncpus|mb_memory|pagesize)", value):
         raise line.error(f"{keyword[0]} depends on the machine that runs the job; write the number")
     return value
 
 
-def _option(line: Setting) -> Setting:
+def _option(line: Setting, variables: Mapping[str, str]) -> Setting:
     if re.match(r"include\s", line.text):
         raise line.error("other files are never opened; put that file's lines here")
     written, equals, value = (part.strip() for part in line.text.partition("="))
@@ -57,13 +62,13 @@ def _option(line: Setting) -> Setting:
     if not equals:
         return replace(line, name=name, value="1")
     if name in HONOURED and name != "description":
-        value = _with_variables(line, value)
+        value = _with_variables(line, value, variables)
         if not value:
             raise line.error("has no value; give one, or remove the line")
     return replace(line, text=f"{written}={value}", name=name, value=value)
 
 
-def _sections(file: str, text: str) -> Iterator[tuple[Setting, list[Setting]]]:
+def _sections(file: str, text: str, variables: Mapping[str, str]) -> Iterator[tuple[Setting, list[Setting]]]:
     section: tuple[Setting, list[Setting]] | None = None
     for number, whole in enumerate(re.split(r"\r*\n|\r", text), 1):
         line = Setting(file, number, re.split("[;#]", whole, maxsplit=1)[0].strip(), "", "")
@@ -76,7 +81,7 @@ def _sections(file: str, text: str) -> Iterator[tuple[Setting, list[Setting]]]:
                 yield section
             section = replace(line, value=line.text[1:-1]), []
         elif line.text and section:
-            section[1].append(_option(line))
+            section[1].append(_option(line, variables))
         elif line.text:
             raise line.error("comes before any section; a job file begins with [global] or a job's [name]")
     if section:
@@ -97,11 +102,11 @@ def _added(inherited: dict[str, tuple[Setting, ...]], own: list[Setting]) -> dic
     return settings
 
 
-def read_sections(path: Path) -> list[Options]:
+def read_sections(path: Path, variables: Mapping[str, str]) -> list[Options]:
     """The job sections in order. A global section applies to those after it."""
     shared: dict[str, tuple[Setting, ...]] = {}
     jobs: list[Options] = []
-    for header, own in _sections(str(path), _text_of(path)):
+    for header, own in _sections(str(path), _text_of(path), variables):
         if header.value.startswith("global"):
             shared = _added(shared, own)
             continue

@@ -18,7 +18,7 @@ GREY = "#8A949E"
 OP_COLOURS = dict(zip(("read", "write", "discard", "flush"), COLOURS, strict=False))
 
 # Each part keeps its colour from one report to the next.
-_PART_COLOURS = dict(
+PART_COLOURS = dict(
     zip(
         PART_WORDS.values(),
         ["#000000", "#BBBBBB", "#CC79A7", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#E69F00", "#F0E442", "#004466"],
@@ -149,7 +149,7 @@ def latency_parts(groups: Mapping[str, Mapping[str, float]]) -> go.Figure:
             customdata=[microseconds(parts[part]) for parts in groups.values()],
             name=part,
             orientation="h",
-            marker_color=_PART_COLOURS[part],
+            marker_color=PART_COLOURS[part],
             hovertemplate="%{customdata} (%{x:.1f}%)",
         )
     figure.update_layout(barmode="stack", legend_traceorder="normal", yaxis_ticktext=labels)

@@ -23,13 +23,14 @@ if TYPE_CHECKING:
         PublishedCheck,
         QueryResult,
         RunResult,
+        SweepResult,
         TraceInfo,
         Validation,
     )
 
 Result: TypeAlias = (
     "RunResult | TraceInfo | LoadedDatabase | DemoResult | PublishedCheck | MeasuredHost"
-    " | Comparison"
+    " | Comparison | SweepResult"
     " | MeasuredSweep | Calibration | Validation | ProbeResult"
 )
 Reported: TypeAlias = "Result | Measurements"
@@ -125,6 +126,7 @@ _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "SimDriveResult": _from_module("sim_drive_tables"),
     "RunResult": _from_module("run_tables"),
     "SyntheticResult": _from_module("load_tables"),
+    "SweepResult": _from_module("study_tables"),
     "TraceWorkload": _from_module("trace_tables"),
 }
 

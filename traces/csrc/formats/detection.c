@@ -12,7 +12,7 @@ const trace_format *trace_format_named(const char *name) {
     for (size_t index = 0; index < COUNT_OF(FORMATS); index++)
         if (!strcmp(FORMATS[index]->name, name))
             return FORMATS[index];
-    return NULL;
+    return strcmp(SNAPSHOT_FORMAT.name, name) ? NULL : &SNAPSHOT_FORMAT;
 }
 
 static bool parses_a_line(const input_file *input, const trace_format *format, name_table *names) {

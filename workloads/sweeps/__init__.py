@@ -1,0 +1,1 @@
+"""What-if studies: one command, run at many points."""

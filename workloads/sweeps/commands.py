@@ -1,0 +1,83 @@
+"""The commands that a sweep can run, and the options that each takes."""
+
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from types import NoneType
+from typing import Any, get_args
+
+from ssdtwin.common.errors import InputError, check_choice, suggest
+from ssdtwin.traces.options import TraceOptions
+from ssdtwin.workloads.sweeps.values import text_of
+
+# Every point would write the same file.
+OUTPUTS = ("requests", "save_state", "record_trace", "rows", "report", "perfetto", "perfetto_window")
+_NOT_OPTIONS = ("progress", "keep", "keep_rows", "reading", *OUTPUTS)
+STORAGE_OPTIONS = {"layout": str, "page_size": str | int, "compress": bool}
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    module: str
+    function_name: str
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        found: Callable[..., Any] = getattr(import_module(f"ssdtwin.workloads.{self.module}"), self.function_name)
+        return found
+
+    @cached_property
+    def option_types(self) -> dict[str, Any]:
+        parameters = inspect.signature(self.function).parameters
+        own = {name: each.annotation for name, each in parameters.items() if name not in _NOT_OPTIONS}
+        return own | (TraceOptions.__annotations__ if "trace" in own else STORAGE_OPTIONS if "db" in own else {})
+
+    @property
+    def result_type(self) -> Any:
+        return inspect.signature(self.function).return_annotation
+
+    @property
+    def required(self) -> list[str]:
+        parameters = inspect.signature(self.function).parameters.values()
+        return [each.name for each in parameters if each.default is each.empty and each.kind != each.VAR_KEYWORD]
+
+    def typed(self, name: str, value: Any) -> Any:
+        """Values come from TOML and the command line, where `8` may be meant as text and `8k` as a number."""
+        if name in OUTPUTS:
+            flag = f"--{name.replace('_', '-')}"
+            remedy = "put it before the --" if name == "report" else "leave it out, and run the one point that you need"
+            raise InputError(f"{flag}: every point would write that file; {remedy}")
+        if name not in self.option_types:
+            raise InputError(f"{name}: is not an option of `{self.name}`; {suggest(name, self.option_types)}")
+        kinds = {*(get_args(self.option_types[name]) or [self.option_types[name]])} - {NoneType}
+        if value is None or not kinds <= {int, float, bool}:
+            is_number = isinstance(value, int | float) and not isinstance(value, bool)
+            return text_of(value) if is_number and kinds.isdisjoint({int, float}) else value
+        if type(value) not in kinds and not (type(value) is int and float in kinds):
+            wanted = "true or false" if bool in kinds else "a number" if float in kinds else "a whole number"
+            raise InputError(f"--{name.replace('_', '-')}: {text_of(value)!r} is not {wanted}")
+        return value
+
+
+COMMANDS = {
+    "replay": Command("replay", "replaying.replay", "replay"),
+    "run": Command("run", "synthetic", "run"),
+    "query": Command("query", "query", "query"),
+    "partition": Command("partition", "partition", "partition"),
+}
+JOB_FILE = Command("run", "fio_jobs.run", "run_job_file")
+
+
+def option_name(key: str) -> str:
+    return key.removeprefix("--").replace("-", "_")
+
+
+def find_command(command: str | Callable[..., Any], given: Collection[str]) -> Command:
+    """`given` has the options that are fixed or varied."""
+    name = text_of(command)
+    if name == JOB_FILE.function_name or (name == "run" and "job_file" in given):
+        return JOB_FILE
+    return COMMANDS[check_choice("the sweep's command", name, COMMANDS)]

@@ -1,0 +1,69 @@
+"""The drive of each point: its profile, held at one capacity if asked, and its price."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.settings import dotted
+from ssdtwin.device_models.profiles import Profile
+from ssdtwin.device_models.schemas.flash import FlashProfile
+from ssdtwin.simulator.targets import PhysicalDrive, resolve_target
+
+
+def _holding_capacity(
+    device: Any, overrides: Mapping[str, Any], state: Any, varied: Mapping[str, Any], capacity_bytes: int
+) -> Profile:
+    """With the number of blocks that comes nearest to the capacity, or of pages if the blocks are varied."""
+    changed = resolve_target(device, {**overrides, **varied}, state)
+    assert isinstance(changed, Profile)
+    drive = next(iter(changed.drives), None)
+    if not isinstance(drive, FlashProfile) or any(each != drive for each in changed.drives):
+        raise InputError(f"--hold-capacity: {changed.name} is not a flash drive or an array of like ones; leave it out")
+    prefix = "member." * bool(changed.members)
+    free = [name for name in ("blocks", "pages") if f"{prefix}geometry.{name}" not in varied]
+    if not free:
+        raise InputError("--hold-capacity: changes the blocks or the pages, and both are varied; vary one at a time")
+    exact = getattr(drive.geometry, free[0]) * capacity_bytes / (changed.capacity_bytes or 1)
+    held = resolve_target(device, {**overrides, **varied, f"{prefix}geometry.{free[0]}": max(round(exact), 1)}, state)
+    assert isinstance(held, Profile)
+    return held
+
+
+class Drives:
+    """Loads each distinct drive once."""
+
+    def __init__(self, overrides: Mapping[str, Any], hold_capacity: bool) -> None:
+        self._overrides, self._hold_capacity = dotted(overrides), hold_capacity
+        self._loaded: dict[str, Profile | PhysicalDrive] = {}
+        self.worst_capacity_error = 0.0
+
+    def find(self, device: Any, state: Any, varied: Mapping[str, Any]) -> Profile | PhysicalDrive:
+        key = repr((id(device) if isinstance(device, Profile) else device, state, varied))
+        if key not in self._loaded:
+            self._loaded[key] = self._load(device, state, varied)
+        return self._loaded[key]
+
+    def _load(self, device: Any, state: Any, varied: Mapping[str, Any]) -> Profile | PhysicalDrive:
+        if not self._hold_capacity or not varied:
+            return resolve_target(device, {**self._overrides, **varied}, state)
+        base = self.find(device, state, {})
+        if not isinstance(base, Profile) or not base.capacity_bytes:
+            raise InputError(f"--hold-capacity: {base.name} has no geometry to change; leave it out")
+        held = _holding_capacity(device, self._overrides, state, varied, base.capacity_bytes)
+        error = abs((held.capacity_bytes or 0) / base.capacity_bytes - 1)
+        self.worst_capacity_error = max(self.worst_capacity_error, error)
+        return held
+
+
+def price_of(drive: Profile | PhysicalDrive) -> float | None:
+    """None for a drive that has been changed, which is no longer the one that was priced."""
+    if not isinstance(drive, Profile) or not drive.settings:
+        return None
+    changed = {key.removeprefix("member.") for key in drive.overrides}
+    if "price" not in changed and changed - {"copies", "state", "used", *(["chunk_size"] if drive.members else [])}:
+        return None
+    if drive.settings.price is not None or not drive.members:
+        return drive.settings.price
+    prices = [price_of(member) for member in drive.members]
+    return None if None in prices else math.fsum(each or 0 for each in prices)

@@ -1,0 +1,134 @@
+"""The files that points read: each is read once for its digest, and a trace or a layout is made ready once."""
+
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.native import Job, Progress
+from ssdtwin.device_models.profiles import Profile
+from ssdtwin.simulator.targets import PhysicalDrive, resolve_target
+from ssdtwin.traces.files import find_traces
+from ssdtwin.traces.options import TraceOptions
+from ssdtwin.traces.snapshots import take_snapshot
+from ssdtwin.workloads.sweeps.commands import STORAGE_OPTIONS
+from ssdtwin.workloads.sweeps.fingerprints import digest_of, digest_of_files, profile_digest
+
+SCRATCH_PREFIX = "inputs-"
+
+MadeT = TypeVar("MadeT")
+
+
+class Inputs:
+    """`digests` has each input's, by its name. `shared` are the files that a worker must be able to open."""
+
+    def __init__(self, out: Path, progress: Progress | None, stack: ExitStack) -> None:
+        self._out, self._progress, self._stack = out, progress, stack
+        self._made: dict[str, Any] = {}
+        self.digests: dict[str, str] = {}
+        self.shared: set[Path] = set()
+        self.originals: set[Path] = set()
+
+    def _once(self, key: Any, make: Callable[[], MadeT]) -> MadeT:
+        text = repr(key)
+        if text not in self._made:
+            try:
+                self._made[text] = make()
+            except InputError as error:
+                self._made[text] = error
+        if isinstance(self._made[text], InputError):
+            raise InputError(str(self._made[text]))
+        return cast(MadeT, self._made[text])
+
+    def _scratch(self) -> Path:
+        return Path(
+            self._stack.enter_context(tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=self._out))
+        ).absolute()
+
+    def _traces(self, trace: Any, reading: TraceOptions, spelling: Any) -> tuple[list[Any], Any]:
+        snapshots, contents = [], []
+        for files in self._once(("found", spelling), lambda: find_traces(trace)):
+            job, path = Job(self._progress), self._scratch() / "requests"
+            snapshots.append(job.run(lambda: take_snapshot(files, reading, path, job)))  # noqa: B023
+            self.shared.add(path)
+            self.originals.update(files.paths)
+            self.digests[" ".join([files.name, *(f"{key}={value}" for key, value in reading.items())])] = (
+                digest := digest_of_files([path])
+            )
+            contents.append([digest, asdict(snapshots[-1].info)])
+        return snapshots, contents
+
+    def _file(self, path: Path, members: Callable[[], list[Path]]) -> tuple[Path, str]:
+        def read() -> tuple[Path, str]:
+            self.digests[str(path)] = digest_of_files(paths := members())
+            self.shared.update(each.absolute() for each in paths)
+            self.originals.update(paths)
+            return path.absolute(), self.digests[str(path)]
+
+        return self._once(path, read)
+
+    def _database(self, database: Path, changes: Mapping[str, Any]) -> tuple[Path, Any]:
+        from ssdtwin.engine.catalog import CATALOG_NAME, read_catalog
+        from ssdtwin.workloads.sweeps.layouts import copy_database, storage_for
+
+        path, digest = self._file(database, lambda: read_catalog(database).paths_with_its_own(database))
+        tables = self._once(("tables", database), lambda: list(read_catalog(database).tables.values()))
+        storages = [storage_for(table, changes) for table in tables]
+        if storages == [storage_for(table, {}) for table in tables]:
+            return path, digest
+
+        def copy() -> Path:
+            copy_database(database, folder := self._scratch(), changes, self._progress)
+            self.shared.add(folder / CATALOG_NAME)
+            return folder
+
+        return self._once((database, storages), copy), [digest, list(map(asdict, storages))]
+
+    def drive(self, drive: Profile | PhysicalDrive) -> tuple[Any, Any]:
+        if isinstance(drive, PhysicalDrive):
+            import socket
+
+            return drive.name, [socket.gethostname(), drive.name, drive.path and str(drive.path.resolve())]
+        for part in drive.walk():
+            self.originals.update(part.files)
+            if part.path:
+                self.digests[part.name] = self._once(("profile", part.path), lambda: digest_of_files([part.path]))  # type: ignore[list-item]  # noqa: B023
+        if drive.saved:
+            self._file(drive.saved.path, lambda: [drive.saved.path])  # type: ignore[union-attr]
+        return drive, self._once(id(drive), lambda: profile_digest(drive))
+
+    def ready(self, options: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
+        """The arguments of a point's function, and a digest of all that they mean. Its `device` has been loaded."""
+        arguments = dict(options)
+        reading = {name: arguments.pop(name) for name in TraceOptions.__annotations__ if name in arguments}
+        storage = {name: arguments.pop(name) for name in STORAGE_OPTIONS if name in arguments}
+        prepared = {"device": self.drive(arguments["device"])}
+        if "trace" in arguments:
+            trace = arguments["trace"]
+            spelling = [
+                id(each) if hasattr(each, "columns") else each
+                for each in (trace if isinstance(trace, list | tuple) else [trace])
+            ]
+            prepared["trace"] = self._once(
+                (spelling, reading), lambda: self._traces(trace, cast(TraceOptions, reading), spelling)
+            )
+        if "db" in arguments:
+            prepared["db"] = self._database(Path(arguments["db"]), storage)
+        if "index_device" in arguments:
+            name = arguments["index_device"]
+            prepared["index_device"] = self.drive(self._once(("drive", name), lambda: resolve_target(name, None, None)))
+        for option in ("job_file", "host"):
+            if option in arguments:
+                path = Path(arguments[option])
+                prepared[option] = self._file(path, [path].copy)
+        if "spill_dir" in arguments:
+            arguments["spill_dir"] = Path(arguments["spill_dir"]).absolute()
+        content = arguments | {name: meaning for name, (_, meaning) in prepared.items()}
+        return arguments | {name: value for name, (value, _) in prepared.items()}, digest_of(content)
+
+    def check_copies_stay_on_drive(self, database: Path) -> None:
+        if database.exists() and database.stat().st_dev != self._out.stat().st_dev:
+            raise InputError(f"--out: other layouts are stored there, so it must be on the same drive as {database}")

@@ -1,0 +1,111 @@
+"""Running points in processes of this machine.
+
+They are plain child processes. multiprocessing would import the user's script again in each, and its pool is broken by
+the death of any one, such as by a point that takes too much memory.
+"""
+
+import os
+import pickle
+import select
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from selectors import EVENT_READ, DefaultSelector
+
+import cloudpickle
+
+from ssdtwin.workloads.sweeps.tasks import Finished, Outcome, Task, run_task
+
+_POLL_S = 0.2
+_START = "import sys; sys.path[:] = sys.argv[1:]; from ssdtwin.workloads.sweeps.local_workers import serve; serve()"
+
+
+def _end_with_the_parent() -> None:
+    poll = select.poll()
+    poll.register(0, select.POLLHUP)
+    poll.poll()
+    os._exit(0)
+
+
+def serve() -> None:
+    """A worker's whole life: tasks come in on standard input, and outcomes go out on standard output."""
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    with os.fdopen(os.dup(1), "wb") as outcomes, suppress(EOFError):
+        # A user's policy may print.
+        os.dup2(2, 1)
+        while True:
+            pickle.dump(run_task(pickle.load(sys.stdin.buffer)), outcomes)
+            outcomes.flush()
+
+
+class _Worker:
+    def __init__(self) -> None:
+        # In a session of its own, so that Ctrl-C reaches only the parent.
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _START, *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            env={"OPENBLAS_NUM_THREADS": "1", "PYDANTIC_DISABLE_PLUGINS": "__all__", **os.environ},
+        )
+        assert self._process.stdin
+        assert self._process.stdout
+        self._tasks, self.outcomes = self._process.stdin, self._process.stdout
+
+    def give(self, task: Task) -> None:
+        # Its death shows when its outcome is taken.
+        with suppress(BrokenPipeError):
+            self._tasks.write(cloudpickle.dumps(task))
+            self._tasks.flush()
+
+    def take(self) -> Outcome:
+        try:
+            outcome: Outcome = pickle.load(self.outcomes)
+        except (EOFError, pickle.UnpicklingError):
+            status = self._process.wait()
+            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            return Outcome(error=f"its worker died ({cause}); if it ran out of memory, use fewer --workers")
+        return outcome
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.returncode is None
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self.outcomes.close()
+        with suppress(BrokenPipeError):
+            self._tasks.close()
+
+
+def run_locally(tasks: Sequence[Task], workers: int, finished: Finished, waiting: Callable[[], None]) -> None:
+    pending = list(reversed(tasks))
+    started: list[_Worker] = []
+
+    def give(worker: _Worker | None) -> None:
+        if worker is None or not worker.is_alive:
+            started.append(worker := _Worker())
+        selector.register(worker.outcomes, EVENT_READ, (worker, pending[-1]))
+        worker.give(pending.pop())
+
+    try:
+        with DefaultSelector() as selector:
+            for _ in range(min(workers, len(pending))):
+                give(None)
+            while selector.get_map():
+                waiting()
+                for ready, _ in selector.select(_POLL_S):
+                    worker, task = selector.unregister(ready.fileobj).data
+                    outcome = worker.take()
+                    if not worker.is_alive:
+                        worker.close()
+                    if pending:
+                        give(worker)
+                    finished(task, outcome)
+    finally:
+        for worker in started:
+            worker.close()

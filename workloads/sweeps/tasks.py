@@ -1,0 +1,39 @@
+"""Running one point, in whichever process has been given it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ssdtwin.common.errors import SsdtwinError
+from ssdtwin.workloads.sweeps.commands import Command
+
+
+@dataclass(frozen=True)
+class Task:
+    """`key` is a digest of all that its result depends on."""
+
+    key: str
+    command: Command
+    arguments: dict[str, Any]
+    is_physical: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The result as `--json` gives it, or else the cause of the failure."""
+
+    result: dict[str, Any] | None = None
+    error: str | None = None
+
+
+Finished = Callable[[Task, Outcome], None]
+"""Called with each task as it ends, on the thread that asked for them to be run."""
+
+
+def run_task(task: Task) -> Outcome:
+    try:
+        return Outcome(task.command.function(**task.arguments).to_dict())
+    except SsdtwinError as error:
+        return Outcome(error=str(error))
+    except Exception as error:
+        return Outcome(error=f"{type(error).__name__}: {error}")
