@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import plotly.graph_objects as go
 
 from ssdtwin.common.units import format_size
-from ssdtwin.reports.figures import COLOURS, GREY, latency_tails, log_axis, new_figure, new_row_figure
+from ssdtwin.reports.figures import COLOURS, GREY, latency_tails, log_axis, new_figure, new_row_figure, with_legend
 from ssdtwin.reports.markup import plot_text
 from ssdtwin.reports.validation_tables import FIGURE_WORDS
 from ssdtwin.validation.comparing.comparison import FIGURES, PointRow, Row
@@ -110,7 +110,7 @@ def _series_names(loads: set[Load]) -> dict[Load, str]:
 
 
 def new_depth_plot(title: str, x_title: str, y_title: str, greatest_depth: int) -> go.Figure:
-    ticks = [2**power for power in range(greatest_depth.bit_length() + 1)]
+    ticks = [2**power for power in range(0, greatest_depth.bit_length() + 1, 1 + (greatest_depth > 512))]
     return _new_plot(title, x_title, y_title).update_xaxes(type="log", tickvals=ticks)
 
 
@@ -197,7 +197,7 @@ def _latency_by_slice(slices: Sequence[SliceRow]) -> go.Figure:
                 mode=mode,
                 marker_color=colour,
             )
-    return plot.update_yaxes(log_axis(_plotted(plot) or [1]))
+    return with_legend(plot.update_yaxes(log_axis(_plotted(plot) or [1])))
 
 
 def _elapsed_errors(rows: Sequence[QueryRow]) -> go.Figure:

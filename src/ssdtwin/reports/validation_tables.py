@@ -158,6 +158,18 @@ def _key_figures(result: "Validation") -> TextTable:
     return TextTable("", (), rows)
 
 
+def _headline(result: "Validation") -> list[tuple[str, str]]:
+    """The errors that the finding gives, and their like."""
+    if result.kind == "trace":
+        return [(f"Error of {FIGURE_WORDS[figure]}", signed(result.totals[0].error(figure))) for figure in FIGURES]
+    statistics = {figure: "median" if figure in ("p99", "elapsed") else "mean" for figure in result.errors}
+    return [
+        (f"{statistic.capitalize()} error of {FIGURE_WORDS[figure]}", _size(result, figure, statistic))
+        for figure, statistic in statistics.items()
+        if result.errors[figure]
+    ]
+
+
 def summary(result: "Validation") -> Summary:
     finding, tables = {"fio": _fio_parts, "trace": _trace_parts, "queries": _query_parts}[result.kind](result)
     verdict = {None: "", True: " It is within the tolerance.", False: " It is beyond the tolerance."}
@@ -166,11 +178,5 @@ def summary(result: "Validation") -> Summary:
         finding + verdict[result.within_tolerance],
         [_key_figures(result), *(table for table in tables if table.rows)],
         result.notices,
-        [
-            (f"Median error of {FIGURE_WORDS[figure]}", _share(each.median))
-            if figure in ("p99", "elapsed")
-            else (f"Mean error of {FIGURE_WORDS[figure]}", _share(each.mean))
-            for figure, each in result.errors.items()
-            if each
-        ],
+        _headline(result),
     )
