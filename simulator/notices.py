@@ -1,6 +1,7 @@
 """Warnings about what a modelled run's figures do not show."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.units import format_size
@@ -73,13 +74,25 @@ def _demand(counts: Counts, counters: dict[str, int], outstanding: float, shape:
     return Demand(sizes_bytes, outstanding, shape, tuple(key for key, used in uses.items() if used))
 
 
-def drive_notices(drive: Drive, counts: Counts, outstanding: float, shape: Shape | None) -> Iterator[str]:
+def _limiting_keys(bottleneck: str | None, counts: Counts) -> tuple[str, ...]:
+    if bottleneck == "firmware":
+        return ("firmware.read_iops",) * bool(counts.reads) + ("firmware.write_iops",) * bool(counts.writes)
+    return {"link": ("host.bandwidth",), "channel": ("channel.bandwidth",)}.get(bottleneck or "", ())
+
+
+def drive_notices(
+    drive: Drive, counts: Counts, outstanding: float, shape: Shape | None, bottleneck: str | None
+) -> Iterator[str]:
     """`outstanding` is the mean number of requests."""
     yield from drive.profile.notices
     if not drive.has_host_cpu and host_cpu_of(drive.profile):
         yield HOST_LEFT_OUT
     counters = summed_counters(drive.members)
-    yield from leaning_notices(drive.profile, _demand(counts, counters, outstanding, shape))
+    demand = _demand(counts, counters, outstanding, shape)
+    if drive.profile.overrides:
+        # A change can run into a limit that the measurements never showed.
+        demand = replace(demand, uses=(*demand.uses, *_limiting_keys(bottleneck, counts)))
+    yield from leaning_notices(drive.profile, demand)
     if counts.bytes_read and counters.get("unwritten_bytes_read"):
         unwritten_bytes = counters["unwritten_bytes_read"]
         yield (

@@ -264,5 +264,6 @@ def result_fields(
         return values | {"device": device, "notices": notices}
     counts = Counts.from_native(statistics.counts)
     outstanding = values["latency_us"].mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
-    notices = (*notices, *drive_notices(device, counts, outstanding, shape))
-    return values | _model_fields(statistics, device, by_op, elapsed_ns) | {"notices": notices}
+    values |= _model_fields(statistics, device, by_op, elapsed_ns)
+    limit = values["bottleneck"] and values["bottleneck"].name
+    return values | {"notices": (*notices, *drive_notices(device, counts, outstanding, shape, limit))}

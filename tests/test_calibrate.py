@@ -49,7 +49,11 @@ def sweep(path, device, overrides, loads, requests=6000, **options):
 def fit(tmp_path, monkeypatch):
     """Calibrates on a CSV's text with a short search, for tests that are not about its accuracy."""
     for name in ("_BUDGET", "_FOLD_BUDGET"):
-        monkeypatch.setattr(calibration, name, Budget(12, moves=1, rounds=1, tried=1, runs=2, finalists=1, last_runs=1))
+        monkeypatch.setattr(
+            calibration,
+            name,
+            Budget(12, moves=1, rounds=1, work=1e9, tried=1, runs=2, finalists=1, last_runs=1, is_thorough=False),
+        )
 
     def calibrate(text=READS, name="points.csv", cross_validate=False, **options):
         (tmp_path / name).write_text(text)
@@ -65,7 +69,7 @@ def by_key(result):
 def test_a_hidden_model_is_recovered_and_a_what_if_on_it_means_the_same(tmp_path, small):
     seen = sweep(tmp_path / "seen.csv", small, HIDDEN, product((100, 0), ("4k", "8k", "32k"), (1, 8, 64)))
     unseen = sweep(tmp_path / "unseen.csv", small, HIDDEN, product((100, 70, 0), ("4k", "16k"), (2, 16, 32)))
-    result = ssdtwin.calibrate(seen, tmp_path / "out.toml", channels=4, cross_validate=False)
+    result = ssdtwin.calibrate(seen, tmp_path / "out.toml", channels=4, cross_validate=False, seed=1)
     assert ssdtwin.validate(unseen, result.out).errors["iops"].mean < 0.03
     assert by_key(result)["geometry.dies"] == (3, "fitted")
     assert by_key(result)["geometry.page_size"] == ("8KiB", "fitted")
@@ -74,6 +78,14 @@ def test_a_hidden_model_is_recovered_and_a_what_if_on_it_means_the_same(tmp_path
     assert ssdtwin.run(result.out, overrides=twice, iodepth=64, number_ios=20_000).iops == pytest.approx(
         truth, rel=0.05
     )
+
+
+def test_a_what_if_that_runs_into_an_unfixed_limit_says_so():
+    drive = ssdtwin.load_profile("samsung-980-pro-2tb")
+    assert "channel.bandwidth" not in drive.settings.calibration.fitted
+    result = ssdtwin.run(drive.name, overrides={"geometry.channels": 1}, bs="64k", iodepth=32, number_ios=500)
+    assert result.bottleneck.name == "channel"
+    assert any("leans on channel.bandwidth" in each for each in result.notices)
 
 
 def test_a_real_disk_is_predicted_better_than_by_the_formula(tmp_path):

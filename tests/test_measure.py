@@ -196,6 +196,7 @@ def test_jobs_run_in_order_and_each_has_a_seed_of_its_own(drive, out, runs):
     assert list(jobs) == ["fill", "randread-4k-d1-j1", "write-4k-d1-j1", "overwrite", "settle", "randwrite-4k-d1-j1"]
     assert jobs["overwrite"]["io_size"] == str(8 * MIB)
     assert (jobs["settle"]["steadystate"], jobs["settle"]["steadystate_duration"]) == ("iops_slope:0.083%", "120")
+    assert jobs["settle"]["refill_buffers"] == "1"
     point = jobs["randwrite-4k-d1-j1"]
     assert (point["runtime"], point["ramp_time"], point["state"]) == ("10000ms", "2500ms", "filled")
     assert {point[key] for key in ("direct", "norandommap", "scramble_buffers", "group_reporting", "thread")} == {"1"}
@@ -357,12 +358,13 @@ def test_read_only_tells_fio_so_and_warns_of_holes(data, out, runs):
     assert ["--readonly" in job["arguments"] for job in runs().values()] == [True]
 
 
-def test_destroy_data_overwrites_only_the_size_given_with_incompressible_data(data, out):
+def test_destroy_data_overwrites_only_the_size_given_with_data_that_hardly_compresses(data, out):
     tool("fio")
     ssdtwin.measure(data, out, destroy_data=True, size="2m", rw="write", bs="64k", iodepth=1, runtime="10ms")
     content = data.read_bytes()
     assert content[2 * MIB :] == PRECIOUS[2 * MIB :]
-    assert len(zlib.compress(content[: 2 * MIB], 1)) > 0.99 * 2 * MIB
+    assert len(zlib.compress(content[: 2 * MIB], 1)) > 0.85 * 2 * MIB
+    assert len({content[start : start + 512] for start in range(0, 2 * MIB, 512)}) == 4096
 
 
 def test_a_file_in_use_is_never_written(data, drive, out, runs):

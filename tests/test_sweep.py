@@ -51,7 +51,7 @@ def test_points_equal_single_runs_and_only_new_ones_run(saved, tmp_path, small):
     ]
     arguments = [PROGRAM, "sweep", "--vary", "geometry.channels=1,2", "--vary", "end=20ms,1s", "--repeats", "2"]
     first = json.loads(subprocess.run([*arguments, *replay], capture_output=True, check=True).stdout)
-    rows = pd.read_csv(out / "results.csv", float_precision="round_trip")
+    rows = pd.read_csv(out / "results.csv", converters={"latency_us.p99": float, "elapsed_s": float})
     assert (first["points"], first["reused"], len(rows), first["metric"]) == (8, 0, 8, "elapsed_s")
     for row in rows.to_dict("records"):
         overrides = {"timing.variation": 0.2, "geometry.channels": row["geometry.channels"]}

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ssdtwin.validation.fitting.descent import Objective
-from ssdtwin.validation.fitting.evidence import Array
+from ssdtwin.validation.fitting.evidence import FIGURES, Array
 from ssdtwin.validation.fitting.space import Space
 from ssdtwin.validation.prediction import in_parallel
 
@@ -22,6 +22,8 @@ _POLISHED_KNOBS, _POLISHING_RUNS, _SLOPE_EFFECT, _SLOPE_STEPS = 8, 3, 6.0, (0.08
 _HOPEFUL_RIVAL_COST = 15.0
 _WIDEST_DRAW, _CROSSED_SHARE, _LEADERS = 0.9, 0.4, 4
 _IDLE_MISFIT, _HOPEFUL_MISFIT, _PRUNING_CAUTION = 1.5, 4.0, 100.0
+# A smaller rise in a rate is within the chance of a short run.
+_BARELY_REACHED = 0.05
 _FIRST_CAUTION, _FIRST_DOUBT, _LIKENESS_COST = 1.0, 0.05, 8.0
 
 
@@ -256,6 +258,16 @@ def search(
     return [trial.candidate for trial in trials[: budget.finalists]], met + [trial.candidate for trial in trials]
 
 
+def _if_barely_reached(objective: Objective, simulate: Simulate, capped: Trial, without: Array) -> Trial | None:
+    """The drive without a ceiling, if the rest of it gives nearly the same rates. Such a ceiling only fits noise."""
+    before, estimate = objective.estimate(np.array([capped.candidate, without]))[:, FIGURES.index("iops")]
+    trial = _run(objective, simulate, without) if np.nanmax(estimate - before) < 3 * _BARELY_REACHED else None
+    if trial is None:
+        return None
+    rise = estimate - before + (trial.corrections - capped.corrections)[FIGURES.index("iops")]
+    return _refine(objective, simulate, trial, 1, _PRUNING_CAUTION) if np.nanmax(rise) < _BARELY_REACHED else None
+
+
 def _without_idle_mechanisms(objective: Objective, simulate: Simulate, best: Trial) -> Trial:
     """A ceiling that the data never reach explains nothing, and would cap every what-if.
 
@@ -270,6 +282,9 @@ def _without_idle_mechanisms(objective: Objective, simulate: Simulate, best: Tri
         if knob.cost is None or not best.candidate[at]:
             continue
         without = dict(neighbours(objective.space, best.candidate))[knob.key]
+        if knob.key.endswith("_iops") and (uncapped := _if_barely_reached(objective, simulate, best, without)):
+            best, allowed = uncapped, max(allowed, misfit(uncapped.candidate, uncapped.corrections))
+            continue
         plainer = improved(objective, without[None], best.corrections, caution=_PRUNING_CAUTION)[0]
         is_hopeful = misfit(plainer, best.corrections) < allowed + _HOPEFUL_MISFIT
         trial = (

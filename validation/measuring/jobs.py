@@ -53,8 +53,8 @@ def _text(name: str, seed: int, description: str, **options: int | str) -> str:
         "thread": 1,
         "group_reporting": 1,
         "norandommap": 1,
-        # Enough to defeat deduplication. refill_buffers would hold one job's writes to about 2.5 GB/s.
-        "scramble_buffers": 1,
+        # Refilling holds one job's writes to about 2.5 GB/s, so what is measured only scrambles.
+        "refill_buffers" if description == _PREPARING else "scramble_buffers": 1,
         # With one seed, each point would find the last one's offsets in a cache. With 0, fio's jobs share offsets.
         "randseed": zlib.crc32(f"{seed} {name}".encode()) >> 1 | 1,
     }
