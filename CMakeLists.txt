@@ -43,24 +43,35 @@ if(SKBUILD)
   # What Python sees. These headers hold only declarations, each after those that it needs.
   set(bound_headers
       common/csrc/error.h
+      common/csrc/histogram.h
       common/csrc/job.h
       common/csrc/request.h
       common/csrc/work.h
       device_models/csrc/device.h
       device_models/csrc/controller/config.h
       device_models/csrc/flash/flash.h
+      device_models/csrc/flash/activity.h
       device_models/csrc/disk/disk.h
+      traces/csrc/formats/line_layout.h
+      traces/csrc/source.h
       traces/csrc/reader.h
       traces/csrc/blktrace_writer.h
+      traces/csrc/describing/workload.h
+      traces/csrc/writing/trace_writer.h
       simulator/csrc/statistics.h
       simulator/csrc/drivers.h
+      simulator/csrc/streams.h
+      simulator/csrc/host_port.h
       simulator/csrc/seam/backends.h
+      simulator/csrc/real_device.h
       engine/csrc/value_type.h
       engine/csrc/storage/table.h
       engine/csrc/plan.h
       engine/csrc/query.h
       engine/csrc/spill/allocation.h
       workloads/csrc/synthetic.h
+      workloads/csrc/fio_job.h
+      workloads/csrc/trace_pacer.h
       validation/csrc/pair_timer.h)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   add_custom_command(
@@ -80,6 +91,18 @@ else()
     target_link_libraries(${name} PRIVATE core project_flags)
     add_test(NAME ${name} COMMAND ${name})
   endforeach()
+  # tests/fuzz.py asks for the program; otherwise it is only compiled, for the linter.
+  if(SSDTWIN_SANITIZE MATCHES "fuzzer")
+    file(GLOB reader_sources CONFIGURE_DEPENDS common/csrc/*.c traces/csrc/*.c traces/csrc/formats/*.c)
+    list(FILTER reader_sources EXCLUDE REGEX "blktrace_writer")
+    add_executable(fuzz_readers tests/c/fuzz_readers.c ${reader_sources})
+    target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_readers OBJECT tests/c/fuzz_readers.c)
+  endif()
+  target_include_directories(fuzz_readers PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(fuzz_readers PRIVATE _GNU_SOURCE)
+  target_link_libraries(fuzz_readers PRIVATE project_flags m)
   # tests/test_faults.py builds its own copy; this one is for the compiler's and the linter's checks.
   add_library(faults OBJECT tests/c/faults.c)
   target_compile_definitions(faults PRIVATE _GNU_SOURCE)

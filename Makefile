@@ -9,8 +9,9 @@ C_TESTS := $(wildcard tests/c/*.[ch])
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 CMAKE := cmake -G Ninja --log-level=WARNING -S .
 STRICT ?= OFF
+FUZZ_SECONDS ?= 600
 
-.PHONY: run build test test-c lint format sanitize clean
+.PHONY: run build test test-c lint format sanitize fuzz clean
 
 run: build
 	$(BIN)/ssdtwin demo
@@ -45,7 +46,7 @@ lint: $(VENV)/.lint
 	ruff check .
 	ruff format --check .
 	mypy -p ssdtwin
-	mypy benchmarks docs .ci/check_imports.py common/csrc/generate_binding.py
+	mypy benchmarks docs examples .ci/check_imports.py common/csrc/generate_binding.py
 	python .ci/check_imports.py
 	python docs/update_profile_reference.py --check
 	@clang-format --dry-run --Werror $(C_SOURCES) $(C_TESTS)
@@ -61,6 +62,9 @@ format: $(VENV)/.lint
 
 sanitize: build
 	bash .ci/sanitize
+
+fuzz: build
+	python tests/fuzz.py --seconds $(FUZZ_SECONDS)
 
 clean:
 	rm -rf build $(VENV)

@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
+import ssdtwin._native as _native
 from ssdtwin._native import ffi, lib
 from ssdtwin.common.errors import InputError, SsdtwinError
 
@@ -55,6 +57,24 @@ class Callback:
             raise
 
 
+class _RehearsedError(Exception):
+    """The long work was about to begin."""
+
+
+def _rehearsal(_stage: str, _share: float) -> None:
+    """As a function's `progress`, this makes its first job stop it."""
+
+
+def rehearse(function: Callable[..., object], arguments: Mapping[str, Any]) -> None:
+    """Make all the checks of a function that does its work in a `Job`, and none of the work."""
+    with suppress(_RehearsedError):
+        function(**arguments, progress=_rehearsal)
+
+
+def extension_path() -> Path:
+    return Path(_native.__file__)
+
+
 class Job:
     """Runs long work on a thread of its own, because Python sees Ctrl-C only between calls to C."""
 
@@ -68,6 +88,8 @@ class Job:
         self._stage = stage
 
     def run(self, work: Callable[[], ResultT]) -> ResultT:
+        if self._progress is _rehearsal:
+            raise _RehearsedError
         results: list[ResultT] = []
         failures: list[BaseException] = []
         finished = threading.Event()

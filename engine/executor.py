@@ -62,6 +62,7 @@ class Order:
     row_limit: int | None = None
     rows_to_keep: int | None = None
     has_estimates: bool = False
+    activity_records: Any = None
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,7 @@ def _run(orders: Sequence[Order], seam: Any, controls: Controls, job: Job, is_re
         settings = _settings(order, controls, folder) | {"is_rehearsal": is_rehearsal}
         own = figures[place]
         native[place] = {"root": order.plan.root, "settings": settings, "figures": own, "figure_count": len(own)}
+        native[place].activity = order.activity_records or ffi.NULL
     call(lib.queries_run, seam, native, len(native), job.control)
     # An item of an array does not keep the array alive.
     return [(ffi.new("query_order *", done), own) for done, own in zip(native, figures, strict=True)]

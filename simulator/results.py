@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.counts import Counts
+from ssdtwin.common.display import Displayed
+from ssdtwin.common.latency import NS_PER_US, Histogram, Latency
 from ssdtwin.common.native import enum_name, lib
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, Resource
@@ -19,7 +21,7 @@ from ssdtwin.simulator.explanation import (
     mean_utilisation,
     utilisation_by_channel,
 )
-from ssdtwin.simulator.latency import NS_PER_US, Histogram, Latency
+from ssdtwin.simulator.flash_activity import COLLECTION_COLUMNS, ERASE_COLUMNS, collection_rows, erase_rows
 from ssdtwin.simulator.notices import drive_notices
 
 if TYPE_CHECKING:
@@ -37,6 +39,12 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
+def _timeline(rows: tuple[tuple[float | None, ...], ...]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(rows, columns=_TIMELINE_COLUMNS, dtype=float)
+
+
 @dataclass(frozen=True)
 class QueueResult:
     """The requests of one submission queue."""
@@ -49,7 +57,27 @@ class QueueResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunResult(Counts):
+class StreamResult(Counts):
+    """The requests of one tenant or job. `elapsed_s` runs from `start_s`, when the first of them arrived."""
+
+    start_s: float
+    elapsed_s: float
+    iops: float | None
+    bytes_per_s: float | None
+    latency_us: Latency
+    latency_us_by_op: dict[str, Latency]
+    latency_parts_us: dict[str, float]
+    histograms: dict[str, Histogram] = field(repr=False)
+    timeline_rows: tuple[tuple[float | None, ...], ...] = field(repr=False)
+
+    @property
+    def timeline(self) -> "pd.DataFrame":
+        """As for the whole run."""
+        return _timeline(self.timeline_rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult(Counts, Displayed):
     """Rates are None if no time passed. The fields with defaults keep them where a drive cannot give the figure."""
 
     device: str
@@ -80,6 +108,8 @@ class RunResult(Counts):
     # Detail for tables and plots, which the JSON leaves out.
     histograms: dict[str, Histogram] = field(repr=False)
     resources: tuple[Resource, ...] = field(default=(), repr=False)
+    collection_rows: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+    erase_rows: tuple[tuple[int, int, int], ...] = field(default=(), repr=False)
     timeline_rows: tuple[tuple[float | None, ...], ...] = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -89,9 +119,7 @@ class RunResult(Counts):
     @property
     def timeline(self) -> "pd.DataFrame":
         """Throughput and latency by time of completion, in up to 512 equal steps."""
-        import pandas as pd
-
-        return pd.DataFrame(self.timeline_rows, columns=_TIMELINE_COLUMNS, dtype=float)
+        return _timeline(self.timeline_rows)
 
     @property
     def latency_distribution(self) -> "pd.DataFrame":
@@ -100,6 +128,21 @@ class RunResult(Counts):
 
         rows = [(op, *point) for op, histogram in self.histograms.items() for point in histogram.points_us()]
         return pd.DataFrame(rows, columns=["op", "latency_us", "requests"])
+
+    @property
+    def collection_timeline(self) -> "pd.DataFrame":
+        """What the host and the flash wrote, in up to 128 steps. `gc_share` is of all the dies' time."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self.collection_rows, columns=COLLECTION_COLUMNS)
+        return frame.assign(write_amplification=frame.programmed_bytes / frame.host_bytes.where(frame.host_bytes > 0))
+
+    @property
+    def erase_distribution(self) -> "pd.DataFrame":
+        """The number of blocks with each count of erases, in up to 100 ranges."""
+        import pandas as pd
+
+        return pd.DataFrame(self.erase_rows, columns=ERASE_COLUMNS)
 
     @property
     def resource_utilisation(self) -> "pd.DataFrame":
@@ -152,6 +195,7 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
     disk = costs.summed_counters(disks)
     parts_us = mean_parts_us(statistics, histograms)
     settled_bytes = flash.get("host_bytes_settled")
+    erases = costs.erase_counts(drive.members)
     return {
         "device": drive.profile.name,
         "overrides": drive.profile.overrides,
@@ -165,7 +209,7 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
         "slowest_parts_us": mean_parts_us(statistics, histograms, 0.01),
         "bottleneck": find_bottleneck(resources, elapsed_ns, parts_us),
         "write_amplification": flash["bytes_programmed"] / settled_bytes if settled_bytes else None,
-        "erase_counts": costs.erase_counts(drive.members),
+        "erase_counts": erases,
         "lifetime": costs.lifetime(drive.members, elapsed_ns),
         "energy_j": costs.energy_joules(drive.members, resources, elapsed_ns),
         "flash": {name: count for name, count in flash.items() if name != "seeks"} or None,
@@ -175,7 +219,34 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
         "die_utilisation": utilisation_by_channel(resources, "die", elapsed_ns),
         "queues": _queue_results(statistics, elapsed_ns),
         "resources": tuple(resources),
+        "collection_rows": tuple(collection_rows(drive, elapsed_ns, sum(item.kind == "die" for item in resources))),
+        "erase_rows": erase_rows(drive.members, erases),
     }
+
+
+def _histograms(statistics: Any) -> dict[int, Histogram]:
+    return {op: Histogram.from_native(statistics, op) for op in range(lib.OP_KINDS) if statistics.counts.requests[op]}
+
+
+def _timing_fields(statistics: Any, by_op: dict[int, Histogram], elapsed_ns: int) -> dict[str, Any]:
+    counts = Counts.from_native(statistics.counts)
+    histograms = {enum_name("request_op", op): histogram for op, histogram in by_op.items()}
+    return asdict(counts) | {
+        "elapsed_s": elapsed_ns / NS_PER_S,
+        "iops": counts.requests * NS_PER_S / elapsed_ns if elapsed_ns else None,
+        "bytes_per_s": (counts.bytes_read + counts.bytes_written) * NS_PER_S / elapsed_ns if elapsed_ns else None,
+        "latency_us": Histogram.merged(histograms.values()).summary(),
+        "latency_us_by_op": {op: histogram.summary() for op, histogram in histograms.items()},
+        "histograms": histograms,
+        "timeline_rows": tuple(_timeline_rows(statistics)),
+    }
+
+
+def stream_fields(statistics: Any, began_ns: int, ended_ns: int) -> dict[str, Any]:
+    """The fields of a `StreamResult`."""
+    by_op = _histograms(statistics)
+    own = {"start_s": max(began_ns, 0) / NS_PER_S, "latency_parts_us": mean_parts_us(statistics, by_op)}
+    return _timing_fields(statistics, by_op, ended_ns - began_ns) | own
 
 
 def result_fields(
@@ -186,22 +257,13 @@ def result_fields(
     shape: Shape | None = None,
 ) -> dict[str, Any]:
     """The fields of a `RunResult`, for a modelled drive or the name of a physical one."""
-    counts = Counts.from_native(statistics.counts)
     elapsed_ns = statistics.last_completion_ns if elapsed_ns is None else elapsed_ns
-    by_op = {op: Histogram.from_native(statistics, op) for op in range(lib.OP_KINDS) if statistics.counts.requests[op]}
-    histograms = {enum_name("request_op", op): histogram for op, histogram in by_op.items()}
-    latency = Histogram.merged(histograms.values()).summary()
-    values = asdict(counts) | {
-        "elapsed_s": elapsed_ns / NS_PER_S,
-        "iops": counts.requests * NS_PER_S / elapsed_ns if elapsed_ns else None,
-        "bytes_per_s": (counts.bytes_read + counts.bytes_written) * NS_PER_S / elapsed_ns if elapsed_ns else None,
-        "latency_us": latency,
-        "latency_us_by_op": {op: histogram.summary() for op, histogram in histograms.items()},
-        "histograms": histograms,
-        "timeline_rows": tuple(_timeline_rows(statistics)),
-    }
+    by_op = _histograms(statistics)
+    values = _timing_fields(statistics, by_op, elapsed_ns)
     if isinstance(device, str):
         return values | {"device": device, "notices": notices}
-    outstanding = latency.mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
-    notices = (*notices, *drive_notices(device, counts, outstanding, shape))
-    return values | _model_fields(statistics, device, by_op, elapsed_ns) | {"notices": notices}
+    counts = Counts.from_native(statistics.counts)
+    outstanding = values["latency_us"].mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
+    values |= _model_fields(statistics, device, by_op, elapsed_ns)
+    limit = values["bottleneck"] and values["bottleneck"].name
+    return values | {"notices": (*notices, *drive_notices(device, counts, outstanding, shape, limit))}

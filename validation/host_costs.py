@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
@@ -82,7 +83,7 @@ class HostCase:
 
 
 @dataclass(frozen=True)
-class MeasuredHost:
+class MeasuredHost(Displayed):
     """The errors are shares, of predictions for a case that was left out of the fit."""
 
     out: str
@@ -117,7 +118,8 @@ def _run_cases(database: Path, device: str, host: Path | None = None) -> Iterato
     """Each result, and how often this process slept meanwhile."""
     for sql, options in _CASES.values():
         before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
-        result = query(sql, database, device, host=host, **{"iodepth": _IODEPTH} | options)
+        settings: dict[str, Any] = {"iodepth": _IODEPTH} | options
+        result = query(sql, database, device, host=host, **settings)
         yield result, resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
 
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import SsdtwinError
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
 from ssdtwin.workloads.load import load
 from ssdtwin.workloads.query import query
 from ssdtwin.workloads.query_results import QueryResult
-from ssdtwin.workloads.replay import ReplayResult, replay
+from ssdtwin.workloads.replaying.replay import replay
+from ssdtwin.workloads.replaying.results import ReplayResult
 
 SQL = """\
 SELECT count(*) AS items, sum(l_extendedprice * (1 - l_discount)) AS revenue
@@ -24,7 +26,7 @@ CHANNELS = (2, 4, 8)
 
 
 @dataclass(frozen=True)
-class DemoResult:
+class DemoResult(Displayed):
     scale: float
     trace: str
     joins: dict[str, QueryResult]

@@ -1,7 +1,7 @@
 """Getting the indexes that loads and queries ask for."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -23,27 +23,34 @@ from ssdtwin.engine.storage.indexes import build_index
 from ssdtwin.simulator.backends import BackendOptions, open_backend
 
 
-def column_values(database: Path, table: Table, column: Column, progress: Progress | None) -> Iterator[pa.ChunkedArray]:
-    """A stored column, in order."""
-    output = Output(column.name, column_of("", column))
-    fields = value_and_flag(output.expression)
+def stored_rows(
+    database: Path, table: Table, columns: Sequence[Column], stage: str, progress: Progress | None
+) -> Iterator[pa.Table]:
+    """Some columns of a stored table, in order. `stage` says what they are for."""
+    outputs = [Output(column.name, column_of("", column)) for column in columns]
+    fields = [field for output in outputs for field in value_and_flag(output.expression)]
     root = Node("scan", fields, table.rows, scan=ScanPlanner().plan(table, [], fields))
     plan = NativePlan(root, lambda _: (Folder(database), 0))
-    job, stage = Job(progress), f"Indexing {table.name}.{column.name}"
+    job = Job(progress)
 
     def spool_to(descriptor: int) -> None:
         with open_backend(Profile("null"), job, BackendOptions()) as backend:
-            job.begin(f"Reading {table.name}.{column.name}")
+            job.begin(f"Reading {table.name}")
             execute([Order(plan, without_a_limit(plan, Controls()), descriptor)], backend.seam, Controls(), job)
 
     with tempfile.TemporaryFile(dir=scratch_location(database)) as spool:
         job.run(lambda: spool_to(spool.fileno()))
         rows = 0
-        for part in read_rows(spool, [output], root):
-            yield part.column(0)
+        for part in read_rows(spool, outputs, root):
+            yield part
             rows += part.num_rows
             if progress:
                 progress(stage, rows / max(table.rows, 1))
+
+
+def column_values(database: Path, table: Table, column: Column, progress: Progress | None) -> Iterator[pa.ChunkedArray]:
+    parts = stored_rows(database, table, [column], f"Indexing {table.name}.{column.name}", progress)
+    return (part.column(0) for part in parts)
 
 
 class QueryIndexes:

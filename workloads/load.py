@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, cast, get_args
 
+from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_choice, suggest
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
@@ -53,7 +54,7 @@ class LoadedIndex:
 
 
 @dataclass(frozen=True)
-class LoadedDatabase:
+class LoadedDatabase(Displayed):
     """What a load added."""
 
     db: str
@@ -85,7 +86,9 @@ def _described(table: Table) -> LoadedTable:
     )
 
 
-def _storage(layout: str, page_size: Quantity, tuple_header: Quantity, compress: bool, encoding: str | None) -> Storage:
+def storage_of(
+    layout: str, page_size: Quantity, tuple_header: Quantity, compress: bool, encoding: str | None
+) -> Storage:
     page_bytes = parse_option("--page-size", parse_size, page_size)
     if page_bytes not in PAGE_SIZES_BYTES:
         raise InputError(f"--page-size: {page_size!r} is not a power of two from 4KiB to 1MiB")
@@ -158,7 +161,7 @@ def load(
     `tpch` is a scale. `tables` maps names to CSV or Parquet files, pandas frames or Arrow tables. `indexes` names
     columns as TABLE.COLUMN.
     """
-    database, storage = Path(db), _storage(layout, page_size, tuple_header, compress, encoding)
+    database, storage = Path(db), storage_of(layout, page_size, tuple_header, compress, encoding)
     from_tpch = tpch_names(tpch, only)
     own = [(_table_name(name), data) for name, data in (tables or {}).items()]
     generated = [(_table_name(name), table) for name, table in (synthetic or {}).items()]

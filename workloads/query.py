@@ -10,11 +10,13 @@ from typing import Any, cast, get_args
 import pyarrow as pa
 import pyarrow.csv
 
-from ssdtwin.common.errors import InputError, check_choice, check_integer
+from ssdtwin.common.errors import InputError, check_choice, check_integer, refuse_unused
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike, atomic_output
+from ssdtwin.common.text import spreadsheet_text
 from ssdtwin.common.units import NS_PER_S, Quantity
 from ssdtwin.device_models.profiles import Profile
+from ssdtwin.engine.activity import new_activity_records, read_activity
 from ssdtwin.engine.catalog import read_catalog
 from ssdtwin.engine.executor import Controls, Order, Outcome, execute
 from ssdtwin.engine.join_order import JoinOrder
@@ -24,6 +26,7 @@ from ssdtwin.engine.rows import read_rows
 from ssdtwin.engine.scans import MAX_THREADS, ScanName, ScanPlanner
 from ssdtwin.engine.sql import Select, deep_nesting_refused, read_select
 from ssdtwin.simulator.backends import SCHEDULERS, BackendOptions, open_backend
+from ssdtwin.simulator.perfetto import PerfettoExport, Window
 from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.workloads.indexing import QueryIndexes
 from ssdtwin.workloads.query_notices import query_notices
@@ -33,7 +36,6 @@ from ssdtwin.workloads.query_options import (
     controls_of,
     limit_of,
     parascan_striping,
-    refuse_unused,
     spill_folder,
     spilling_of,
     with_io_unit_of_a_chunk,
@@ -59,7 +61,10 @@ def _order_of(select: Select, planning: Planning, scratch: Scratch, controls: Co
     with deep_nesting_refused():
         native = NativePlan(plan(select, planning), scratch.locate)
     division = scratch.divide_memory(native, controls)
-    return Order(native, division, row_limit=select.limit, has_estimates=has_estimates(select))
+    records = new_activity_records(len(native.operators))
+    return Order(
+        native, division, row_limit=select.limit, has_estimates=has_estimates(select), activity_records=records
+    )
 
 
 def _deliver(tables: Iterator[pa.Table], keep_rows: int | None, path: PathLike | None) -> pa.Table:
@@ -70,17 +75,18 @@ def _deliver(tables: Iterator[pa.Table], keep_rows: int | None, path: PathLike |
         writer = None
         for table in tables:
             if path is not None:
+                named = table.rename_columns([spreadsheet_text(name) for name in table.column_names])
                 writer = writer or stack.enter_context(
-                    pyarrow.csv.CSVWriter(stack.enter_context(atomic_output(path)), table.schema)
+                    pyarrow.csv.CSVWriter(stack.enter_context(atomic_output(path)), named.schema)
                 )
-                writer.write_table(table)
+                writer.write_table(named)
             if room != 0 or not kept:
                 kept.append(table.slice(0, room))
                 room = None if room is None else room - kept[-1].num_rows
     return pa.concat_tables(kept)
 
 
-def _single_query(sql: str, outcome: Outcome, table: pa.Table) -> SingleQuery:
+def _single_query(sql: str, order: Order, outcome: Outcome, table: pa.Table) -> SingleQuery:
     summed = ("cpu_s", "io_wait_s", "bytes_read", "bytes_written", "seeks")
     return SingleQuery(
         sql=sql,
@@ -89,6 +95,7 @@ def _single_query(sql: str, outcome: Outcome, table: pa.Table) -> SingleQuery:
         peak_memory_bytes=outcome.peak_memory_bytes,
         operators=outcome.operators,
         table=table,
+        activity=read_activity(order.activity_records, outcome.elapsed_ns),
         **{name: sum(getattr(operator, name) for operator in outcome.operators) for name in summed},
     )
 
@@ -137,6 +144,8 @@ def query(
     allocation: str | None = None,
     operator_memory: Quantity | None = None,
     spill_dir: PathLike | None = None,
+    perfetto: PathLike | None = None,
+    perfetto_window: Window | None = None,
 ) -> QueryResult:
     """Run one SELECT, or several at once.
 
@@ -176,12 +185,15 @@ def query(
     check_same_drive(target, database)
     second_drive = _index_drive(index_device, target)
     inputs = [*catalog.paths_with_its_own(database), host, *(second_drive.files if second_drive else ())]
-    check_run_outputs(target, [rows, record_trace], inputs)
+    check_run_outputs(target, [rows, record_trace, perfetto], inputs)
+    export = PerfettoExport(perfetto, perfetto_window, target)
     drive_depth = (
         BackendOptions.drive_depth if drive_depth is None else check_integer("--drive-depth", drive_depth, 1, 256)
     )
     options = BackendOptions(seed, host, io_engine, record_trace, second_drive, scheduler, drive_depth)
     notices: list[str] = []
+    if rows is not None and any(spreadsheet_text(each.name) != each.name for each in selects[0].outputs):
+        notices.append("--rows has a ' before each column's name that a spreadsheet would run as a formula")
     striping = (
         parascan_striping(target, chunk_size, domains, threads, controls, notices) if scan == "parascan" else None
     )
@@ -222,9 +234,11 @@ def query(
         def run_engine() -> tuple[list[Outcome], dict[str, Any]]:
             with open_backend(target, job, options) as backend:
                 job.begin("Running the queries" if texts[1:] else "Running the query")
+                export.watch(backend.device)
                 outcomes = execute(orders, backend.seam, controls, job)
                 notices.extend(query_notices(orders, outcomes, controls, target, asked))
                 fields = drive_fields(backend, outcomes, notices + indexes.notices)
+                fields["notices"] += export.write(fields["elapsed_s"])
                 return outcomes, fields | {"index_drive": index_drive_result(backend, outcomes)}
 
         outcomes, fields = job.run(run_engine)
@@ -233,5 +247,5 @@ def query(
             for spool, select, order in zip(spools, selects, orders, strict=True)
         ]
     return QueryResult(
-        **fields, **_query_fields(tuple(map(_single_query, texts, outcomes, tables))), scheduler=scheduler
+        **fields, **_query_fields(tuple(map(_single_query, texts, orders, outcomes, tables))), scheduler=scheduler
     )

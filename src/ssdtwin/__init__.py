@@ -3,16 +3,26 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ssdtwin.common.display import Displayed as _Displayed
+
 if TYPE_CHECKING:
     from ssdtwin.common.errors import InputError, SsdtwinError
     from ssdtwin.device_models.profiles import Profile, devices, load_profile
     from ssdtwin.device_models.victim_policy import Candidates
     from ssdtwin.engine.operator_results import OperatorResult
     from ssdtwin.engine.partitioning import BufferAllocation, grace_allocation
+    from ssdtwin.reports.notebook import figures
     from ssdtwin.reports.plan_view import explain
     from ssdtwin.reports.report import write_report
+    from ssdtwin.simulator.comparison import Comparison, compare
+    from ssdtwin.simulator.hosts.completions import Completion, Completions
+    from ssdtwin.simulator.hosts.model import SimDriveResult
+    from ssdtwin.simulator.hosts.sim_drive import SimDrive
     from ssdtwin.simulator.results import RunResult
-    from ssdtwin.traces.reader import TraceInfo, trace_info
+    from ssdtwin.traces.convert import ConvertedTrace, convert_trace, read_trace
+    from ssdtwin.traces.describe import trace_info
+    from ssdtwin.traces.describing.results import TraceWorkload
+    from ssdtwin.traces.reader import TraceInfo
     from ssdtwin.validation.comparing.validate import Validation, validate
     from ssdtwin.validation.fitting.calibrate import Calibration, calibrate
     from ssdtwin.validation.host_costs import MeasuredHost, measure_host
@@ -23,11 +33,16 @@ if TYPE_CHECKING:
     from ssdtwin.validation.results.points import Measurements, Point
     from ssdtwin.validation.results.reading import read_results
     from ssdtwin.workloads.demo import DemoResult, demo
+    from ssdtwin.workloads.fio_jobs.fio_output import fio_json
+    from ssdtwin.workloads.fio_jobs.results import JobFileResult
+    from ssdtwin.workloads.fio_jobs.run import run_job_file
     from ssdtwin.workloads.load import LoadedDatabase, load
     from ssdtwin.workloads.partition import PartitionResult, partition
     from ssdtwin.workloads.query import query
     from ssdtwin.workloads.query_results import QueryResult, SingleQuery
-    from ssdtwin.workloads.replay import ReplayResult, replay
+    from ssdtwin.workloads.replaying.replay import replay
+    from ssdtwin.workloads.replaying.results import ReplayResult
+    from ssdtwin.workloads.sweeps.sweep import SweepResult, sweep
     from ssdtwin.workloads.synthetic import SyntheticResult, run
     from ssdtwin.workloads.tables.synthetic import SyntheticTable
     from ssdtwin.workloads.tpch_queries import TPCH_QUERIES
@@ -39,10 +54,18 @@ _MODULES = {
     "device_models.victim_policy": ("Candidates",),
     "engine.operator_results": ("OperatorResult",),
     "engine.partitioning": ("BufferAllocation", "grace_allocation"),
+    "reports.notebook": ("figures",),
     "reports.plan_view": ("explain",),
     "reports.report": ("write_report",),
+    "simulator.hosts.completions": ("Completion", "Completions"),
+    "simulator.hosts.model": ("SimDriveResult",),
+    "simulator.hosts.sim_drive": ("SimDrive",),
+    "simulator.comparison": ("Comparison", "compare"),
     "simulator.results": ("RunResult",),
-    "traces.reader": ("TraceInfo", "trace_info"),
+    "traces.convert": ("ConvertedTrace", "convert_trace", "read_trace"),
+    "traces.describe": ("trace_info",),
+    "traces.describing.results": ("TraceWorkload",),
+    "traces.reader": ("TraceInfo",),
     "validation.comparing.validate": ("Validation", "validate"),
     "validation.fitting.calibrate": ("Calibration", "calibrate"),
     "validation.measuring.measure": ("MeasuredSweep", "measure"),
@@ -53,13 +76,18 @@ _MODULES = {
     "validation.laws": ("busy_dies", "greedy_write_amplification"),
     "validation.published": ("PublishedCheck", "check_published"),
     "workloads.demo": ("DemoResult", "demo"),
+    "workloads.fio_jobs.fio_output": ("fio_json",),
+    "workloads.fio_jobs.results": ("JobFileResult",),
+    "workloads.fio_jobs.run": ("run_job_file",),
     "workloads.load": ("LoadedDatabase", "load"),
     "workloads.partition": ("PartitionResult", "partition"),
     "workloads.query": ("query",),
     "workloads.query_results": ("QueryResult", "SingleQuery"),
     "workloads.tables.synthetic": ("SyntheticTable",),
     "workloads.tpch_queries": ("TPCH_QUERIES",),
-    "workloads.replay": ("ReplayResult", "replay"),
+    "workloads.replaying.replay": ("replay",),
+    "workloads.replaying.results": ("ReplayResult",),
+    "workloads.sweeps.sweep": ("SweepResult", "sweep"),
     "workloads.synthetic": ("SyntheticResult", "run"),
 }
 
@@ -68,8 +96,13 @@ __all__ = [
     "BufferAllocation",
     "Calibration",
     "Candidates",
+    "Comparison",
+    "Completion",
+    "Completions",
+    "ConvertedTrace",
     "DemoResult",
     "InputError",
+    "JobFileResult",
     "LoadedDatabase",
     "MeasuredHost",
     "MeasuredSweep",
@@ -83,18 +116,26 @@ __all__ = [
     "QueryResult",
     "ReplayResult",
     "RunResult",
+    "SimDrive",
+    "SimDriveResult",
     "SingleQuery",
     "SsdtwinError",
+    "SweepResult",
     "SyntheticResult",
     "SyntheticTable",
     "TraceInfo",
+    "TraceWorkload",
     "Validation",
     "busy_dies",
     "calibrate",
     "check_published",
+    "compare",
+    "convert_trace",
     "demo",
     "devices",
     "explain",
+    "figures",
+    "fio_json",
     "grace_allocation",
     "greedy_write_amplification",
     "load",
@@ -105,12 +146,17 @@ __all__ = [
     "probe",
     "query",
     "read_results",
+    "read_trace",
     "replay",
     "run",
+    "run_job_file",
+    "sweep",
     "trace_info",
     "validate",
     "write_report",
 ]
+
+_Displayed.load_presenter = lambda: import_module(f"{__name__}.reports.notebook")
 
 if not TYPE_CHECKING:
 

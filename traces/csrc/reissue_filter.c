@@ -23,6 +23,10 @@ static uint64_t *chain_of(const reissue_filter *filter, const block_request *req
     return &filter->chains[mix_bits(key) % REISSUE_WINDOW];
 }
 
+void reissue_filter_prefetch(const reissue_filter *filter, const block_request *coming) {
+    prefetch(chain_of(filter, coming));
+}
+
 static held_issue *issue_numbered(const reissue_filter *filter, uint64_t number) {
     return &filter->ring[number % REISSUE_WINDOW];
 }
@@ -62,7 +66,8 @@ void reissue_filter_push(reissue_filter *filter, const trace_event *seen) {
             twin->superseded = true;
             *link = twin->older;
         }
-        *issue_numbered(filter, filter->end) = (held_issue){.request = seen->request, .older = *chain};
+        *issue_numbered(filter, filter->end) =
+            (held_issue){.request = seen->request, .older = *chain, .process = seen->process};
         *chain = filter->end++;
     } else if (twin && seen->action == TRACE_REQUEUE) {
         twin->requeued = true;
@@ -75,10 +80,10 @@ void reissue_filter_push(reissue_filter *filter, const trace_event *seen) {
     }
 }
 
-bool reissue_filter_pop(reissue_filter *filter, block_request *request, int64_t *latency_ns) {
+bool reissue_filter_pop(reissue_filter *filter, block_request *request, request_detail *detail) {
     const held_issue *oldest = issue_numbered(filter, filter->first++);
     *request = oldest->request;
-    *latency_ns = oldest->completed ? oldest->latency_ns : -1;
+    *detail = (request_detail){oldest->completed ? oldest->latency_ns : -1, oldest->process};
     filter->issues_without_completion += !oldest->completed && !oldest->superseded && request->op != OP_FLUSH;
     return oldest->completed || !oldest->superseded;
 }

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
+
+import ssdtwin
 
 Device = Annotated[
     str, Option(help="A name from `ssdtwin devices`, a TOML profile, or null.", metavar="D", show_default=False)
@@ -23,6 +25,10 @@ SaveState = Annotated[Path | None, Option(help="Save the drive afterwards, for -
 Seed = Annotated[int, Option(help="Fixes all randomness.", metavar="N")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, Option(help="Write a report that opens offline.", metavar="FILE.html")]
+Perfetto = Annotated[Path | None, Option(help="Write what each die did, for ui.perfetto.dev.", metavar="FILE.json")]
+PerfettoWindow = Annotated[
+    str | None, Option(help="The part of the run for --perfetto, such as 10ms..25ms.", metavar="START..END")
+]
 Requests = Annotated[Path | None, Option(help="Write a CSV line for each request.", metavar="FILE.csv")]
 Database = Annotated[Path, Option(help="The database's folder.", metavar="DIR", show_default=False)]
 DatabaseDevice = Annotated[
@@ -42,25 +48,19 @@ SubBuffer = Annotated[
     str | None, Option(help="N-Hash's unit of writing, at most a quarter of a buffer. Default: 64KiB.", metavar="SIZE")
 ]
 SpillDir = Annotated[Path | None, Option(help="Where spill files go. Default: with the database.", metavar="DIR")]
-Trace = Annotated[
-    list[Path],
-    Argument(
-        help="A trace file, a folder, or the per-CPU files of one capture.", metavar="TRACE...", show_default=False
-    ),
-]
-TimeUnit = Annotated[
-    str | None,
-    Option(
-        help="Of five-column ASCII. Default: ms if the times have decimals, else ns.",
-        metavar="ns|us|ms|s",
-    ),
-]
-SizeUnit = Annotated[
-    str | None, Option(help="Of the size column in five-column ASCII. Default: 512 bytes.", metavar="SIZE")
-]
 
 
 def parse_overrides(overrides: list[str] | None) -> dict[str, Any]:
     from ssdtwin.common.settings import parse_override
 
     return dict(parse_override(text) for text in overrides or [])
+
+
+def load_model(
+    device: str, overrides: list[str] | None, state: str | None, report: Path | None, other_files: list[Path | None]
+) -> "ssdtwin.Profile":
+    from ssdtwin.simulator.targets import check_run_outputs, resolve_model
+
+    profile = resolve_model(device, parse_overrides(overrides), state)
+    check_run_outputs(profile, [report], other_files)
+    return profile

@@ -4,78 +4,36 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
+from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
 from ssdtwin.reports.query_tables import host_summary, load_summary, partition_summary, query_summary
-from ssdtwin.reports.run_tables import drive_figures, format_iops, latency_tables, microseconds, mix
+from ssdtwin.reports.run_tables import format_iops, microseconds
 from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
     from ssdtwin import (
         Calibration,
+        Comparison,
         DemoResult,
         LoadedDatabase,
         MeasuredHost,
         MeasuredSweep,
+        Measurements,
         ProbeResult,
         PublishedCheck,
         QueryResult,
-        ReplayResult,
         RunResult,
-        SyntheticResult,
+        SweepResult,
         TraceInfo,
         Validation,
     )
 
 Result: TypeAlias = (
     "RunResult | TraceInfo | LoadedDatabase | DemoResult | PublishedCheck | MeasuredHost"
+    " | Comparison | SweepResult"
     " | MeasuredSweep | Calibration | Validation | ProbeResult"
 )
-
-
-def _latency_words(result: "RunResult") -> str:
-    return (
-        f"a mean latency of {microseconds(result.latency_us.mean)} and a p99 of {microseconds(result.latency_us.p99)}"
-    )
-
-
-def _replay(result: "ReplayResult") -> Summary:
-    trace = ("Trace", f"{result.trace} ({result.format}, {format_time(result.duration_s)})")
-    return Summary(
-        "Trace replay",
-        f"The drive served {format_count(result.requests, 'request')} with {_latency_words(result)}.",
-        [TextTable("", (), [trace, *drive_figures(result)]), *latency_tables(result)],
-        result.notices,
-    )
-
-
-def _synthetic(result: "SyntheticResult") -> Summary:
-    load = result.load
-    reads = f" ({load.rwmixread:g}% reads)" if 0 < load.rwmixread < 100 else ""
-    described = (
-        f"{load.rw}{reads}, {format_size(load.bs_bytes)}, depth {load.iodepth}, {format_count(load.numjobs, 'job')}"
-    )
-    speed = (
-        "took no time" if result.iops is None else f"reached {format_iops(result.iops)} with {_latency_words(result)}"
-    )
-    return Summary(
-        "Synthetic load",
-        f"The drive {speed}.",
-        [TextTable("", (), [("Load", described), *drive_figures(result)]), *latency_tables(result)],
-        result.notices,
-    )
-
-
-def _trace(info: "TraceInfo") -> Summary:
-    names = [device.name for device in info.devices]
-    figures = [
-        ("Trace", info.trace),
-        ("Format", f"{info.format}, {format_count(info.files, 'file')}"),
-        ("Requests", mix(info)),
-        ("Devices", " ".join(names[:16]) + (f" and {len(names) - 16:,} more" if len(names) > 16 else "")),
-        ("Highest offset", format_size(max(device.end_bytes for device in info.devices))),
-    ]
-    finding = f"The trace has {format_count(info.requests, 'request')} over {format_time(info.duration_s)}."
-    return Summary("Trace", finding, [TextTable("", (), figures)], info.notices)
+Reported: TypeAlias = "Result | Measurements"
 
 
 def drive_label(device: str) -> str:
@@ -108,7 +66,12 @@ def _demo(result: "DemoResult") -> Summary:
             ),
         ],
         result.notices,
+        [(f"The join on {drive_label(device)}", format_time(join.elapsed_s)) for device, join in result.joins.items()],
     )
+
+
+def figure_words(figure: str) -> str:
+    return figure.removesuffix("_iops").replace("_", " ")
 
 
 def _published(result: "PublishedCheck") -> Summary:
@@ -117,8 +80,10 @@ def _published(result: "PublishedCheck") -> Summary:
     rows = []
     for check in result.figures:
         show = format_iops if check.figure.endswith("iops") else format_rate
-        name = check.figure.removesuffix("_iops").replace("_", " ")
-        rows.append((check.device, name, show(check.published), show(check.modelled), f"{check.error:+.1%}"))
+        name = figure_words(check.figure)
+        rows.append(
+            (check.device, name, show(check.published), show(check.modelled), f"{round(check.error, 3) or 0:+.1%}")
+        )
     met = sum(abs(check.error) <= TOLERANCE for check in result.figures)
     return Summary(
         "Published figures",
@@ -130,18 +95,26 @@ def _published(result: "PublishedCheck") -> Summary:
             for each in result.figures
             if each.stated_miss
         ],
+        [
+            (f"Within {TOLERANCE:.0%}", f"{met:,} of {len(rows):,}"),
+            ("Worst error", f"{max((check.error for check in result.figures), key=abs, default=0):+.1%}"),
+        ],
     )
 
 
-def _from_module(name: str) -> Callable[[Any], Summary]:
-    return lambda result: cast(Summary, import_module(f"ssdtwin.reports.{name}").summary(result))
+def _from_module(name: str, function: str = "summary") -> Callable[[Any], Summary]:
+    return lambda result: cast(Summary, getattr(import_module(f"ssdtwin.reports.{name}"), function)(result))
 
 
 # By the name of the class, so that summarising one kind of result does not import the others.
 _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "Calibration": _from_module("calibration_tables"),
+    "Comparison": _from_module("comparison_tables"),
+    "ConvertedTrace": _from_module("trace_conversion"),
     "DemoResult": _demo,
+    "JobFileResult": _from_module("job_file_tables"),
     "MeasuredSweep": _from_module("sweep_tables"),
+    "Measurements": _from_module("sweep_tables", "points_summary"),
     "ProbeResult": _from_module("probe_tables"),
     "Validation": _from_module("validation_tables"),
     "MeasuredHost": host_summary,
@@ -149,13 +122,27 @@ _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "PartitionResult": partition_summary,
     "PublishedCheck": _published,
     "QueryResult": query_summary,
-    "ReplayResult": _replay,
-    "SyntheticResult": _synthetic,
-    "TraceInfo": _trace,
+    "ReplayResult": _from_module("replay_tables"),
+    "SimDriveResult": _from_module("sim_drive_tables"),
+    "RunResult": _from_module("run_tables"),
+    "SyntheticResult": _from_module("load_tables"),
+    "SweepResult": _from_module("study_tables"),
+    "TraceWorkload": _from_module("trace_tables"),
 }
 
 
-def summarise(result: Result, explain: bool = False) -> Summary:
+def kind_of(result: object) -> str:
+    """The name of its class, or of the nearest base that has a summary."""
+    for kind in type(result).__mro__:
+        if kind.__name__ in _SUMMARIES:
+            return kind.__name__
+    raise InputError(
+        f"a {type(result).__name__} has no report; give the result of a function of ssdtwin, and put several runs "
+        "through compare"
+    )
+
+
+def summarise(result: Reported, explain: bool = False) -> Summary:
     """`explain` adds the plan of a query."""
-    summary = _SUMMARIES[type(result).__name__]
+    summary = _SUMMARIES[kind_of(result)]
     return query_summary(cast("QueryResult", result), explain) if summary is query_summary else summary(result)

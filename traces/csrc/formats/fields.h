@@ -15,7 +15,38 @@ static inline bool is_space(char character) {
     return character == ' ' || character == '\t' || character == '\r';
 }
 
+#define EACH_BYTE UINT64_C(0x0101010101010101)
+
+/* Runs of characters are measured a word at a time, since a loop over them would be mispredicted. */
+static inline uint64_t word_at(const char *at) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return le64toh(word);
+}
+
+static inline unsigned bytes_before_a_mark(uint64_t marks) {
+    return marks ? (unsigned)__builtin_ctzll(marks) / 8 : 8;
+}
+
+/* The first space, control character or `separator`, all of which may end a field. */
+static inline const char *find_field_end(const char *at, char separator) {
+    for (;; at += 8) {
+        uint64_t word = word_at(at), unlike = word ^ (uint8_t)separator * EACH_BYTE;
+        uint64_t marks =
+            (((word - '!' * EACH_BYTE) & ~word) | ((unlike - EACH_BYTE) & ~unlike)) & 0x80 * EACH_BYTE;
+        if (marks)
+            return at + bytes_before_a_mark(marks);
+    }
+}
+
+static inline const char *after_blanks(const char *cursor) {
+    while (*cursor == ' ')
+        cursor += cursor[1] == ' ' ? bytes_before_a_mark(word_at(cursor) ^ ' ' * EACH_BYTE) : 1;
+    return cursor;
+}
+
 static inline const char *after_spaces(const char *cursor) {
+    cursor = after_blanks(cursor);
     while (is_space(*cursor))
         cursor++;
     return cursor;
@@ -33,34 +64,47 @@ static inline bool take_character(const char **cursor, char wanted) {
     return true;
 }
 
-/* Times and sectors are long, so their first eight digits are added up in pairs, within one word. */
-static inline bool read_eight_digits(const char *at, uint64_t *value) {
-    const uint64_t each_byte = UINT64_C(0x0101010101010101);
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    word = le64toh(word) ^ '0' * each_byte;
-    if ((word | (word + 6 * each_byte)) & 0xf0 * each_byte)
-        return false;
+/* They are added up in pairs, within one word. */
+static inline unsigned read_up_to_eight_digits(const char *at, uint64_t *value) {
+    uint64_t word = word_at(at) ^ '0' * EACH_BYTE;
+    unsigned count = bytes_before_a_mark((word | (word + 6 * EACH_BYTE)) & 0xf0 * EACH_BYTE);
+    word = count ? word << (64 - 8 * count) : 0;
     word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
     word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
     *value = (uint32_t)(word * 10000 + (word >> 32));
-    return true;
+    return count;
 }
 
-/* A run of digits. Values too large for 64 bits saturate, so that range checks catch them. */
+static inline uint64_t power_of_ten(unsigned up_to_nine) {
+    static const uint32_t POWERS[] = {1,      10,      100,      1000,      10000,
+                                      100000, 1000000, 10000000, 100000000, 1000000000};
+    return POWERS[up_to_nine];
+}
+
+/* Returns the place after the digits at `start`. Values too large for 64 bits saturate, for range checks. */
+static inline const char *read_digits(const char *start, uint64_t *value) {
+    if (!is_digit(start[1])) {
+        *value = (uint64_t)(*start - '0');
+        return start + 1;
+    }
+    unsigned count = read_up_to_eight_digits(start, value);
+    const char *at = start + count;
+    while (count == 8) {
+        uint64_t more = 0;
+        count = read_up_to_eight_digits(at, &more);
+        at += count;
+        if (__builtin_mul_overflow(*value, power_of_ten(count), value) ||
+            __builtin_add_overflow(*value, more, value))
+            *value = UINT64_MAX;
+    }
+    return at;
+}
+
 static inline bool take_digits(const char **cursor, uint64_t *value) {
-    const char *start = after_spaces(*cursor), *at = start;
-    uint64_t sum = 0;
-    if (read_eight_digits(at, &sum))
-        at += 8;
-    for (; is_digit(*at); at++)
-        sum = sum * 10 + (uint64_t)(*at - '0');
-    if (at == start)
+    const char *start = after_spaces(*cursor);
+    if (!is_digit(*start))
         return false;
-    while (UNLIKELY(at - start > 19) && *start == '0')
-        start++;
-    *value = at - start > 19 ? UINT64_MAX : sum;
-    *cursor = at;
+    *cursor = read_digits(start, value);
     return true;
 }
 
@@ -73,54 +117,93 @@ static inline bool take_integer(const char **cursor, uint64_t *value) {
     return true;
 }
 
-/* Python and R print small and large times with an exponent. */
-static inline bool take_scientific_time(const char **cursor, int64_t unit_ns, uint128 *time_ns,
-                                        bool *has_fraction) {
+/* A number such as `12`, `12.5` or `1.2e+3`, times a unit, to the nearest whole. */
+typedef struct {
+    uint128 scaled;
+    bool has_fraction, may_be_rounded;
+} decimal;
+
+/* Python and R print small and large numbers with an exponent. Spreadsheets do too, and drop digits. */
+__attribute__((cold)) static inline bool take_scientific(const char **cursor, uint64_t unit, char point,
+                                                         decimal *number) {
     const char *at = after_spaces(*cursor);
     long double value = 0;
     uint64_t exponent = 0;
     int power = 0;
-    for (bool past_point = false; is_digit(*at) || (*at == '.' && !past_point); at++) {
+    for (bool past_point = false; is_digit(*at) || (!past_point && (*at == '.' || *at == point)); at++) {
         power -= past_point;
-        past_point |= *at == '.';
-        value = *at == '.' ? value : 10 * value + (*at - '0');
+        past_point |= !is_digit(*at);
+        value = is_digit(*at) ? 10 * value + (*at - '0') : value;
     }
-    bool negative = at[1] == '-';
+    bool negative = at[1] == '-', has_decimals = power < 0;
     at += 1 + (negative || at[1] == '+');
-    if (!is_digit(*at) || !take_integer(&at, &exponent) || exponent > 99)
+    if (!is_digit(*at) || !take_digits(&at, &exponent) || exponent > 99)
         return false;
     power += negative ? -(int)exponent : (int)exponent;
-    value *= powl(10, power);
-    *has_fraction = power < 0;
-    *time_ns = (uint128)fminl(value * unit_ns + 0.5L, 0x1p100L);
+    value = power < 0 ? value * unit / powl(10, -power) : value * unit * powl(10, power);
+    *number = (decimal){(uint128)fminl(value + 0.5L, 0x1p100L), power < 0, has_decimals && power > 0};
     *cursor = at;
     return true;
 }
 
-/* A whole field such as `12` or `12.5`, times a unit, to the nearest nanosecond. */
-static inline bool take_time(const char **cursor, int64_t unit_ns, uint128 *time_ns, bool *has_fraction) {
+/* `point` may stand for the decimal point. The unit is at most 2^32. */
+static inline bool take_decimal(const char **cursor, uint64_t unit, char point, decimal *number) {
     const char *at = *cursor;
-    uint64_t whole = 0, fraction = 0, scale = 1;
-    if (!take_digits(&at, &whole))
+    uint64_t whole = 0, billionths = 0;
+    if (!take_digits(&at, &whole) && (*at != '.' || !is_digit(at[1])))
         return false;
-    *has_fraction = *at == '.';
-    for (at += *has_fraction; *has_fraction && is_digit(*at); at++) {
-        if (scale < (uint64_t)NS_PER_S) {
-            fraction = fraction * 10 + (uint64_t)(*at - '0');
-            scale *= 10;
+    *number = (decimal){(uint128)whole * unit, *at == '.' || *at == point, false};
+    if (number->has_fraction) {
+        unsigned places = read_up_to_eight_digits(++at, &billionths);
+        at += places;
+        billionths *= power_of_ten(9 - places);
+        if (is_digit(*at)) {
+            billionths += (uint64_t)(*at++ - '0');
+            billionths += is_digit(*at) && *at >= '5';
         }
+        while (is_digit(*at))
+            at++;
+        number->scaled += (billionths * unit + NS_PER_S / 2) / NS_PER_S;
     }
-    if (!ends_field(*at))
-        return (*at == 'e' || *at == 'E') && take_scientific_time(cursor, unit_ns, time_ns, has_fraction);
-    *time_ns = (uint128)whole * (uint64_t)unit_ns;
-    if (fraction)
-        *time_ns +=
-            scale == (uint64_t)unit_ns ? fraction : (fraction * (uint64_t)unit_ns + scale / 2) / scale;
+    if (UNLIKELY((*at | ' ') == 'e'))
+        return take_scientific(cursor, unit, point, number);
     *cursor = at;
     return true;
+}
+
+static inline bool take_word(const char **cursor, const char **word, size_t *length) {
+    *word = after_spaces(*cursor);
+    const char *at = find_field_end(*word, ' ');
+    while (!ends_field(*at))
+        at++;
+    *length = (size_t)(at - *word);
+    *cursor = at;
+    return *length > 0;
+}
+
+static inline char upper_case(char letter) {
+    return (char)(letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter);
+}
+
+/* In any letter case. `wanted` is in capitals. */
+static inline bool is_word(const char *word, size_t length, const char *wanted) {
+    size_t at = 0;
+    while (at < length && wanted[at] && upper_case(word[at]) == wanted[at])
+        at++;
+    return at == length && !wanted[at];
+}
+
+static inline bool begins_with(const char *text, const char *start) {
+    return !strncmp(text, start, strlen(start));
 }
 
 static inline line_result bad_line(trace_file *file, const char *problem) {
     file->problem = problem;
     return LINE_BAD;
+}
+
+/* A number that ends an unterminated line may have lost digits. */
+static inline void note_open_number(trace_file *file, const char *number_end) {
+    if (UNLIKELY(file->line_is_unterminated && number_end == file->line_end))
+        file->findings.open_ended_line = file->line_number;
 }

@@ -1,0 +1,122 @@
+"""The command that runs another at many points."""
+
+import inspect
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+import ssdtwin
+from ssdtwin.cli import options
+from ssdtwin.cli.console import progress_display, show_and_report
+from ssdtwin.common.errors import InputError, suggest
+
+_MODULES = {
+    "replay": "replay_command",
+    "run": "run_command",
+    "query": "database_commands",
+    "partition": "partition_command",
+}
+_ONLY_SHOWN = {"as_json": "--json", "explain": "--explain", "output_format": "--output-format"}
+
+
+def _options_of(name: str, words: list[str]) -> dict[str, Any]:
+    """What the words give, as that command itself would parse them. Nothing is required, since it may be varied."""
+    parameters = inspect.signature(getattr(import_module(f"ssdtwin.cli.{_MODULES[name]}"), name)).parameters.values()
+    optional = [
+        each.replace(kind=each.KEYWORD_ONLY, default=None if each.default is each.empty else each.default)
+        for each in parameters
+    ]
+    given: dict[str, Any] = {}
+    was_parsed = False
+
+    def capture(**values: Any) -> None:
+        nonlocal was_parsed
+        was_parsed = True
+        given.update({each.name: values[each.name] for each in optional if values[each.name] not in (each.default, [])})
+
+    vars(capture)["__signature__"] = inspect.Signature(optional)
+    capture.__annotations__ = {each.name: each.annotation for each in optional}
+    parser = Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    parser.command()(capture)
+    parser(words, prog_name=f"ssdtwin sweep ... -- {name}", standalone_mode=False)
+    if not was_parsed:
+        raise SystemExit(0)
+    for key in given.keys() & _ONLY_SHOWN.keys():
+        remedy = "put it before the --" if key == "as_json" else "leave it out"
+        raise InputError(f"{_ONLY_SHOWN[key]}: a sweep prints no single point; {remedy}")
+    if "overrides" in given:
+        given["overrides"] = options.parse_overrides(given["overrides"])
+    return given
+
+
+def _varied(pairs: list[str]) -> dict[str, str]:
+    vary: dict[str, str] = {}
+    for pair in pairs:
+        key, equals, values = (part.strip() for part in pair.partition("="))
+        if not equals or not key:
+            raise InputError(f"--vary {pair}: expected KEY=A,B,..., such as geometry.channels=2,4,8")
+        if key in vary:
+            raise InputError(f"--vary {key}: is varied twice; give all its values at once")
+        vary[key] = values
+    return vary
+
+
+def sweep(
+    what: Annotated[
+        list[str],
+        Argument(
+            help="After --, one of replay, run, query and partition with its options. Or else a study file.",
+            metavar="[STUDY.toml | -- COMMAND ...]",
+            show_default=False,
+        ),
+    ],
+    out: Annotated[Path, Option(help="A folder for the results. Its finished points are used again.", metavar="DIR")],
+    vary: Annotated[
+        list[str] | None,
+        Option(
+            help="A profile's key, device, or an option of the command: 2,4,8 or 2..16:2 or 4k..1m:x2. Repeatable.",
+            metavar="KEY=VALUES",
+        ),
+    ] = None,
+    sample: Annotated[int | None, Option(help="Run only so many combinations, at random.", metavar="N")] = None,
+    repeats: Annotated[int | None, Option(help="Seeds for each, to give confidence intervals.", metavar="N")] = None,
+    hold_capacity: Annotated[
+        bool, Option("--hold-capacity", help="Change the number of blocks so that the capacity stays the same.")
+    ] = False,
+    metric: Annotated[
+        str | None,
+        Option(help="What to judge by, such as p99, iops or elapsed. Default: by the command.", metavar="KEY"),
+    ] = None,
+    target: Annotated[
+        list[str] | None, Option(help="List what meets it, such as 'p99<500us'. Repeatable.", metavar="CONDITION")
+    ] = None,
+    workers: Annotated[int | None, Option(help="Processes on this machine. Default: one a core.", metavar="N")] = None,
+    scheduler: Annotated[str | None, Option(help="Run on a Dask scheduler's workers.", metavar="ADDRESS")] = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+) -> None:
+    """Run a replay, a load, a query or a partitioning at many settings, and find what matters."""
+    is_study = what[0] not in _MODULES
+    if is_study and (what[1:] or not (what[0].endswith(".toml") or Path(what[0]).is_file())):
+        raise InputError(f"expected one study file, or -- and a command; {suggest(what[0], _MODULES)}")
+    given = None if is_study else _options_of(what[0], what[1:])
+    with progress_display() as progress:
+        result = ssdtwin.sweep(
+            None if is_study else what[0],
+            given,
+            study=what[0] if is_study else None,
+            out=out,
+            vary=_varied(vary or []),
+            sample=sample,
+            repeats=repeats,
+            hold_capacity=hold_capacity,
+            metric=metric,
+            targets=target or (),
+            workers=workers,
+            scheduler=scheduler,
+            keep=[report] if report else [],
+            progress=progress,
+        )
+    show_and_report(result, as_json, report)

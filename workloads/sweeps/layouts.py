@@ -1,0 +1,38 @@
+"""Copying a database's tables into another layout, page size or compression."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ssdtwin.common.native import Progress
+from ssdtwin.engine.catalog import Table, read_catalog
+from ssdtwin.engine.storage.loader import Storage, TableSource, changing
+from ssdtwin.workloads.indexing import column_values, stored_rows
+from ssdtwin.workloads.load import storage_of
+
+
+def storage_for(table: Table, changes: Mapping[str, Any]) -> Storage:
+    """What is not changed stays as the table has it."""
+    is_compressed = any(column.encoding != "plain" for column in table.columns)
+    wanted = {"layout": table.layout, "page_size": table.page_bytes, "compress": is_compressed, **changes}
+    return storage_of(wanted["layout"], wanted["page_size"], table.header_bytes, wanted["compress"], None)
+
+
+def _batches(database: Path, table: Table, progress: Progress | None, stage: str) -> Iterator[pa.RecordBatch]:
+    for part in stored_rows(database, table, table.columns, stage, progress):
+        yield from part.to_batches()
+
+
+def copy_database(database: Path, copy: Path, changes: Mapping[str, Any], progress: Progress | None) -> None:
+    """With the same columns, rows and indexes."""
+    with changing(copy) as change:
+        for table in read_catalog(database).tables.values():
+            columns = [each.plain(each.name, nullable=each.nullable) for each in table.columns]
+            source = TableSource(table.name, columns, partial(_batches, database, table, progress))
+            stored = change.add_table(source, storage_for(table, changes))
+            for index in table.indexes:
+                column = next(each for each in stored.columns if each.name == index.column)
+                change.add_index(table.name, column, column_values(copy, stored, column, progress), None)

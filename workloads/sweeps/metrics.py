@@ -1,0 +1,99 @@
+"""The figures of a result by which points are judged, and the targets that users set for them."""
+
+import operator
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, is_dataclass
+from fnmatch import fnmatchcase
+from types import UnionType
+from typing import Any, Literal, get_args, get_origin
+
+from ssdtwin.common.errors import InputError, suggest
+from ssdtwin.common.units import NS_PER_S, parse_option, parse_rate, parse_size, parse_time_ns
+
+Unit = Literal["us", "s", "bytes", "bytes_per_s", "number"]
+
+STREAMS = ("tenants", "jobs")
+
+_SHORT_NAMES = {name: f"latency_us.{name}" for name in ("mean", "p50", "p99", "p999", "max")} | {
+    "latency": "latency_us.mean",
+    "elapsed": "elapsed_s",
+    "throughput": "bytes_per_s",
+    "energy": "energy_j",
+    "capacity": "capacity_bytes",
+}
+_COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+_TARGET = re.compile(r"\s*([\w.]+)\s*(<=|>=|<|>)\s*(.+?)\s*")
+_THOUSANDS = {"": 1, "k": 10**3, "m": 10**6}
+
+
+def metric_name(text: str) -> str:
+    return _SHORT_NAMES.get(text, text)
+
+
+def _figures_of(kind: Any, name: str) -> Iterator[str]:
+    """The dotted names of the numbers in a value of this type. A star stands for a key or a place."""
+    if is_dataclass(kind):
+        for each in fields(kind):
+            yield from _figures_of(each.type, f"{name}.{each.name}") if each.repr else ()
+    elif get_origin(kind) is dict:
+        yield from _figures_of(get_args(kind)[1], f"{name}.*")
+    elif get_origin(kind) is tuple and name.endswith(STREAMS):
+        yield from _figures_of(get_args(kind)[0], f"{name}.*")
+    elif get_origin(kind) is UnionType:
+        yield from (figure for each in get_args(kind) for figure in _figures_of(each, name))
+    elif kind in (int, float):
+        yield name.removeprefix(".")
+
+
+def check_metric(option: str, name: str, result_type: Any) -> None:
+    known = ["price", *_figures_of(result_type, "")]
+    if not any(fnmatchcase(name, each) for each in known):
+        remedy = suggest(name, [*_SHORT_NAMES, *known])
+        remedy = remedy if remedy.startswith("did") else "name one such as p99, mean, iops, throughput or elapsed"
+        raise InputError(f"{option}: the results have no figure called {name}; {remedy}")
+
+
+def unit_of(metric: str) -> Unit:
+    words = re.split(r"[._]", metric)
+    if metric.endswith("bytes_per_s"):
+        return "bytes_per_s"
+    return "us" if "us" in words else "s" if words[-1] == "s" else "bytes" if "bytes" in words else "number"
+
+
+def more_is_better(metric: str) -> bool:
+    return metric.endswith(("iops", "bytes_per_s")) or metric.startswith(("lifetime.", "capacity"))
+
+
+@dataclass(frozen=True)
+class Target:
+    """`limit` is in the metric's own unit."""
+
+    text: str
+    metric: str
+    comparison: str
+    limit: float
+
+    def is_met_by(self, value: float, margin: float) -> bool:
+        """Over the whole of a confidence interval."""
+        return all(_COMPARISONS[self.comparison](each, self.limit) for each in (value - margin, value + margin))
+
+
+def _limit(option: str, metric: str, text: str) -> float:
+    unit = unit_of(metric)
+    if unit in ("us", "s"):
+        return parse_option(option, parse_time_ns, text) / (1000 if unit == "us" else NS_PER_S)
+    if unit != "number":
+        return parse_option(option, parse_size if unit == "bytes" else parse_rate, text)
+    match = re.fullmatch(r"(\d{1,20}(?:\.\d{1,20})?(?:e-?\d{1,2})?)([km]?)", text.lower(), re.ASCII)
+    if not match:
+        raise InputError(f"{option}: {text!r} is not a number; write it like 2.5, 100000 or 100k")
+    return float(match[1]) * _THOUSANDS[match[2]]
+
+
+def parse_target(text: str) -> Target:
+    match = _TARGET.fullmatch(text)
+    if not match:
+        raise InputError(f"--target {text}: write it like 'p99<500us' or 'iops>=100k', in quotes for the shell")
+    metric = metric_name(match[1])
+    return Target(text.strip(), metric, match[2], _limit(f"--target {text}", metric, match[3]))

@@ -1,0 +1,93 @@
+"""From a study to its points, each checked as far as it can be without running."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.native import Progress, rehearse
+from ssdtwin.simulator.targets import PhysicalDrive
+from ssdtwin.workloads.sweeps.commands import STORAGE_OPTIONS
+from ssdtwin.workloads.sweeps.drives import Drives, price_of
+from ssdtwin.workloads.sweeps.fingerprints import build_version, digest_of
+from ssdtwin.workloads.sweeps.inputs import Inputs
+from ssdtwin.workloads.sweeps.study import Study, located
+from ssdtwin.workloads.sweeps.tasks import Task
+from ssdtwin.workloads.sweeps.values import text_of
+
+
+@dataclass(frozen=True)
+class Case:
+    """One combination of the varied values, with a task for each seed, or else why it cannot run."""
+
+    places: tuple[int, ...]
+    values: dict[str, Any]
+    tasks: tuple[Task, ...] = ()
+    refusal: str | None = None
+    price: float | None = None
+    capacity_bytes: int | None = None
+    overrides: dict[str, str] = field(default_factory=dict)
+
+
+def described(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={text_of(value)}" for key, value in values.items())
+
+
+def _case(study: Study, places: tuple[int, ...], drives: Drives, inputs: Inputs) -> Case:
+    chosen = [(axis, axis.values[place]) for axis, place in zip(study.axes, places, strict=True)]
+    values = {axis.key: value for axis, value in chosen}
+    options, keys, variables = (
+        {axis.name: value for axis, value in chosen if axis.kind == kind} for kind in ("option", "profile", "variable")
+    )
+    options = study.options | options
+    if variables:
+        options["variables"] = options.get("variables", {}) | {name: text_of(each) for name, each in variables.items()}
+    options.pop("overrides", None)
+    try:
+        drive = drives.find(options["device"], located("state", options.pop("state", None), Path.cwd()), keys)
+        is_physical = isinstance(drive, PhysicalDrive)
+        if is_physical and not options.keys().isdisjoint(STORAGE_OPTIONS):
+            inputs.check_copies_stay_on_drive(Path(options["db"]))
+        arguments, content = inputs.ready(options | {"device": drive})
+        if "sql" in arguments:
+            arguments["keep_rows"] = 0
+        rehearse(study.command.function, arguments)
+    except InputError as error:
+        return Case(places, values, refusal=str(error))
+    tasks = tuple(
+        Task(
+            digest_of([study.command.function_name, content, seed, build_version()]),
+            study.command,
+            arguments | {"seed": seed},
+            is_physical,
+        )
+        for seed in study.seeds
+    )
+    if isinstance(drive, PhysicalDrive):
+        return Case(places, values, tasks)
+    return Case(places, values, tasks, None, price_of(drive), drive.capacity_bytes, drive.overrides)
+
+
+def _refuse_mistakes(study: Study, cases: Sequence[Case]) -> None:
+    """A value that can run with no others is a mistake. One combination that cannot is only a failed point."""
+    if len({case.refusal for case in cases}) == 1 and cases[0].refusal:
+        raise InputError(cases[0].refusal)
+    working = {(number, place) for case in cases if not case.refusal for number, place in enumerate(case.places)}
+    for case in cases:
+        for number, (axis, place) in enumerate(zip(study.axes, case.places, strict=True)):
+            # A sample tries too few combinations of a value to judge it, unless it is refused by name.
+            is_judged = study.sample is None or axis.name.replace("_", "-") in (case.refusal or "").replace("_", "-")
+            if case.refusal and (not working or ((number, place) not in working and is_judged and not axis.is_all)):
+                raise InputError(f"nothing was run, because {described(case.values)} is refused: {case.refusal}")
+
+
+def make_cases(study: Study, drives: Drives, inputs: Inputs, progress: Progress | None) -> list[Case]:
+    combinations = list(study.combinations())
+    cases = []
+    for done, places in enumerate(combinations):
+        if progress:
+            progress("Checking the points", done / len(combinations))
+        cases.append(_case(study, places, drives, inputs))
+    _refuse_mistakes(study, cases)
+    return cases

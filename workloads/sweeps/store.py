@@ -1,0 +1,101 @@
+"""A sweep's folder: the finished points, and the tables that are made from them."""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import tomli_w
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.output import atomic_output, sole_writer
+from ssdtwin.common.settings import check_format
+from ssdtwin.common.text import spreadsheet_text
+from ssdtwin.workloads.sweeps.inputs import SCRATCH_PREFIX
+
+SWEEP_FORMAT = 1
+RECORD_NAME = "repeat.toml"
+OUTPUT_NAMES = ("results.csv", "results.parquet", "summary.csv", RECORD_NAME)
+
+_MARK_NAME = "ssdtwin-sweep.json"
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._points = folder / "points"
+
+    def find(self, key: str) -> dict[str, Any] | None:
+        """None also if its file is damaged, so that the point is run again."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            kept = json.loads((self._points / f"{key}.json").read_bytes())
+            if kept["format"] == SWEEP_FORMAT and kept["point"] == key:
+                return dict(kept["result"])
+        return None
+
+    def keep(self, key: str, result: Mapping[str, Any]) -> None:
+        with atomic_output(self._points / f"{key}.json") as file:
+            file.write(json.dumps({"format": SWEEP_FORMAT, "point": key, "result": result}).encode())
+
+    def _write_csv(self, name: str, frame: pd.DataFrame) -> None:
+        texts = {
+            str(key): column.map(spreadsheet_text, na_action="ignore")
+            for key, column in frame.items()
+            if column.dtype == "string"
+        }
+        shown = frame.assign(**texts).rename(columns=spreadsheet_text)
+        with atomic_output(self.folder / name) as file:
+            file.write(shown.to_csv(index=False, lineterminator="\n").encode(errors="replace"))
+
+    def write(self, results: pd.DataFrame, summary: pd.DataFrame, record: Mapping[str, Any]) -> None:
+        study = tomli_w.dumps(record).encode(errors="replace")
+        self._write_csv("results.csv", results)
+        self._write_csv("summary.csv", summary)
+        table = pa.Table.from_pandas(results, preserve_index=False)
+        own = {"ssdtwin.sweep.format": str(SWEEP_FORMAT), "ssdtwin.sweep.study": study}
+        with atomic_output(self.folder / "results.parquet") as file:
+            pq.write_table(table.replace_schema_metadata(table.schema.metadata | own), file)
+        with atomic_output(self.folder / RECORD_NAME) as file:
+            file.write(study)
+
+
+def _claim(folder: Path) -> None:
+    mark = folder / _MARK_NAME
+    if mark.exists():
+        with suppress(json.JSONDecodeError, AttributeError):
+            check_format(json.loads(mark.read_text(errors="replace")), SWEEP_FORMAT, str(folder))
+        # A sweep that was killed leaves these.
+        for scratch in folder.glob(f"{SCRATCH_PREFIX}*"):
+            shutil.rmtree(scratch, ignore_errors=True)
+    else:
+        patterns = (*OUTPUT_NAMES, "points", f"{SCRATCH_PREFIX}*")
+        if taken := next((path for pattern in patterns for path in folder.glob(pattern)), None):
+            raise InputError(f"--out: {taken} is not from a sweep, and would be replaced; choose another folder")
+        mark.write_text(json.dumps({"format": SWEEP_FORMAT}))
+    (folder / "points").mkdir(exist_ok=True)
+
+
+@contextmanager
+def open_store(folder: Path) -> Iterator[Store]:
+    """A sweep that is refused leaves no folder behind."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out: {folder} is a file; name a folder")
+    is_new, is_unmarked = not folder.exists(), not (folder / _MARK_NAME).exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    with sole_writer(folder, f"--out: another sweep is running in {folder}; wait for it, or choose another folder"):
+        _claim(folder)
+        try:
+            yield Store(folder)
+        except InputError:
+            with suppress(OSError):
+                if is_unmarked:
+                    (folder / "points").rmdir()
+                    (folder / _MARK_NAME).unlink()
+                if is_new:
+                    folder.rmdir()
+            raise

@@ -1,0 +1,125 @@
+"""Results as tidy frames: a row for each point, and a row for each case with the means over its seeds."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ssdtwin.workloads.sweeps.fingerprints import build_version
+from ssdtwin.workloads.sweeps.metrics import STREAMS
+from ssdtwin.workloads.sweeps.points import Case
+from ssdtwin.workloads.sweeps.study import Study
+from ssdtwin.workloads.sweeps.tasks import Outcome
+from ssdtwin.workloads.sweeps.values import text_of
+
+CONFIDENCE = 0.95
+_MOST_STREAMS = 16
+_KEY_FIGURES = (
+    "elapsed_s",
+    "iops",
+    "bytes_per_s",
+    "latency_us.mean",
+    "latency_us.p99",
+    "latency_us.p999",
+    "write_amplification",
+    "energy_j",
+    "cpu_s",
+    "peak_memory_bytes",
+)
+
+
+def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested keys are joined with dots. Lists stay in the point's own file, apart from notices and a few streams."""
+    for key, value in values.items():
+        if key in STREAMS and 1 < len(value) <= _MOST_STREAMS:
+            value = {str(number): each for number, each in enumerate(value)}
+        if key == "notices":
+            yield prefix + key, "; ".join(value)
+        elif isinstance(value, Mapping) and key != "overrides":
+            yield from flattened(value, f"{prefix}{key}.")
+        elif not isinstance(value, Mapping | list | tuple):
+            yield prefix + key, value
+
+
+def _varied_cells(study: Study, case: Case) -> dict[str, Any]:
+    return {axis.key: axis.cells[place] for axis, place in zip(study.axes, case.places, strict=True)}
+
+
+def _frame(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """Whole numbers stay whole beside the blanks of failed points."""
+    columns = {}
+    for name in dict.fromkeys(key for row in rows for key in row):
+        cells = [row.get(name) for row in rows]
+        kinds = {type(each) for each in cells if each is not None}
+        if kinds == {int}:
+            columns[name] = pd.Series(cells, dtype="Int64" if None in cells else "int64")
+        elif kinds <= {int, float}:
+            columns[name] = pd.Series(cells, dtype=float)
+        elif kinds == {bool}:
+            columns[name] = pd.Series(cells, dtype="boolean" if None in cells else bool)
+        else:
+            texts = (each if each is None else text_of(each).encode(errors="replace").decode() for each in cells)
+            columns[name] = pd.Series(list(texts), dtype="string")
+    return pd.DataFrame(columns)
+
+
+def result_frame(study: Study, cases: Sequence[Case], outcomes: Mapping[str, Outcome]) -> pd.DataFrame:
+    rows = []
+    for case in cases:
+        varied = _varied_cells(study, case)
+        for number, seed in enumerate(study.seeds):
+            key = case.tasks[number].key if case.tasks else None
+            outcome = outcomes[key] if key else Outcome(error=case.refusal)
+            own = varied | {"seed": seed, "status": "failed" if outcome.error else "ok", "error": outcome.error or ""}
+            tail = {
+                "price": case.price,
+                "overrides": json.dumps(case.overrides),
+                "point": key,
+                "version": build_version(),
+            }
+            rows.append(own | dict(flattened(outcome.result or {})) | tail | own)
+    frame = _frame(rows)
+    # A key that is a section in some results is blank in those that lack it.
+    sections = {name.rpartition(".")[0] for name in frame.columns} - {axis.key for axis in study.axes}
+    last = ["notices", "overrides", "point", "version"]
+    first = [name for name in frame.columns if name not in last and not (name in sections and frame[name].isna().all())]
+    return frame[first + [name for name in last if name in frame]]
+
+
+def figures_in(results: pd.DataFrame) -> list[str]:
+    return [str(name) for name in results.select_dtypes("number") if results[name].notna().any()]
+
+
+def _half_widths(by_case: Any) -> Any:
+    from scipy.special import stdtrit
+
+    counts = by_case.count()
+    return stdtrit(counts - 1, (1 + CONFIDENCE) / 2) * by_case.std() / counts**0.5
+
+
+def summary_frame(study: Study, cases: Sequence[Case], results: pd.DataFrame, asked: Sequence[str]) -> pd.DataFrame:
+    """With repeats, `NAME_ci95` is half the width of Student's interval for the mean of NAME."""
+    keys = [axis.key for axis in study.axes]
+    parts = [name for name in results.columns if name.startswith("latency_parts_us.")]
+    names = [
+        name for name in dict.fromkeys([*asked, *_KEY_FIGURES]) if name in figures_in(results) and name not in keys
+    ]
+    groups = results.index // len(study.seeds)
+    by_case = results[[*names, *(name for name in parts if name not in names)]].astype(float).groupby(groups)
+    means = by_case.mean()
+    columns: dict[str, Any] = {"runs": (results.status == "ok").groupby(groups).sum()}
+    for name in names:
+        columns[name] = means[name]
+        if len(study.seeds) > 1:
+            columns[f"{name}_ci95"] = _half_widths(by_case[name])
+    if "bottleneck.name" in results:
+        commonest = results["bottleneck.name"].dropna().groupby(groups[results["bottleneck.name"].notna()])
+        columns["bottleneck"] = commonest.agg(lambda names: names.mode().iloc[0])
+    own = _frame(
+        [_varied_cells(study, case) | {"price": case.price, "capacity_bytes": case.capacity_bytes} for case in cases]
+    )
+    columns |= {name: own[name] for name in ("price", "capacity_bytes") if name not in keys}
+    return pd.concat(
+        [own[keys], pd.DataFrame(columns | {name: means[name] for name in parts}, index=own.index)], axis=1
+    )
