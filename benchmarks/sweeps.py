@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import mean
 
 import numpy as np
 from processes import run_process
@@ -27,10 +28,10 @@ def _write_trace(path: Path) -> None:
     )
 
 
-def _sweep_s(folder: Path, workers: int) -> float:
+def _sweep_s(folder: Path, workers: int, turn: int) -> float:
     """The trace comes through a pipe, which cannot be read twice."""
     program = str(Path(sys.executable).with_name("ssdtwin"))
-    sweep = [program, "sweep", *(f"--vary={each}" for each in VARY), f"--workers={workers}", f"--out={workers}"]
+    sweep = [program, "sweep", *(f"--vary={each}" for each in VARY), f"--workers={workers}", f"--out={workers}-{turn}"]
     replay = ["--", "replay", "-", "--device=generic-nvme-tlc"]
     usage, output = run_process(["sh", "-c", 'cat trace | "$@"', "sh", *sweep, *replay], folder)
     assert f"{POINTS} run, 0 reused, 0 failed" in output
@@ -39,7 +40,11 @@ def _sweep_s(folder: Path, workers: int) -> float:
 
 def replays(folder: Path) -> Iterator[Ratio]:
     _write_trace(folder / "trace")
-    two_s, one_s = _sweep_s(folder, 2), _sweep_s(folder, 1)
+    times_s: dict[int, list[float]] = {1: [], 2: []}
+    for turn, workers in enumerate((2, 1, 2, 1, 2)):
+        times_s[workers].append(_sweep_s(folder, workers, turn))
+        print(f"{workers}: {times_s[workers][-1]:.1f} s", flush=True)
+    one_s, two_s = mean(times_s[1]), mean(times_s[2])
     yield Ratio(f"{POINTS} points on two workers, and the target", two_s, TARGET_S, "s", most=1)
     yield Ratio("One worker and two", one_s, two_s, "s", least=1.8)
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow.csv
-from processes import run_process, run_ssdtwin
+from processes import Usage, run_process, run_ssdtwin
 from ratios import Ratio, chosen_parts, report, timed_ms
 
 import ssdtwin
@@ -169,14 +169,25 @@ def scale(folder: Path) -> Iterator[Ratio]:
     for millions in (10, 100):
         _write_binary(folder / str(millions), millions * 10**6, [_ISSUE])
     drive = ["--device", DEVICE, "--state=steady", *(f"--set={key}={value}" for key, value in SMALLER.items())]
-    before, large, after = (run_ssdtwin(["replay", name, *drive], folder)[0] for name in ("10", "100", "10"))
-    small_ms = 500 * (before.cpu_s + after.cpu_s)
-    yield Ratio("100 and 10 million requests", 1000 * large.cpu_s, small_ms, "ms of CPU", most=11)
-    yield Ratio("Their memory", large.peak_mib, before.peak_mib, "MiB", most=1.05)
+
+    def replayed(name: str) -> Usage:
+        return run_ssdtwin(["replay", name, *drive], folder)[0]
+
+    # Side by side, since the machine's speed drifts within the minute that the long one takes.
+    with ThreadPoolExecutor() as pool:
+        long = pool.submit(replayed, "100")
+        short = [replayed("10") for _ in range(10)]
+    mean_ms = 1000 * sum(each.cpu_s for each in short) / len(short)
+    yield Ratio("100 and 10 million requests", 1000 * long.result().cpu_s, mean_ms, "ms of CPU", most=11)
+    yield Ratio("Their memory", long.result().peak_mib, short[0].peak_mib, "MiB", most=1.05)
+
+
+def percentiles(folder: Path) -> Iterator[Ratio]:
+    _write_binary(folder / "100", 10**8, [_ISSUE])
     yield from _percentiles(folder / "100")
 
 
 if __name__ == "__main__":
-    PARTS = {"binary": binary, "text": text, "scale": scale}
+    PARTS = {"binary": binary, "text": text, "scale": scale, "percentiles": percentiles}
     with chosen_parts(__doc__, PARTS) as (chosen, scratch):
         sys.exit(report(ratio for part in chosen for ratio in PARTS[part](scratch)))

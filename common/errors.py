@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_MOST_CHOICES = 40
+
 
 class SsdtwinError(Exception):
     """A failure that is not a bug, such as a full disk."""
@@ -16,7 +18,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for a name that is not known: the nearest choice, or all of them."""
     known = list(choices)
     nearest = difflib.get_close_matches(word, known, n=1)
-    return f"did you mean {nearest[0]}?" if nearest else f"the choices are {', '.join(known)}"
+    listed = ", ".join(known[:_MOST_CHOICES]) + ", ..." * bool(known[_MOST_CHOICES:])
+    return f"did you mean {nearest[0]}?" if nearest else f"the choices are {listed}"
 
 
 def check_choice(option: str, value: str, choices: Iterable[str]) -> str:

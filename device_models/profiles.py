@@ -205,6 +205,8 @@ def load_profile(
     if saved and "state" in changes:
         raise InputError("--set state: the drive continues from the saved one; leave it out")
     word = None if state is None or saved else check_choice("--state", str(state), get_args(State))
+    if word and changes.get("state", word) != word:
+        raise InputError(f"--set state={changes['state']} and --state {word} disagree; give one")
     profile = _load(name, _find(name, Path(), "--device"), changes, word, ())
     if saved:
         saved.check_fits(name, [drive.native_values() for drive in profile.solid_drives])

@@ -110,3 +110,10 @@ def find_bottleneck(resources: Sequence[Resource], elapsed_ns: int, parts_us: Ma
     if largest == "queue":
         return Bottleneck("load", f"the load saturates nothing for long, but {share}, as in bursts")
     return Bottleneck("load", f"the load saturates nothing, and {share}")
+
+
+def with_engine_cpu(found: Bottleneck | None, cpu_s: float, io_wait_s: float) -> Bottleneck | None:
+    """A query that saturates nothing in the drive may be held up by its own work."""
+    if found and found.name == "load" and cpu_s >= _SATURATED * (cpu_s + io_wait_s) > 0:
+        return Bottleneck("host-cpu", f"the engine computes for {cpu_s / (cpu_s + io_wait_s):.0%} of its workers' time")
+    return found

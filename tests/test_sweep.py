@@ -52,7 +52,7 @@ def test_points_equal_single_runs_and_only_new_ones_run(saved, tmp_path, small):
     arguments = [PROGRAM, "sweep", "--vary", "geometry.channels=1,2", "--vary", "end=20ms,1s", "--repeats", "2"]
     first = json.loads(subprocess.run([*arguments, *replay], capture_output=True, check=True).stdout)
     rows = pd.read_csv(out / "results.csv", converters={"latency_us.p99": float, "elapsed_s": float})
-    assert (first["points"], first["reused"], len(rows), first["metric"]) == (8, 0, 8, "elapsed_s")
+    assert (first["points"], first["reused"], len(rows), first["metric"]) == (8, 0, 8, "bytes_per_s")
     for row in rows.to_dict("records"):
         overrides = {"timing.variation": 0.2, "geometry.channels": row["geometry.channels"]}
         alone = ssdtwin.replay(
@@ -89,6 +89,37 @@ def test_tenants_frames_and_a_changed_profile(tmp_path, small, saved):
     profile.write_text("price = 5\n" + profile.read_text())
     again = ssdtwin.sweep("replay", **arguments)
     assert (again.reused, again.frame.price.tolist()) == (0, [5, 5])
+
+
+def test_a_lone_frame_and_another_spelling_of_a_path(tmp_path, small, saved, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame({"time_us": range(9), "op": "read", "offset": 0, "size": 8192})
+    arguments = {"vary": {"speed": [2]}, "out": "o"}
+    assert ssdtwin.sweep("replay", {"trace": frame, "device": small}, **arguments).frame.requests.tolist() == [9]
+    saved(small.read_text(), "mine.toml")
+    ssdtwin.sweep("replay", {"trace": saved(frame.to_csv()).name, "device": "./mine.toml"}, **arguments)
+    assert ssdtwin.sweep(study="o/repeat.toml", out="o").reused == 1
+    saved(frame[:5].to_csv())
+    assert "recorded with inputs that have changed" in ssdtwin.sweep(study="o/repeat.toml", out="o").notices[0]
+
+
+def test_a_state_means_what_it_does_alone(tmp_path, small, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ssdtwin.run(small, number_ios=1, save_state="steady")
+    options = {"device": small, "number_ios": 5, "state": "fresh"}
+    assert ssdtwin.sweep("run", options, vary={"set.state": "steady"}, out="o").frame.state.tolist() == ["steady"]
+    with pytest.raises(ssdtwin.InputError, match="disagree"):
+        ssdtwin.run(**options, overrides={"state": "steady"})
+
+
+def test_a_policy_is_always_run_again_and_each_physical_database_is_measured(tmp_path, small, saved):
+    policy = f"{saved('def pick(blocks): return 0', 'policy.py')}:pick"
+    arguments = {"options": {"device": small, "number_ios": 5}, "vary": {"ftl.gc": [policy, "fifo"]}, "workers": 1}
+    assert [ssdtwin.sweep("run", out=tmp_path / "o", **arguments).reused for _ in range(2)] == [0, 1]
+    for name in "ab":
+        ssdtwin.load(tmp_path / name, tables={"t": pd.DataFrame({"x": [1]})})
+    options, vary = {"sql": "SELECT x FROM t", "device": "physical"}, {"db": [tmp_path / "a", tmp_path / "b"]}
+    assert ssdtwin.sweep("query", options, vary=vary, out=tmp_path / "o").frame.point.nunique() == 2
 
 
 def test_capacity_is_held(tmp_path, small):
@@ -152,6 +183,7 @@ def test_partition_and_job_variables(tmp_path, tpch, small, saved):
         ({"sample": 3}, "from 1 to 2"),
         ({"metric": "iopss"}, "did you mean iops"),
         ({"targets": "p99<500"}, "write it with a unit"),
+        ({"targets": "price<500"}, "none of the drives has one"),
         ({"hold_capacity": True}, "only when a key of the profile is varied"),
     ],
 )

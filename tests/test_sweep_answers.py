@@ -49,6 +49,28 @@ def test_a_sample_ranks_the_keys_and_can_grow(drive, tmp_path):
     assert [each.typical_ratio for each in more.sensitivity] == pytest.approx([8, 2, 1])
 
 
+def test_a_sample_does_not_understate_a_key_with_many_values(drive, tmp_path):
+    vary = {"timing.read": "25us..1600us:x2", "timing.erase": "1ms..9ms:1ms", "iodepth": "1..8:x2"}
+    options = {"device": drive(), "rw": "read", "number_ios": 80}
+    ranked = ssdtwin.sweep("run", options, vary=vary, sample=24, out=tmp_path / "o").sensitivity
+    assert [each.typical_ratio for each in ranked] == pytest.approx([64, 8, 1])
+    assert ranked[0].ratio_interval == pytest.approx((64, 64))
+
+
+def test_unlike_work_is_not_ranked_by_its_cost(drive, tmp_path, tpch):
+    options = {"device": drive(), "rw": "read", "runtime": "5ms", "overrides": {"power.read_joules": 1e-6}}
+    result = ssdtwin.sweep("run", options, vary={"iodepth": "1,8"}, targets="iops>1k", out=tmp_path / "o")
+    assert (result.is_same_work, result.meeting[0].values) == (False, {"iodepth": 8})
+    most = ssdtwin.sweep("run", options, vary={"iodepth": "1,8"}, metric="max:requests", out=tmp_path / "o")
+    assert most.best[0].values == {"iodepth": 8}
+    queries = ["SELECT count(*) FROM nation", "SELECT l_comment, sum(l_tax) FROM lineitem GROUP BY 1 ORDER BY 2"]
+    options = {"db": tpch, "device": "optane-p4800x"}
+    result = ssdtwin.sweep("query", options, vary={"sql": queries, "iodepth": "1,16"}, out=tmp_path / "o", workers=1)
+    assert [each.values["sql"] for each in result.best] == queries
+    assert result.best[1].bottleneck == "host-cpu"
+    assert "different amounts of work" in result.notices[0]
+
+
 def test_targets_and_prices(drive, tmp_path):
     drives = [drive("slow", "600us", 10), drive("fast", "50us", 90), drive("fair", "400us", 30), drive("unpriced")]
     arguments = {"options": {"number_ios": 50}, "out": tmp_path / "o", "targets": ["p99 < 0.5ms", "iops>=2k"]}

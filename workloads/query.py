@@ -26,6 +26,7 @@ from ssdtwin.engine.rows import read_rows
 from ssdtwin.engine.scans import MAX_THREADS, ScanName, ScanPlanner
 from ssdtwin.engine.sql import Select, deep_nesting_refused, read_select
 from ssdtwin.simulator.backends import SCHEDULERS, BackendOptions, open_backend
+from ssdtwin.simulator.explanation import with_engine_cpu
 from ssdtwin.simulator.perfetto import PerfettoExport, Window
 from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.workloads.indexing import QueryIndexes
@@ -246,6 +247,6 @@ def query(
             _deliver(read_rows(spool, select.outputs, order.plan.source), keep_rows, rows)
             for spool, select, order in zip(spools, selects, orders, strict=True)
         ]
-    return QueryResult(
-        **fields, **_query_fields(tuple(map(_single_query, texts, orders, outcomes, tables))), scheduler=scheduler
-    )
+    own = _query_fields(tuple(map(_single_query, texts, orders, outcomes, tables)))
+    fields["bottleneck"] = with_engine_cpu(fields.get("bottleneck"), fields["cpu_s"], own["io_wait_s"])
+    return QueryResult(**fields, **own, scheduler=scheduler)

@@ -9,27 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssdtwin.workloads.sweeps.metrics import Target, more_is_better
+from ssdtwin.workloads.sweeps.metrics import Target
+from ssdtwin.workloads.sweeps.sensitivity import Sensitivity, rank_keys
 from ssdtwin.workloads.sweeps.study import Axis
 from ssdtwin.workloads.sweeps.values import amounts_of
 
 FLAT_SHARE = 0.05
 TIED_SHARE = 0.01
-_CASES_TO_A_LEVEL = 3
-
-
-@dataclass(frozen=True)
-class Sensitivity:
-    """By how much a key changes the metric, as the ratio of its greatest to its least.
-
-    `typical_ratio` is over all the other keys' values, and `largest_ratio` for those at which it matters most. `share`
-    is of the variance of the metric's logarithm, that this key alone explains.
-    """
-
-    key: str
-    typical_ratio: float
-    largest_ratio: float | None
-    share: float
+# These say what is done, or on what, so the best settings are given for each of their values.
+_SUBJECTS = ("device", "trace", "repeat", "job_file", "sql", "db", "table", "key")
 
 
 @dataclass(frozen=True)
@@ -61,6 +49,13 @@ class Choice:
     ties: int = 0
 
 
+def telling_costs(choices: Sequence[Choice], is_same_work: bool) -> list[str]:
+    """Those of price and energy in which the choices differ. Energy counts only for equal work."""
+    names = ["price", *["energy_j"] * is_same_work]
+    known = {name: [cost for each in choices if (cost := each.figures[name]) is not None] for name in names}
+    return [name for name, costs in known.items() if costs and max(costs) > min(costs) * (1 + TIED_SHARE)]
+
+
 def _cell(value: Any) -> Any:
     return None if pd.isna(value) else value.item() if hasattr(value, "item") else value
 
@@ -69,12 +64,17 @@ class Analysis:
     """`places` gives each row of the summary its place on every axis."""
 
     def __init__(
-        self, axes: Sequence[Axis], places: Sequence[tuple[int, ...]], summary: pd.DataFrame, metric: str
+        self,
+        axes: Sequence[Axis],
+        places: Sequence[tuple[int, ...]],
+        summary: pd.DataFrame,
+        metric: str,
+        more_is_better: bool,
     ) -> None:
         self._axes, self._places, self._summary, self._metric = axes, places, summary, metric
         self._values = summary[metric].to_numpy(float, na_value=math.nan)
         self._rows = [row for row, value in enumerate(self._values) if not math.isnan(value)]
-        self._sign = -1 if more_is_better(metric) else 1
+        self._sign = -1 if more_is_better else 1
 
     def _margins(self, metric: str) -> Any:
         margins = self._summary.get(f"{metric}_ci95")
@@ -92,11 +92,14 @@ class Analysis:
         return Choice(row, values, {name: self._at(row, name) for name in names}, self._at(row, "bottleneck"), ties)
 
     def best(self) -> tuple[Choice, ...]:
-        """For each drive if they are varied among other keys, best first, and else the one best."""
-        drive = [number for number, axis in enumerate(self._axes) if axis.name == "device" and self._axes[1:]]
+        """For each drive and workload among those varied, best first. If only those vary, the drives compete."""
+        subjects = [at for at, axis in enumerate(self._axes) if axis.kind == "option" and axis.name in _SUBJECTS]
+        if len(subjects) == len(self._axes):
+            subjects = [at for at in subjects if self._axes[at].name != "device" and self._axes[1:]]
+            subjects *= len(subjects) < len(self._axes)
         groups = defaultdict(list)
         for row in self._rows:
-            groups[self._places[row][drive[0]] if drive else 0].append(row)
+            groups[tuple(self._places[row][at] for at in subjects)].append(row)
         margins, choices = self._margins(self._metric), []
         for rows in sorted(groups.values(), key=lambda rows: self._sign * self._values[self._best_of(rows)]):
             best = self._best_of(rows)
@@ -106,7 +109,7 @@ class Analysis:
             )
         return tuple(choices)
 
-    def meeting(self, targets: Sequence[Target]) -> tuple[Choice, ...]:
+    def meeting(self, targets: Sequence[Target], is_same_work: bool) -> tuple[Choice, ...]:
         """Cheapest first, then by energy, and then by the metric."""
         columns = [
             (each, self._summary[each.metric].to_numpy(float, na_value=math.nan), self._margins(each.metric))
@@ -119,9 +122,11 @@ class Analysis:
         ]
         choices = [self._choice(row, [each.metric for each in targets]) for row in met] if targets else []
 
+        costs = telling_costs(choices, is_same_work)
+
         def order(choice: Choice) -> list[float]:
-            costs = [math.inf if (cost := choice.figures[name]) is None else cost for name in ("price", "energy_j")]
-            return [*costs, self._sign * self._values[choice.row]]
+            amounts = [math.inf if (cost := choice.figures[name]) is None else cost for name in costs]
+            return [*amounts, self._sign * self._values[choice.row]]
 
         return tuple(sorted(choices, key=order))
 
@@ -159,47 +164,7 @@ class Analysis:
         ordered = [(number, found[1]) for number, axis in enumerate(self._axes) if (found := amounts_of(axis.values))]
         return tuple(curve for number, amounts in ordered for curve in self._curves_along(number, amounts, best))
 
-    def _levels(self, number: int, most: int) -> Any:
-        """A column of 0 and 1 for each value of an axis, or for each of `most` runs of neighbouring amounts."""
-        found = amounts_of(self._axes[number].values)
-        keys = [found[1][self._places[row][number]] if found else self._places[row][number] for row in self._rows]
-        distinct, ranks = np.unique(keys, return_inverse=True)
-        count = min(len(distinct), most) if found else len(distinct)
-        return (ranks * count // len(distinct))[:, None] == np.arange(count)
-
     def sensitivity(self, is_sample: bool) -> tuple[Sensitivity, ...]:
-        """From a least-squares fit of the metric's logarithm as a sum of one effect for each key.
-
-        Empty if there are too few cases for that, or the metric is ever 0.
-        """
-        values = self._values[self._rows]
-        if not self._axes or not (values > 0).all():
-            return ()
-        most = max(len(values) // (_CASES_TO_A_LEVEL * len(self._axes)), 2) if is_sample else 256
-        levels = [self._levels(number, most) for number in range(len(self._axes))]
-        unknowns = 1 + sum(each.shape[1] - 1 for each in levels)
-        logs = np.log(values) - np.log(values).mean()
-
-        def fit(blocks: Sequence[Any]) -> tuple[Any, float, int]:
-            design = np.hstack([np.ones((len(logs), 1)), *(each[:, 1:] for each in blocks)])
-            effects, _, rank, _ = np.linalg.lstsq(design, logs, rcond=None)
-            return effects[1:], float(np.square(logs - design @ effects).sum()), int(rank)
-
-        effects, unexplained, rank = fit(levels)
-        if rank < unknowns or (is_sample and len(values) < 2 * unknowns):
-            return ()
-        ranking, total = [], float(np.square(logs).sum())
-        for number, axis in enumerate(self._axes):
-            own, effects = np.split(effects, [levels[number].shape[1] - 1])
-            if len(own):
-                lines = [self._values[line] for line in self._lines(number) if line[1:] and not is_sample]
-                without = fit(levels[:number] + levels[number + 1 :])[1]
-                ranking.append(
-                    Sensitivity(
-                        axis.key,
-                        math.exp(np.ptp([0, *own])),
-                        max((float(each.max() / each.min()) for each in lines), default=None),
-                        max(without - unexplained, 0) / total if total > 1e-20 else 0.0,
-                    )
-                )
-        return tuple(sorted(ranking, key=lambda each: -each.typical_ratio))
+        lines = [[self._values[line] for line in self._lines(at)] for at in range(len(self._axes)) if not is_sample]
+        places = np.array([self._places[row] for row in self._rows])
+        return rank_keys(self._axes, places, self._values[self._rows], lines or None)

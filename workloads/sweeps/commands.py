@@ -50,6 +50,8 @@ class Command:
             flag = f"--{name.replace('_', '-')}"
             remedy = "put it before the --" if name == "report" else "leave it out, and run the one point that you need"
             raise InputError(f"{flag}: every point would write that file; {remedy}")
+        if self is JOB_FILE and name not in self.option_types and name in COMMANDS["run"].option_types:
+            raise InputError(f"--{name}: the job file describes the load; set it there, or leave the job file out")
         if name not in self.option_types:
             raise InputError(f"{name}: is not an option of `{self.name}`; {suggest(name, self.option_types)}")
         kinds = {*(get_args(self.option_types[name]) or [self.option_types[name]])} - {NoneType}

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+
+import cloudpickle
 
 from ssdtwin.common import native
 from ssdtwin.common.packed_files import read_errors_named
@@ -50,10 +51,18 @@ def build_version() -> str:
 def _policy(profile: Profile) -> Any:
     if profile.policy_path:
         return [digest_of_files([profile.policy_path]), profile.overrides.get("ftl.gc")]
-    # What a function does cannot be told from outside, so its points are always run again.
-    return profile.victim_policy and os.urandom(16).hex()
+    return profile.victim_policy and hashlib.sha256(cloudpickle.dumps(profile.victim_policy)).hexdigest()
 
 
 def profile_digest(profile: Profile) -> str:
-    parts = [(each.to_dict(), _policy(each), each.state_is_given, each.overrides) for each in profile.walk()]
+    parts = [
+        (
+            each.path and each.path.resolve(),
+            each.settings and each.settings.model_dump(),
+            _policy(each),
+            each.state_is_given,
+            each.overrides,
+        )
+        for each in profile.walk()
+    ]
     return digest_of([parts, profile.saved and digest_of_files([profile.saved.path])])

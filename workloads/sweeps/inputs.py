@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -58,7 +58,8 @@ class Inputs:
             self.digests[" ".join([files.name, *(f"{key}={value}" for key, value in reading.items())])] = (
                 digest := digest_of_files([path])
             )
-            contents.append([digest, asdict(snapshots[-1].info)])
+            info = replace(snapshots[-1].info, trace="", notices=())
+            contents.append([digest, asdict(info), [each.resolve() for each in files.paths if each.is_file()]])
         return snapshots, contents
 
     def _file(self, path: Path, members: Callable[[], list[Path]]) -> tuple[Path, str]:

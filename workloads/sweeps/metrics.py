@@ -31,6 +31,14 @@ def metric_name(text: str) -> str:
     return _SHORT_NAMES.get(text, text)
 
 
+def parse_metric(text: str) -> tuple[str, bool | None]:
+    """Its name, and whether `max:` or `min:` before it says that more is better."""
+    direction, _, name = text.rpartition(":")
+    if direction not in ("", "max", "min"):
+        raise InputError(f"--metric {text}: write it like p99, or max:requests to say which way is better")
+    return metric_name(name), direction == "max" if direction else None
+
+
 def _figures_of(kind: Any, name: str) -> Iterator[str]:
     """The dotted names of the numbers in a value of this type. A star stands for a key or a place."""
     if is_dataclass(kind):

@@ -50,6 +50,10 @@ def _case(study: Study, places: tuple[int, ...], drives: Drives, inputs: Inputs)
         if is_physical and not options.keys().isdisjoint(STORAGE_OPTIONS):
             inputs.check_copies_stay_on_drive(Path(options["db"]))
         arguments, content = inputs.ready(options | {"device": drive})
+        if is_physical:
+            # The drive that is measured is the one that holds these.
+            folders = [Path(options[name]).resolve() for name in ("db", "spill_dir") if name in options]
+            content = digest_of([content, folders, [each.exists() and each.stat().st_dev for each in folders]])
         if "sql" in arguments:
             arguments["keep_rows"] = 0
         rehearse(study.command.function, arguments)
@@ -61,6 +65,7 @@ def _case(study: Study, places: tuple[int, ...], drives: Drives, inputs: Inputs)
             study.command,
             arguments | {"seed": seed},
             is_physical,
+            isinstance(drive, PhysicalDrive) or not any(part.victim_policy for part in drive.walk()),
         )
         for seed in study.seeds
     )

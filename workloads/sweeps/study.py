@@ -15,6 +15,7 @@ from pydantic import Field
 from ssdtwin.common.errors import InputError, check_integer, suggest
 from ssdtwin.common.settings import Section, check_format, dotted, fields_of, read_toml, validate
 from ssdtwin.device_models.profiles import SCHEMAS, catalogue_names
+from ssdtwin.device_models.schemas.base import State
 from ssdtwin.workloads.sweeps.commands import JOB_FILE, OUTPUTS, Command, find_command, option_name
 from ssdtwin.workloads.sweeps.values import text_of, values_of
 
@@ -103,7 +104,7 @@ def _job_variables(options: Mapping[str, Any], vary: Mapping[str, Any]) -> set[s
 
 
 def _axis(command: Command, key: str, given: Any, variables: set[str]) -> Axis:
-    name = option_name(key)
+    name = "state" if key == "set.state" else option_name(key)
     if key in variables:
         return Axis(key, "variable", key, tuple(values_of(key, given)))
     if name == "seed":
@@ -119,7 +120,9 @@ def _axis(command: Command, key: str, given: Any, variables: set[str]) -> Axis:
         remedy = suggest(key, choices)
         remedy = remedy if remedy.startswith("did") else "see `--help` of the command, and `ssdtwin devices NAME`"
         if command is JOB_FILE:
-            remedy += f" To vary an option of the job file, write ${{{key}}} for its value there"
+            raise InputError(
+                f"--vary {key}: is no key of a profile; for an option of the job, write ${{{key}}} in its file"
+            )
         raise InputError(f"--vary {key}: is neither an option of `{command.name}` nor a key of a profile; {remedy}")
     return Axis(key, "profile", name, tuple(values_of(key, given)))
 
@@ -178,7 +181,11 @@ def located(name: str, value: Any, folder: Path) -> Any:
     if text.startswith("physical:"):
         return f"physical:{folder / text.removeprefix('physical:')}"
     is_file = text != "-" if name in _FILE_OPTIONS else os.sep in text or "." in text or (folder / text).is_file()
-    return str(folder / text) if is_file and text not in catalogue_names() else text
+    return (
+        str(folder / text)
+        if is_file and text not in (*catalogue_names(), *get_args(State), "null", "physical")
+        else text
+    )
 
 
 def read_study(path: Path) -> StudyFile:
@@ -207,7 +214,9 @@ def _for_toml(name: str, value: Any) -> Any:
     return text_of(value) if isinstance(value, str) or callable(value) else f"<{type(value).__name__} given in Python>"
 
 
-def study_record(study: Study, metric: str, targets: Sequence[str], made_by: Mapping[str, Any]) -> dict[str, Any]:
+def study_record(
+    study: Study, metric: str | None, targets: Sequence[str], made_by: Mapping[str, Any]
+) -> dict[str, Any]:
     """The values of a study file that repeats it."""
     options = {**study.options, "seed": study.seeds[0]}
     return {
@@ -216,7 +225,7 @@ def study_record(study: Study, metric: str, targets: Sequence[str], made_by: Map
         **({} if study.sample is None else {"sample": study.sample}),
         "repeats": len(study.seeds),
         "hold_capacity": study.hold_capacity,
-        "metric": metric,
+        **({"metric": metric} if metric else {}),
         "targets": list(targets),
         "set": _for_toml("", dotted(options.pop("overrides", {}))),
         "options": _for_toml("", options),

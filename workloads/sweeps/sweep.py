@@ -1,8 +1,7 @@
 """Running a study, and gathering what it shows."""
 
 import os
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -14,23 +13,32 @@ from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, SsdtwinError, check_integer
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, check_outputs
-from ssdtwin.common.units import format_count, format_size
-from ssdtwin.workloads.sweeps.answers import Analysis, Choice, Curve, Sensitivity
+from ssdtwin.common.units import format_count
+from ssdtwin.workloads.sweeps.answers import Analysis, Choice, Curve
 from ssdtwin.workloads.sweeps.dask_workers import check_workers, connected, run_on_dask
 from ssdtwin.workloads.sweeps.drives import Drives
 from ssdtwin.workloads.sweeps.fingerprints import build_version
 from ssdtwin.workloads.sweeps.inputs import Inputs
 from ssdtwin.workloads.sweeps.local_workers import run_locally
-from ssdtwin.workloads.sweeps.metrics import Target, check_metric, metric_name, parse_target
-from ssdtwin.workloads.sweeps.points import Case, described, make_cases
+from ssdtwin.workloads.sweeps.metrics import Target, check_metric, more_is_better, parse_metric, parse_target
+from ssdtwin.workloads.sweeps.notices import (
+    capacity_notices,
+    failure_notices,
+    figure_notices,
+    point_notices,
+    record_notices,
+)
+from ssdtwin.workloads.sweeps.points import make_cases
+from ssdtwin.workloads.sweeps.sensitivity import Sensitivity
 from ssdtwin.workloads.sweeps.store import OUTPUT_NAMES, Store, open_store
 from ssdtwin.workloads.sweeps.study import Study, StudyFile, make_study, read_study, study_record
 from ssdtwin.workloads.sweeps.tables import figures_in, result_frame, summary_frame
 from ssdtwin.workloads.sweeps.tasks import Outcome, Task
 
+LISTED_CHOICES = 10
+
 _MOST_WORKERS = 1024
-_MOST_NOTICES = 8
-_SAME_CAPACITY = 0.01
+_SAME_WORK, _UNLIKE_SIZES = 0.01, 1.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +53,12 @@ class SweepResult(Displayed):
     vary: dict[str, list[Any]]
     repeats: int
     is_sample: bool
+    is_same_work: bool
     points: int
     reused: int
     failed: int
     metric: str
+    more_is_better: bool
     targets: tuple[Target, ...]
     best: tuple[Choice, ...]
     meeting: tuple[Choice, ...]
@@ -66,22 +76,39 @@ class SweepResult(Displayed):
         }
 
 
-def _usual_metric(study: Study, targets: Sequence[Target]) -> str:
+def _differs(values: "pd.Series[Any]") -> bool:
+    known = values.dropna().astype(float)
+    return bool(known.max() > known.min() * (1 + _SAME_WORK))
+
+
+def _is_same_work(study: Study, frame: pd.DataFrame) -> bool:
+    if study.command.name in ("run", "replay"):
+        return not _differs(frame.bytes_read + frame.bytes_written)
+    return not any(axis.name in ("sql", "table") for axis in study.axes) and not _differs(frame.rows)
+
+
+def _usual_metric(study: Study, targets: Sequence[Target], frame: pd.DataFrame) -> str:
     if figures := [each.metric for each in targets if each.metric not in ("price", "capacity_bytes")]:
         return figures[0]
-    given = {name for name, value in study.options.items() if value} | {axis.name for axis in study.axes}
-    if study.command.name == "run":
-        return "bytes_per_s" if any(axis.name == "bs" for axis in study.axes) else "iops"
+    given = {name for name, value in study.options.items() if value is not False} | {axis.name for axis in study.axes}
     # At the recorded times, the elapsed time is the trace's and not the drive's.
-    keeps_times = study.command.name == "replay" and given.isdisjoint({"iodepth", "think"})
-    return "latency_us.mean" if keeps_times else "elapsed_s"
+    if study.command.name == "replay" and given.isdisjoint({"iodepth", "think"}):
+        return "latency_us.mean"
+    # On the null drive no time passes, so there are no rates.
+    has_rates = study.command.name in ("run", "replay") and "iops" in figures_in(frame)
+    if not has_rates or (study.command.name == "replay" and _is_same_work(study, frame)):
+        return "elapsed_s"
+    sizes_bytes = ((frame.bytes_read + frame.bytes_written) / frame.requests).dropna().astype(float)
+    return "bytes_per_s" if sizes_bytes.max() > _UNLIKE_SIZES * sizes_bytes.min() else "iops"
 
 
 def _run(
     tasks: Sequence[Task], store: Store, workers: int, client: Any, progress: Progress | None
 ) -> tuple[dict[str, Outcome], set[str]]:
     """Every task's outcome by its key, and the keys of those that the store already had."""
-    outcomes = {task.key: Outcome(kept) for task in tasks if (kept := store.find(task.key)) is not None}
+    outcomes = {
+        task.key: Outcome(kept) for task in tasks if task.is_reusable and (kept := store.find(task.key)) is not None
+    }
     reused = set(outcomes)
     new = list({task.key: task for task in tasks if task.key not in reused}.values())
 
@@ -104,56 +131,16 @@ def _run(
     return outcomes, reused
 
 
-def _capacity_notices(study: Study, cases: Sequence[Case], drives: Drives) -> Iterator[str]:
-    if drives.worst_capacity_error > _SAME_CAPACITY:
-        yield f"the capacity could be held only to {drives.worst_capacity_error:.1%}, since blocks come whole"
-    others = [axis.key for axis in study.axes if axis.kind != "profile"]
-    sizes: dict[str, list[int]] = {}
-    for case in cases:
-        if case.capacity_bytes:
-            sizes.setdefault(repr([case.values[key] for key in others]), []).append(case.capacity_bytes)
-    uneven = next((each for each in sizes.values() if max(each) > min(each) * (1 + _SAME_CAPACITY)), None)
-    if uneven and not study.hold_capacity:
-        least, most = format_size(min(uneven)), format_size(max(uneven))
-        yield f"the capacity also changed, from {least} to {most}; --hold-capacity keeps that of a flash drive fixed"
-
-
-def _failure_notices(study: Study, frame: pd.DataFrame) -> Iterator[str]:
-    failures = frame[frame.status == "failed"]
-    if len(failures):
-        where = described({key: failures[key].iloc[0] for key in [*(axis.key for axis in study.axes)] or ["seed"]})
-        counted = f"{len(failures):,} of {len(frame):,} points failed"
-        yield f"{counted}, each with its cause in results.csv; at {where}: {failures.error.iloc[0]}"
-
-
-def _kind_of(notice: str) -> str:
-    """Notices that differ only in their amounts are one kind."""
-    return re.sub(r"\b\d[\d,.]*( [KMGT]?i?B| [nµm]?s\b)?", "", notice)
-
-
-def _point_notices(outcomes: Sequence[Outcome], chosen: Outcome) -> Iterator[str]:
-    """Those of the `chosen` point are never left out, since they bear on the answer."""
-    results = [each.result for each in outcomes if each.result]
-    own = {_kind_of(each): each for each in (chosen.result or {}).get("notices", ())}
-    kinds: dict[str, list[str]] = {kind: [] for kind in own}
-    for result in results:
-        for kind, notice in {_kind_of(each): each for each in result["notices"]}.items():
-            kinds.setdefault(kind, []).append(notice)
-    told = sorted(kinds, key=lambda kind: (kind not in own, -len(kinds[kind])))[: max(_MOST_NOTICES, len(own))]
-    for kind, notices in ((kind, kinds[kind]) for kind in told):
-        where = f"at {format_count(len(notices), 'point')}, " + "including the first choice, " * (kind in own)
-        text = own.get(kind, notices[0]) + " (the numbers vary)" * (len(set(notices)) > 1)
-        yield where * (len(notices) < len(results)) + text
-    if untold := len(kinds) - len(told):
-        yield f"other points have {format_count(untold, 'more kind')} of notice, in the column `notices` of results.csv"
-
-
 def _merged(file: StudyFile | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """Arguments add to a study file, or take the place of its values."""
     if file is None:
         return dict(given)
     tables = {name: getattr(file, name) | given[name] for name in ("options", "vary")}
-    return {name: value or getattr(file, name) for name, value in given.items()} | tables
+    return (
+        {name: value or getattr(file, name) for name, value in given.items()}
+        | tables
+        | {"targets": file.targets + given["targets"]}
+    )
 
 
 def sweep(
@@ -192,7 +179,8 @@ def sweep(
     }
     given |= {"repeats": repeats, "hold_capacity": hold_capacity, "metric": metric}
     given["targets"] = [targets] if isinstance(targets, str) else list(targets)
-    asked = _merged(None if study is None else read_study(Path(study)), given)
+    file = None if study is None else read_study(Path(study))
+    asked = _merged(file, given)
     repeats = 1 if asked["repeats"] is None else asked["repeats"]
     plan = make_study(
         asked["command"], asked["options"], asked["vary"], asked["sample"], repeats, asked["hold_capacity"]
@@ -200,8 +188,8 @@ def sweep(
     if plan.hold_capacity and not any(axis.kind == "profile" for axis in plan.axes):
         raise InputError("--hold-capacity: has an effect only when a key of the profile is varied; leave it out")
     goals = tuple(map(parse_target, asked["targets"]))
-    judged_by = metric_name(asked["metric"]) if asked["metric"] else _usual_metric(plan, goals)
-    wanted = [("--metric", judged_by), *(("--target", each.metric) for each in goals)]
+    named_metric, maximises = parse_metric(asked["metric"]) if asked["metric"] else (None, None)
+    wanted = [*([("--metric", named_metric)] if named_metric else []), *(("--target", each.metric) for each in goals)]
     for option, name in wanted:
         check_metric(option, name, plan.command.result_type)
     workers = len(os.sched_getaffinity(0)) if workers is None else check_integer("--workers", workers, 1, _MOST_WORKERS)
@@ -211,47 +199,52 @@ def sweep(
         client = None if scheduler is None else stack.enter_context(connected(scheduler))
         inputs, drives = Inputs(folder, progress, stack), Drives(plan.options.get("overrides", {}), plan.hold_capacity)
         cases = make_cases(plan, drives, inputs, progress)
+        if any(name == "price" for _, name in wanted) and all(case.price is None for case in cases):
+            raise InputError("price: none of the drives has one; add `price` to copies of their profiles")
         check_outputs([*(folder / name for name in OUTPUT_NAMES), *keep], inputs.originals)
         if client:
             check_workers(client, inputs.shared)
         tasks = [task for case in cases for task in case.tasks]
         outcomes, reused = _run(tasks, store, workers, client, progress)
         frame = result_frame(plan, cases, outcomes)
-        summary = summary_frame(plan, cases, frame, [judged_by, *(each.metric for each in goals)])
+        summary = summary_frame(plan, cases, frame, [name for _, name in wanted])
         made_by = {"version": build_version(), "inputs": inputs.digests}
-        record = study_record(plan, judged_by, asked["targets"], made_by)
-        store.write(frame, summary, record)
+        store.write(frame, summary, study_record(plan, asked["metric"], asked["targets"], made_by))
 
-    notices = list(_failure_notices(plan, frame))
+    notices = [*failure_notices(plan, frame), *record_notices(file.made_by if file else {}, made_by)]
     failed = int((frame.status == "failed").sum())
     if failed == len(frame):
         raise SsdtwinError(notices[0])
-    known = figures_in(frame)
-    if judged_by not in known and not asked["metric"]:
-        # On the null drive no time passes, so there are no rates.
-        judged_by, wanted = "elapsed_s", wanted[1:]
     for option, name in wanted:
-        if name not in known:
+        if name not in figures_in(frame):
             raise InputError(f"{option}: no point has a figure for {name}; the points are kept, so choose another")
-    analysis = Analysis(plan.axes, [case.places for case in cases], summary, judged_by)
+    judged_by, is_same_work = named_metric or _usual_metric(plan, goals, frame), _is_same_work(plan, frame)
+    maximises = more_is_better(judged_by) if maximises is None else maximises
+    analysis = Analysis(plan.axes, [case.places for case in cases], summary, judged_by, maximises)
     is_sample = len(cases) < plan.grid_size
-    sensitivity = analysis.sensitivity(is_sample)
+    sensitivity, best, meeting = analysis.sensitivity(is_sample), analysis.best(), analysis.meeting(goals, is_same_work)
     if len(plan.axes) > 1 and not sensitivity:
         notices.append(f"the keys are not ranked, since too few points ran or {judged_by} is sometimes 0")
-    best, meeting = analysis.best(), analysis.meeting(goals)
-    chosen = next(outcomes[task.key] for task in cases[(*meeting, *best)[0].row].tasks if outcomes[task.key].result)
-    notices += _capacity_notices(plan, cases, drives)
-    notices += _point_notices([outcomes[task.key] for task in tasks], chosen)
+    results = {key: outcome.result for key, outcome in outcomes.items() if outcome.result}
+    shown = [cases[each.row] for each in (meeting or best)[:LISTED_CHOICES]]
+    notices += figure_notices(summary, [judged_by, *(each.metric for each in goals)], is_same_work)
+    notices += capacity_notices(plan, cases, drives)
+    notices += point_notices(
+        [results[task.key] for task in tasks if task.key in results],
+        [(case, next(results[task.key] for task in case.tasks if task.key in results)) for case in shown],
+    )
     return SweepResult(
         command=plan.command.name,
         out=str(folder),
         vary={axis.key: axis.cells for axis in plan.axes},
         repeats=repeats,
         is_sample=is_sample,
+        is_same_work=is_same_work,
         points=len(frame),
         reused=sum(task.key in reused for task in tasks),
         failed=failed,
         metric=judged_by,
+        more_is_better=maximises,
         targets=goals,
         best=best,
         meeting=meeting,

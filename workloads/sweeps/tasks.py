@@ -10,12 +10,13 @@ from ssdtwin.workloads.sweeps.commands import Command
 
 @dataclass(frozen=True)
 class Task:
-    """`key` is a digest of all that its result depends on."""
+    """`key` is a digest of all that its result depends on, unless it runs the user's code and so is not reusable."""
 
     key: str
     command: Command
     arguments: dict[str, Any]
     is_physical: bool = False
+    is_reusable: bool = True
 
 
 @dataclass(frozen=True)

@@ -111,5 +111,7 @@ def values_of(key: str, given: Any) -> list[Any]:
             )
     found = amounts_of(values)
     if len(set(found[1] if found else map(text_of, values))) < len(values):
-        raise InputError(f"--vary {key}: has the same value twice; use --repeats to run a point again")
+        raise InputError(
+            f"--vary {key}: has the same value twice, or two functions of one name; --repeats runs a point again"
+        )
     return values

@@ -57,7 +57,7 @@ def measure(
     report: options.Report = None,
 ) -> None:
     """Measure a drive with fio, for calibrate. The same command goes on after an interruption."""
-    from ssdtwin.reports.sweep_tables import estimate
+    from ssdtwin.reports.measure_tables import estimate
 
     check_report(report, [path])
     check_report_is_apart(report, [out])

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 import plotly.graph_objects as go
 
 from ssdtwin.reports.figures import COLOURS, GREY, log_axis, new_row_figure, with_legend
+from ssdtwin.reports.measure_tables import mean_latency_us
 from ssdtwin.reports.summaries import figure_words
-from ssdtwin.reports.sweep_tables import mean_latency_us
 from ssdtwin.reports.validation_figures import depth_series, new_depth_plot
 
 if TYPE_CHECKING:

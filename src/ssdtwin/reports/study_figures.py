@@ -11,7 +11,7 @@ from ssdtwin.reports.figures import COLOURS, PART_COLOURS, log_axis, new_figure,
 from ssdtwin.reports.markup import plot_text
 from ssdtwin.reports.study_tables import metric_words, settings_text, short_text, shown
 from ssdtwin.simulator.explanation import PART_WORDS
-from ssdtwin.workloads.sweeps.metrics import more_is_better, unit_of
+from ssdtwin.workloads.sweeps.metrics import unit_of
 from ssdtwin.workloads.sweeps.sweep import SweepResult
 from ssdtwin.workloads.sweeps.values import amounts_of
 
@@ -135,7 +135,7 @@ def _along(result: SweepResult, key: str, keys: Sequence[str]) -> go.Figure:
 def _ranking(result: SweepResult, key: str) -> go.Figure:
     """For many values with no order, such as drives: a row for each, the best first."""
     rows, where = _at_best(result, [key])
-    rows = rows.sort_values(result.metric, ascending=not more_is_better(result.metric))[:_MOST_RANKED]
+    rows = rows.sort_values(result.metric, ascending=not result.more_is_better)[:_MOST_RANKED]
     figure = new_row_figure(
         _title(result, f" by {plot_text(key)}{where}"), _axis_title(result.metric), list(map(short_text, rows[key]))
     )
@@ -176,7 +176,7 @@ def _heat_map(result: SweepResult, across: str, up: str) -> go.Figure:
         texttemplate="%{text}" if grid.size <= _MOST_LABELLED_CELLS else None,
         hovertemplate="%{text}<extra></extra>",
         colorscale="Cividis",
-        reversescale=not more_is_better(result.metric),
+        reversescale=not result.more_is_better,
         colorbar={"title": {"text": _axis_title(result.metric), "side": "right"}, "exponentformat": "none"},
         xgap=1,
         ygap=1,
@@ -202,7 +202,12 @@ def _sensitivity(result: SweepResult) -> go.Figure:
         hovertext=[f"{each:.2f}×" for each in typical],
         hoverinfo="text",
     )
-    if not result.is_sample:
+    if intervals := [each.ratio_interval for each in result.sensitivity if each.ratio_interval]:
+        below, above = (
+            [abs(ends[side] - ratio) for ends, ratio in zip(intervals, typical, strict=True)] for side in (0, 1)
+        )
+        figure.update_traces(name="estimated, with a 95% interval", error_x={"array": above, "arrayminus": below})
+    else:
         largest = [each.largest_ratio for each in result.sensitivity]
         figure.add_scatter(y=keys, x=largest, mode="markers", name="at most", marker={"symbol": "diamond", "size": 10})
     return figure.update_layout(
@@ -273,4 +278,7 @@ def plots(result: SweepResult) -> Iterator[go.Figure]:
         yield _heat_map(result, *keys[:2])
     if result.sensitivity[1:]:
         yield _sensitivity(result)
-    yield from _parts(result, keys[0]) if keys else [_by_seed(result)]
+    if not keys:
+        yield _by_seed(result)
+    elif result.command in ("run", "replay"):
+        yield from _parts(result, keys[0])

@@ -6,13 +6,14 @@ from typing import Any
 
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
 from ssdtwin.reports.text import Summary, TextTable
-from ssdtwin.workloads.sweeps.answers import FLAT_SHARE, Choice, Curve
-from ssdtwin.workloads.sweeps.metrics import more_is_better, unit_of
+from ssdtwin.workloads.sweeps.answers import FLAT_SHARE, TIED_SHARE, Choice, Curve, telling_costs
+from ssdtwin.workloads.sweeps.metrics import unit_of
 from ssdtwin.workloads.sweeps.points import described
-from ssdtwin.workloads.sweeps.sweep import SweepResult
+from ssdtwin.workloads.sweeps.sensitivity import Sensitivity
+from ssdtwin.workloads.sweeps.sweep import LISTED_CHOICES, SweepResult
 from ssdtwin.workloads.sweeps.values import text_of
 
-_MOST_CASES, _MOST_ROWS = 24, 10
+_MOST_CASES, _MOST_ROWS = 24, LISTED_CHOICES
 _LONGEST_VALUE = 40
 _WORDS = {
     "elapsed_s": "elapsed time",
@@ -31,7 +32,7 @@ def metric_words(metric: str) -> str:
 
 
 def short_text(value: Any) -> str:
-    text = " ".join(text_of(value).split())
+    text = " ".join(text_of(value.item() if hasattr(value, "item") else value).split())
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE // 2]}…{text[1 - _LONGEST_VALUE // 2 :]}"
 
 
@@ -48,6 +49,10 @@ def shown(metric: str, value: Any) -> str:
     if unit != "number":
         return format_size(value) if unit == "bytes" else format_rate(value)
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.2f}" if metric == "price" else f"{value:.4g}"
+
+
+def _limit(bottleneck: str | None) -> str:
+    return "none" if bottleneck == "load" else bottleneck or ""
 
 
 def _figure(result: SweepResult, row: int, metric: str) -> str:
@@ -67,7 +72,7 @@ def _cases_table(result: SweepResult, title: str, rows: list[int], metrics: list
         for number, name in enumerate(names):
             yield _figure(result, row, name) if summary.runs.iloc[row] else "failed" * (not number)
         if has_bottleneck:
-            yield str(summary.bottleneck.fillna("").iloc[row])
+            yield _limit(summary.bottleneck.fillna("").iloc[row])
 
     header = (*result.vary, *map(metric_words, names), *["bottleneck"] * has_bottleneck)
     return TextTable(title, header, [tuple(cells(row)) for row in rows])
@@ -76,7 +81,7 @@ def _cases_table(result: SweepResult, title: str, rows: list[int], metrics: list
 def _all_cases(result: SweepResult) -> TextTable:
     rows, title = list(range(len(result.summary))), "Each case"
     if len(rows) > _MOST_CASES:
-        order = result.summary[result.metric].sort_values(ascending=not more_is_better(result.metric), kind="stable")
+        order = result.summary[result.metric].sort_values(ascending=not result.more_is_better, kind="stable")
         rows, title = list(order.index[:_MOST_ROWS]), f"The best {_MOST_ROWS} of {len(rows):,} cases"
     usual = ["latency_us.mean", "latency_us.p99"] if result.command in ("run", "replay") else ["cpu_s"]
     title += f", with 95% intervals over {result.repeats:,} seeds" * (result.repeats > 1)
@@ -100,7 +105,7 @@ def _curves_table(result: SweepResult) -> TextTable:
             *[settings_text(each.others)] * has_others,
             _flattening(each),
             shown(result.metric, each.metric),
-            each.bottleneck or "",
+            _limit(each.bottleneck),
         )
         for each in curves
     ]
@@ -109,17 +114,18 @@ def _curves_table(result: SweepResult) -> TextTable:
 
 
 def _sensitivity_table(result: SweepResult) -> TextTable:
+    def spread(each: Sensitivity) -> str:
+        return " to ".join(f"{ratio:,.2f}×" for ratio in each.ratio_interval or [each.largest_ratio or 1])
+
+    # A share of next to nothing would mislead.
+    matters = result.sensitivity[0].typical_ratio > 1 + TIED_SHARE
     rows = [
-        (
-            each.key,
-            f"{each.typical_ratio:,.2f}×",
-            f"{each.largest_ratio:,.2f}×" if each.largest_ratio else "",
-            f"{each.share:.0%}",
-        )
+        (each.key, f"{each.typical_ratio:,.2f}×", spread(each), f"{each.share:.0%}" * matters)
         for each in result.sensitivity
     ]
-    header = ("key", "typically", "at most", "share of the variance")
-    return TextTable(f"How much each key changes the {metric_words(result.metric)}", header, rows)
+    middle = ("estimate", "95% interval") if result.is_sample else ("typically", "at most")
+    title = f"How much each key changes the {metric_words(result.metric)}"
+    return TextTable(title, ("key", *middle, "share of the variance"), rows)
 
 
 def _choice_text(result: SweepResult, choice: Choice) -> str:
@@ -128,38 +134,50 @@ def _choice_text(result: SweepResult, choice: Choice) -> str:
 
 
 def _why_first(result: SweepResult) -> str:
-    for cost, source, words in (
-        ("price", "a price", "cheapest"),
-        ("energy_j", "a power model", "one that uses least energy"),
-    ):
-        known = sum(each.figures[cost] is not None for each in result.meeting)
-        if known:
-            return f"The {words}" if known == len(result.meeting) else f"Of the {known:,} with {source}, the {words}"
-    return "The best"
+    cost = next(iter(telling_costs(result.meeting, result.is_same_work)), None)
+    if cost is None:
+        return "The best"
+    source, words = ("a price", "cheapest") if cost == "price" else ("a power model", "one that uses least energy")
+    known = sum(each.figures[cost] is not None for each in result.meeting)
+    return f"The {words}" if known == len(result.meeting) else f"Of the {known:,} with {source}, the {words}"
+
+
+def _target_finding(result: SweepResult) -> str:
+    wanted, count = " and ".join(each.text for each in result.targets), len(result.meeting)
+    if not count:
+        return f"No case meets {wanted}. The best is {_choice_text(result, result.best[0])}."
+    met = f"{count:,} of {format_count(len(result.summary), 'case')} {'meets' if count == 1 else 'meet'} {wanted}"
+    return f"{met}{': ' if count == 1 else f'. {_why_first(result)} is '}{_choice_text(result, result.meeting[0])}."
+
+
+def _what_matters(result: SweepResult) -> Iterator[str]:
+    top, *others = result.sensitivity
+    words = metric_words(result.metric)
+    if max(each.largest_ratio or each.typical_ratio for each in result.sensitivity) <= 1 + TIED_SHARE:
+        yield f"Nothing that was varied changes the {words} by over {TIED_SHARE:.0%}."
+    elif top.ratio_interval and any(top.ratio_interval[0] <= each.typical_ratio for each in others):
+        yield "The sample is too small to show which key matters most."
+    else:
+        amount = f"about {top.typical_ratio:,.1f}×" if result.is_sample else f"{top.typical_ratio:,.2f}×"
+        yield f"{top.key} {'matters most, and changes' if others else 'changes'} the {words} {amount}."
+    curve = next((each for each in result.curves if each.key == top.key and each.has_best_case), None)
+    if curve and curve.flat_from is not None and not curve.is_flat_throughout:
+        limit = "nothing is saturated" if curve.bottleneck == "load" else f"the bottleneck is {curve.bottleneck}"
+        yield f"Its curve is {_flattening(curve)}{f', where {limit}' * bool(curve.bottleneck)}."
 
 
 def _finding(result: SweepResult) -> str:
     best = result.best[0]
     if result.targets:
-        wanted = " and ".join(each.text for each in result.targets)
-        if not result.meeting:
-            return f"No case meets {wanted}. The best is {_choice_text(result, best)}."
-        first, count = result.meeting[0], len(result.meeting)
-        met = f"{count:,} of {format_count(len(result.summary), 'case')} {'meets' if count == 1 else 'meet'} {wanted}"
-        return f"{met}{': ' if count == 1 else f'. {_why_first(result)} is '}{_choice_text(result, first)}."
+        return _target_finding(result)
     if not result.vary:
-        return f"Over {result.repeats:,} seeds, the mean is {_choice_text(result, best)}."
+        mean = _figure(result, best.row, result.metric)
+        return f"Over {result.repeats:,} seeds, the {metric_words(result.metric)} averages {mean}."
     ties = f", and {format_count(best.ties, 'other')} {'is' if best.ties == 1 else 'are'} as good" * bool(best.ties)
-    sentences = [f"The best is {_choice_text(result, best)}{ties}."]
-    if result.sensitivity:
-        top = result.sensitivity[0]
-        verb = "matters most, and changes" if len(result.vary) > 1 else "changes"
-        sentences.insert(0, f"{top.key} {verb} the {metric_words(result.metric)} {top.typical_ratio:,.2f}×.")
-        curve = next((each for each in result.curves if each.key == top.key and each.has_best_case), None)
-        if curve and curve.flat_from is not None and not curve.is_flat_throughout:
-            limit = f", where the bottleneck is {curve.bottleneck}" * bool(curve.bottleneck)
-            sentences.insert(1, f"Its curve is {_flattening(curve)}{limit}.")
-    return " ".join(sentences)
+    choice = f"The best{' of the sample' * result.is_sample} is {_choice_text(result, best)}{ties}."
+    if result.best[1:] and not result.is_same_work:
+        choice = "The cases do different work, so a table gives the best settings for each drive or workload."
+    return " ".join([*(_what_matters(result) if result.sensitivity else ()), choice])
 
 
 def summary(result: SweepResult) -> Summary:
@@ -169,10 +187,12 @@ def summary(result: SweepResult) -> Summary:
     headline = [
         *((key, short_text(value)) for key, value in chosen.values.items()),
         *((metric_words(name), _figure(result, chosen.row, name)) for name in known),
-        *[("bottleneck", chosen.bottleneck or "")] * bool(chosen.bottleneck),
+        *[("bottleneck", _limit(chosen.bottleneck))] * bool(chosen.bottleneck),
     ]
     counts = f"{result.points:,}: {run:,} run, {result.reused:,} reused, {result.failed:,} failed"
-    tables = [TextTable("", (), [("Points", counts), ("Results", f"{result.out}/results.csv")])]
+    grid_size = math.prod(map(len, result.vary.values()))
+    sampled = [("Sample", f"{len(result.summary):,} of {grid_size:,} combinations")] * result.is_sample
+    tables = [TextTable("", (), [("Points", counts), *sampled, ("Results", f"{result.out}/results.csv")])]
     if result.meeting:
         title = f"Meeting the target{f' (the first {_MOST_ROWS})' * (len(result.meeting) > _MOST_ROWS)}"
         rows = [each.row for each in result.meeting[:_MOST_ROWS]]
@@ -181,7 +201,9 @@ def summary(result: SweepResult) -> Summary:
         )
     if result.best[1:]:
         rows = [each.row for each in result.best]
-        tables.append(_cases_table(result, "The best on each drive", rows, [result.metric, "price", "energy_j"]))
+        tables.append(
+            _cases_table(result, "The best for each drive or workload", rows, [result.metric, "price", "energy_j"])
+        )
     tables += [_sensitivity_table(result)] * (len(result.sensitivity) > 1)
     tables += [_curves_table(result)] * bool(result.curves)
     return Summary(

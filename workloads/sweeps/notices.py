@@ -1,0 +1,88 @@
+"""What a reader of a sweep's answers should know."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ssdtwin.common.units import format_count, format_size
+from ssdtwin.workloads.sweeps.drives import Drives
+from ssdtwin.workloads.sweeps.points import Case, described
+from ssdtwin.workloads.sweeps.study import Study
+
+_MOST_NOTICES, _MOST_NAMED_CASES = 8, 3
+_SAME_CAPACITY = 0.01
+
+
+def capacity_notices(study: Study, cases: Sequence[Case], drives: Drives) -> Iterator[str]:
+    if drives.worst_capacity_error > _SAME_CAPACITY:
+        yield f"the capacity could be held only to {drives.worst_capacity_error:.1%}, since blocks come whole"
+    others = [axis.key for axis in study.axes if axis.kind != "profile"]
+    sizes: dict[str, list[int]] = {}
+    for case in cases:
+        if case.capacity_bytes:
+            sizes.setdefault(repr([case.values[key] for key in others]), []).append(case.capacity_bytes)
+    uneven = next((each for each in sizes.values() if max(each) > min(each) * (1 + _SAME_CAPACITY)), None)
+    if uneven and not study.hold_capacity:
+        least, most = format_size(min(uneven)), format_size(max(uneven))
+        yield f"the capacity also changed, from {least} to {most}; --hold-capacity keeps that of a flash drive fixed"
+
+
+def failure_notices(study: Study, frame: pd.DataFrame) -> Iterator[str]:
+    failures = frame[frame.status == "failed"]
+    if len(failures):
+        where = described({key: failures[key].iloc[0] for key in [*(axis.key for axis in study.axes)] or ["seed"]})
+        counted = f"{len(failures):,} of {len(frame):,} points failed"
+        yield f"{counted}, each with its cause in results.csv; at {where}: {failures.error.iloc[0]}"
+
+
+def _kind_of(notice: str) -> str:
+    """Notices that differ only in their amounts are one kind."""
+    return re.sub(r"\b\d[\d,.]*( [KMGT]?i?B| [nµm]?s\b)?", "", notice)
+
+
+def point_notices(
+    results: Sequence[Mapping[str, Any]], shown: Sequence[tuple[Case, Mapping[str, Any]]]
+) -> Iterator[str]:
+    """Those of the `shown` cases, each with one of its results, are never left out, since they bear on the answer."""
+    kinds: dict[str, list[str]] = {}
+    for result in results:
+        for kind, notice in {_kind_of(each): each for each in result["notices"]}.items():
+            kinds.setdefault(kind, []).append(notice)
+    bearing: dict[str, list[tuple[Case, str]]] = {}
+    for case, result in shown:
+        for notice in result["notices"]:
+            bearing.setdefault(_kind_of(notice), []).append((case, notice))
+    told = sorted(kinds, key=lambda kind: (kind not in bearing, -len(kinds[kind])))[: max(_MOST_NOTICES, len(bearing))]
+    for kind in told:
+        notices, cases = kinds[kind], bearing.get(kind, [])
+        names = "; ".join(described(case.values) for case, _ in cases[:_MOST_NAMED_CASES])
+        where = f"at {format_count(len(notices), 'point')}{f' (including {names})' * bool(names)}, "
+        text = (cases[0][1] if cases else notices[0]) + " (the numbers vary)" * (len(set(notices)) > 1)
+        yield where * (len(notices) < len(results)) + text
+    if untold := len(kinds) - len(told):
+        yield f"other points have {format_count(untold, 'more kind')} of notice, in the column `notices` of results.csv"
+
+
+def figure_notices(summary: pd.DataFrame, names: Sequence[str], is_same_work: bool) -> Iterator[str]:
+    """For the figures that cases are judged by."""
+    for name in dict.fromkeys(names):
+        if lacking := int((summary[name].isna() & (summary.runs > 0)).sum()):
+            yield f"{name} is not known for {format_count(lacking, 'case')}, which cannot be judged by it"
+        if name in ("elapsed_s", "energy_j", "cpu_s") and not is_same_work:
+            yield f"the cases do different amounts of work, so their {name} does not show which is more efficient"
+
+
+def record_notices(recorded: Mapping[str, Any], made_by: Mapping[str, Any]) -> Iterator[str]:
+    """For a study file that an earlier sweep wrote."""
+    inputs = recorded.get("inputs")
+    changed = (
+        [name for name, digest in inputs.items() if digest not in made_by["inputs"].values()]
+        if isinstance(inputs, dict)
+        else []
+    )
+    if changed:
+        yield f"the study was recorded with inputs that have changed or are not used now: {', '.join(changed[:4])}"
+    if recorded.get("version", made_by["version"]) != made_by["version"]:
+        yield f"the study was recorded by ssdtwin {recorded['version']}, and this is {made_by['version']}"

@@ -1,0 +1,89 @@
+"""Which keys change a metric most."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ssdtwin.workloads.sweeps.study import Axis
+from ssdtwin.workloads.sweeps.values import amounts_of
+
+_CASES_TO_AN_UNKNOWN, _MOST_DEGREE, _MOST_LEVELS = 4, 3, 256
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """By how much a key changes the metric, as the ratio of its greatest to its least.
+
+    `typical_ratio` is over all the other keys' values, and `largest_ratio` for those at which it matters most. A sample
+    gives only an estimate of the first, which lies in `ratio_interval` at 95%. `share` is of the variance of the
+    metric's logarithm, that this key alone explains.
+    """
+
+    key: str
+    typical_ratio: float
+    largest_ratio: float | None
+    share: float
+    ratio_interval: tuple[float, float] | None = None
+
+
+def _basis(axis: Axis, used: Any, degree: int) -> Any:
+    """A row for each value of the axis: powers of its rank among amounts, or else a 1 for that value alone."""
+    found, distinct = amounts_of(axis.values), np.unique(used)
+    if found and len(distinct) > degree + 1:
+        ranks = np.argsort(np.argsort(found[1])) / (len(axis.values) - 1)
+        return np.vander(2 * ranks - 1, degree + 1, increasing=True)[:, 1:]
+    return (np.arange(len(axis.values))[:, None] == distinct[1:]).astype(float)
+
+
+class _Fit:
+    """The metric's logarithm by least squares, as a sum of one effect for each key."""
+
+    def __init__(self, blocks: Sequence[Any], logs: Any) -> None:
+        self.design = np.hstack([np.ones((len(logs), 1)), *blocks])
+        self.effects, _, rank, _ = np.linalg.lstsq(self.design, logs, rcond=None)
+        self.unexplained = float(np.square(logs - self.design @ self.effects).sum())
+        self.is_determined = rank == self.design.shape[1]
+
+    def span(self, first_column: int, rows: Any) -> tuple[float, tuple[float, float]]:
+        """The ratio between the two of a basis's `rows` that differ most, and its interval."""
+        from scipy.special import stdtrit
+
+        own = slice(first_column, first_column + rows.shape[1])
+        effects, contrast = rows @ self.effects[own], np.zeros(len(self.effects))
+        contrast[own] = rows[effects.argmax()] - rows[effects.argmin()]
+        freedom = len(self.design) - len(self.effects)
+        variance = self.unexplained / freedom * contrast @ np.linalg.solve(self.design.T @ self.design, contrast)
+        margin, span = stdtrit(freedom, 0.975) * math.sqrt(max(float(variance), 0)), float(np.ptp(effects))
+        return math.exp(span), (math.exp(max(span - margin, 0)), math.exp(span + margin))
+
+
+def rank_keys(
+    axes: Sequence[Axis], places: Any, values: Any, lines: Sequence[Sequence[Any]] | None
+) -> tuple[Sensitivity, ...]:
+    """`places` has a row for each of the `values`. A grid also has `lines`: for each axis, the runs of values along it.
+
+    Empty if there are too few cases, or the metric is ever 0.
+    """
+    if not axes or not (values > 0).all():
+        return ()
+    affordable = min(max(len(values) // (_CASES_TO_AN_UNKNOWN * len(axes)), 1), _MOST_DEGREE)
+    degrees = [_MOST_DEGREE if len(axis.values) > _MOST_LEVELS else _MOST_LEVELS for axis in axes]
+    bases = [_basis(axis, places[:, at], degrees[at] if lines else affordable) for at, axis in enumerate(axes)]
+    blocks = [basis[places[:, at]] for at, basis in enumerate(bases)]
+    logs = np.log(values) - np.log(values).mean()
+    fit, total = _Fit(blocks, logs), float(np.square(logs).sum())
+    if not lines and (not fit.is_determined or len(values) < 2 * len(fit.effects)):
+        return ()
+    ranking = []
+    for at, axis in enumerate(axes):
+        explained = _Fit(blocks[:at] + blocks[at + 1 :], logs).unexplained - fit.unexplained
+        share = max(explained, 0) / total if total > 1e-20 else 0.0
+        if lines and (ratios := [each.max() / each.min() for each in lines[at] if len(each) > 1]):
+            ranking.append(Sensitivity(axis.key, math.exp(np.log(ratios).mean()), float(max(ratios)), share))
+        elif not lines and blocks[at].size:
+            ratio, interval = fit.span(1 + sum(each.shape[1] for each in blocks[:at]), blocks[at])
+            ranking.append(Sensitivity(axis.key, ratio, None, share, interval))
+    return tuple(sorted(ranking, key=lambda each: -each.typical_ratio))
