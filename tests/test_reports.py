@@ -8,6 +8,7 @@ from dataclasses import replace
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
+import simpy
 from playwright.sync_api import sync_playwright
 
 import ssdtwin
@@ -249,6 +250,17 @@ def test_a_validation_and_a_calibration_show_their_points(opened, small, saved):
     fitted = {"out": NAME, "kind": "flash", "capacity_bytes": 1, "seed": 0, "parameters": (), "skipped": {}}
     calibration = ssdtwin.Calibration(**fitted, points=result.points, held_out=result.points, notices=())
     assert titles_of(opened(calibration))[-1] == "Throughput, cross-validated"
+
+
+def test_validations_of_a_trace_and_of_queries_and_a_simpy_host_have_pages(opened, small, saved, tpch):
+    lives = [(turn * 10**6 + late, action) for turn in range(50) for late, action in ((0, "D"), (90_000, "C"))]
+    assert titles_of(opened(ssdtwin.validate(saved(record(*each, "read", 0, PAGE) for each in lives), small)))
+    queries = saved("SELECT sum(o_totalprice) FROM orders", "query.sql")
+    assert titles_of(opened(ssdtwin.validate(queries, small, db=tpch, repeats=1)))
+    environment = simpy.Environment()
+    with ssdtwin.SimDrive(environment, small) as drive:
+        environment.run(drive.read(0, PAGE))
+        assert "Latency distribution" in titles_of(opened(drive.result()))
 
 
 def test_a_probe_shows_its_answer(opened, small):
