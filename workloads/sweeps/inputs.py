@@ -1,9 +1,11 @@
 """The files that points read: each is read once for its digest, and a trace or a layout is made ready once."""
 
+import socket
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -52,7 +54,7 @@ class Inputs:
         snapshots, contents = [], []
         for files in self._once(("found", spelling), lambda: find_traces(trace)):
             job, path = Job(self._progress), self._scratch() / "requests"
-            snapshots.append(job.run(lambda: take_snapshot(files, reading, path, job)))  # noqa: B023
+            snapshots.append(job.run(partial(take_snapshot, files, reading, path, job)))
             self.shared.add(path)
             self.originals.update(files.paths)
             self.digests[" ".join([files.name, *(f"{key}={value}" for key, value in reading.items())])] = (
@@ -90,15 +92,13 @@ class Inputs:
 
     def drive(self, drive: Profile | PhysicalDrive) -> tuple[Any, Any]:
         if isinstance(drive, PhysicalDrive):
-            import socket
-
             return drive.name, [socket.gethostname(), drive.name, drive.path and str(drive.path.resolve())]
         for part in drive.walk():
             self.originals.update(part.files)
             if part.path:
-                self.digests[part.name] = self._once(("profile", part.path), lambda: digest_of_files([part.path]))  # type: ignore[list-item]  # noqa: B023
+                self.digests[part.name] = self._once(("profile", part.path), partial(digest_of_files, [part.path]))
         if drive.saved:
-            self._file(drive.saved.path, lambda: [drive.saved.path])  # type: ignore[union-attr]
+            self._file(drive.saved.path, [drive.saved.path].copy)
         return drive, self._once(id(drive), lambda: profile_digest(drive))
 
     def ready(self, options: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
