@@ -53,14 +53,20 @@ TIME = _within(parse_time_ns, lambda time_ns: format_time(time_ns / NS_PER_S), 0
 RATE = _within(parse_rate, format_rate, 10**5, 10**13)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_small_file(path: Path, kind: str, remedy: str = "") -> bytes:
+    """`kind` is what it should be, such as "a profile", and `remedy` ends the error if it cannot be read."""
     try:
         with path.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
+        raise InputError(f"{path}: cannot read it: {error.strerror}{remedy}") from None
     if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path}: is over the limit of 1 MiB for a profile; check that it is the right file")
+        raise InputError(f"{path}: is over the limit of 1 MiB for {kind}; check that it is the right file")
+    return content
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    content = read_small_file(path, "a profile")
     try:
         return tomllib.loads(content.decode(encoding_of(content)))
     except UnicodeDecodeError as error:

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.units import MIB
+from ssdtwin.common.settings import read_small_file
 from ssdtwin.workloads.fio_jobs.option_names import ALIASES, HONOURED, KNOWN, REFUSED, is_harmless
 from ssdtwin.workloads.fio_jobs.values import Options, Setting
 
 MAX_JOBS = 4096
-_MAX_FILE_BYTES = MIB
 _MAX_REPEATS = 64
 _MAX_LINE_CHARACTERS = 8192
 _LEAST_LIKENESS = 0.75
@@ -21,13 +20,7 @@ _VARIABLE = re.compile(r"\$\{([^{}]+)\}")
 
 
 def _text_of(path: Path) -> str:
-    try:
-        with path.open("rb") as stream:
-            content = stream.read(_MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}; name a fio job file") from None
-    if len(content) > _MAX_FILE_BYTES:
-        raise InputError(f"{path}: is over the limit of 1 MiB for a job file; check that it is the right file")
+    content = read_small_file(path, "a job file", "; name a fio job file")
     text = content.decode(encoding_of(content), "replace")
     if "\0" in text:
         raise InputError(f"{path}: is not text; name a fio job file, saved as UTF-8")

@@ -93,8 +93,8 @@ class Inputs:
     def drive(self, drive: Profile | PhysicalDrive) -> tuple[Any, Any]:
         if isinstance(drive, PhysicalDrive):
             return drive.name, [socket.gethostname(), drive.name, drive.path and str(drive.path.resolve())]
+        self.originals.update(drive.files)
         for part in drive.walk():
-            self.originals.update(part.files)
             if part.path:
                 self.digests[part.name] = self._once(("profile", part.path), partial(digest_of_files, [part.path]))
         if drive.saved:

@@ -116,13 +116,13 @@ def _axis(command: Command, key: str, given: Any, variables: set[str]) -> Axis:
     known = [each for schema in SCHEMAS.values() for each, _ in fields_of(schema)]
     name = key.removeprefix("set.")
     if not any(name == each or name.startswith(f"{each}.") for each in known):
-        choices = dict.fromkeys([*command.option_types, *sorted(variables), *known])
-        remedy = suggest(key, choices)
-        remedy = remedy if remedy.startswith("did") else "see `--help` of the command, and `ssdtwin devices NAME`"
         if command is JOB_FILE:
             raise InputError(
                 f"--vary {key}: is no key of a profile; for an option of the job, write ${{{key}}} in its file"
             )
+        choices = dict.fromkeys([*command.option_types, *sorted(variables), *known])
+        remedy = suggest(key, choices)
+        remedy = remedy if remedy.startswith("did") else "see `--help` of the command, and `ssdtwin devices NAME`"
         raise InputError(f"--vary {key}: is neither an option of `{command.name}` nor a key of a profile; {remedy}")
     return Axis(key, "profile", name, tuple(values_of(key, given)))
 

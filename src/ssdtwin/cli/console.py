@@ -60,6 +60,11 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
         print(line)
 
 
+def print_notices(notices: Iterable[str]) -> None:
+    for notice in notices:
+        print(f"Note: {printable(notice)}.", file=sys.stderr)
+
+
 def print_json(values: dict[str, Any]) -> None:
     print(json.dumps(values, indent=2, allow_nan=False))
 
@@ -84,8 +89,7 @@ def show(result: "Result", as_json: bool, explain: bool = False) -> None:
     from ssdtwin.reports.summaries import summarise
 
     summary = summarise(result, explain)
-    for notice in summary.notices:
-        print(f"Note: {printable(notice)}.", file=sys.stderr)
+    print_notices(summary.notices)
     if as_json:
         print_json(result.to_dict())
     else:

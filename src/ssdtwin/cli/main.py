@@ -4,32 +4,15 @@ import io
 import os
 import signal
 import sys
-from importlib import import_module
 from types import FrameType
 from typing import Annotated, NoReturn
 
 import typer
 
 import ssdtwin
+from ssdtwin.cli.commands import COMMANDS, command_function
 from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.reports.text import printable
-
-# Each command's module in this folder. Its function there has the command's name.
-_COMMANDS = {
-    "demo": "database_commands",
-    "devices": "drive_commands",
-    "replay": "replay_command",
-    "run": "run_command",
-    "load": "load_command",
-    "query": "database_commands",
-    "partition": "partition_command",
-    "host": "database_commands",
-    "measure": "measure_command",
-    "calibrate": "calibrate_command",
-    "validate": "validate_command",
-    "probe": "probe_command",
-    "sweep": "sweep_command",
-}
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,9 +31,9 @@ def _app(wanted: str) -> typer.Typer:
     """With only the wanted command, if that is one, since setting up the others would slow every start."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_program)
-    for name in [wanted] if wanted in _COMMANDS else [] if wanted == "trace" else _COMMANDS:
-        app.command()(getattr(import_module(f"ssdtwin.cli.{_COMMANDS[name]}"), name))
-    if wanted not in _COMMANDS:
+    for name in [wanted] if wanted in COMMANDS else [] if wanted == "trace" else COMMANDS:
+        app.command()(command_function(name))
+    if wanted not in COMMANDS:
         from ssdtwin.cli import trace_commands
 
         trace_app = typer.Typer(no_args_is_help=True, help="Describe and convert block traces.")

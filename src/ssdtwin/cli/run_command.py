@@ -1,6 +1,5 @@
 """The command that runs fio job files and fio-style loads."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,14 +7,12 @@ from typer import Argument, Option
 
 import ssdtwin
 from ssdtwin.cli import options
-from ssdtwin.cli.console import print_json, progress_display, save_report, show_and_report
+from ssdtwin.cli.console import print_json, print_notices, progress_display, save_report, show_and_report
 from ssdtwin.common.errors import InputError, check_choice
-from ssdtwin.reports.text import printable
 
 
 def _show_as_fio(result: "ssdtwin.JobFileResult | ssdtwin.SyntheticResult", report: Path | None) -> None:
-    for notice in result.notices:
-        print(f"Note: {printable(notice)}.", file=sys.stderr)
+    print_notices(result.notices)
     print_json(ssdtwin.fio_json(result))
     save_report(result, report)
 

@@ -1,7 +1,6 @@
 """The command that runs another at many points."""
 
 import inspect
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,21 +8,17 @@ from typer import Argument, Option, Typer
 
 import ssdtwin
 from ssdtwin.cli import options
+from ssdtwin.cli.commands import command_function
 from ssdtwin.cli.console import progress_display, show_and_report
 from ssdtwin.common.errors import InputError, suggest
 
-_MODULES = {
-    "replay": "replay_command",
-    "run": "run_command",
-    "query": "database_commands",
-    "partition": "partition_command",
-}
+_SWEPT = ("replay", "run", "query", "partition")
 _ONLY_SHOWN = {"as_json": "--json", "explain": "--explain", "output_format": "--output-format"}
 
 
 def _options_of(name: str, words: list[str]) -> dict[str, Any]:
     """What the words give, as that command itself would parse them. Nothing is required, since it may be varied."""
-    parameters = inspect.signature(getattr(import_module(f"ssdtwin.cli.{_MODULES[name]}"), name)).parameters.values()
+    parameters = inspect.signature(command_function(name)).parameters.values()
     optional = [
         each.replace(kind=each.KEYWORD_ONLY, default=None if each.default is each.empty else each.default)
         for each in parameters
@@ -98,9 +93,9 @@ def sweep(
     report: options.Report = None,
 ) -> None:
     """Run a replay, a load, a query or a partitioning at many settings, and find what matters."""
-    is_study = what[0] not in _MODULES
+    is_study = what[0] not in _SWEPT
     if is_study and (what[1:] or not (what[0].endswith(".toml") or Path(what[0]).is_file())):
-        raise InputError(f"expected one study file, or -- and a command; {suggest(what[0], _MODULES)}")
+        raise InputError(f"expected one study file, or -- and a command; {suggest(what[0], _SWEPT)}")
     given = None if is_study else _options_of(what[0], what[1:])
     with progress_display() as progress:
         result = ssdtwin.sweep(

@@ -1,0 +1,26 @@
+"""Finding a command's function, whose module loads only then."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+# Each command's module in this folder. Its function there has the command's name.
+COMMANDS = {
+    "demo": "database_commands",
+    "devices": "drive_commands",
+    "replay": "replay_command",
+    "run": "run_command",
+    "load": "load_command",
+    "query": "database_commands",
+    "partition": "partition_command",
+    "host": "database_commands",
+    "measure": "measure_command",
+    "calibrate": "calibrate_command",
+    "validate": "validate_command",
+    "probe": "probe_command",
+    "sweep": "sweep_command",
+}
+
+
+def command_function(name: str) -> Callable[..., None]:
+    function: Callable[..., None] = getattr(import_module(f"ssdtwin.cli.{COMMANDS[name]}"), name)
+    return function
