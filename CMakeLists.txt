@@ -64,6 +64,9 @@ if(SKBUILD)
       simulator/csrc/host_port.h
       simulator/csrc/seam/backends.h
       simulator/csrc/real_device.h
+      simulator/csrc/emulator/live_drive.h
+      simulator/csrc/emulator/nbd_server.h
+      simulator/csrc/emulator/timing_client.h
       engine/csrc/value_type.h
       engine/csrc/storage/table.h
       engine/csrc/plan.h

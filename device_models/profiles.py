@@ -222,12 +222,12 @@ def profile_of(name: str, values: Mapping[str, Any]) -> Profile:
     return _checked(name, values, {}, None, ())
 
 
-def _in_state(profile: Profile, state: State) -> Profile:
+def in_state(profile: Profile, state: State) -> Profile:
     """The same drive or array, with other contents at the start."""
     settings = profile.settings
     if isinstance(settings, FlashProfile | InPlaceProfile):
         settings = settings.model_copy(update={"state": state})
-    return replace(profile, settings=settings, members=tuple(_in_state(member, state) for member in profile.members))
+    return replace(profile, settings=settings, members=tuple(in_state(member, state) for member in profile.members))
 
 
 def for_load(profile: Profile, writes_at_random: bool, measured_in: State | None = None) -> Profile:
@@ -235,9 +235,9 @@ def for_load(profile: Profile, writes_at_random: bool, measured_in: State | None
     if profile.state_is_given or profile.settings is None or "state" in profile.settings.calibration.pinned:
         return profile
     if measured_in:
-        return _in_state(profile, measured_in)
+        return in_state(profile, measured_in)
     if writes_at_random and profile.settings.calibration.aged_by_writes:
-        return _in_state(profile, "steady")
+        return in_state(profile, "steady")
     return replace(profile, members=tuple(for_load(member, writes_at_random) for member in profile.members))
 
 

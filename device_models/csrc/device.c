@@ -39,6 +39,10 @@ bool device_submit(device *drive, const block_request *request, uint64_t tag, er
     return drive->ops->submit(drive, request, tag) || FAIL_FROM(error, &drive->error);
 }
 
+void device_turn_back(device *drive, int64_t time_ns) {
+    drive->now_ns = MIN(drive->now_ns, time_ns);
+}
+
 int64_t device_next_event_ns(const device *drive) {
     return drive->ops->next_event_ns(drive);
 }

@@ -79,6 +79,13 @@ int64_t device_now_ns(const device *drive);
  */
 bool device_submit(device *drive, const block_request *request, uint64_t tag, error_report *error);
 
+/*
+ * Sets the clock back, for a request that arrived in a short stretch through which the drive has already been
+ * run. Every completion of that stretch must have been taken. The request then comes behind all that began in
+ * the stretch, and starts on a die, a channel or a link only once that was free.
+ */
+void device_turn_back(device *drive, int64_t time_ns);
+
 /* INT64_MAX when nothing will happen. */
 int64_t device_next_event_ns(const device *drive);
 

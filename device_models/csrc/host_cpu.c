@@ -39,6 +39,7 @@ static bool host_submit(device *drive, const block_request *request, uint64_t ta
     prepared_request *record = slab_take(&self->records, &drive->error);
     if (!record)
         return false;
+    device_turn_back(self->inner, drive->now_ns);
     uint32_t core = request->queue % self->core_count;
     self->cores_seen = MAX(self->cores_seen, core + 1);
     int64_t delay_ns = self->path.delay_ns + (self->records.in_use == 1 ? self->path.wake_up_ns : 0);

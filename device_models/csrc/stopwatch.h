@@ -1,4 +1,5 @@
-/* Measures for how long at least one of several things was going on. */
+/* Measures for how long at least one of several things was going on. A clock that is turned back counts no
+ * time twice. */
 #pragma once
 
 #include "common/csrc/numbers.h"
@@ -10,12 +11,14 @@ typedef struct {
 
 static inline void stopwatch_hold(stopwatch *watch, int64_t now_ns) {
     if (!watch->holders++)
-        watch->since_ns = now_ns;
+        watch->since_ns = MAX(watch->since_ns, now_ns);
 }
 
 static inline void stopwatch_release(stopwatch *watch, int64_t now_ns) {
-    if (!--watch->holders)
+    if (!--watch->holders && now_ns > watch->since_ns) {
         watch->total_ns += now_ns - watch->since_ns;
+        watch->since_ns = now_ns;
+    }
 }
 
 /* For a watch on a single condition. */

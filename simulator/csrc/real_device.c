@@ -1,5 +1,6 @@
 #include "simulator/csrc/real_device.h"
 
+#include "common/csrc/clock.h"
 #include "common/csrc/fail.h"
 #include "common/csrc/random.h"
 #include "common/csrc/slab.h"
@@ -14,7 +15,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <time.h>
 
 enum { MOST_DEPTH = 1024, MOST_THREADS = 64, PAGE_BYTES = 4096 };
 /* Requests take turns over this much of a buffer, so that few share data or memory. */
@@ -57,9 +57,7 @@ typedef struct {
 } real_device;
 
 static int64_t read_clock(real_device *self) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t now_ns = now.tv_sec * NS_PER_S + now.tv_nsec;
+    int64_t now_ns = monotonic_ns();
     self->start_ns = self->start_ns ? self->start_ns : now_ns;
     return self->base.now_ns = now_ns - self->start_ns;
 }

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from ssdtwin.reports.plan_view import explain
     from ssdtwin.reports.report import write_report
     from ssdtwin.simulator.comparison import Comparison, compare
+    from ssdtwin.simulator.emulator.emulator import Emulator
+    from ssdtwin.simulator.emulator.results import ServeResult, ServeStatus
+    from ssdtwin.simulator.emulator.serve import serve
     from ssdtwin.simulator.hosts.completions import Completion, Completions
     from ssdtwin.simulator.hosts.model import SimDriveResult
     from ssdtwin.simulator.hosts.sim_drive import SimDrive
@@ -57,6 +60,9 @@ _MODULES = {
     "reports.notebook": ("figures",),
     "reports.plan_view": ("explain",),
     "reports.report": ("write_report",),
+    "simulator.emulator.emulator": ("Emulator",),
+    "simulator.emulator.results": ("ServeResult", "ServeStatus"),
+    "simulator.emulator.serve": ("serve",),
     "simulator.hosts.completions": ("Completion", "Completions"),
     "simulator.hosts.model": ("SimDriveResult",),
     "simulator.hosts.sim_drive": ("SimDrive",),
@@ -101,6 +107,7 @@ __all__ = [
     "Completions",
     "ConvertedTrace",
     "DemoResult",
+    "Emulator",
     "InputError",
     "JobFileResult",
     "LoadedDatabase",
@@ -116,6 +123,8 @@ __all__ = [
     "QueryResult",
     "ReplayResult",
     "RunResult",
+    "ServeResult",
+    "ServeStatus",
     "SimDrive",
     "SimDriveResult",
     "SingleQuery",
@@ -150,6 +159,7 @@ __all__ = [
     "replay",
     "run",
     "run_job_file",
+    "serve",
     "sweep",
     "trace_info",
     "validate",

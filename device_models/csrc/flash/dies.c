@@ -53,7 +53,9 @@ static void start_next_op(flash_drive *self, flash_die *die) {
         list_as_idle(self, die);
         return;
     }
-    int64_t now_ns = die->started_ns = die->cells_from_ns = now_of(self);
+    /* The die was free by now, unless the clock has been turned back. */
+    int64_t now_ns = MAX(now_of(self), die->package ? die->package->free_ns : die->finish_ns);
+    die->started_ns = die->cells_from_ns = now_ns;
     stopwatch_hold(&self->front.active, now_ns);
     if (UNLIKELY(op == die->suspended)) {
         die->suspended = NULL;
@@ -115,6 +117,7 @@ static flash_op *end_turn(flash_drive *self, flash_die *die) {
     flash_op *op = die->running;
     int64_t spent_ns = now_of(self) - die->started_ns;
     die->running = NULL;
+    *(die->package ? &die->package->free_ns : &die->finish_ns) = now_of(self);
     die->busy_ns += spent_ns;
     if (op->collecting) {
         die->gc_ns += spent_ns;

@@ -97,6 +97,7 @@ typedef struct flash_die flash_die;
 typedef struct {
     flash_die *holder;
     fifo waiting;
+    int64_t free_ns;
 } package_lock;
 
 struct flash_die {
@@ -160,7 +161,7 @@ static inline int64_t now_of(const flash_drive *self) {
 
 /* How long a die has spent on garbage collection. */
 static inline int64_t die_gc_ns(const flash_die *die, int64_t now_ns) {
-    return die->gc_ns + (die->running && die->running->collecting ? now_ns - die->started_ns : 0);
+    return die->gc_ns + (die->running && die->running->collecting ? MAX(now_ns - die->started_ns, 0) : 0);
 }
 
 static inline bool lane_is_ready(const flash_drive *self, const write_lane *lane) {

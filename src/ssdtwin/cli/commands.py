@@ -18,6 +18,7 @@ COMMANDS = {
     "validate": "validate_command",
     "probe": "probe_command",
     "sweep": "sweep_command",
+    "serve": "serve_command",
 }
 
 

@@ -28,6 +28,7 @@ _FIGURE_MODULES = {
     "QueryResult": "query_figures",
     "ReplayResult": "run_figures:replay_plots",
     "RunResult": "run_figures",
+    "ServeResult": "run_figures:serve_plots",
     "SweepResult": "study_figures",
     "TraceWorkload": "trace_figures",
     "Validation": "validation_figures",

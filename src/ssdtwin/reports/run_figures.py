@@ -23,7 +23,7 @@ from ssdtwin.reports.run_tables import parts_by_group
 from ssdtwin.reports.wear_figures import wear_plots
 
 if TYPE_CHECKING:
-    from ssdtwin import JobFileResult, ReplayResult, RunResult
+    from ssdtwin import JobFileResult, ReplayResult, RunResult, ServeResult
     from ssdtwin.simulator.results import StreamResult
 
 # A plot is about this many pixels wide.
@@ -129,3 +129,9 @@ def replay_plots(result: "ReplayResult") -> list[go.Figure]:
 
 def job_file_plots(result: "JobFileResult") -> list[go.Figure]:
     return _stream_plots(named_jobs(result), "job") + plots(result)
+
+
+def serve_plots(result: "ServeResult") -> list[go.Figure]:
+    late = latency_tails({"replies": result.lateness}, "How late the replies left, on the machine's clock")
+    late.update_layout(xaxis_title="Lateness (µs)", yaxis_title="Replies at least this late (%)", showlegend=False)
+    return [*plots(result), *([late] if late.data else [])] if result.requests else []

@@ -123,6 +123,7 @@ _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "PublishedCheck": _published,
     "QueryResult": query_summary,
     "ReplayResult": _from_module("replay_tables"),
+    "ServeResult": _from_module("serve_tables"),
     "SimDriveResult": _from_module("sim_drive_tables"),
     "RunResult": _from_module("run_tables"),
     "SyntheticResult": _from_module("load_tables"),

@@ -1,5 +1,6 @@
 #include "simulator/csrc/seam/physical/threads.h"
 
+#include "common/csrc/clock.h"
 #include "common/csrc/fail.h"
 #include "common/csrc/numbers.h"
 
@@ -27,18 +28,12 @@ typedef struct {
     pthread_cond_t condition;
 } thread_lock;
 
-static int64_t read_clock_ns(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 int64_t thread_cpu_ns(void) {
     return read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static int64_t now_ns(runtime *base) {
-    return read_clock_ns(CLOCK_MONOTONIC) - ((thread_runtime *)base)->origin_ns;
+    return monotonic_ns() - ((thread_runtime *)base)->origin_ns;
 }
 
 /* Real work has already taken its time. */
@@ -131,7 +126,7 @@ runtime *threads_open(error_report *error) {
     if (!self)
         return NULL;
     self->base.ops = &ops;
-    self->origin_ns = read_clock_ns(CLOCK_MONOTONIC);
+    self->origin_ns = monotonic_ns();
     self->cpu_origin_ns = thread_cpu_ns();
     return &self->base;
 }

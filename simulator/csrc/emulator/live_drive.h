@@ -1,0 +1,55 @@
+/*
+ * A model that follows a clock outside it. Times here are on that clock, and the model's own begins at the
+ * first request.
+ *
+ * A reply must leave before its request completes, by as long as it will travel. But the model knows of a
+ * completion only on reaching it, so it is run that far ahead, and turned back for a request that arrives
+ * meanwhile.
+ */
+#pragma once
+
+#include "device_models/csrc/device.h"
+#include "simulator/csrc/statistics.h"
+
+typedef struct live_drive live_drive;
+
+typedef struct {
+    device *drive; /* its clock has not run */
+    run_statistics *statistics;
+    double slowdown;
+    int trace_descriptor, requests_descriptor; /* files for a blktrace and a CSV, or -1 */
+} live_settings;
+
+typedef struct {
+    uint64_t tag;
+    int64_t due_ns;
+} live_completion;
+
+/* On the model's clock. `idle_ns` is the sum of the pauses between requests that were over 10 ms on the
+ * other. */
+typedef struct {
+    uint64_t requests, bytes;
+    double latency_sum_ns;
+    int64_t idle_ns;
+} live_totals;
+
+live_drive *live_drive_open(const live_settings *settings, error_report *error);
+void live_drive_close(live_drive *self);
+
+/* Gives the completions that are due by `now_ns + ahead_ns`, one a call. */
+advance_result live_drive_advance(live_drive *self, int64_t now_ns, int64_t ahead_ns,
+                                  live_completion *completion, error_report *error);
+/* When that next has something to do, or INT64_MAX. */
+int64_t live_drive_next_ns(const live_drive *self, int64_t ahead_ns);
+/* Runs to the next completion at once. A request must be outstanding. */
+bool live_drive_hurry(live_drive *self, live_completion *completion, error_report *error);
+
+/* First advance to the request's time until no completion is left. Times must not decrease. */
+bool live_drive_submit(live_drive *self, const block_request *request, uint64_t tag, error_report *error);
+
+uint64_t live_drive_outstanding(const live_drive *self);
+live_totals live_drive_totals(const live_drive *self);
+
+/* These write the rest of the two files. */
+bool live_drive_finish_trace(live_drive *self, error_report *error);
+bool live_drive_finish_requests(live_drive *self, error_report *error);

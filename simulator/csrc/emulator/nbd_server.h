@@ -1,0 +1,62 @@
+/* Serves a file's bytes as a Network Block Device, and replies to each request when a model says that it is
+ * done. */
+#pragma once
+
+#include "simulator/csrc/emulator/live_drive.h"
+
+typedef struct nbd_server nbd_server;
+
+enum { MAX_CLIENTS = 256, MAX_PAYLOAD_BYTES = 33554432, MAX_DESCRIPTION_BYTES = 256 };
+
+/* A processor that has been idle for longer wakes more slowly. The round trip is measured at these two waits.
+ */
+enum { SHORT_WAIT_NS = 100000, LONG_WAIT_NS = 300000 };
+
+/* The caller keeps what is named here, and closes it after the server. */
+typedef struct {
+    live_drive *model;
+    device *const *flash_drives; /* for the write amplification in the status */
+    uint32_t flash_drive_count;
+    int listener;           /* or -1 */
+    int backing_descriptor; /* at least as large as the export */
+    bool syncs;             /* a flush also waits until the backing file is on its disk */
+    uint64_t size_bytes;
+    uint32_t preferred_block_bytes;
+    bool is_rotational;
+    const char *description;
+    /* A reply leaves early by the first, by the second if its client is long asleep, and by the third a byte.
+     */
+    int64_t round_trip_ns, slow_wake_ns;
+    double reply_ns_per_byte;
+    int64_t client_timeout_ns; /* for a client that holds up a message, in either direction */
+} nbd_settings;
+
+typedef struct {
+    int64_t time_ns;
+    live_totals model;
+    uint64_t flash_bytes_programmed, host_bytes_settled;
+    uint64_t replies_timed;
+    int64_t late_sum_ns, late_max_ns;
+    int64_t backing_wait_sum_ns; /* the part of the lateness for which the backing file was awaited */
+    uint64_t refused_requests, failed_requests;
+    int backing_errno; /* of the first that failed */
+    uint32_t clients;
+    uint64_t connections, connections_refused, connections_stalled, connections_garbled;
+} nbd_status;
+
+nbd_server *nbd_server_open(const nbd_settings *settings, error_report *error);
+void nbd_server_close(nbd_server *server);
+
+/* Takes over a connected socket whose other end sends requests with no negotiation. Call it before running.
+ */
+bool nbd_server_adopt(nbd_server *server, int descriptor, error_report *error);
+
+/* Serves until it is stopped. It then completes what it has begun, without waiting for the model's times. */
+bool nbd_server_run(nbd_server *server, error_report *error);
+
+/* These two may be called from another thread. The status is at most 20 ms old. */
+void nbd_server_stop(nbd_server *server);
+nbd_status nbd_server_status(nbd_server *server);
+
+/* After running: how late the replies were. */
+const histogram_bin *nbd_server_lateness(const nbd_server *server);

@@ -1,0 +1,1 @@
+"""The live emulator: a modelled drive as a Network Block Device."""

@@ -1,0 +1,169 @@
+"""The file that holds a served drive's bytes, and the saved state that goes with it."""
+
+import errno
+import fcntl
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.native import call, lib
+from ssdtwin.common.output import PathLike
+from ssdtwin.common.units import MIB, SECTOR_BYTES
+from ssdtwin.device_models.drive import Drive
+from ssdtwin.device_models.profiles import Profile
+from ssdtwin.device_models.saved_state import find_saved_state
+
+# Data this close together is laid out as one piece, since each piece can end in a part-filled page on every die.
+_BRIDGED_HOLE_BYTES = MIB
+
+
+def state_path_of(backing: PathLike) -> Path:
+    """Beside the file itself, so that a link to it finds the same state."""
+    path = Path(backing)
+    return Path(f"{path.resolve() if path.is_symlink() else path}.state")
+
+
+@dataclass(frozen=True)
+class Backing:
+    """`path` is None for a temporary file. `found` is the file as it was, if it had a size."""
+
+    descriptor: int
+    path: Path | None = None
+    found: os.stat_result | None = None
+
+    def grow_to(self, size_bytes: int) -> None:
+        try:
+            if not self.found:
+                os.ftruncate(self.descriptor, size_bytes)
+        except OSError as error:
+            place = self.path or f"a temporary file in {tempfile.gettempdir()}"
+            raise InputError(
+                f"{place}: cannot be made {size_bytes:,} bytes long: {error.strerror}; serve less with --size, or "
+                "give --backing on another file system"
+            ) from None
+
+    def check_size(self, size_bytes: int, capacity_bytes: int) -> None:
+        if not self.found or (found_bytes := self.found.st_size) == size_bytes:
+            return
+        remedies = [f"grow it with `truncate -s {size_bytes}`"] * (found_bytes < size_bytes)
+        if found_bytes <= capacity_bytes and not found_bytes % SECTOR_BYTES:
+            remedies.insert(0, f"serve it as it is with --size {found_bytes}")
+        raise InputError(
+            f"--backing {self.path}: has {found_bytes:,} bytes, and the drive has {size_bytes:,}; "
+            + ", or ".join([*remedies, "choose another file"])
+        )
+
+    def sync(self) -> None:
+        """Its name too, which a new file's own sync does not cover."""
+        if self.path:
+            os.fsync(self.descriptor)
+            folder = os.open(self.path.resolve().parent, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+
+def _open_locked(path: Path) -> int:
+    if path.exists() and not path.is_file():
+        raise InputError(f"--backing {path}: is a folder or a device; give the name of a file")
+    try:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, stat.S_IRUSR | stat.S_IWUSR)
+    except OSError as error:
+        raise InputError(f"--backing {path}: cannot open it for writing: {error.strerror}") from None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        os.close(descriptor)
+        cause = "another server is using it" if isinstance(error, BlockingIOError) else f"no lock: {error.strerror}"
+        raise InputError(f"--backing {path}: {cause}; each server needs a file to itself") from None
+    return descriptor
+
+
+@contextmanager
+def opened_backing(backing: PathLike | None) -> Iterator[Backing]:
+    """Held against other servers. A file that this made is removed again if it never got its size."""
+    if backing is None:
+        with tempfile.TemporaryFile() as scratch:
+            yield Backing(scratch.fileno())
+        return
+    path = Path(backing)
+    is_new = not os.path.lexists(path)
+    descriptor = _open_locked(path)
+    try:
+        found = os.fstat(descriptor)
+        yield Backing(descriptor, path, found if found.st_size else None)
+    finally:
+        if is_new and not os.fstat(descriptor).st_size:
+            path.unlink(missing_ok=True)
+        os.close(descriptor)
+
+
+def _starting_states(profile: Profile) -> list[str]:
+    if profile.saved:
+        return [drive["state"] for drive in profile.saved.drives]
+    return [drive.state for drive in profile.solid_drives]
+
+
+def continued(profile: Profile, backing: Backing) -> Profile:
+    """The drive as it was at its last clean stop on this file, if it has had one."""
+    if not backing.path or not (path := state_path_of(backing.path)).exists():
+        return profile
+    if not backing.found:
+        raise InputError(
+            f"{path}: is the state of a drive whose data is gone; delete it to start anew, or rename it and give it "
+            "as --state"
+        )
+    try:
+        saved = find_saved_state(path)
+        saved.check_fits(profile.name, [drive.native_values() for drive in profile.solid_drives])
+    except InputError as error:
+        cause = str(error).removeprefix("--state ").partition("; ")[0]
+        raise InputError(
+            f"{cause}; serve {backing.path} with the profile and --set that it had, or delete the state to keep only "
+            "the data"
+        ) from None
+    resumed = replace(profile, saved=saved)
+    notices = []
+    if profile.state_is_given and not (profile.saved and profile.saved.path.samefile(path)):
+        if _starting_states(profile) != (began := _starting_states(resumed)):
+            raise InputError(
+                f"--state: the drive on {backing.path} started {began[0]} and continues from {path}; leave --state "
+                "out, or delete that file to keep only the data"
+            )
+        notices.append(f"the drive continues from {path}; --state says only how it began")
+    if backing.found.st_mtime_ns > path.stat().st_mtime_ns:
+        notices.append(
+            f"{backing.path} has changed since {path} was saved, as after a crash; its data is served as it is, but "
+            "the model does not know of those writes"
+        )
+    return replace(resumed, notices=(*profile.notices, *notices))
+
+
+def _data_extents(descriptor: int) -> Iterator[tuple[int, int]]:
+    start_bytes = end_bytes = 0
+    while True:
+        try:
+            next_bytes = os.lseek(descriptor, end_bytes, os.SEEK_DATA)
+        except OSError as error:
+            if error.errno != errno.ENXIO:
+                raise
+            break
+        if next_bytes - end_bytes > _BRIDGED_HOLE_BYTES or not end_bytes:
+            yield start_bytes, end_bytes
+            start_bytes = next_bytes
+        end_bytes = os.lseek(descriptor, next_bytes, os.SEEK_HOLE)
+    yield start_bytes, end_bytes
+
+
+def preload_data(drive: Drive, backing: Backing) -> None:
+    """A fresh drive would otherwise answer reads of the file's data without touching its flash."""
+    if backing.found and drive.profile.state == "fresh":
+        for start_bytes, end_bytes in _data_extents(backing.descriptor):
+            if end_bytes > start_bytes:
+                call(lib.device_preload, drive.pointer, start_bytes, end_bytes - start_bytes)

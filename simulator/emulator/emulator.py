@@ -1,0 +1,220 @@
+"""A modelled drive that is served in the background."""
+
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+from ssdtwin.common.errors import InputError, SsdtwinError, refuse_unused
+from ssdtwin.common.latency import NS_PER_US
+from ssdtwin.common.native import Job, Progress, call, ffi, lib, owned
+from ssdtwin.common.output import PathLike, output_descriptor
+from ssdtwin.common.units import NS_PER_S, SECTOR_BYTES, Quantity, format_time, parse_option, parse_time_ns, size_option
+from ssdtwin.device_models.drive import open_drive
+from ssdtwin.device_models.profiles import Profile, for_load
+from ssdtwin.simulator.drivers import Driver
+from ssdtwin.simulator.emulator.backing import continued, opened_backing, preload_data, state_path_of
+from ssdtwin.simulator.emulator.endpoint import listening
+from ssdtwin.simulator.emulator.headroom import headroom_notices
+from ssdtwin.simulator.emulator.results import ServeResult, ServeStatus, serving_fields, status_between
+from ssdtwin.simulator.emulator.server import Server
+from ssdtwin.simulator.emulator.transport import measure_transport
+from ssdtwin.simulator.flash_activity import drive_time_ns, members_with_dies
+from ssdtwin.simulator.results import result_fields
+from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
+
+_NULL_DEFAULT_BYTES, _NULL_MAX_BYTES = 2**40, 2**60
+_MAX_SLOWDOWN = 1_000_000
+_PREFERRED_BLOCK_BYTES = 4096
+
+
+def _time_option_ns(option: str, value: Quantity, least_ns: int, most_ns: int) -> int:
+    time_ns = parse_option(option, partial(parse_time_ns, bare_is_seconds=True), value)
+    if not least_ns <= time_ns <= most_ns:
+        limits = f"{format_time(least_ns / NS_PER_S)} to {format_time(most_ns / NS_PER_S)}"
+        raise InputError(f"{option}: {value!r} is outside the limits of {limits}")
+    return time_ns
+
+
+def _checked_slowdown(slowdown: float, profile: Profile) -> float:
+    if isinstance(slowdown, bool) or not isinstance(slowdown, int | float) or not 1 <= slowdown <= _MAX_SLOWDOWN:
+        raise InputError(f"--slowdown: {slowdown!r} is not a number from 1 to {_MAX_SLOWDOWN:,}")
+    if slowdown != 1 and not profile.settings:
+        raise InputError("--slowdown: null takes no time, so there is none to stretch; leave it out")
+    return float(slowdown)
+
+
+def _ageing_notices(profile: Profile) -> Iterator[str]:
+    if not profile.saved and for_load(profile, writes_at_random=True).state != profile.state:
+        yield f"{profile.name} was calibrated for random writes when aged, as `run` starts it; add --state steady"
+
+
+class Emulator:
+    """Serves from when it is made until `stop`, or the end of a `with` block. Clients connect to `uri`.
+
+    It listens on the Unix socket `socket`, on TCP `port` of the address `bind`, or else on a private socket. The bytes
+    live in the file `backing`, with the model's state beside it, or else in a temporary file. `size` serves only the
+    start of the drive. Without `sync`, a flush does not wait for the backing file's disk. `round_trip` replaces the
+    measured one. A client that holds up a message for `client_timeout` is dropped.
+
+    `notices` has the warnings that are known at the start, and `result` is None until it has stopped.
+    """
+
+    def __init__(
+        self,
+        device: Device,
+        *,
+        socket: PathLike | None = None,
+        port: int | None = None,
+        bind: str | None = None,
+        backing: PathLike | None = None,
+        size: Quantity | None = None,
+        sync: bool = True,
+        slowdown: float = 1,
+        round_trip: Quantity | None = None,
+        client_timeout: Quantity = "30s",
+        overrides: Mapping[str, Any] | None = None,
+        state: PathLike | None = None,
+        seed: int = 0,
+        record_trace: PathLike | None = None,
+        requests: PathLike | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        profile = resolve_model(device, overrides, state)
+        refuse_unused(("--no-sync", None if sync else True, backing, "--backing"))
+        self.slowdown = _checked_slowdown(slowdown, profile)
+        trip_ns = None if round_trip is None else _time_option_ns("--round-trip", round_trip, 0, NS_PER_S // 10)
+        timeout_ns = _time_option_ns("--client-timeout", client_timeout, NS_PER_S // 10, 86400 * NS_PER_S)
+        self._syncs = sync and backing is not None
+        self._state_path = state_path_of(backing) if backing is not None and profile.solid_drives else None
+        check_run_outputs(profile, [record_trace, requests, backing], [socket], self._state_path)
+        self._job = Job(progress)
+        self.result: ServeResult | None = None
+        with ExitStack() as stack:
+            self._backing = stack.enter_context(opened_backing(backing))
+            self.size_bytes = self._export_bytes(size, profile)
+            profile = continued(profile, self._backing)
+            endpoint = stack.enter_context(listening(socket, port, bind))
+            self.uri = endpoint.uri
+            self._open_model(profile, seed, [record_trace, requests], stack)
+            self.transport = measure_transport(endpoint.listener)
+            if trip_ns is not None:
+                self.transport = replace(self.transport, round_trip_us=trip_ns / NS_PER_US, slow_wake_us=0.0)
+            too_fast = self._job.run(lambda: tuple(headroom_notices(profile, self.slowdown, self.transport, self._job)))
+            self._lasting_notices = tuple(_ageing_notices(profile))
+            self.notices = (*endpoint.notices, *profile.notices, *self._lasting_notices, *too_fast)
+            self._backing.grow_to(self.size_bytes)
+            if self._syncs:
+                self._backing.sync()
+            settings = self._server_settings(endpoint.listener.fileno(), timeout_ns)
+            self._server = stack.enter_context(closing(Server(settings)))
+            self._last_totals = self._server.totals()
+            self._stack = stack.pop_all()
+        # One that is forgotten must not serve from freed memory. It ends as after a failure, and writes no files.
+        self._abandon = weakref.finalize(self, self._stack.__exit__, SystemExit, SystemExit(), None)
+
+    def _export_bytes(self, size: Quantity | None, profile: Profile) -> int:
+        most_bytes = profile.capacity_bytes or _NULL_MAX_BYTES
+        found_bytes = self._backing.found.st_size // SECTOR_BYTES * SECTOR_BYTES if self._backing.found else 0
+        size_bytes = size_option("--size", size, SECTOR_BYTES, most_bytes)
+        size_bytes = size_bytes or profile.capacity_bytes or found_bytes or _NULL_DEFAULT_BYTES
+        if size_bytes % SECTOR_BYTES:
+            raise InputError(f"--size: {size_bytes:,} bytes is not a multiple of 512; write it like 256MiB")
+        self._backing.check_size(size_bytes, most_bytes)
+        return size_bytes
+
+    def _open_model(self, profile: Profile, seed: int, logs: list[PathLike | None], stack: ExitStack) -> None:
+        self._log_files = [stack.enter_context(ExitStack()) for _ in logs]
+        descriptors = [
+            each.enter_context(output_descriptor(path)) for each, path in zip(self._log_files, logs, strict=True)
+        ]
+        self._drive = self._job.run(lambda: stack.enter_context(open_drive(profile, seed, self._job)))
+        preload_data(self._drive, self._backing)
+        # On the stack, so that it outlives the server even if this object is dropped.
+        self._statistics = stack.enter_context(Driver(self._drive, self._job, -1).statistics)
+        live = ffi.new("live_settings *", [self._drive.pointer, self._statistics, self.slowdown, *descriptors])
+        self._model = stack.enter_context(owned(call(lib.live_drive_open, live), lib.live_drive_close))
+
+    def _server_settings(self, listener: int, timeout_ns: int) -> dict[str, Any]:
+        profile = self._drive.profile
+        flash = [member.pointer for member in members_with_dies(self._drive.members).values()]
+        description = f"{profile.name}, modelled by ssdtwin".encode(errors="replace")[-lib.MAX_DESCRIPTION_BYTES :]
+        return {
+            "model": self._model,
+            "flash_drives": ffi.new("device *[]", flash),
+            "flash_drive_count": len(flash),
+            "listener": listener,
+            "backing_descriptor": self._backing.descriptor,
+            "syncs": self._syncs,
+            "size_bytes": self.size_bytes,
+            "preferred_block_bytes": _PREFERRED_BLOCK_BYTES,
+            "is_rotational": len(flash) < len(self._drive.members),
+            "description": ffi.new("char[]", description.decode(errors="ignore").encode()),
+            "round_trip_ns": round(self.transport.round_trip_us * NS_PER_US),
+            "slow_wake_ns": round(self.transport.slow_wake_us * NS_PER_US),
+            "reply_ns_per_byte": self.transport.ns_per_byte,
+            "client_timeout_ns": timeout_ns,
+        }
+
+    def status(self) -> ServeStatus:
+        """Raises the server's error, if one has ended it."""
+        if self._abandon.alive and self._server.has_ended:
+            self.stop()
+        if not self._abandon.alive:
+            raise InputError(f"the emulator at {self.uri} has stopped; its figures are in its result")
+        before, self._last_totals = self._last_totals, self._server.totals()
+        return status_between(before, self._last_totals, self.slowdown)
+
+    def _finish_logs(self) -> Iterator[str]:
+        """A full disk must not also cost the run its figures."""
+        finishers = (lib.live_drive_finish_trace, lib.live_drive_finish_requests)
+        for file, finish in zip(self._log_files, finishers, strict=True):
+            try:
+                with file:
+                    call(finish, self._model)
+            except (SsdtwinError, OSError) as error:
+                yield f"a file was not written: {error}"
+
+    def _save_state(self) -> Iterator[str]:
+        try:
+            if self._syncs:
+                self._backing.sync()
+            self._job.run(lambda: self._drive.save(self._state_path, self._job))
+        except (SsdtwinError, OSError) as error:
+            self._state_path = None
+            yield f"the drive was not saved: {error}"
+
+    def stop(self) -> ServeResult:
+        """Completes the requests that it has, closes the connections, and saves the drive and the files."""
+        if self.result:
+            return self.result
+        if not self._abandon.detach():
+            raise SsdtwinError(f"the emulator at {self.uri} failed, so it has no result")
+        with self._stack:
+            lateness = self._server.stop()
+            last_ns = self._statistics.last_completion_ns
+            elapsed_ns = drive_time_ns(self._drive, last_ns)
+            own, notices = serving_fields(
+                self._server.totals(), lateness, self.slowdown, self._syncs, last_ns, elapsed_ns
+            )
+            fields = result_fields(self._statistics, self._drive, elapsed_ns, notices + self._lasting_notices)
+            failures = (*self._save_state(), *self._finish_logs())
+            self.result = ServeResult(
+                **(fields | {"notices": failures + fields["notices"]}),
+                **own,
+                uri=self.uri,
+                size_bytes=self.size_bytes,
+                transport=self.transport,
+                saved_state=self._state_path and str(self._state_path),
+                wrote_all_files=not failures,
+            )
+        return self.result
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._abandon.alive:
+            self.stop()

@@ -1,0 +1,65 @@
+"""Whether this machine can keep up with a drive, judged before it is served."""
+
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ssdtwin.common.latency import NS_PER_US
+from ssdtwin.common.native import Job, call, ffi, lib
+from ssdtwin.common.units import NS_PER_S, format_time
+from ssdtwin.device_models.drive import open_drive
+from ssdtwin.device_models.profiles import Profile, in_state
+from ssdtwin.simulator.drivers import NEVER_NS
+from ssdtwin.simulator.emulator.transport import CEILING_DEPTH, SMALL_BYTES, Transport
+
+# Clients do more for each request than the one that measures the transport, and a queue near its limit is long.
+_USABLE_SHARE_OF_CEILING = 0.5
+
+
+def _mean_latency_ns(drive: Any, op: int, depth: int, count: int, size_bytes: int) -> float:
+    places, done = random.Random(depth), ffi.new("device_completion *")
+    total_ns = 0
+    for number in range(-depth, count):
+        if number >= 0:
+            call(lib.device_advance, drive, NEVER_NS, done)
+            total_ns += done.completed_ns - done.request.time_ns
+        if number < count - depth:
+            offset_bytes = places.randrange(size_bytes // SMALL_BYTES) * SMALL_BYTES
+            request = {"op": op, "offset_bytes": offset_bytes, "size_bytes": SMALL_BYTES}
+            call(
+                lib.device_submit, drive, ffi.new("block_request *", request | {"time_ns": lib.device_now_ns(drive)}), 0
+            )
+    return total_ns / count
+
+
+def advised_slowdown(least: float) -> int:
+    """Rounded up to one figure, as befits an estimate."""
+    step = 10 ** max(math.floor(math.log10(least)), 0)
+    return int(math.ceil(least / step) * step)
+
+
+def headroom_notices(profile: Profile, slowdown: float, transport: Transport, job: Job) -> Iterator[str]:
+    """From a short run on a second copy of the drive, which is filled because that takes no time."""
+    capacity_bytes = profile.capacity_bytes or 0
+    if capacity_bytes < SMALL_BYTES:
+        return
+    with open_drive(in_state(replace(profile, saved=None), "filled"), 0, job) as copy:
+        read_ns = _mean_latency_ns(copy.pointer, lib.OP_READ, 1, 50, capacity_bytes)
+        deep_ns = _mean_latency_ns(copy.pointer, lib.OP_READ, CEILING_DEPTH, 1000, capacity_bytes)
+        write_ns = _mean_latency_ns(copy.pointer, lib.OP_WRITE, 1, 1, capacity_bytes)
+    trip_ns, iops = transport.round_trip_us * NS_PER_US, CEILING_DEPTH * NS_PER_S / max(deep_ns, 1)
+    ceiling_iops = _USABLE_SHARE_OF_CEILING * transport.ceiling_iops
+    needs = {
+        f"answers a read in {format_time(read_ns / NS_PER_S)}": trip_ns / max(read_ns, 1),
+        f"takes a write in {format_time(write_ns / NS_PER_S)}": trip_ns / max(write_ns, 1),
+        f"reaches {iops:,.0f} IOPS at depth {CEILING_DEPTH}": iops / ceiling_iops,
+    }
+    if too_fast := [words for words, least in needs.items() if least > slowdown]:
+        remedy = f"--slowdown {advised_slowdown(max(needs.values()))} would keep to its times"
+        yield (
+            f"{profile.name} is faster than this machine can emulate: it {' and '.join(too_fast)}, where the socket "
+            f"takes {format_time(trip_ns / NS_PER_S)} and keeps time up to about {round(ceiling_iops, -3):,.0f} IOPS; "
+            + (remedy if min(read_ns, write_ns) else "no --slowdown stretches a time of 0")
+        )

@@ -1,0 +1,141 @@
+"""What a served drive is doing, what it did, and how well it kept time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from os import strerror
+from typing import Any
+
+from ssdtwin.common.latency import NS_PER_US, Histogram, Latency
+from ssdtwin.common.native import lib
+from ssdtwin.common.units import NS_PER_S, format_count, format_time
+from ssdtwin.simulator.emulator.headroom import advised_slowdown
+from ssdtwin.simulator.emulator.transport import Transport
+from ssdtwin.simulator.results import RunResult
+
+LATE_SHARE_WORTH_A_NOTICE = 0.05
+_IDLE_SHARE_WORTH_A_NOTICE = 0.05
+# A few say little about the machine, since the first after a pause finds the server asleep.
+LEAST_REPLIES_TO_JUDGE = 50
+
+
+@dataclass(frozen=True)
+class ServeStatus:
+    """Since the status before it, in the drive's time. Only `requests` and `clients` are totals.
+
+    `depth` is the mean number of requests in the drive. `late_share` is the replies' lateness over their latency.
+    """
+
+    requests: int
+    clients: int
+    iops: float
+    bytes_per_s: float
+    depth: float
+    mean_latency_us: float | None
+    write_amplification: float | None
+    late_share: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServeResult(RunResult):
+    """The figures of a run are the model's, in the drive's time, from the first request to its last activity.
+
+    `active_iops` leaves out `idle_s`. `lateness_us` and `transport` are on the machine's clock: a client saw about
+    `slowdown` times the latency, plus the lateness. `late_share` is the second over the first.
+    """
+
+    uri: str
+    size_bytes: int
+    slowdown: float
+    idle_s: float
+    active_iops: float | None
+    transport: Transport
+    lateness_us: Latency
+    late_share: float | None
+    connections: int
+    dropped_connections: int
+    refused_requests: int
+    failed_requests: int
+    saved_state: str | None = None
+    wrote_all_files: bool = True
+    command_status: int | None = None
+    lateness: Histogram = field(repr=False)
+
+
+def _late_share(late_ns: float, latency_ns: float, slowdown: float) -> float | None:
+    return late_ns / (latency_ns * slowdown) if latency_ns else None
+
+
+def status_between(before: Any, after: Any, slowdown: float) -> ServeStatus:
+    """Of two `nbd_status`."""
+    span_ns = max(after.time_ns - before.time_ns, 1) / slowdown
+    requests = after.model.requests - before.model.requests
+    latency_ns = after.model.latency_sum_ns - before.model.latency_sum_ns
+    settled_bytes = after.host_bytes_settled - before.host_bytes_settled
+    programmed_bytes = after.flash_bytes_programmed - before.flash_bytes_programmed
+    return ServeStatus(
+        requests=after.model.requests,
+        clients=after.clients,
+        iops=requests * NS_PER_S / span_ns,
+        bytes_per_s=(after.model.bytes - before.model.bytes) * NS_PER_S / span_ns,
+        depth=latency_ns / span_ns,
+        mean_latency_us=latency_ns / requests / NS_PER_US if requests else None,
+        write_amplification=programmed_bytes / settled_bytes if settled_bytes else None,
+        late_share=_late_share(after.late_sum_ns - before.late_sum_ns, latency_ns, slowdown),
+    )
+
+
+def _lateness_notices(totals: Any, slowdown: float, syncs: bool) -> Iterator[str]:
+    share = _late_share(totals.late_sum_ns, totals.model.latency_sum_ns, slowdown)
+    if share is None or share <= LATE_SHARE_WORTH_A_NOTICE:
+        return
+    if totals.backing_wait_sum_ns > totals.late_sum_ns / 2:
+        cause = f"the backing file was slower than the drive; {'use --no-sync, or ' * syncs}keep it on a faster disk"
+    elif totals.replies_timed < LEAST_REPLIES_TO_JUDGE:
+        return
+    else:
+        # The lateness would stay as it is, at worst, while the latency grew.
+        advice = advised_slowdown(slowdown * share / LATE_SHARE_WORTH_A_NOTICE)
+        cause = f"the drive was faster than this machine could emulate; try --slowdown {advice}, or free a core"
+    yield (
+        f"replies were {format_time(totals.late_sum_ns / totals.replies_timed / NS_PER_S)} late on average, so clients "
+        f"saw about {share:.0%} more latency than the model's: {cause}"
+    )
+
+
+def _trouble_notices(totals: Any) -> Iterator[str]:
+    if totals.failed_requests:
+        cause = strerror(totals.backing_errno)
+        yield f"{format_count(totals.failed_requests, 'request')} failed in the backing file: {cause}"
+    for count, noun, what in (
+        (totals.refused_requests, "request", "out of range, too large or malformed, and got an error"),
+        (totals.connections_garbled, "connection", "closed for not speaking NBD"),
+        (totals.connections_stalled, "connection", "closed for holding up a message beyond --client-timeout"),
+        (totals.connections_refused, "connection", f"turned away, at the limit of {lib.MAX_CLIENTS}"),
+    ):
+        if count:
+            yield f"{format_count(count, noun)} {'was' if count == 1 else 'were'} {what}"
+
+
+def serving_fields(
+    totals: Any, lateness: Histogram, slowdown: float, syncs: bool, last_completion_ns: int, elapsed_ns: int
+) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The fields of a `ServeResult` that come from an `nbd_status`, and their notices."""
+    idle_ns = totals.model.idle_ns + elapsed_ns - last_completion_ns
+    notices = [*_lateness_notices(totals, slowdown, syncs), *_trouble_notices(totals)]
+    if idle_ns > _IDLE_SHARE_WORTH_A_NOTICE * elapsed_ns:
+        notices.append(
+            f"no client had a request out for {idle_ns / elapsed_ns:.0%} of the time, which rates, utilisation and "
+            "energy include"
+        )
+    return {
+        "slowdown": slowdown,
+        "idle_s": idle_ns / NS_PER_S,
+        "active_iops": totals.model.requests * NS_PER_S / (elapsed_ns - idle_ns) if elapsed_ns > idle_ns else None,
+        "lateness": lateness,
+        "lateness_us": lateness.summary(),
+        "late_share": _late_share(totals.late_sum_ns, totals.model.latency_sum_ns, slowdown),
+        "connections": totals.connections,
+        "dropped_connections": totals.connections_garbled + totals.connections_stalled + totals.connections_refused,
+        "refused_requests": totals.refused_requests,
+        "failed_requests": totals.failed_requests,
+    }, tuple(notices)

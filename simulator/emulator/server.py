@@ -1,0 +1,63 @@
+"""The C server, on a thread of its own."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from ssdtwin.common.latency import Histogram, used_bins
+from ssdtwin.common.native import call, ffi, lib
+
+
+class Server:
+    """`settings` has the fields of `nbd_settings`, and what it names must outlive this.
+
+    `adopted` is a connected socket's descriptor, which the server closes.
+    """
+
+    def __init__(self, settings: Mapping[str, Any], adopted: int | None = None) -> None:
+        self._settings = dict(settings)
+        self._pointer = call(lib.nbd_server_open, ffi.new("nbd_settings *", self._settings))
+        self._failure: BaseException | None = None
+        self._ended = threading.Event()
+        try:
+            if adopted is not None:
+                call(lib.nbd_server_adopt, self._pointer, adopted)
+            threading.Thread(target=self._run, name="ssdtwin-serve", daemon=True).start()
+        except Exception:
+            lib.nbd_server_close(self._pointer)
+            raise
+
+    def _run(self) -> None:
+        try:
+            call(lib.nbd_server_run, self._pointer)
+        except BaseException as failure:
+            self._failure = failure
+        finally:
+            self._ended.set()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._ended.is_set()
+
+    def totals(self) -> Any:
+        """An `nbd_status`."""
+        return lib.nbd_server_status(self._pointer)
+
+    def _end(self) -> None:
+        """Ctrl-C is put off, since the model must not be freed under the thread."""
+        lib.nbd_server_stop(self._pointer)
+        try:
+            self._ended.wait()
+        finally:
+            self._ended.wait()
+
+    def stop(self) -> Histogram:
+        """Completes the requests that it has, and gives how late its replies were."""
+        self._end()
+        if self._failure:
+            raise self._failure
+        return Histogram(used_bins(lib.nbd_server_lateness(self._pointer)), self.totals().late_max_ns)
+
+    def close(self) -> None:
+        self._end()
+        lib.nbd_server_close(self._pointer)

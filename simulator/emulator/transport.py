@@ -1,0 +1,85 @@
+"""Measuring what the socket and the server add to a request, on this machine and at this moment."""
+
+import socket
+import statistics
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from ssdtwin.common.latency import NS_PER_US
+from ssdtwin.common.native import call, ffi, lib, owned
+from ssdtwin.common.units import KIB, NS_PER_S
+from ssdtwin.simulator.emulator.endpoint import connected_pair
+from ssdtwin.simulator.emulator.server import Server
+
+SMALL_BYTES, _LARGE_BYTES = 4 * KIB, 128 * KIB
+CEILING_DEPTH = 32
+_ROUNDS, _REPLIES_A_ROUND, _REPLIES_AT_DEPTH = 9, 80, 1500
+
+
+@dataclass(frozen=True)
+class Transport:
+    """On the machine's clock. A reply leaves early by the round trip, and by `us_per_mib` for a read's data.
+
+    Most of that goes on waking the client, which takes `slow_wake_us` more once it has waited for a while.
+    """
+
+    round_trip_us: float
+    slow_wake_us: float
+    us_per_mib: float
+    ceiling_iops: float
+
+    @property
+    def ns_per_byte(self) -> float:
+        return self.us_per_mib * NS_PER_US / 2**20
+
+
+@contextmanager
+def _client_of_a_fixed_delay(listener: socket.socket, delay_ns: int) -> Iterator[int]:
+    with ExitStack() as stack:
+        near, far = map(stack.enter_context, connected_pair(listener))
+        scratch = stack.enter_context(tempfile.TemporaryFile())
+        scratch.truncate(_LARGE_BYTES)
+        null = stack.enter_context(owned(call(lib.null_device_open), lib.device_close))
+        path = ffi.new("host_path *", {"delay_ns": delay_ns, "cores": 1})
+        drive = stack.enter_context(owned(call(lib.host_cpu_open, null, path), lib.device_close))
+        counts = ffi.new("run_statistics *")
+        live = ffi.new("live_settings *", [drive, counts, 1.0, -1, -1])
+        settings = {
+            "model": stack.enter_context(owned(call(lib.live_drive_open, live), lib.live_drive_close)),
+            "listener": -1,
+            "backing_descriptor": scratch.fileno(),
+            "size_bytes": _LARGE_BYTES,
+            "client_timeout_ns": 60 * NS_PER_S,
+        }
+        with closing(Server(settings, far.detach())):
+            yield near.fileno()
+
+
+def _gap_ns(listener: socket.socket, wait_ns: int, size_bytes: int, depth: int = 1) -> float:
+    """The mean time between replies, less the drive's. The first quarter only warms up."""
+    count = _REPLIES_A_ROUND if depth == 1 else _REPLIES_AT_DEPTH
+    arrived_ns, first = ffi.new("int64_t[]", count), count // 4
+    with _client_of_a_fixed_delay(listener, wait_ns) as client:
+        call(lib.time_nbd_reads, client, size_bytes, depth, count, arrived_ns)
+    return float(arrived_ns[count - 1] - arrived_ns[first]) / (count - 1 - first) - wait_ns
+
+
+def measure_transport(listener: socket.socket) -> Transport:
+    """The medians of short rounds, since one disturbed moment would otherwise shift every reply that follows."""
+    loads = (
+        (0, SMALL_BYTES, CEILING_DEPTH),
+        (lib.SHORT_WAIT_NS, SMALL_BYTES, 1),
+        (lib.SHORT_WAIT_NS, _LARGE_BYTES, 1),
+        (lib.LONG_WAIT_NS, SMALL_BYTES, 1),
+    )
+    rounds = [[_gap_ns(listener, *load) for load in loads] for _ in range(_ROUNDS)]
+    deep_ns, small_ns, large_ns, slow_ns = map(statistics.median, zip(*rounds, strict=True))
+    ns_per_byte = max(large_ns - small_ns, 0) / (_LARGE_BYTES - SMALL_BYTES)
+    return Transport(
+        round_trip_us=max(small_ns - SMALL_BYTES * ns_per_byte, 0) / NS_PER_US,
+        slow_wake_us=max(slow_ns - small_ns, 0) / NS_PER_US,
+        us_per_mib=ns_per_byte * 2**20 / NS_PER_US,
+        ceiling_iops=NS_PER_S / deep_ns,
+    )
