@@ -100,7 +100,7 @@ def _calibration(folder: Path) -> Iterator[Ratio]:
     for rw, bs, depth in _SEEN:
         with ssdtwin.Emulator(served) as emulator:
             _fio(emulator.uri, rw, bs, depth, 2, results / f"{rw}-{bs}-{depth}.json")
-    ssdtwin.calibrate(results, out=fitted, cross_validate=False)
+    ssdtwin.calibrate(results, fitted, cross_validate=False)
     for rw, bs, depth in _SEEN + _UNSEEN:
         load: dict[str, Any] = {"rw": rw, "bs": bs, "iodepth": depth, "runtime": 2}
         rates = [ssdtwin.run(device, **load).iops or 0 for device in (fitted, served)]
