@@ -31,7 +31,9 @@ LOADS = [
     ("barracuda-2009", "randread", "4k", 1),
     ("samsung-980-pro-1tb", "randread", "4k", 10),
 ]
-_REQUESTS_FOR_A_STEADY_MEAN = 1500
+# fio and `run` draw their own requests, and a mix also varies in its share of writes.
+_REQUESTS_FOR_A_STEADY_MEAN = {"randrw": 8000}
+_USUAL_REQUESTS = 1500
 _SERVED = """format = 1
 kind = "flash"
 geometry = { channels = 4, packages = 2, blocks = 512, pages = 128, page_size = "8KiB" }
@@ -40,8 +42,9 @@ channel = { bandwidth = "200MB/s" }
 ftl = { overprovisioning = 0.28 }
 """
 # The pattern, the size and the depth. No load is in both.
-_SEEN = list(product(("randread", "randwrite"), ("8k", "32k", "128k"), (1, 4, 32)))
-_UNSEEN = list(product(("randread", "randrw", "randwrite"), ("16k", "64k"), (2, 8, 16)))
+_PATTERNS = ("randread", "randrw", "randwrite")
+_SEEN = list(product(_PATTERNS, ("4k", "32k", "128k"), (1, 4, 16, 32)))
+_UNSEEN = list(product(_PATTERNS, ("8k", "16k", "64k"), (2, 8, 24)))
 
 
 def _fio(uri: str, rw: str, bs: str, depth: int, runtime_s: float, output: Path) -> tuple[float, float]:
@@ -58,10 +61,14 @@ def _fio(uri: str, rw: str, bs: str, depth: int, runtime_s: float, output: Path)
 def _timing(folder: Path) -> Iterator[Ratio]:
     for (device, rw, bs, slowdown), depth in product(LOADS, DEPTHS):
         modelled = partial(ssdtwin.run, device, rw=rw, bs=bs, iodepth=depth)
-        runtime_s = max(2.0, _REQUESTS_FOR_A_STEADY_MEAN / (modelled(number_ios=200).iops or 1))
-        expected = modelled(runtime=runtime_s / slowdown)
-        with ssdtwin.Emulator(device, slowdown=slowdown) as emulator:
-            iops, latency_us = _fio(emulator.uri, rw, bs, depth, runtime_s, folder / "fio.json")
+        requests = _REQUESTS_FOR_A_STEADY_MEAN.get(rw, _USUAL_REQUESTS)
+        runtime_s = max(1.0, requests / (modelled(number_ios=200).iops or 1))
+        expected, seen = modelled(runtime=runtime_s / slowdown), []
+        # The machine's noise matters only to fast drives, whose runs are short.
+        for _ in range(3 if runtime_s == 1 else 1):
+            with ssdtwin.Emulator(device, slowdown=slowdown) as emulator:
+                seen.append(_fio(emulator.uri, rw, bs, depth, runtime_s, folder / "fio.json"))
+        iops, latency_us = statistics.median(seen)
         name = f"{device}{f' slowed {slowdown} times' * (slowdown > 1)}, {bs} {rw} at depth {depth}"
         yield Ratio(name, iops * slowdown, expected.iops or 0, "IOPS", **WITHIN_A_TENTH)
         yield Ratio(name, latency_us / slowdown, expected.latency_us.mean, "µs", **WITHIN_A_TENTH)

@@ -39,7 +39,8 @@ def resolve_model(device: Device, overrides: Mapping[str, Any] | None, state: Pa
     target = resolve_target(device, overrides, state)
     if isinstance(target, PhysicalDrive):
         raise InputError(
-            f"--device {target.name}: only `query`, `replay` and `probe` run on a physical drive; name a model"
+            f"--device {target.name}: this needs a model, such as generic-sata; `query`, `partition`, `replay` and "
+            "`probe` run on a physical drive"
         )
     return target
 

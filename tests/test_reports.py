@@ -88,6 +88,14 @@ def test_a_run_that_takes_no_time_has_a_report(opened):
     assert "took no time" in opened(ssdtwin.run("null")).inner_text(".finding")
 
 
+def test_a_served_drive_shows_a_runs_plots_and_its_lateness(opened, small):
+    job = [tool("fio"), "--name=j", "--ioengine=nbd", "--uri={uri}", "--rw=randread", "--io_size=1m"]
+    page = opened(ssdtwin.serve(small, job))
+    assert "served 256 requests" in page.inner_text(".finding")
+    assert "Mean lateness" in tiles_of(page)
+    assert page.locator(".js-plotly-plot").count() == 6
+
+
 def test_the_demo_compares_drives_and_channels(opened, tmp_path):
     page = opened(ssdtwin.demo(tmp_path, scale=0.01))
     assert page.locator(".js-plotly-plot").count() == 4

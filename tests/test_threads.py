@@ -2,7 +2,9 @@
 
 import pytest
 
+import nbd_client as nbd
 import ssdtwin
+from nbd_client import Client
 from support import JOINS, bag
 
 JOIN = """SELECT c_name, o_comment, l_comment FROM lineitem JOIN orders ON l_orderkey = o_orderkey
@@ -43,3 +45,16 @@ def test_stopping_at_a_limit_and_at_an_error(tpch, join):
     assert ssdtwin.query([f"{JOIN} LIMIT 3000", TOTALS], tpch, "physical", **options).rows == 3001
     with pytest.raises(ssdtwin.InputError, match="overflows"):
         ssdtwin.query(JOIN.replace("c_name", "o_totalprice * 300000000000"), tpch, "physical", **options)
+
+
+def test_a_served_drive_with_two_clients_and_its_status(tmp_path, small):
+    with ssdtwin.Emulator(small, backing=tmp_path / "drive.img") as emulator:
+        with Client(emulator.uri) as one, Client(emulator.uri) as other:
+            for turn in range(20):
+                data = bytes([turn]) * 2**20
+                other.send(nbd.request(nbd.TRIM, 2**21, 2**20) + nbd.request(nbd.FLUSH))
+                one.write(0, data, nbd.FUA)
+                assert [other.reply()[0], other.reply()[0]] == [0, 0]
+                assert other.read(0, 2**20) == data
+                assert emulator.status().clients <= 2
+    assert emulator.result.requests == 80

@@ -6,7 +6,7 @@ SYNCHRONOUS = ("psync", "sync", "pvsync", "pvsync2")
 # They queue reads and writes, but wait for each trim.
 WAIT_FOR_TRIMS = ("libaio", "io_uring", "posixaio")
 # No page cache stands between them and the drive.
-RAW = ("io_uring_cmd", "spdk", "spdk_nvme", "spdk_bdev", "xnvme", "libblkio", "null")
+RAW = ("io_uring_cmd", "spdk", "spdk_nvme", "spdk_bdev", "xnvme", "libblkio", "nbd", "null")
 _KNOWN = (*SYNCHRONOUS, *WAIT_FOR_TRIMS, *RAW, "windowsaio")
 
 

@@ -50,10 +50,10 @@ WITHOUT_EFFECT = _names("""
     replay_time_scale rwmixcycle scramble_buffers significant_figures slat_percentiles softrandommap spr_cs
     spr_num_regions spr_op sqthread_poll sqthread_poll_cpu ss_dur ss_interval ss_ramp stats steadystate_check_interval
     steadystate_duration steadystate_ramp_time thinktime_spin thread trim_backlog trim_backlog_batch trim_verify_zero
-    uid uncached unified_rw_reporting unique_filename unit_base unlink userspace_reap verify_async verify_async_cpus
-    verify_backlog verify_backlog_batch verify_dump verify_fatal verify_header_seed verify_interval verify_offset
-    verify_pattern_interval verify_policy verify_state_load verify_state_save verify_write_sequence verifysort
-    verifysort_nr write_bw_log write_hist_log write_iolog write_iops_log write_lat_log zero_buffers
+    uid uncached unified_rw_reporting unique_filename unit_base unlink uri userspace_reap verify_async
+    verify_async_cpus verify_backlog verify_backlog_batch verify_dump verify_fatal verify_header_seed verify_interval
+    verify_offset verify_pattern_interval verify_policy verify_state_load verify_state_save verify_write_sequence
+    verifysort verifysort_nr write_bw_log write_hist_log write_iolog write_iops_log write_lat_log zero_buffers
 """)
 
 _REFUSED_FOR = {

@@ -34,6 +34,7 @@ class _Console:
         self._rewrites = sys.stderr.isatty() and not has_command
         self._bar = stack.enter_context(ExitStack())
         self._progress = self._bar.enter_context(progress_display())
+        self._handlers = stack.enter_context(ExitStack())
         self._log_due_s, self._has_warned = 0.0, False
 
     def progress(self, stage: str, share_done: float) -> None:
@@ -49,7 +50,6 @@ class _Console:
 
         self._bar.close()
         self._progress = self._bar.enter_context(progress_display())
-        self._handlers = self._stack.enter_context(ExitStack())
         for number in _STOP_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
                 self._handlers.callback(signal.signal, number, signal.signal(number, self._on_signal))

@@ -1,0 +1,179 @@
+"""A served drive's life: its files, its stops and crashes, and the program around it."""
+
+import json
+import os
+import random
+import re
+import resource
+import signal
+import stat
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pandas as pd
+import pytest
+
+import nbd_client as nbd
+import ssdtwin
+from nbd_client import Client
+from support import PAGE, PROGRAM, SMALL_CAPACITY_BYTES, command, error_of, tool
+
+MIB = 2**20
+
+
+@contextmanager
+def served(folder, *arguments):
+    """The program, once it is listening, and its URI."""
+    words = [PROGRAM, "serve", "--socket", "drive.sock", "--json", *map(str, arguments)]
+    with subprocess.Popen(words, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            opening = next(line for line in server.stderr if line.startswith("Serving"))
+            yield server, re.search(r"nbd\S+sock", opening)[0]
+        finally:
+            server.kill()
+
+
+def result_after(server, number):
+    server.send_signal(number)
+    output, errors = server.communicate(timeout=100)
+    assert server.returncode == 0, errors
+    return json.loads(output)
+
+
+def test_what_was_flushed_outlives_a_kill_and_the_next_server_starts(tmp_path, small):
+    forced, flushed = random.randbytes(70_000), random.randbytes(MIB)
+    with served(tmp_path, "--device", small, "--backing", "drive.img") as (server, uri), Client(uri) as client:
+        assert stat.S_IMODE((tmp_path / "drive.sock").stat().st_mode) == 0o600
+        with pytest.raises(ssdtwin.InputError, match="another server is using it"):
+            ssdtwin.Emulator(small, backing=tmp_path / "drive.img")
+        with pytest.raises(ssdtwin.InputError, match="another server is using it"):
+            ssdtwin.Emulator(small, socket=tmp_path / "drive.sock")
+        client.write(MIB, flushed)
+        assert client.error_of(nbd.FLUSH) == 0
+        client.write(3, forced, nbd.FUA)
+        server.kill()
+        server.wait()
+    image = tmp_path / "drive.img"
+    assert (image.stat().st_size, stat.S_IMODE(image.stat().st_mode)) == (SMALL_CAPACITY_BYTES, 0o600)
+    assert image.stat().st_blocks * 512 < 2 * MIB
+    with served(tmp_path, "--device", small, "--backing", "drive.img") as (server, uri), Client(uri) as client:
+        assert (client.read(3, 70_000), client.read(MIB, MIB)) == (forced, flushed)
+        result = result_after(server, signal.SIGTERM)
+        assert client.is_closed_after_draining()
+    assert (result["requests"], result["saved_state"]) == (2, "drive.img.state")
+    assert not (tmp_path / "drive.sock").exists()
+
+
+def test_a_full_backing_disk_fails_only_the_writes_that_do_not_fit(tmp_path):
+    with served(tmp_path, "--device", "null", "--size", "64m") as (server, uri), Client(uri) as client:
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (MIB, MIB))
+        assert client.error_of(nbd.WRITE, 2 * MIB, 4096, data=bytes(4096)) == nbd.ENOSPC
+        assert client.error_of(nbd.WRITE, 2 * MIB, MIB, nbd.FUA, bytes(MIB)) == nbd.ENOSPC
+        with Client(uri) as other:
+            other.write(0, b"fits")
+        assert client.read(0, 4) == b"fits"
+        result = result_after(server, signal.SIGINT)
+    assert result["failed_requests"] == 2
+    assert any("2 requests failed in the backing file" in notice for notice in result["notices"])
+
+
+def overwrite(uri, seed):
+    pages = random.Random(seed)
+    with Client(uri) as client:
+        for _ in range(100):
+            offsets = [pages.randrange(SMALL_CAPACITY_BYTES // PAGE) * PAGE for _ in range(40)]
+            client.send(b"".join(nbd.request(nbd.WRITE, offset, PAGE) + bytes(PAGE) for offset in offsets))
+            assert [client.reply()[0] for _ in offsets] == [0] * 40
+
+
+def test_an_aged_drive_stays_aged(tmp_path, small):
+    """The same writes as one trace, on a drive that never stopped, are the reference."""
+    quick = {"overrides": {"timing.read": "1us", "timing.program": "1us", "timing.erase": "1us"}}
+    amplifications = []
+    for seed in range(2):
+        with ssdtwin.Emulator(small, backing=tmp_path / "drive.img", **quick) as emulator:
+            overwrite(emulator.uri, seed)
+        amplifications.append(emulator.result.write_amplification)
+    whole = ssdtwin.run(small, rw="randwrite", bs=PAGE, number_ios=8000, iodepth=40, **quick)
+    assert amplifications[1] > 1.2 * amplifications[0]
+    assert sum(amplifications) / 2 == pytest.approx(whole.write_amplification, rel=0.1)
+    assert ssdtwin.run(small, state=tmp_path / "drive.img.state", number_ios=1).requests == 1
+    with pytest.raises(ssdtwin.InputError, match="with the profile and --set that it had"):
+        ssdtwin.Emulator(small, backing=tmp_path / "drive.img", overrides={"geometry.pages": 64, "geometry.blocks": 20})
+    (tmp_path / "drive.img").unlink()
+    with pytest.raises(ssdtwin.InputError, match="whose data is gone"):
+        ssdtwin.Emulator(small, backing=tmp_path / "drive.img")
+    assert not (tmp_path / "drive.img").exists()
+
+
+def test_the_trace_the_list_and_the_status_show_what_was_served(tmp_path, small):
+    files = {"record_trace": tmp_path / "served.bin", "requests": tmp_path / "served.csv"}
+    with ssdtwin.Emulator(small, slowdown=100, **files) as emulator, Client(emulator.uri) as client:
+        before_s = time.monotonic()
+        client.write(PAGE, bytes(PAGE), nbd.FUA)
+        assert time.monotonic() - before_s > 0.045
+        client.read(PAGE + 100, 500)
+        assert client.error_of(nbd.TRIM, 100, 2 * PAGE) == client.error_of(nbd.FLUSH) == 0
+        while (status := emulator.status()).requests < 4:
+            time.sleep(0.02)
+        assert status.clients == 1
+    with files["record_trace"].open() as trace:
+        parsed = subprocess.run([tool("blkparse"), "-q", "-i", "-", "-f", "%a %d %S %n\n"], stdin=trace, capture_output=True)
+    issues = [line.split()[1:] for line in parsed.stdout.decode().splitlines() if line.startswith("D ")]
+    assert issues[:3] == [["WF", "16", "16"], ["R", "16", "2"], ["D", "1", "31"]]
+    assert pd.read_csv(files["requests"]).latency_ns[:2].tolist() == [500_000, 50_000]
+    assert emulator.result.lateness.count == 4
+
+
+def test_a_drive_that_is_too_fast_gets_a_warning_that_its_advice_removes(small):
+    fast = {"overrides": {"timing.read": "100ns"}, "round_trip": "20us"}
+    with ssdtwin.Emulator(small, **fast) as emulator:
+        (warning,) = emulator.notices
+    assert "faster than this machine can emulate: it answers a read in 100 ns" in warning
+    advice = int(re.search(r"--slowdown (\d+)", warning)[1])
+    # The ceiling is measured anew, on a machine that other tests share.
+    with ssdtwin.Emulator(small, slowdown=min(50 * advice, 10**6), **fast) as emulator:
+        assert emulator.notices == ()
+
+
+def test_a_command_finds_the_drive_and_gives_its_status(tmp_path, small):
+    script = 'test "$1" = "$SSDTWIN_URI" && echo "$2" && exit 7'
+    done = command("serve", "--device", small, "--", "sh", "-c", script, "sh", "{uri}", "$(text)")
+    assert done.returncode == 7
+    assert done.stdout.startswith("$(text)\n")
+    assert "The drive served no requests" in done.stdout
+    assert "say where clients will find the drive" in error_of("serve", "--device", small)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"backing": "mine"}, "has 4 bytes, and the drive has 67,108,864"),
+        ({"backing": "."}, "folder"),
+        ({"backing": os.devnull}, "a folder or a device"),
+        ({"backing": "new", "record_trace": "new"}, "new"),
+        ({"socket": "mine"}, "exists and is not a socket"),
+        ({"socket": "s" * 108}, "limit of 107 bytes"),
+        ({"socket": "s", "port": 0}, "listens on one"),
+        ({"port": 65536}, "--port"),
+        ({"port": 0, "bind": "somewhere"}, "not an IP address"),
+        ({"bind": "127.0.0.1"}, "--port"),
+        ({"sync": False}, "--backing"),
+        ({"size": "65MiB"}, "--size"),
+        ({"size": 1000, "backing": "new"}, "multiple of 512"),
+        ({"slowdown": 0.5}, "from 1 to"),
+        ({"slowdown": float("nan")}, "from 1 to"),
+        ({"round_trip": "1s"}, "outside the limits"),
+        ({"client_timeout": 0}, "outside the limits"),
+        ({"command": "nbdinfo {uri}"}, "list of words"),
+        ({"command": ["no-such-program"]}, "not a program"),
+    ],
+)
+def test_a_mistake_is_refused_and_touches_nothing(tmp_path, small, monkeypatch, options, words):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine").write_text("mine")
+    with pytest.raises(ssdtwin.InputError, match=words):
+        ssdtwin.serve(small, **({"command": ["true"]} | options))
+    assert sorted(os.listdir()) == ["mine", "small.toml"]
+    assert (tmp_path / "mine").read_text() == "mine"
