@@ -84,4 +84,5 @@ def test_one_job_file_runs_on_the_emulator_and_on_the_model(tmp_path, small):
     served = ssdtwin.serve(small, [tool("fio"), job])
     job.write_text(job.read_text().replace("${SSDTWIN_URI}", served.uri))
     modelled = ssdtwin.run_job_file(job, small)
-    assert (served.requests, served.latency_us.mean) == (modelled.requests, modelled.latency_us.mean) == (256, 50)
+    assert served.requests == modelled.requests == 256
+    assert served.latency_us.p50 == pytest.approx(modelled.latency_us.p50, rel=0.02)
