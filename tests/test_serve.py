@@ -119,7 +119,9 @@ def test_the_trace_the_list_and_the_status_show_what_was_served(tmp_path, small)
             time.sleep(0.02)
         assert status.clients == 1
     with files["record_trace"].open() as trace:
-        parsed = subprocess.run([tool("blkparse"), "-q", "-i", "-", "-f", "%a %d %S %n\n"], stdin=trace, capture_output=True)
+        parsed = subprocess.run(
+            [tool("blkparse"), "-q", "-i", "-", "-f", "%a %d %S %n\n"], stdin=trace, capture_output=True
+        )
     issues = [line.split()[1:] for line in parsed.stdout.decode().splitlines() if line.startswith("D ")]
     assert issues[:3] == [["WF", "16", "16"], ["R", "16", "2"], ["D", "1", "31"]]
     assert pd.read_csv(files["requests"]).latency_ns[:2].tolist() == [500_000, 50_000]

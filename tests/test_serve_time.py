@@ -48,7 +48,8 @@ def closed_loop(device, requests, depth, trip_ns, slowdown=1):
 def random_requests(count, size, write_share=0.0):
     choose = random.Random(0)
     return [
-        ("write" if choose.random() < write_share else "read", choose.randrange(8000) * PAGE, size) for _ in range(count)
+        ("write" if choose.random() < write_share else "read", choose.randrange(8000) * PAGE, size)
+        for _ in range(count)
     ]
 
 
