@@ -68,7 +68,7 @@ def _timing(folder: Path) -> Iterator[Ratio]:
         for _ in range(3 if runtime_s == 1 else 1):
             with ssdtwin.Emulator(device, slowdown=slowdown) as emulator:
                 seen.append(_fio(emulator.uri, rw, bs, depth, runtime_s, folder / "fio.json"))
-        iops, latency_us = statistics.median(seen)
+        iops, latency_us = sorted(seen)[len(seen) // 2]
         name = f"{device}{f' slowed {slowdown} times' * (slowdown > 1)}, {bs} {rw} at depth {depth}"
         yield Ratio(name, iops * slowdown, expected.iops or 0, "IOPS", **WITHIN_A_TENTH)
         yield Ratio(name, latency_us / slowdown, expected.latency_us.mean, "µs", **WITHIN_A_TENTH)
@@ -110,9 +110,11 @@ def _calibration(folder: Path) -> Iterator[Ratio]:
     ssdtwin.calibrate(results, fitted, cross_validate=False)
     for rw, bs, depth in _SEEN + _UNSEEN:
         load: dict[str, Any] = {"rw": rw, "bs": bs, "iodepth": depth, "runtime": 2}
-        rates = [ssdtwin.run(device, **load).iops or 0 for device in (fitted, served)]
+        ours, theirs = (ssdtwin.run(device, **load).iops or 0 for device in (fitted, served))
         kind = "fitted" if (rw, bs, depth) in _SEEN else "predicted"
-        yield Ratio(f"calibrated against served, {bs} {rw} at depth {depth}, {kind}", *rates, "IOPS", **WITHIN_A_TENTH)
+        yield Ratio(
+            f"calibrated against served, {bs} {rw} at depth {depth}, {kind}", ours, theirs, "IOPS", **WITHIN_A_TENTH
+        )
 
 
 def main() -> int:

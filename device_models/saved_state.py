@@ -13,6 +13,7 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Callback, ffi
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.common.settings import check_format
+from ssdtwin.common.units import format_count
 from ssdtwin.device_models.schemas.base import State
 
 STATE_FORMAT = 1
@@ -54,7 +55,8 @@ class SavedState:
     def check_fits(self, device: str, drives: Sequence[dict[str, Any]]) -> None:
         if len(drives) != len(self.drives):
             raise InputError(
-                f"{self.path}: holds the state of {len(self.drives)} solid-state drives, and {device} has {len(drives)}"
+                f"{self.path}: holds the state of {format_count(len(self.drives), 'solid-state drive')}, and {device} "
+                f"has {len(drives)}"
             )
         for saved, values in zip(self.drives, drives, strict=True):
             for key, value in layout_of(values).items():

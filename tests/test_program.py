@@ -82,7 +82,7 @@ def test_mistakes_exit_with_2(tmp_path, trace):
     assert "no such file" in error_of("trace", "info", tmp_path / "absent")
     assert "is not a database" in error_of("query", "SELECT 1", "--db", tmp_path, "--device", "null")
     assert "KEY=VALUE" in error_of("run", "--device", "generic-sata", "--set", "channels")
-    assert "only `query`" in error_of("run", "--device", f"physical:{tmp_path}")
+    assert "this needs a model" in error_of("run", "--device", f"physical:{tmp_path}")
     assert "is a file" in error_of("load", "--db", trace, "--tpch", 0.01)
 
 

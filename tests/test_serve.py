@@ -177,5 +177,34 @@ def test_a_mistake_is_refused_and_touches_nothing(tmp_path, small, monkeypatch, 
     (tmp_path / "mine").write_text("mine")
     with pytest.raises(ssdtwin.InputError, match=words):
         ssdtwin.serve(small, **({"command": ["true"]} | options))
-    assert sorted(os.listdir()) == ["mine", "small.toml"]
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["mine", "small.toml"]
     assert (tmp_path / "mine").read_text() == "mine"
+
+
+def test_a_kill_loses_neither_how_the_drive_began_nor_that_it_holds_data(tmp_path, small):
+    arguments = ("--device", small, "--backing", "drive.img")
+    with served(tmp_path, *arguments, "--state", "fresh") as (_, uri), Client(uri) as client:
+        client.write(0, b"x" * PAGE, nbd.FUA)
+    for turn in range(2):
+        with ssdtwin.Emulator(small, backing=tmp_path / "drive.img") as emulator, Client(emulator.uri) as client:
+            assert client.read(0, PAGE) + client.read(8 * MIB, 1) == b"x" * PAGE + bytes(1)
+        assert any("as after a crash" in notice for notice in emulator.notices) == (turn == 0)
+        # One page was sensed, and the other has never been written.
+        assert emulator.result.latency_us.mean == 25
+
+
+def test_a_repeated_hang_up_loses_no_file(tmp_path, small):
+    with served(tmp_path, "--device", small, "--record-trace", "t.bin", "--report", "r.html") as (server, _):
+        while server.poll() is None and not (tmp_path / "r.html").exists():
+            server.send_signal(signal.SIGHUP)
+            time.sleep(0.02)
+    assert (tmp_path / "t.bin").exists()
+    assert (tmp_path / "r.html").read_text().endswith("</html>\n")
+
+
+def test_replies_that_come_early_are_reported(small):
+    with ssdtwin.Emulator(small, slowdown=1000, round_trip="100ms") as emulator, Client(emulator.uri) as client:
+        for page in range(60):
+            client.read(page * PAGE, PAGE)
+    assert "less than the model's latency" in emulator.notices[0]
+    assert [notice.split(",")[0] for notice in emulator.result.notices if "replies" in notice] == ["replies came early"]

@@ -182,6 +182,7 @@ def test_clients_that_stop_reading_hold_bounded_memory_and_are_dropped():
         for client in greedy:
             client.send(request(nbd.READ, 0, 8 * MIB) * 500)
         silent = stack.enter_context(Client(emulator.uri, negotiates=False))
+        (halting := stack.enter_context(Client(emulator.uri))).send(request(nbd.READ, 0, 512)[:14])
         peak_mib = 0
         for _ in range(10):
             assert carries_on(polite)
@@ -190,6 +191,7 @@ def test_clients_that_stop_reading_hold_bounded_memory_and_are_dropped():
         # They have asked for 48,000 MiB.
         assert peak_mib - before_mib < 400
         assert silent.is_closed_after_draining()
+        assert halting.is_closed_after_draining()
         assert carries_on(polite)
     assert emulator.result.dropped_connections >= 1
     assert any("--client-timeout" in notice for notice in emulator.result.notices)

@@ -48,13 +48,13 @@ def test_stopping_at_a_limit_and_at_an_error(tpch, join):
 
 
 def test_a_served_drive_with_two_clients_and_its_status(tmp_path, small):
-    with ssdtwin.Emulator(small, backing=tmp_path / "drive.img") as emulator:
-        with Client(emulator.uri) as one, Client(emulator.uri) as other:
-            for turn in range(20):
-                data = bytes([turn]) * 2**20
-                other.send(nbd.request(nbd.TRIM, 2**21, 2**20) + nbd.request(nbd.FLUSH))
-                one.write(0, data, nbd.FUA)
-                assert [other.reply()[0], other.reply()[0]] == [0, 0]
-                assert other.read(0, 2**20) == data
-                assert emulator.status().clients <= 2
+    emulator = ssdtwin.Emulator(small, backing=tmp_path / "drive.img")
+    with emulator, Client(emulator.uri) as one, Client(emulator.uri) as other:
+        for turn in range(20):
+            data = bytes([turn]) * 2**20
+            other.send(nbd.request(nbd.TRIM, 2**21, 2**20) + nbd.request(nbd.FLUSH))
+            one.write(0, data, nbd.FUA)
+            assert [other.reply()[0], other.reply()[0]] == [0, 0]
+            assert other.read(0, 2**20) == data
+            assert emulator.status().clients <= 2
     assert emulator.result.requests == 80

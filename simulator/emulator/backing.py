@@ -17,6 +17,7 @@ from ssdtwin.common.units import MIB, SECTOR_BYTES
 from ssdtwin.device_models.drive import Drive
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.saved_state import find_saved_state
+from ssdtwin.simulator.flash_activity import members_with_dies
 
 # Data this close together is laid out as one piece, since each piece can end in a part-filled page on every die.
 _BRIDGED_HOLE_BYTES = MIB
@@ -57,6 +58,14 @@ class Backing:
             f"--backing {self.path}: has {found_bytes:,} bytes, and the drive has {size_bytes:,}; "
             + ", or ".join([*remedies, "choose another file"])
         )
+
+    @property
+    def is_ahead_of_its_state(self) -> bool:
+        """It has data that no saved model knows of."""
+        if not (self.path and self.found):
+            return False
+        state = state_path_of(self.path)
+        return not state.exists() or self.found.st_mtime_ns > state.stat().st_mtime_ns
 
     def sync(self) -> None:
         """Its name too, which a new file's own sync does not cover."""
@@ -137,10 +146,10 @@ def continued(profile: Profile, backing: Backing) -> Profile:
                 "out, or delete that file to keep only the data"
             )
         notices.append(f"the drive continues from {path}; --state says only how it began")
-    if backing.found.st_mtime_ns > path.stat().st_mtime_ns:
+    if backing.is_ahead_of_its_state:
         notices.append(
             f"{backing.path} has changed since {path} was saved, as after a crash; its data is served as it is, but "
-            "the model does not know of those writes"
+            "the model has lost the wear of those writes"
         )
     return replace(resumed, notices=(*profile.notices, *notices))
 
@@ -162,8 +171,10 @@ def _data_extents(descriptor: int) -> Iterator[tuple[int, int]]:
 
 
 def preload_data(drive: Drive, backing: Backing) -> None:
-    """A fresh drive would otherwise answer reads of the file's data without touching its flash."""
-    if backing.found and drive.profile.state == "fresh":
+    """A drive that is fresh, or was trimmed, would otherwise answer reads of new data without touching its flash."""
+    if backing.is_ahead_of_its_state and (drive.profile.saved or "fresh" in _starting_states(drive.profile)):
+        for member in members_with_dies(drive.members).values():
+            lib.flash_preload_only_gaps(member.pointer)
         for start_bytes, end_bytes in _data_extents(backing.descriptor):
             if end_bytes > start_bytes:
                 call(lib.device_preload, drive.pointer, start_bytes, end_bytes - start_bytes)

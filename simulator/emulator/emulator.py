@@ -20,7 +20,7 @@ from ssdtwin.simulator.emulator.endpoint import listening
 from ssdtwin.simulator.emulator.headroom import headroom_notices
 from ssdtwin.simulator.emulator.results import ServeResult, ServeStatus, serving_fields, status_between
 from ssdtwin.simulator.emulator.server import Server
-from ssdtwin.simulator.emulator.transport import measure_transport
+from ssdtwin.simulator.emulator.transport import given_trip_notices, measure_transport
 from ssdtwin.simulator.flash_activity import drive_time_ns, members_with_dies
 from ssdtwin.simulator.results import result_fields
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
@@ -100,14 +100,18 @@ class Emulator:
             self.uri = endpoint.uri
             self._open_model(profile, seed, [record_trace, requests], stack)
             self.transport = measure_transport(endpoint.listener)
+            trip_notices = () if trip_ns is None else tuple(given_trip_notices(trip_ns, self.transport))
             if trip_ns is not None:
                 self.transport = replace(self.transport, round_trip_us=trip_ns / NS_PER_US, slow_wake_us=0.0)
             too_fast = self._job.run(lambda: tuple(headroom_notices(profile, self.slowdown, self.transport, self._job)))
             self._lasting_notices = tuple(_ageing_notices(profile))
-            self.notices = (*endpoint.notices, *profile.notices, *self._lasting_notices, *too_fast)
+            self.notices = (*endpoint.notices, *profile.notices, *self._lasting_notices, *trip_notices, *too_fast)
             self._backing.grow_to(self.size_bytes)
             if self._syncs:
                 self._backing.sync()
+            if self._state_path and not self._state_path.exists():
+                # So that a kill does not also lose how the drive began.
+                self._job.run(lambda: self._drive.save(self._state_path, self._job))
             settings = self._server_settings(endpoint.listener.fileno(), timeout_ns)
             self._server = stack.enter_context(closing(Server(settings)))
             self._last_totals = self._server.totals()
@@ -207,7 +211,7 @@ class Emulator:
                 uri=self.uri,
                 size_bytes=self.size_bytes,
                 transport=self.transport,
-                saved_state=self._state_path and str(self._state_path),
+                saved_state=str(self._state_path) if self._state_path else None,
                 wrote_all_files=not failures,
             )
         return self.result

@@ -33,6 +33,7 @@ class ServeStatus:
     mean_latency_us: float | None
     write_amplification: float | None
     late_share: float | None
+    replies: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +41,8 @@ class ServeResult(RunResult):
     """The figures of a run are the model's, in the drive's time, from the first request to its last activity.
 
     `active_iops` leaves out `idle_s`. `lateness_us` and `transport` are on the machine's clock: a client saw about
-    `slowdown` times the latency, plus the lateness. `late_share` is the second over the first.
+    `slowdown` times the latency, plus the lateness. `late_share` is the second over the first. `early_share` is
+    the least by which clients with one request out saw less, as a share of all the latency.
     """
 
     uri: str
@@ -51,6 +53,7 @@ class ServeResult(RunResult):
     transport: Transport
     lateness_us: Latency
     late_share: float | None
+    early_share: float | None
     connections: int
     dropped_connections: int
     refused_requests: int
@@ -81,17 +84,25 @@ def status_between(before: Any, after: Any, slowdown: float) -> ServeStatus:
         mean_latency_us=latency_ns / requests / NS_PER_US if requests else None,
         write_amplification=programmed_bytes / settled_bytes if settled_bytes else None,
         late_share=_late_share(after.late_sum_ns - before.late_sum_ns, latency_ns, slowdown),
+        replies=requests,
     )
 
 
 def _lateness_notices(totals: Any, slowdown: float, syncs: bool) -> Iterator[str]:
-    share = _late_share(totals.late_sum_ns, totals.model.latency_sum_ns, slowdown)
-    if share is None or share <= LATE_SHARE_WORTH_A_NOTICE:
+    share, early_share = (
+        _late_share(sum_ns, totals.model.latency_sum_ns, slowdown) or 0
+        for sum_ns in (totals.late_sum_ns, totals.early_sum_ns)
+    )
+    if totals.replies_timed < LEAST_REPLIES_TO_JUDGE or max(share, early_share) <= LATE_SHARE_WORTH_A_NOTICE:
+        return
+    if early_share > LATE_SHARE_WORTH_A_NOTICE:
+        yield (
+            f"replies came early, so clients saw at least {early_share:.0%} less latency than these figures: the "
+            "round trip was shorter than was allowed for; lower --round-trip, or start again on a quiet machine"
+        )
         return
     if totals.backing_wait_sum_ns > totals.late_sum_ns / 2:
         cause = f"the backing file was slower than the drive; {'use --no-sync, or ' * syncs}keep it on a faster disk"
-    elif totals.replies_timed < LEAST_REPLIES_TO_JUDGE:
-        return
     else:
         # The lateness would stay as it is, at worst, while the latency grew.
         advice = advised_slowdown(slowdown * share / LATE_SHARE_WORTH_A_NOTICE)
@@ -134,6 +145,7 @@ def serving_fields(
         "lateness": lateness,
         "lateness_us": lateness.summary(),
         "late_share": _late_share(totals.late_sum_ns, totals.model.latency_sum_ns, slowdown),
+        "early_share": _late_share(totals.early_sum_ns, totals.model.latency_sum_ns, slowdown),
         "connections": totals.connections,
         "dropped_connections": totals.connections_garbled + totals.connections_stalled + totals.connections_refused,
         "refused_requests": totals.refused_requests,

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.common.native import call, ffi, lib, owned
-from ssdtwin.common.units import KIB, NS_PER_S
+from ssdtwin.common.units import KIB, NS_PER_S, format_time
 from ssdtwin.simulator.emulator.endpoint import connected_pair
 from ssdtwin.simulator.emulator.server import Server
 
 SMALL_BYTES, _LARGE_BYTES = 4 * KIB, 128 * KIB
 CEILING_DEPTH = 32
+_FAR_ABOVE_MEASURED = 3
 _ROUNDS, _REPLIES_A_ROUND, _REPLIES_AT_DEPTH = 9, 80, 1500
 
 
@@ -83,3 +84,11 @@ def measure_transport(listener: socket.socket) -> Transport:
         us_per_mib=ns_per_byte * 2**20 / NS_PER_US,
         ceiling_iops=NS_PER_S / deep_ns,
     )
+
+
+def given_trip_notices(trip_ns: int, measured: Transport) -> Iterator[str]:
+    if trip_ns > _FAR_ABOVE_MEASURED * (measured_ns := measured.round_trip_us * NS_PER_US):
+        yield (
+            f"the round trip on this machine is {format_time(measured_ns / NS_PER_S)}, so with --round-trip a client "
+            f"here sees up to {format_time((trip_ns - measured_ns) / NS_PER_S)} less than the model's latency"
+        )

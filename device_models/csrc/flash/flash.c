@@ -52,6 +52,10 @@ static bool flash_preload(device *drive, uint64_t offset_bytes, uint64_t size_by
     return preload_units(self->ftl, (uint32_t)first_unit, (uint32_t)(end_unit - first_unit));
 }
 
+void flash_preload_only_gaps(device *drive) {
+    ((flash_drive *)drive)->ftl->preloads_only_gaps = true;
+}
+
 static void flash_foresee(const device *drive, uint64_t offset_bytes) {
     const flash_drive *self = (const flash_drive *)drive;
     unit_map_prefetch(&self->ftl->map,

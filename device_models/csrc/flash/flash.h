@@ -120,5 +120,8 @@ device *flash_open(const flash_config *config, const flash_start *start, error_r
 
 void flash_read_wear(const device *drive, wear_summary *wear);
 
+/* From now on, `device_preload` leaves the data that is already there in its place. */
+void flash_preload_only_gaps(device *drive);
+
 /* Empties the cache onto the flash, and writes the tables out. The drive must have no commands. */
 bool flash_save(device *drive, state_transfer write_state, error_report *error);

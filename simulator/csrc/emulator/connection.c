@@ -141,7 +141,9 @@ void connection_drop_as_garbled(connection *client) {
 }
 
 bool connection_is_awaited(const connection *client) {
-    return client->is_blocked || client->receiving || (client->phase < PHASE_REQUESTS && !client->is_paused);
+    bool owes_more = client->phase < PHASE_REQUESTS ||
+                     (client->phase == PHASE_REQUESTS && client->input_to > client->input_from);
+    return client->is_blocked || client->receiving || (owes_more && !client->is_paused);
 }
 
 void exchange_reply(exchange *self) {

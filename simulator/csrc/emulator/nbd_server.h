@@ -38,6 +38,9 @@ typedef struct {
     uint64_t replies_timed;
     int64_t late_sum_ns, late_max_ns;
     int64_t backing_wait_sum_ns; /* the part of the lateness for which the backing file was awaited */
+    /* Known only of a client that awaits each reply: by how much its next request came before that was due.
+     */
+    int64_t early_sum_ns;
     uint64_t refused_requests, failed_requests;
     int backing_errno; /* of the first that failed */
     uint32_t clients;

@@ -60,6 +60,8 @@ struct connection {
     uint32_t watched_events;
     int64_t moved_ns; /* when it last gave or took a byte */
     int64_t awake_ns; /* its latest request, or reply that has a time to leave */
+    int64_t due_ns;   /* when its latest reply should reach it */
+    bool overlaps;    /* it has had several requests out at once */
     LIST_HEAD(, exchange) exchanges;
     uint32_t exchange_count;
     uint64_t held_bytes;

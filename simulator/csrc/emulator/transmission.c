@@ -56,6 +56,7 @@ static void on_model_completion(nbd_server *server, const live_completion *done)
     request->leave_ns =
         done->due_ns - travel_ns(server, request->kind == NBD_CMD_READ ? request->payload_bytes : 0);
     connection *client = request->client;
+    client->due_ns = done->due_ns;
     request->leave_ns -= slow_wake_ns(server, request->leave_ns - client->awake_ns);
     client->awake_ns = MAX(client->awake_ns, request->leave_ns);
     event_queue_push(&server->leaving, request->leave_ns, 0, request, &server->error);
@@ -231,6 +232,8 @@ bool take_request(connection *client, const uint8_t *header) {
         if (asked.command == NBD_CMD_READ)
             server->foreseen_bytes = MIN(asked.size_bytes, 2 * server->foreseen_bytes + LEAST_FORESEEN_BYTES);
         client->awake_ns = MAX(client->awake_ns, server->arrival_ns);
+        client->overlaps |= client->exchange_count > 1;
+        server->status.early_sum_ns += client->overlaps ? 0 : MAX(client->due_ns - server->arrival_ns, 0);
         request->job = backing_job_for(request, &asked);
         /* A write begins at its header, since the model allows its own time for the data to arrive. */
         submit_to_model(request, &asked);

@@ -15,7 +15,7 @@ from typer import Argument, Exit, Option
 import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.console import print_notices, progress_display, save_report, show
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.reports.text import printable
 
 _LOG_EVERY_S = 10
@@ -34,16 +34,24 @@ class _Console:
         self._rewrites = sys.stderr.isatty() and not has_command
         self._bar = stack.enter_context(ExitStack())
         self._progress = self._bar.enter_context(progress_display())
-        self._handlers = stack.enter_context(ExitStack())
-        self._log_due_s, self._has_warned = 0.0, False
+        self._log_due_s, self._has_warned, self._is_stopping = 0.0, False, False
 
     def progress(self, stage: str, share_done: float) -> None:
         self._progress(stage, share_done)
 
-    def _on_signal(self, *_: object) -> None:
-        self._handlers.close()
-        # Setting it here could wait for a lock that the interrupted code holds.
-        threading.Thread(target=self.stop.set).start()
+    def _on_signal(self, number: int, _frame: object) -> None:
+        """A closing terminal or a supervisor may repeat its signal, so only a second Ctrl-C gives up."""
+        if not self._is_stopping:
+            self._is_stopping = True
+            # Either could wait here for a lock that the interrupted code holds.
+            threading.Thread(target=self._begin_stopping, args=[number]).start()
+        elif number == signal.SIGINT:
+            raise SsdtwinError("stopped by a second Ctrl-C, so the model's state and the files may not be saved")
+
+    def _begin_stopping(self, number: int) -> None:
+        if number == signal.SIGINT:
+            self._write(f"{_CLEAR_LINE * self._rewrites}Stopping and saving. Another Ctrl-C gives that up.\n")
+        self.stop.set()
 
     def on_ready(self, emulator: "ssdtwin.Emulator") -> None:
         from ssdtwin.reports.serve_tables import opening_line
@@ -52,7 +60,8 @@ class _Console:
         self._progress = self._bar.enter_context(progress_display())
         for number in _STOP_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
-                self._handlers.callback(signal.signal, number, signal.signal(number, self._on_signal))
+                # They stay to the program's end, since the report is written last.
+                signal.signal(number, self._on_signal)
         self._stack.callback(self._write, _CLEAR_LINE * self._rewrites)
         self.shown_notices = emulator.notices
         print_notices(emulator.notices)

@@ -30,12 +30,12 @@ def opening_line(emulator: "Emulator") -> str:
 
 
 def is_late(status: "ServeStatus") -> bool:
-    return status.iops >= LEAST_REPLIES_TO_JUDGE and (status.late_share or 0) > 2 * LATE_SHARE_WORTH_A_NOTICE
+    return status.replies >= LEAST_REPLIES_TO_JUDGE and (status.late_share or 0) > 2 * LATE_SHARE_WORTH_A_NOTICE
 
 
 def status_line(status: "ServeStatus") -> str:
     if status.mean_latency_us is None:
-        return f"Idle: {format_count(status.clients, 'client')}, {format_count(status.requests, 'request')} so far"
+        return f"Waiting: {format_count(status.clients, 'client')}, {format_count(status.requests, 'request')} done"
     parts = [format_iops(status.iops), f"latency {microseconds(status.mean_latency_us)}", f"depth {status.depth:.1f}"]
     parts.append("WA –" if status.write_amplification is None else f"WA {status.write_amplification:.2f}")
     if status.late_share is not None:

@@ -80,6 +80,7 @@ struct ftl {
     uint32_t *candidates;  /* scratch for a custom policy */
     victim_chooser choose_victim;
     random_stream random;
+    bool preloads_only_gaps;
     flash_observer *observer;
     error_report *error;
 };

@@ -208,6 +208,8 @@ bool preload_units(ftl *self, uint32_t first_unit, uint32_t count) {
         /* On a filled drive, a unit that has not moved is already as if written in order. */
         if (!self->aged_die && ftl_is_unchanged(self, unit) && ftl_starting_slot(self, unit) != NO_SLOT)
             continue;
+        if (self->preloads_only_gaps && ftl_slot_of(self, unit) != NO_SLOT)
+            continue;
         uint32_t die = layout_home_of(layout, unit).die, *row = rows + (size_t)die * per_row;
         row[gathered[die]++] = unit;
         if (gathered[die] == per_row) {
