@@ -100,3 +100,10 @@ def test_a_disk_settles_longer_before_a_write():
 def test_a_key_without_effect_is_refused(device, key):
     with pytest.raises(ssdtwin.InputError, match=f"{key}: has no effect"):
         ssdtwin.load_profile(device, {key: "1MiB" if key.endswith("every") else "1us"})
+
+
+@pytest.mark.parametrize(("write_rate", "write_ns"), [("100MB/s", 81_920), ("2GB/s", 8192)])
+def test_writes_can_cross_the_link_more_slowly_and_never_faster(play, write_rate, write_ns):
+    link = {"host__bandwidth": "1GB/s", "host__write_bandwidth": write_rate}
+    _, latencies = play([(0, "read", 0, PAGE), (10**8, "write", 0, PAGE)], **link)
+    assert latencies == [READ_NS + 8192, PROGRAM_NS + write_ns]

@@ -72,6 +72,9 @@ class Host(HostCpu):
         default="nvme", description="SATA has one link for both directions, and runs each flush or trim alone"
     )
     bytes_per_s: Rate = Field(default=None, alias="bandwidth", description="Of the link; by default unlimited")
+    write_bytes_per_s: Rate = Field(
+        default=None, alias="write_bandwidth", description="How fast the drive takes in data, if less than the link's"
+    )
     command_ns: Time = Field(
         default=0, alias="command", description="How long each read or write holds the link, beside its data"
     )

@@ -77,8 +77,8 @@ static void take_in_writes(controller *self) {
             wire_book(self->from_host, self->base.now_ns, self->host.command_ns);
         write->piece_bytes = (uint32_t)(piece_end - start_bytes);
         explain_wait_for_writes(self, write);
-        explain_until(write, PART_LINK,
-                      wire_transfer(self->from_host, self->base.now_ns, write->piece_bytes));
+        int64_t transfer_ns = nearest_ns(write->piece_bytes * self->write_ns_per_byte);
+        explain_until(write, PART_LINK, wire_book(self->from_host, self->base.now_ns, transfer_ns));
         schedule(self, write->explained_ns, EVENT_DATA_RECEIVED, write);
     }
     stopwatch_set(&self->cache_full, stalled, self->base.now_ns);

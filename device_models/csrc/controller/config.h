@@ -12,7 +12,8 @@ enum { MAX_QUEUES = 256 };
 
 typedef struct {
     host_interface interface;
-    uint64_t bytes_per_s; /* 0: unlimited */
+    uint64_t bytes_per_s;       /* 0: unlimited */
+    uint64_t write_bytes_per_s; /* 0: the same */
     int64_t command_ns;
     uint32_t queue_depth, queues;
     queue_arbitration arbitration;

@@ -18,6 +18,7 @@ bool controller_init(controller *self, const host_config *host, const firmware_c
     firmware_init(&self->firmware, firmware, cache_grain_bytes, seed);
     self->to_host = self->own_wire_from_host = wire_of(host->bytes_per_s);
     self->from_host = host->interface == INTERFACE_SATA ? &self->to_host : &self->own_wire_from_host;
+    self->write_ns_per_byte = MAX(self->to_host.ns_per_byte, wire_of(host->write_bytes_per_s).ns_per_byte);
     self->cache = *cache;
     self->cache_grain_bytes = cache_grain_bytes;
     self->cache_free_bytes = cache->size_bytes;

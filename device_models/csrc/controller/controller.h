@@ -71,6 +71,7 @@ struct controller {
     bool draining, exclusive; /* a command that cannot be queued is next, or is in the drive */
 
     wire to_host, own_wire_from_host, *from_host;
+    double write_ns_per_byte;
 
     cache_config cache;
     uint32_t cache_grain_bytes, piece_limit_bytes;
