@@ -50,6 +50,7 @@ class Controls:
     limit: Limit | None = None
     scans_wait: bool = False
     spilling: Spilling = Spilling()
+    hash_overhead_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ def _settings(order: Order, controls: Controls, folder: Any) -> dict[str, Any]:
         "partitioner": enum_value("partitioner_method", spilling.partitioner),
         "allocation": enum_value("allocation_method", spilling.allocation or "haas"),
         "allocation_binds_scans": spilling.allocation is not None,
+        "hash_overhead_bytes": controls.hash_overhead_bytes,
         "memory_limit_bytes": limit.size_bytes if limit and not limit.is_for_each_operator else UNLIMITED,
         "row_limit": UNLIMITED if order.row_limit is None else order.row_limit,
         "rows_to_keep": UNLIMITED if order.rows_to_keep is None else order.rows_to_keep,

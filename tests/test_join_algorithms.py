@@ -11,7 +11,7 @@ import pytest
 
 import ssdtwin
 from ssdtwin import SyntheticTable
-from support import JOINS, bag, expected_bag, operators, replayed
+from support import JOINS, bag, expected_bag, keeps_its_limits, operators, replayed
 
 KIB, PAGE, ROWS_PER_PAGE = 1024, 65536, 511
 R_PAGES, S_PAGES = 200, 100
@@ -287,3 +287,19 @@ def test_stars_and_chains_of_seven_tables_equal_duckdb(seven_tables, key, join):
     assert bag(result.table) == expected_bag(connection, sql)
     assert result.rows > 1000
     assert max(each.passes for each in operators(result, "join", "fetch")) > 1
+
+
+@pytest.mark.parametrize("join", ["bnl", "grace", "hybrid", "flashjoin"])
+def test_hash_overhead_takes_memory_and_changes_no_row(stored, join):
+    options = {"join": join, "operator_memory": 100 * S_ROWS, "join_order": "written"}
+    plain, padded = (ssdtwin.query(TEXTS, stored(), "null", hash_overhead=extra, **options) for extra in (0, 200))
+    assert (the_join(plain).passes, the_join(padded).passes > 1) == (1, True)
+    assert sorted(padded.frame.to_numpy().tolist()) == sorted(plain.frame.to_numpy().tolist())
+    assert keeps_its_limits(padded)
+    if join == "grace":
+        assert padded.bytes_written == pytest.approx(TEXTS_BYTES, rel=0.05)
+
+
+def test_hash_overhead_is_refused_where_nothing_hashes(stored):
+    with pytest.raises(ssdtwin.InputError, match="--hash-overhead"):
+        run(TEXTS, stored(), join="sort-merge", hash_overhead=8)

@@ -98,6 +98,16 @@ def test_the_input_buffer_is_read_whole_and_nothing_overlaps(tpch, host):
     assert deep.read_s < paged.read_s / 2
 
 
+def test_an_input_buffer_of_several_requests_is_also_read_before_any_is_hashed(tpch, host):
+    options = {"partitions": 2, "buffers": "3m", "input_buffer": "1m", "io_unit": "256k"}
+    busy = partition(tpch, "micron-p300", host=host(hash_ns=5000), overrides={"host.bandwidth": "100MB/s"}, **options)
+    assert busy.read_s == pytest.approx(busy.bytes_read / 100e6, rel=0.05)
+
+
+def test_large_output_buffers_cost_no_cache_misses(tpch):
+    assert partition(tpch, "null", partitions=128, buffers="64m").work["miss"] == 0
+
+
 def test_n_hash_gains_where_buffers_are_small_and_not_where_they_are_large(tpch):
     def ratio(**options):
         classic, n_hash = (partition(tpch, "iodrive-slc", method=name, **options) for name in ("classic", "n-hash"))

@@ -150,6 +150,13 @@ def test_layouts_and_joins(tmp_path):
     assert result.best[0].figures["elapsed_s"] == result.frame.elapsed_s.min()
 
 
+def test_queries_at_once_each_have_their_columns(tmp_path, tpch):
+    both = ["SELECT count(*) FROM orders", "SELECT * FROM nation"]
+    options = {"sql": both, "db": tpch, "device": "generic-sata"}
+    result = ssdtwin.sweep("query", options, vary={"iodepth": [4]}, out=tmp_path, metric="queries.1.elapsed_s")
+    assert result.frame[["queries.0.rows", "queries.1.rows"]].to_numpy().tolist() == [[1, 25]]
+
+
 def test_partition_and_job_variables(tmp_path, tpch, small, saved):
     table = ["--db", tpch, "--table", "orders", "--key", "o_orderkey", "--memory", "2m", "--device", "generic-sata"]
     subprocess.run(

@@ -14,7 +14,7 @@ from ssdtwin.common.errors import InputError, check_choice, check_integer, refus
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.common.text import spreadsheet_text
-from ssdtwin.common.units import NS_PER_S, Quantity
+from ssdtwin.common.units import NS_PER_S, Quantity, size_option
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.engine.activity import new_activity_records, read_activity
 from ssdtwin.engine.catalog import read_catalog
@@ -45,6 +45,7 @@ from ssdtwin.workloads.query_results import QueryResult, SingleQuery, drive_fiel
 from ssdtwin.workloads.scratch import Scratch, open_scratch
 
 MAX_QUERIES = 64
+MAX_HASH_OVERHEAD_BYTES = 1024
 
 
 def _index_drive(index_device: Device | None, target: Profile | PhysicalDrive) -> Profile | None:
@@ -147,6 +148,7 @@ def query(
     spill_dir: PathLike | None = None,
     perfetto: PathLike | None = None,
     perfetto_window: Window | None = None,
+    hash_overhead: Quantity | None = None,
 ) -> QueryResult:
     """Run one SELECT, or several at once.
 
@@ -174,6 +176,7 @@ def query(
         ("--domains", domains, scan == "parascan", "--scan parascan"),
         ("--index-device", index_device, scan == "index", "--scan index"),
         ("--sub-buffer", sub_buffer, partitioner == "n-hash", "--partitioner n-hash"),
+        ("--hash-overhead", hash_overhead, algorithm.kind != "sort-merge-join", "a join that hashes"),
         ("--drive-depth", drive_depth, scheduler, "--scheduler or several queries"),
     )
     if rows is not None and texts[1:]:
@@ -183,6 +186,8 @@ def query(
     spilling = spilling_of(spill_folder(spill_dir, database, target), partitioner, sub_buffer, allocation)
     limit = limit_of(memory, operator_memory)
     controls = controls_of(depth, transfer_unit, io_unit, read_ahead, buffer_pool, limit, spilling)
+    overhead_bytes = size_option("--hash-overhead", hash_overhead, 0, MAX_HASH_OVERHEAD_BYTES)
+    controls = replace(controls, hash_overhead_bytes=overhead_bytes or 0)
     check_same_drive(target, database)
     second_drive = _index_drive(index_device, target)
     inputs = [*catalog.paths_with_its_own(database), host, *(second_drive.files if second_drive else ())]
@@ -207,6 +212,7 @@ def query(
         "--fetch": fetch,
         "--partitioner": partitioner,
         "--allocation": allocation,
+        "--hash-overhead": hash_overhead,
     }
     job = Job(progress)
 

@@ -39,6 +39,7 @@ def _idle_options(
     for option, had_work, reason in (
         ("--join", joins, "there was no join"),
         ("--join-order", joins, "there was no join"),
+        ("--hash-overhead", joins, "there was no join"),
         ("--fetch", fetches, "there was nothing to fetch"),
         ("--partitioner", partitions, "nothing was partitioned"),
         ("--allocation", spills, "everything fitted in memory"),

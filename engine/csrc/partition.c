@@ -12,7 +12,7 @@ typedef struct {
 static bool take(record_sink *sink, worker *who, const record_batch *rows) {
     partitioning *self = HOLDER_OF(sink, partitioning, sink);
     hash_records(who->run, rows, self->node->input_format.key_bytes, 0, self->hashes);
-    partitioner_charge(&self->writer, who->run, rows->count, rows->stride_bytes);
+    partitioner_charge(who->run, rows->count, rows->stride_bytes);
     for (uint32_t row = 0; row < rows->count; row++)
         if (!partitioner_put(&self->writer, who, hash_below(self->hashes[row], self->node->partitions),
                              record_in(rows, row), rows->stride_bytes))

@@ -23,6 +23,7 @@ typedef struct {
     partitioner_method partitioner;
     allocation_method allocation;
     bool allocation_binds_scans;
+    uint32_t hash_overhead_bytes; /* pads each row in a join's table, and not in its spills */
 
     /* A rehearsal reads no rows. It finds what memory each operator needs before it has any. */
     bool is_rehearsal;

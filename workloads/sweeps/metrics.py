@@ -13,7 +13,7 @@ from ssdtwin.common.units import NS_PER_S, parse_option, parse_rate, parse_size,
 
 Unit = Literal["us", "s", "bytes", "bytes_per_s", "number"]
 
-STREAMS = ("tenants", "jobs")
+STREAMS = ("tenants", "jobs", "queries")
 
 _SHORT_NAMES = {name: f"latency_us.{name}" for name in ("mean", "p50", "p99", "p999", "max")} | {
     "latency": "latency_us.mean",

@@ -114,7 +114,7 @@ static bool partition_rows(fetch_kernel *self, worker *who, const record_batch *
         figures->output_buffer_bytes = self->writer.buffer_bytes;
     }
     seam_charge(who->run->io, WORK_HASH, rows->count);
-    partitioner_charge(&self->writer, who->run, rows->count, rows->stride_bytes);
+    partitioner_charge(who->run, rows->count, rows->stride_bytes);
     for (uint32_t row = 0; row < rows->count; row++) {
         uint64_t partition =
             row_number_of(&self->node->input_format, record_in(rows, row)) / self->rows_per_partition;

@@ -49,7 +49,7 @@ static bool spill_rows(join_pass *self, worker *who, spill_file *file, const rec
     guard_acquire(who->run, self->spill_guard);
     bool ok = open_writer(self, who, file);
     if (ok)
-        partitioner_charge(&self->writer, who->run, count, rows->stride_bytes);
+        partitioner_charge(who->run, count, rows->stride_bytes);
     for (uint32_t index = 0; ok && index < count; index++)
         ok = partitioner_put(&self->writer, who, hash_below(hashes[chosen[index]], self->budget.partitions),
                              record_in(rows, chosen[index]), rows->stride_bytes);
@@ -59,16 +59,17 @@ static bool spill_rows(join_pass *self, worker *who, spill_file *file, const rec
 
 static bool evict(join_pass *self, worker *who, table_bucket *victim) {
     const record_list *records = &victim->records;
+    uint32_t record_bytes = self->join->node->build_format.size_bytes;
     bool ok = !records->count || open_writer(self, who, &self->build_file);
     for (uint64_t index = 0; ok && index < records->count; index++) {
         const char *record = record_at(records, index);
         uint64_t hash = hash_key(record, self->table.key_bytes, self->table.seed);
         ok = partitioner_put(&self->writer, who, hash_below(hash, self->budget.partitions), record,
-                             records->record_bytes);
+                             record_bytes);
     }
     if (ok && records->count) {
         seam_charge(who->run->io, WORK_HASH, records->count);
-        partitioner_charge(&self->writer, who->run, records->count, records->record_bytes);
+        partitioner_charge(who->run, records->count, record_bytes);
     }
     table_release(&self->table, victim);
     return ok;

@@ -61,8 +61,9 @@ uint64_t table_least_bytes(uint32_t record_bytes) {
 
 bool table_open_within(hash_table *self, worker *who, const record_format *format, uint64_t limit_bytes,
                        uint64_t expected_records, uint64_t seed) {
-    uint64_t likely_bytes = MAX(4 * expected_records * format->size_bytes, SMALL_TABLE_BYTES);
-    table_shape shape = shape_for(who, format->size_bytes, MIN(limit_bytes, likely_bytes));
+    uint32_t entry_bytes = table_entry_bytes(who->run, format);
+    uint64_t likely_bytes = MAX(4 * expected_records * entry_bytes, SMALL_TABLE_BYTES);
+    table_shape shape = shape_for(who, entry_bytes, MIN(limit_bytes, likely_bytes));
     *self = (hash_table){.key_bytes = format->key_bytes,
                          .seed = mix_bits(seed),
                          .limit_bytes = limit_bytes,
@@ -133,7 +134,7 @@ static ptrdiff_t store(hash_table *self, worker *who, table_bucket *bucket, cons
         char *place = record_list_add(records, who->error);
         if (!place)
             return -1;
-        copy_record(place, record_in(rows, chosen[stored]), records->record_bytes);
+        copy_record(place, record_in(rows, chosen[stored]), rows->stride_bytes);
     }
     seam_charge(who->run->io, WORK_TUPLE, stored);
     seam_charge(who->run->io, WORK_BYTE, (uint64_t)stored * records->record_bytes);

@@ -34,6 +34,10 @@ typedef struct {
     arena memory;
 } hash_table;
 
+static inline uint32_t table_entry_bytes(const query *run, const record_format *format) {
+    return format->size_bytes + run->settings->hash_overhead_bytes;
+}
+
 /* About how many records of evenly spread keys fit in the memory, and the reverse. */
 uint64_t table_capacity(uint32_t record_bytes, uint64_t limit_bytes, uint64_t reserve_bytes);
 uint64_t table_bytes_for(uint32_t record_bytes, uint64_t records, uint64_t reserve_bytes);

@@ -34,7 +34,7 @@ static bool probe_rows(record_sink *sink, worker *who, const record_batch *rows)
 static bool spill_rows(record_sink *sink, worker *who, const record_batch *rows) {
     nested_loops *self = HOLDER_OF(sink, nested_loops, spill);
     guard_acquire(who->run, self->writer_guard);
-    partitioner_charge(&self->writer, who->run, rows->count, rows->stride_bytes);
+    partitioner_charge(who->run, rows->count, rows->stride_bytes);
     bool ok = partitioner_put(&self->writer, who, 0, rows->records, (size_t)rows->count * rows->stride_bytes);
     guard_release(who->run, self->writer_guard);
     return ok;
@@ -85,7 +85,7 @@ static uint64_t inner_bytes(const plan_node *node, uint64_t buffer_bytes) {
 
 uint64_t join_in_chunks_least_bytes(const query *run, const plan_node *node) {
     uint32_t page_bytes = run->settings->page_bytes, record_bytes = node->build_format.size_bytes;
-    return table_least_bytes(record_bytes) + inner_bytes(node, page_bytes) +
+    return table_least_bytes(table_entry_bytes(run, &node->build_format)) + inner_bytes(node, page_bytes) +
            stream_feed_bytes(page_bytes, record_bytes);
 }
 
@@ -126,7 +126,8 @@ bool join_in_chunks(hashing *join, worker *who, join_side build, join_side probe
 
 bool run_bnl_join(worker *who, const plan_node *node, consumer *output) {
     operator_figures *figures = who->working_for;
-    uint64_t table_bytes = table_bytes_for(node->build_format.size_bytes, node->build->estimated_rows, 0),
+    uint64_t table_bytes = table_bytes_for(table_entry_bytes(who->run, &node->build_format),
+                                           node->build->estimated_rows, 0),
              page_bytes = who->run->settings->page_bytes;
     figures->least_bytes = join_in_chunks_least_bytes(who->run, node);
     figures->wanted_bytes =

@@ -24,11 +24,11 @@ static uint64_t reserve_bytes(const query *run, uint64_t memory_bytes) {
 
 uint64_t pass_least_bytes(const query *run, const plan_node *node) {
     return reserve_bytes(run, 0) + reading_bytes(node, run->settings->page_bytes) +
-           table_least_bytes(node->build_format.size_bytes);
+           table_least_bytes(table_entry_bytes(run, &node->build_format));
 }
 
 uint64_t pass_wanted_bytes(const query *run, const plan_node *node) {
-    uint64_t rows = node->build->estimated_rows, record_bytes = node->build_format.size_bytes;
+    uint64_t rows = node->build->estimated_rows, record_bytes = table_entry_bytes(run, &node->build_format);
     return table_bytes_for((uint32_t)record_bytes, rows, reserve_bytes(run, rows * record_bytes * 5 / 4));
 }
 
@@ -50,7 +50,7 @@ static void fit_partitions(pass_budget *budget, const query *run, uint64_t memor
 static buffer_allocation allocate_pages(const query *run, const plan_node *node, uint64_t memory_bytes,
                                         uint64_t build_rows) {
     uint64_t pages = MAX(memory_bytes / run->settings->page_bytes, 2),
-             capacity = table_capacity(node->build_format.size_bytes, memory_bytes,
+             capacity = table_capacity(table_entry_bytes(run, &node->build_format), memory_bytes,
                                        reserve_bytes(run, memory_bytes));
     double table_pages = PARTITION_MARGIN * (double)build_rows / (double)capacity * (double)pages;
     if (node->join == JOIN_GRACE)
@@ -61,7 +61,8 @@ static buffer_allocation allocate_pages(const query *run, const plan_node *node,
 
 pass_budget budget_pass(const query *run, const plan_node *node, uint64_t memory_bytes, uint64_t build_rows,
                         bool reads_spill) {
-    uint32_t record_bytes = node->build_format.size_bytes, page_bytes = run->settings->page_bytes;
+    uint32_t record_bytes = table_entry_bytes(run, &node->build_format),
+             page_bytes = run->settings->page_bytes;
     bool is_plain = run->settings->allocation == ALLOCATION_PLAIN;
     pass_budget budget = {.reading_bytes = reads_spill ? reading_bytes(node, page_bytes) : 0,
                           .reserve_bytes = reserve_bytes(run, memory_bytes)};

@@ -76,7 +76,7 @@ static bool join_large_group(merge_join *self, worker *who) {
     spill_file file = {0};
     bool ok = partitioner_open(&writer, who, &file, 1, page_bytes, PARTITIONER_CLASSIC);
     while (ok && self->group.count) {
-        partitioner_charge(&writer, who->run, self->group.count, record_bytes);
+        partitioner_charge(who->run, self->group.count, record_bytes);
         for (uint64_t index = 0; ok && index < self->group.count; index++)
             ok = partitioner_put(&writer, who, 0, record_at(&self->group, index), record_bytes);
         ok = ok && gather(self, who, &self->build, &self->build_record);

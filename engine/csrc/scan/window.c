@@ -179,18 +179,25 @@ static bool request_file(cursor *self, window *current, uint32_t file, uint32_t 
     return true;
 }
 
+static bool await_frames(cursor *self, const window *current) {
+    for (uint32_t index = 0; self->reader.queue && index < current->frame_count; index++)
+        if (!reader_wait(&self->reader, current->frames[index], self->who->error))
+            return false;
+    return true;
+}
+
 bool window_request(cursor *self, window *current, uint32_t stage) {
     for (uint32_t file = 0; file < self->file_count; file++)
         if ((self->file_count == 1 || self->files[file].first_stage == stage) &&
             !request_file(self, current, file, stage))
             return false;
-    return reader_send(&self->reader, self->who->error);
+    return reader_send(&self->reader, self->who->error) &&
+           (!self->who->run->settings->scans_wait || await_frames(self, current));
 }
 
 bool window_release(cursor *self, window *done) {
-    for (uint32_t index = 0; self->reader.queue && index < done->frame_count; index++)
-        if (!reader_wait(&self->reader, done->frames[index], self->who->error))
-            return false;
+    if (!await_frames(self, done))
+        return false;
     bool ok = true;
     for (uint32_t index = 0; index < done->frame_count; index++)
         ok &= unpin(self, done->frames[index]);

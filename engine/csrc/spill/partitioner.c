@@ -1,7 +1,7 @@
 #include "engine/csrc/spill/partitioner.h"
 
 /* The first is the most that the paper's benchmark kept outstanding. */
-enum { MOST_WRITES = 512, LEAST_SUB_BUFFERS = 4, CACHE_LINE_BYTES = 64 };
+enum { MOST_WRITES = 512, LEAST_SUB_BUFFERS = 4 };
 
 uint64_t partitioner_bytes(uint64_t partitions, uint64_t buffer_bytes) {
     return partitions * (buffer_bytes + sizeof(output_ring)) + spill_file_memory_bytes(partitions) +
@@ -108,14 +108,10 @@ bool partitioner_put_across_edge(partitioner *self, worker *who, uint32_t partit
     return true;
 }
 
-void partitioner_charge(const partitioner *self, const query *run, uint64_t count, uint32_t record_bytes) {
+/* No cache misses, however large the buffers: a processor does not wait for its stores. */
+void partitioner_charge(const query *run, uint64_t count, uint32_t record_bytes) {
     seam_charge(run->io, WORK_TUPLE, count);
     seam_charge(run->io, WORK_BYTE, count * record_bytes);
-    /* A processor fetches ahead along a few dozen streams. */
-    enum { PREFETCHED_STREAMS = 32 };
-    if (self->file->stream_count > PREFETCHED_STREAMS)
-        seam_charge_visits(run->io, count * record_bytes / CACHE_LINE_BYTES,
-                           self->file->stream_count * self->buffer_bytes);
 }
 
 bool partitioner_finish(partitioner *self, worker *who) {

@@ -41,7 +41,7 @@ void partitioner_close(partitioner *self, const query *run);
 bool partitioner_put_across_edge(partitioner *self, worker *who, uint32_t partition, const char *record,
                                  size_t size_bytes);
 /* Charges for putting this many records. */
-void partitioner_charge(const partitioner *self, const query *run, uint64_t count, uint32_t record_bytes);
+void partitioner_charge(const query *run, uint64_t count, uint32_t record_bytes);
 
 static inline bool partitioner_put(partitioner *self, worker *who, uint32_t partition, const char *record,
                                    size_t size_bytes) {

@@ -86,7 +86,7 @@ bool sorter_spill(sorter *self, worker *who) {
                                                PARTITIONER_CLASSIC)))
         return false;
     self->run_records = MAX(self->run_records, self->held.count);
-    partitioner_charge(&self->writer, who->run, self->held.count, self->config.record_bytes);
+    partitioner_charge(who->run, self->held.count, self->config.record_bytes);
     for (const char *record; sorter_next(self, who, &record) && record;)
         if (!partitioner_put(&self->writer, who, 0, record, self->config.record_bytes))
             return false;
@@ -178,7 +178,7 @@ static bool merge_runs(sorter *self, worker *who, stream_part runs, uint64_t mem
     bool ok = merger_open(&merge, who, runs, self->run_records, self->config.key_bytes, memory_bytes);
     for (const char *record; ok && (ok = merger_next(&merge, who, &record)) && record;)
         ok = partitioner_put(&self->writer, who, 0, record, runs.record_bytes);
-    partitioner_charge(&self->writer, who->run, runs.count, runs.record_bytes);
+    partitioner_charge(who->run, runs.count, runs.record_bytes);
     merger_close(&merge, who->run);
     return ok;
 }

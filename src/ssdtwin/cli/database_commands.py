@@ -81,6 +81,10 @@ def query(
         str | None,
         Option(help="Of a join's buffers, its scans' included. Default: haas, for spills alone.", metavar="haas|plain"),
     ] = None,
+    hash_overhead: Annotated[
+        str | None,
+        Option(help="Padding for each row in a join's hash table, as another engine has. Default: 0.", metavar="BYTES"),
+    ] = None,
     threads: Annotated[
         int | None, Option(help="Workers that share each scan. Default: 1, or for ParaScan one a domain.", metavar="N")
     ] = None,
@@ -156,6 +160,7 @@ def query(
             partitioner=partitioner,
             sub_buffer=sub_buffer,
             allocation=allocation,
+            hash_overhead=hash_overhead,
             operator_memory=operator_memory,
             spill_dir=spill_dir,
             threads=threads,
