@@ -11,7 +11,7 @@ CMAKE := cmake -G Ninja --log-level=WARNING -S .
 STRICT ?= OFF
 FUZZ_SECONDS ?= 600
 
-.PHONY: run build test test-c lint format sanitize fuzz clean
+.PHONY: run build test test-c papers lint format sanitize fuzz clean
 
 run: build
 	$(BIN)/ssdtwin demo
@@ -20,6 +20,9 @@ build: $(VENV)/.built
 
 test: build test-c
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+papers: build
+	$(BIN)/pytest -q tests/orderings.py
 
 test-c: $(VENV)/.tools
 	$(CMAKE) -B build/c -DCMAKE_C_FLAGS=-O2 -DSSDTWIN_STRICT=$(STRICT)

@@ -96,6 +96,12 @@ def test_a_served_drive_shows_a_runs_plots_and_its_lateness(opened, small):
     assert page.locator(".js-plotly-plot").count() == 6
 
 
+def test_a_paper_shows_its_claims_and_redraws_its_figure(opened, tmp_path):
+    page = opened(ssdtwin.reproduce("F1", scale="tiny", out=tmp_path / "out", workers=1))
+    assert "1 of 1 fitted claim held" in page.inner_text(".finding")
+    assert (titles_of(page), legends_of(page)) == (["flashscan, Figure 1: scans"], ["NSMScan", "FlashScan"])
+
+
 def test_the_demo_compares_drives_and_channels(opened, tmp_path):
     page = opened(ssdtwin.demo(tmp_path, scale=0.01))
     assert page.locator(".js-plotly-plot").count() == 4

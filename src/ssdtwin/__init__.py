@@ -31,6 +31,16 @@ if TYPE_CHECKING:
     from ssdtwin.validation.host_costs import MeasuredHost, measure_host
     from ssdtwin.validation.laws import busy_dies, greedy_write_amplification
     from ssdtwin.validation.measuring.measure import MeasuredSweep, measure
+    from ssdtwin.validation.papers.reproduce import reproduce
+    from ssdtwin.validation.papers.results import ClaimResult, Reproduction
+    from ssdtwin.validation.papers.storage.equations import (
+        ScanConstants,
+        column_scan_s,
+        crossover_columns,
+        fit_scan_constants,
+        flash_crossover_columns,
+        row_scan_s,
+    )
     from ssdtwin.validation.probing.probe import ProbeResult, probe
     from ssdtwin.validation.published import PublishedCheck, check_published
     from ssdtwin.validation.results.points import Measurements, Point
@@ -75,6 +85,16 @@ _MODULES = {
     "validation.comparing.validate": ("Validation", "validate"),
     "validation.fitting.calibrate": ("Calibration", "calibrate"),
     "validation.measuring.measure": ("MeasuredSweep", "measure"),
+    "validation.papers.reproduce": ("reproduce",),
+    "validation.papers.results": ("ClaimResult", "Reproduction"),
+    "validation.papers.storage.equations": (
+        "ScanConstants",
+        "column_scan_s",
+        "crossover_columns",
+        "fit_scan_constants",
+        "flash_crossover_columns",
+        "row_scan_s",
+    ),
     "validation.probing.probe": ("ProbeResult", "probe"),
     "validation.results.reading": ("read_results",),
     "validation.results.points": ("Measurements", "Point"),
@@ -102,6 +122,7 @@ __all__ = [
     "BufferAllocation",
     "Calibration",
     "Candidates",
+    "ClaimResult",
     "Comparison",
     "Completion",
     "Completions",
@@ -122,7 +143,9 @@ __all__ = [
     "PublishedCheck",
     "QueryResult",
     "ReplayResult",
+    "Reproduction",
     "RunResult",
+    "ScanConstants",
     "ServeResult",
     "ServeStatus",
     "SimDrive",
@@ -138,13 +161,17 @@ __all__ = [
     "busy_dies",
     "calibrate",
     "check_published",
+    "column_scan_s",
     "compare",
     "convert_trace",
+    "crossover_columns",
     "demo",
     "devices",
     "explain",
     "figures",
     "fio_json",
+    "fit_scan_constants",
+    "flash_crossover_columns",
     "grace_allocation",
     "greedy_write_amplification",
     "load",
@@ -157,6 +184,8 @@ __all__ = [
     "read_results",
     "read_trace",
     "replay",
+    "reproduce",
+    "row_scan_s",
     "run",
     "run_job_file",
     "serve",

@@ -19,6 +19,7 @@ COMMANDS = {
     "probe": "probe_command",
     "sweep": "sweep_command",
     "serve": "serve_command",
+    "reproduce": "reproduce_command",
 }
 
 

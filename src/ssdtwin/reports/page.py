@@ -57,6 +57,8 @@ def _is_wide(table: TextTable) -> bool:
 
 def _leading(summary: Summary) -> list[TextTable]:
     """The tables that come before the plots."""
+    if summary.tables_before_plots is not None:
+        return list(summary.tables[: summary.tables_before_plots])
     first = summary.tables[:_TABLES_BEFORE_PLOTS]
     return list(takewhile(lambda table: len(table.rows) <= _ROWS_BEFORE_PLOTS, first))
 

@@ -27,6 +27,7 @@ _FIGURE_MODULES = {
     "PublishedCheck": "measured_figures:published_plots",
     "QueryResult": "query_figures",
     "ReplayResult": "run_figures:replay_plots",
+    "Reproduction": "paper_figures",
     "RunResult": "run_figures",
     "ServeResult": "run_figures:serve_plots",
     "SweepResult": "study_figures",

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         ProbeResult,
         PublishedCheck,
         QueryResult,
+        Reproduction,
         RunResult,
         SweepResult,
         TraceInfo,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 Result: TypeAlias = (
     "RunResult | TraceInfo | LoadedDatabase | DemoResult | PublishedCheck | MeasuredHost"
-    " | Comparison | SweepResult"
+    " | Comparison | SweepResult | Reproduction"
     " | MeasuredSweep | Calibration | Validation | ProbeResult"
 )
 Reported: TypeAlias = "Result | Measurements"
@@ -123,6 +124,7 @@ _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "PublishedCheck": _published,
     "QueryResult": query_summary,
     "ReplayResult": _from_module("replay_tables"),
+    "Reproduction": _from_module("paper_tables"),
     "ServeResult": _from_module("serve_tables"),
     "SimDriveResult": _from_module("sim_drive_tables"),
     "RunResult": _from_module("run_tables"),

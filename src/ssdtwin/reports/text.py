@@ -13,13 +13,17 @@ class TextTable:
 
 @dataclass(frozen=True)
 class Summary:
-    """`headline` has the few figures that open a report, each as a name and a value."""
+    """`headline` has the few figures that open a report, each as a name and a value.
+
+    `tables_before_plots` is for a report whose first tables are its point, however long they are.
+    """
 
     title: str
     finding: str
     tables: Sequence[TextTable]
     notices: Sequence[str] = ()
     headline: Sequence[tuple[str, str]] = ()
+    tables_before_plots: int | None = None
 
 
 def printable(text: str) -> str:

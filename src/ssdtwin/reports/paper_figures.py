@@ -1,0 +1,57 @@
+"""The papers' figures, drawn from our runs."""
+
+from typing import TYPE_CHECKING
+
+import plotly.graph_objects as go
+
+from ssdtwin.reports.figures import COLOURS, log_axis, new_figure, rounded, with_legend
+from ssdtwin.reports.markup import plot_text
+from ssdtwin.validation.papers.paper import Figure
+
+if TYPE_CHECKING:
+    from ssdtwin import Reproduction
+
+_MARKERS = ("circle", "square", "diamond", "triangle-up", "x")
+_OTHER_STYLES = {"paper": ("markers", "Large rings: the paper's"), "formula": ("lines", "Dashed: its equations")}
+
+
+def _add_lines(plot: go.Figure, figure: Figure) -> None:
+    names = list(dict.fromkeys(curve.name for curve in figure.curves))
+    for curve in figure.curves:
+        number, is_ours = names.index(curve.name), curve.style == "ours"
+        plot.add_scatter(
+            x=curve.x,
+            y=rounded(curve.y),
+            name=plot_text(curve.name),
+            legendgroup=str(number),
+            showlegend=is_ours,
+            mode="lines+markers" if is_ours else _OTHER_STYLES[curve.style][0],
+            line={
+                "color": COLOURS[number % len(COLOURS)],
+                "dash": "solid" if is_ours else "dash",
+                "width": 1 + is_ours,
+            },
+            marker={"symbol": _MARKERS[number % len(_MARKERS)], "size": 7}
+            if is_ours
+            else {"symbol": "circle-open", "size": 13},
+        )
+    for style in {curve.style for curve in figure.curves} - {"ours"}:
+        plot.update_layout(xaxis_title=f"{figure.x_title}. {_OTHER_STYLES[style][1]}")
+    if figure.log_x:
+        plot.update_xaxes(log_axis([x for curve in figure.curves for x in curve.x]))
+
+
+def _plot(paper: str, figure: Figure) -> go.Figure:
+    name = f"{paper}, {figure.title}"
+    plot = new_figure(plot_text(name, 75), figure.x_title, figure.y_title, name)
+    if isinstance(figure.curves[0].x[0], str):
+        for curve in figure.curves:
+            plot.add_bar(x=[plot_text(each, 30) for each in curve.x], y=rounded(curve.y), name=plot_text(curve.name))
+    else:
+        _add_lines(plot, figure)
+    values = [y for curve in figure.curves for y in curve.y]
+    return with_legend(plot.update_yaxes(log_axis(values) if figure.log_y else {"rangemode": "tozero"}))
+
+
+def plots(result: "Reproduction") -> list[go.Figure]:
+    return [_plot(paper.name, figure) for paper in result.papers for figure in paper.figures]

@@ -1,0 +1,56 @@
+"""Every paper at its tiny scale. `make papers` runs this, since it takes too long for `make test`."""
+
+import pytest
+
+import ssdtwin
+from ssdtwin.validation.papers.reproduce import PAPERS
+
+# By a claim and the start of a check's words. docs/papers.md has the causes.
+KNOWN_MISSES = [
+    ("F2", "NSMScan ÷ FlashScan"),
+    ("F5", "HPAX ÷ FlashJoin at 1%"),
+    ("F6", "HPAX ÷ FlashJoin at 100%"),
+    ("F9", "HPAX ÷ FlashJoin, at least"),
+    ("F10", "Both"),
+    ("F11", "HPAX"),
+    ("F11", "HNSM ÷ FlashJoin on Q3"),
+    ("P3", "1 thread ÷ more"),
+    ("P6", "TradHashJoin"),
+    ("P6", "NewHashJoin"),
+]
+# These hold at some scales and miss at others, with the size of a table in erase blocks or in bursts of read-ahead.
+CHANGE_WITH_SCALE = [
+    ("D3", "Slowest"),
+    ("R4", "Compressed columns"),
+    ("R7", "The disk's slowdown"),
+    ("R8", "Fair ÷ FIFO"),
+]
+
+
+def is_among(listed, claim, check):
+    return any(claim.id == name and check.what.startswith(words) for name, words in listed)
+
+
+@pytest.mark.parametrize("paper", PAPERS, ids=lambda paper: paper.name)
+def test_the_orderings_are_the_papers_except_for_the_known_misses(paper, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = ssdtwin.reproduce(paper.name, scale="tiny")
+    judged = [
+        (claim, check)
+        for claim in result.claims
+        for check in claim.checks
+        if check.ordering_holds is not None and not is_among(CHANGE_WITH_SCALE, claim, check)
+    ]
+    wrong = [(claim.id, check.what) for claim, check in judged if not check.ordering_holds]
+    assert wrong == [(claim.id, check.what) for claim, check in judged if is_among(KNOWN_MISSES, claim, check)]
+    assert len(result.claims) == len(paper.claims)
+    assert all(claim.cause for claim in result.claims if not claim.holds)
+    assert len(result.plots()) == len(result.papers[0].figures) >= 3
+
+
+def test_flashscan_gains_nothing_when_a_page_is_one_transfer_unit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pages, units, *_ = ssdtwin.reproduce("limits", scale="tiny").papers[0].figures
+    for by_page, by_unit in zip(pages.curves, units.curves, strict=True):
+        assert (by_page.y[0], by_unit.y[-1]) == pytest.approx((1, 1), abs=0.1)
+        assert by_page.y[-1] > 2

@@ -1,0 +1,1 @@
+"""Five papers on query processing, run again with the engine."""

@@ -1,0 +1,1 @@
+"""Do and Patel, "Join Processing for Flash SSDs: Remembering Past Lessons"."""

@@ -1,0 +1,155 @@
+"""Where a paper's studies run: at one scale, on one host, with the paper's drives or another."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, product
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ssdtwin.common.errors import SsdtwinError
+from ssdtwin.common.native import Progress
+from ssdtwin.device_models.profiles import load_profile
+from ssdtwin.device_models.schemas.disk import DiskProfile
+from ssdtwin.workloads.load import load
+from ssdtwin.workloads.sweeps.sweep import sweep
+
+Study = Callable[["Bench"], pd.DataFrame]
+"""An experiment. It gives a row for each point."""
+
+Values = Iterable[Any] | Mapping[Any, Mapping[str, Any]]
+"""Of a varied key. A mapping gives each value some columns that label its points."""
+
+MB = 10**6
+# A point's other notices are about what its study has chosen.
+_DOUBTS_A_DRIVE = re.compile("direct I/O|calibrated|the measurements of|no striping")
+
+
+def is_physical(device: str) -> bool:
+    return device.partition(":")[0] == "physical"
+
+
+def folder_name(*words: Any) -> str:
+    return re.sub(r"[^a-z0-9.]+", "-", " ".join(map(str, words)).lower()).strip("-")
+
+
+def _join_passes(result: Mapping[str, Any]) -> int:
+    return max((each["passes"] for each in result["operators"] if "join" in each["operator"]), default=0)
+
+
+@dataclass
+class Bench:
+    """`device` takes the place of the paper's SSDs. `studied` has the points of each study that has run.
+
+    Unless it `keeps_tables`, a study that loads some first deletes those that it has not asked for.
+    """
+
+    name: str
+    scale: float
+    folder: Path
+    tables: Path
+    host: Path
+    device: str | None = None
+    keeps_tables: bool = False
+    workers: int | None = None
+    progress: Progress | None = None
+    studied: dict[Study, pd.DataFrame] = field(default_factory=dict)
+    notices: dict[str, None] = field(default_factory=dict)
+    _study_name: str = "host"
+    _in_use: set[Path] = field(default_factory=set)
+
+    def run(self, study: Study) -> pd.DataFrame:
+        if study not in self.studied:
+            self._study_name, self._in_use = study.__name__, set()
+            self.studied[study] = study(self)
+        return self.studied[study]
+
+    def show(self, stage: str, share_done: float) -> None:
+        if self.progress:
+            self.progress(f"{self.name}, {self._study_name.replace('_', ' ')}: {stage}", share_done)
+
+    def scaled(self, count: float) -> int:
+        return max(round(count * self.scale), 1)
+
+    def memories(self, sizes_mb: Iterable[int], unit_bytes: int = MB) -> dict[int, dict[str, int]]:
+        """Values to vary, labelled with the paper's sizes."""
+        return {self.scaled(size_mb * unit_bytes): {"memory_mb": size_mb} for size_mb in sizes_mb}
+
+    def ssds(self, *papers_own: str) -> list[str]:
+        return [self.device] if self.device else list(papers_own)
+
+    def database(self, name: str, *loads: Mapping[str, Any], **loading: Any) -> Path:
+        """`loading`, or each of `loads` in turn, has the arguments of `load`."""
+        tables = self.tables
+        self._in_use.add(path := tables / folder_name(name, f"at {self.scale:g}"))
+        if not path.exists():
+            for other in set() if self.keeps_tables else set(tables.glob("*")) - self._in_use:
+                shutil.rmtree(other)
+            tables.mkdir(exist_ok=True)
+            # Under another name, so that a run that is stopped leaves no database with a table missing.
+            shutil.rmtree(unfinished := tables / "unfinished", ignore_errors=True)
+            for each in loads or [loading]:
+                load(unfinished, **each, progress=self.show)
+            unfinished.rename(path)
+        return path
+
+    def sweep(
+        self,
+        command: str,
+        devices: Sequence[str],
+        options: Mapping[str, Any],
+        vary: Mapping[str, Values],
+        **labels: Any,
+    ) -> pd.DataFrame:
+        """`ssdtwin.sweep` on each of the devices. `labels` name its folder, and are columns of its points.
+
+        The column `time_s` is the elapsed time over the scale, and `join_passes` the most that a query's join made.
+        """
+        parts = []
+        # A physical drive takes no modelled host, and only a disk has a capacity to shrink.
+        for (measures, shrinking), group in groupby(devices, lambda each: (is_physical(each), self._shrinking(each))):
+            names = list(group)
+            host = {} if command == "run" or measures else {"host": self.host}
+            name = folder_name(*labels.values(), *names[:1] * (len(names) < len(devices)))
+            parts.append(self._points(command, {**options, **host, **shrinking}, {"device": names, **vary}, name))
+        points = pd.concat(parts, ignore_index=True)
+        return points.assign(**labels, time_s=points.elapsed_s / self.scale)
+
+    def _shrinking(self, device: str) -> dict[str, Any]:
+        """A disk shrinks with the tables, so that its arm crosses the same share of it."""
+        if is_physical(device):
+            return {}
+        profile = load_profile(device)
+        disks = [each.settings for each in profile.walk() if isinstance(each.settings, DiskProfile)]
+        if not disks or profile.solid_drives or self.scale == 1:
+            return {}
+        key = "capacity" if isinstance(profile.settings, DiskProfile) else "member.capacity"
+        return {"overrides": {key: self.scaled(disks[0].capacity_bytes)}}
+
+    def _points(self, command: str, options: Mapping[str, Any], axes: Mapping[str, Values], name: str) -> pd.DataFrame:
+        out = self.folder / folder_name(self._study_name) / name
+        out.parent.mkdir(exist_ok=True)
+        vary = {key: [list(each) if isinstance(each, tuple) else each for each in given] for key, given in axes.items()}
+        result = sweep(command, options, vary=vary, out=out, workers=self.workers, progress=self.show)
+        if result.failed:
+            raise SsdtwinError(f"{self.name}, {self._study_name}: {result.notices[0]}")
+        results = [json.loads((out / "points" / f"{each}.json").read_text())["result"] for each in result.frame.point]
+        notices = (notice for each in results for notice in each["notices"])
+        self.notices |= dict.fromkeys(filter(_DOUBTS_A_DRIVE.search, notices))
+        if is_physical(result.frame.device[0]):
+            self.notices["each point on the physical drive is a single run, so noise can change a verdict"] = None
+            if result.reused:
+                self.notices[
+                    "measurements of the physical drive were reused from --out; name a new folder to repeat them"
+                ] = None
+        tags: list[list[Mapping[str, Any]]] = [
+            list(given.values()) if isinstance(given, Mapping) else [{} for _ in given] for given in axes.values()
+        ]
+        columns = pd.DataFrame([{key: tag for each in row for key, tag in each.items()} for row in product(*tags)])
+        if command == "query":
+            columns["join_passes"] = list(map(_join_passes, results))
+        return pd.concat([result.frame.drop(columns=columns.columns, errors="ignore"), columns], axis=1)

@@ -1,0 +1,1 @@
+"""Tsirogiannis and others, "Query Processing Techniques for Solid State Drives"."""

@@ -1,0 +1,41 @@
+"""A paper's host: a machine of today, with the costs of its instructions times one fitted factor."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+import tomli_w
+from scipy.optimize import brentq
+
+from ssdtwin.common.output import atomic_output
+from ssdtwin.simulator.host import load_host
+
+TODAYS_HOST = Path(__file__).parent / "todays_host.toml"
+# A slower engine or processor waits no longer for memory, or to be woken.
+_WAITS = ("miss_ns", "sleep_ns")
+_FACTORS = (0.25, 1, 4, 16, 64, 256, 1024)
+
+
+def write_host(path: Path, cores: int, memory_scale: float, factor: float) -> None:
+    """The processor's cache shrinks with the memory, so that hash tables miss it as often."""
+    base = load_host(TODAYS_HOST)
+    costs = {name: cost_ns * (1 if name in _WAITS else factor) for name, cost_ns in base.cost.model_dump().items()}
+    values = {"format": base.format, "cores": cores, "cache": round(base.cache_bytes * memory_scale), "cost": costs}
+    with atomic_output(path) as stream:
+        tomli_w.dump(values, stream)
+
+
+def fitted_factor(misfit_at: Callable[[float], float]) -> float:
+    """The least factor at which the misfit is 0, or else the best of those tried."""
+
+    @cache
+    def misfit(logarithm: float) -> float:
+        return misfit_at(math.exp(logarithm))
+
+    steps = [math.log(factor) for factor in _FACTORS]
+    for low, high in pairwise(steps):
+        if misfit(low) * misfit(high) <= 0:
+            return float(f"{math.exp(brentq(misfit, low, high, xtol=0.01)):.3g}")
+    return min(_FACTORS, key=lambda factor: abs(misfit(math.log(factor))))

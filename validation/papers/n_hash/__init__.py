@@ -1,0 +1,1 @@
+"""Shin and others, "Optimizing Hash Partitioning for Solid State Drives"."""

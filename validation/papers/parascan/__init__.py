@@ -1,0 +1,1 @@
+"""Lai, Fan and Meng, "Scan and Join Optimization by Exploiting Internal Parallelism of Flash-Based SSDs"."""

@@ -1,0 +1,100 @@
+"""The claims P1 to P6, and the paper's figures."""
+
+from collections.abc import Iterator
+
+from ssdtwin.common.units import KIB
+from ssdtwin.validation.papers.bench import Bench
+from ssdtwin.validation.papers.checks import (
+    Check,
+    above_one,
+    equal,
+    exactly,
+    near,
+    not_above_one,
+    not_below_one,
+    speedup,
+)
+from ssdtwin.validation.papers.paper import Claim, Figure, Paper, curves, table
+from ssdtwin.validation.papers.parascan import studies
+from ssdtwin.validation.papers.parascan.studies import DISK, SSD_M, SSD_S
+
+
+def _p1(bench: Bench) -> Iterator[Check]:
+    for drive, chunk_kib in ((SSD_S, 4), (SSD_M, 16)):
+        chunk_bytes, domains = bench.run(studies.striping)[drive]
+        yield exactly(f"Chunk size of {drive}", chunk_kib, chunk_bytes / KIB, " KiB")
+        yield exactly(f"Domains of {drive}", 20, domains, "")
+
+
+def _p2(bench: Bench) -> Iterator[Check]:
+    times = table(bench.run(studies.threads), "threads", "device")[bench.ssds(SSD_S)[0]]
+    yield speedup("1 thread ÷ 20 threads", 2, times[1] / times[20])
+
+
+def _p3(bench: Bench) -> Iterator[Check]:
+    times = table(bench.run(studies.threads), "threads", "device")
+    for drive in bench.ssds(SSD_S, SSD_M):
+        own = times[drive]
+        yield above_one(f"1 thread ÷ 20, on {drive}", own[1] / own[20])
+        yield not_below_one(
+            f"Each count up to 20 ÷ the next, at least, on {drive}", (own / own.shift(-1))[[1, 4, 10]].min()
+        )
+        yield equal(f"20 threads ÷ 30, on {drive}", own[20] / own[30])
+    yield not_above_one("1 thread ÷ more, at best, on the disk", times[DISK][1] / times[DISK].drop(1).min())
+
+
+def _p4(bench: Bench) -> Iterator[Check]:
+    """If none of the sizes gives one pass, the next would be twice the largest."""
+    passes = table(bench.run(studies.join_memory), "memory_mb", y="join_passes")
+    least_mb = {name: min(column.index[column == 1], default=2 * passes.index.max()) for name, column in passes.items()}
+    for method, paper_mb in (("ParaHashJoin", 16), ("NewHashJoin", 256), ("TradHashJoin", 256)):
+        yield near(f"Least memory in which {method} makes one pass", paper_mb, least_mb[method], " MB")
+    yield above_one("NewHashJoin's ÷ ParaHashJoin's", least_mb["NewHashJoin"] / least_mb["ParaHashJoin"], 16)
+
+
+def _p5(bench: Bench) -> Iterator[Check]:
+    times = table(bench.run(studies.join_memory), "memory_mb")
+    for method, paper in (("NewHashJoin", 2), ("TradHashJoin", 2.5)):
+        yield speedup(f"{method} ÷ ParaHashJoin at best", paper, (times[method] / times.ParaHashJoin).max())
+
+
+def _p6(bench: Bench) -> Iterator[Check]:
+    times = table(bench.run(studies.join_selectivity), "selectivity")
+    for method, own in times.items():
+        yield above_one(f"{method} at 10% ÷ at 0.01%", own[10] / own[0.01])
+    lowest = times.T[0.01]
+    yield above_one("The better other ÷ ParaHashJoin at 0.01%", lowest.drop("ParaHashJoin").min() / lowest.ParaHashJoin)
+
+
+def _figure_5(bench: Bench) -> Iterator[Figure]:
+    lines = curves(table(bench.run(studies.threads), "threads", "device"))
+    yield Figure("Figure 5: ParaScan", "Threads", lines, log_y=True)
+
+
+def _figure_6(bench: Bench) -> Iterator[Figure]:
+    lines = curves(table(bench.run(studies.join_selectivity), "selectivity"))
+    yield Figure("Figure 6: joins in 8 MB", "Selectivity (%)", lines, log_x=True)
+
+
+def _figure_7(bench: Bench) -> Iterator[Figure]:
+    lines = curves(table(bench.run(studies.join_memory), "memory_mb"))
+    yield Figure("Figure 7: joins at 1% selectivity", "Memory (MB)", lines, log_x=True)
+
+
+PAPER = Paper(
+    "parascan",
+    'Lai, Fan and Meng, "Scan and Join Optimization by Exploiting Internal Parallelism of Flash-Based Solid State '
+    'Drives"',
+    [
+        Claim("P1", "Timing alone finds the chunks and the domains", _p1, about_its_drives=True),
+        Claim("P2", "ParaScan beats a scan with one thread", _p2, is_fitted=True),
+        Claim("P3", "Threads help up to the number of domains, and not on a disk", _p3),
+        Claim("P4", "ParaHashJoin needs far less memory for one pass", _p4),
+        Claim("P5", "ParaHashJoin beats joins of whole rows", _p5),
+        Claim("P6", "Joins slow as selectivity rises, and ParaHashJoin leads where it is low", _p6),
+    ],
+    {studies.threads: _figure_5, studies.join_selectivity: _figure_6, studies.join_memory: _figure_7},
+    scales={"tiny": 0.1, "default": 0.3},
+    cores=4,
+    host_misfit=studies.host_misfit,
+)

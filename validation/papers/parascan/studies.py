@@ -1,0 +1,70 @@
+"""The experiments of sections 3.3 and 6. The paper's times exist only in its figures, and it gives no drive's speed."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ssdtwin.common.units import MIB
+from ssdtwin.validation.papers.bench import Bench, Values
+from ssdtwin.validation.probing.probe import probe
+from ssdtwin.workloads.query import query
+from ssdtwin.workloads.tables.synthetic import SyntheticTable
+
+SSD_S, SSD_M, DISK = "intel-x25-e", "intel-x25-m", "barracuda-2009"
+SCAN = "SELECT * FROM orders"
+JOINS = {"TradHashJoin": ("trad-hash", 1), "NewHashJoin": ("new-hash", 20), "ParaHashJoin": ("parahashjoin", 20)}
+# This percentage of the values in each of these columns of ORDERS is a customer's key.
+MATCHING = {0.01: "a3", 0.1: "a4", 1: "a5", 10: "a6"}
+
+
+def tables(bench: Bench) -> Path:
+    """Of the paper's 256 MB and 2 GB. Its rows are narrower than the fixed-width ones that `load --tpch` makes."""
+    customer = SyntheticTable(bench.scaled(1.5e6), width=170)
+    orders = SyntheticTable(bench.scaled(15e6), width=138, references=[("customer", each / 100) for each in MATCHING])
+    return bench.database("tables", synthetic={"customer": customer, "orders": orders}, page_size="4KiB")
+
+
+def host_misfit(bench: Bench) -> float:
+    one, twenty = (
+        query(SCAN, tables(bench), SSD_S, scan="parascan", threads=threads, host=bench.host, keep_rows=0)
+        for threads in (1, 20)
+    )
+    return one.elapsed_s / twenty.elapsed_s - 2
+
+
+def striping(bench: Bench) -> pd.DataFrame:
+    found = {drive: probe(drive, progress=bench.show) for drive in (SSD_S, SSD_M)}
+    return pd.DataFrame({drive: [each.chunk_size_bytes or 0, each.domains or 0] for drive, each in found.items()})
+
+
+def threads(bench: Bench) -> pd.DataFrame:
+    """The disk has no domains, so it is read as SSD-S is."""
+    options, vary = {"db": tables(bench), "sql": SCAN, "scan": "parascan"}, {"threads": [1, 4, 10, 20, 30]}
+    return pd.concat(
+        [
+            bench.sweep("query", bench.ssds(SSD_S, SSD_M), options, vary, kind="ssd"),
+            bench.sweep("query", [DISK], options | {"chunk_size": "4KiB", "domains": 20}, vary, kind="disk"),
+        ]
+    )
+
+
+def _joins(bench: Bench, selectivities: list[float], memories_mb: list[int]) -> pd.DataFrame:
+    """As section 6.3 has it, selectivity is the size of the join's result."""
+    select = "SELECT * FROM orders JOIN customer ON customer.a2 = orders."
+    queries: Values = {select + MATCHING[each]: {"selectivity": each} for each in selectivities}
+    vary = {"sql": queries, "operator_memory": bench.memories(memories_mb, MIB)}
+    options = {"db": tables(bench), "join_order": "written"}
+    return pd.concat(
+        bench.sweep("query", bench.ssds(SSD_S), options | {"join": join, "threads": count}, vary, method=method)
+        for method, (join, count) in JOINS.items()
+    )
+
+
+def join_selectivity(bench: Bench) -> pd.DataFrame:
+    return _joins(bench, list(MATCHING), [8])
+
+
+def join_memory(bench: Bench) -> pd.DataFrame:
+    """20 and 320 MB are 25% over the paper's thresholds. The buffers of 20 threads do not shrink, so small sizes go."""
+    sizes_mb = [each for each in (2, 4, 8, 16, 20, 32, 128, 256, 320) if each * bench.scale > 1.5]
+    return _joins(bench, [1], sizes_mb)

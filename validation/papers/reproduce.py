@@ -1,0 +1,164 @@
+"""Running the papers' experiments, and judging their claims."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from ssdtwin.common.errors import InputError, check_integer, suggest
+from ssdtwin.common.native import Progress
+from ssdtwin.common.output import PathLike, sole_writer
+from ssdtwin.device_models.profiles import Profile
+from ssdtwin.simulator.host import load_host
+from ssdtwin.simulator.targets import PhysicalDrive, resolve_target
+from ssdtwin.validation.papers.ad_hoc_joins.claims import PAPER as AD_HOC_JOINS
+from ssdtwin.validation.papers.bench import Bench, folder_name
+from ssdtwin.validation.papers.flashscan.claims import PAPER as FLASHSCAN
+from ssdtwin.validation.papers.hosts import fitted_factor, write_host
+from ssdtwin.validation.papers.limits import LIMITS
+from ssdtwin.validation.papers.n_hash.claims import PAPER as N_HASH
+from ssdtwin.validation.papers.paper import Claim, Paper
+from ssdtwin.validation.papers.parascan.claims import PAPER as PARASCAN
+from ssdtwin.validation.papers.results import ClaimResult, PaperResult, Reproduction, judged
+from ssdtwin.validation.papers.storage.claims import PAPER as STORAGE
+from ssdtwin.workloads.query_options import check_same_drive
+
+PAPERS = (FLASHSCAN, N_HASH, PARASCAN, AD_HOC_JOINS, STORAGE)
+_MARK = "ssdtwin-reproduce.json"
+
+
+def _chosen(ids: Sequence[str], device: str | None, notices: list[str]) -> list[tuple[Paper, list[Claim]]]:
+    """A paper lists its claims so that those which share tables run together."""
+    known = {paper.name: paper.name for paper in (*PAPERS, LIMITS)}
+    known |= {paper.claims[0].id[0].lower(): paper.name for paper in PAPERS}
+    known |= {claim.id.lower(): claim.id for paper in PAPERS for claim in paper.claims}
+    for each in ids:
+        if each.lower() not in known:
+            names = ", ".join(paper.name for paper in (*PAPERS, LIMITS))
+            hint = suggest(each, list(known.values()))
+            hint = hint if hint.startswith("did") else f"give a claim such as F1, or one of {names}"
+            raise InputError(f"{each!r} is no claim or paper; {hint}")
+    wanted = {known[each.lower()] for each in ids} or {paper.name for paper in PAPERS}
+    chosen = [(paper, [each for each in paper.claims if wanted & {paper.name, each.id}]) for paper in PAPERS]
+    if left_out := [each.id for _, claims in chosen for each in claims if device and each.about_its_drives]:
+        notices.append(f"these concern only the papers' own drives, and are left out: {', '.join(left_out)}")
+    chosen = [(paper, [each for each in claims if each.id not in left_out]) for paper, claims in chosen]
+    if not (chosen := [each for each in chosen if each[1]] + [(LIMITS, [])] * (LIMITS.name in wanted)):
+        raise InputError(f"--device: {', '.join(left_out)} can be judged only on the papers' own drives; leave it out")
+    return chosen
+
+
+def _scale_of(scale: str | float, paper: Paper) -> float:
+    named = {**paper.scales, "full": 1.0}
+    try:
+        share = named[scale] if isinstance(scale, str) and scale in named else float(scale)
+    except (TypeError, ValueError):
+        share = 0
+    if isinstance(scale, bool) or not named["tiny"] <= share <= 1:
+        raise InputError(
+            f"--scale: {scale!r} is not tiny, default, full, or a share from {named['tiny']} to 1 for {paper.name}"
+        )
+    return share
+
+
+@contextmanager
+def _working_folder(out: PathLike | None, drive: PhysicalDrive | None) -> Iterator[Path]:
+    """Not the system's temporary folder, which is often only memory."""
+    if out is None:
+        parent = drive.path if drive and drive.path and drive.path.is_dir() else Path()
+        if not os.access(parent, os.W_OK):
+            raise InputError(f"cannot make tables in {parent.absolute()}; give --out a folder that you can write in")
+        with tempfile.TemporaryDirectory(prefix="ssdtwin-reproduce-", dir=parent) as scratch:
+            yield Path(scratch)
+        return
+    folder = Path(out)
+    if folder.exists() and not (folder / _MARK).is_file() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"--out {folder}: holds other things; name a new or an empty folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    with sole_writer(folder, f"--out {folder}: another run is using it; wait, or name another folder"):
+        if not (folder / _MARK).exists():
+            (folder / _MARK).write_text('{"format": 1}\n')
+        yield folder
+
+
+def _fit_host(paper: Paper, bench: Bench) -> float | None:
+    """Writes the bench's host, and gives its factor if one was fitted."""
+    write = partial(write_host, bench.host, paper.cores, bench.scale if paper.shrinks_memory else 1)
+
+    def misfit_at(factor: float) -> float:
+        assert paper.host_misfit
+        write(factor)
+        bench.show("Fitting", 0)
+        return paper.host_misfit(bench)
+
+    factor = fitted_factor(misfit_at) if paper.host_misfit and bench.device is None else None
+    write(factor or 1)
+    return factor
+
+
+def _run(
+    paper: Paper, claims: list[Claim], bench: Bench, host: PathLike | None
+) -> tuple[PaperResult, list[ClaimResult]]:
+    started_s = time.monotonic()
+    factor = _fit_host(paper, bench) if host is None else None
+    results = [judged(each, list(each.judge(bench)), host is None and bench.device is None) for each in claims]
+    drawn = [draw for study, draw in paper.figures.items() if study in bench.studied or not paper.claims]
+    figures = tuple(figure for draw in drawn for figure in draw(bench))
+    summary = PaperResult(paper.name, paper.title, bench.scale, factor, time.monotonic() - started_s, figures)
+    return summary, sorted(results, key=lambda claim: int(claim.id[1:]))
+
+
+def reproduce(
+    ids: str | Sequence[str] = (),
+    *,
+    device: PathLike | None = None,
+    host: PathLike | None = None,
+    scale: str | float = "default",
+    out: PathLike | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Reproduction:
+    """Run the experiments behind these claims or papers, or all of them, and judge each claim.
+
+    `device` takes the place of the papers' SSDs, on a host of today or on `host`. `scale` is tiny, default, full or a
+    share of the papers' sizes. `out` keeps the tables and each study's sweep, and a later run there reuses them.
+    """
+    name, notices = None if device is None else os.fspath(device), list[str]()
+    chosen = _chosen([ids] if isinstance(ids, str) else list(ids), name, notices)
+    scales = [_scale_of(scale, paper) for paper, _ in chosen]
+    target = None if name is None else resolve_target(name, None, None)
+    drive = target if isinstance(target, PhysicalDrive) else None
+    if isinstance(target, Profile) and not target.capacity_bytes:
+        raise InputError(f"--device {name}: takes no time, so it shows nothing about storage; name a drive")
+    load_host(host)
+    if drive and host is not None:
+        notices.append(
+            "--host applies only to the papers' modelled disks, since a physical drive has this machine's CPU"
+        )
+    workers = None if workers is None else check_integer("--workers", workers, 1, 1024)
+    papers, claims = [], []
+    with _working_folder(out, drive) as folder:
+        if drive:
+            check_same_drive(drive, folder)
+        for (paper, own_claims), share in zip(chosen, scales, strict=True):
+            own = folder / paper.name
+            # Runs of other settings share only the tables.
+            words = [scale, *(str(each)[-60:] for each in (name, host) if each is not None)]
+            (studies := own / folder_name(*words)).mkdir(parents=True, exist_ok=True)
+            own_host = Path(host or studies / "host.toml")
+            bench = Bench(
+                paper.name, share, studies, own / "tables", own_host, name, out is not None, workers, progress
+            )
+            summary, results = _run(paper, own_claims, bench, host)
+            papers.append(summary)
+            claims += results
+            notices += bench.notices
+            if out is None:
+                shutil.rmtree(own)
+    return Reproduction(
+        name, tuple(claims), tuple(papers), None if out is None else os.fspath(out), tuple(dict.fromkeys(notices))
+    )

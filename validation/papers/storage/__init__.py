@@ -1,0 +1,1 @@
+"""The unsigned draft "Revisiting Database Storage Optimizations on Flash"."""
