@@ -20,6 +20,7 @@ KNOWN_MISSES = [
 ]
 # These hold at some scales and miss at others, with the size of a table in erase blocks or in bursts of read-ahead.
 CHANGE_WITH_SCALE = [
+    ("N5", "The same, at least"),
     ("D3", "Slowest"),
     ("R4", "Compressed columns"),
     ("R7", "The disk's slowdown"),

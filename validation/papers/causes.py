@@ -34,6 +34,8 @@ CAUSES = {
     "virtual machine. That total is 25% over, so the verdict turns on the last digit.",
     "N4": "Reads of one page at a time take most of our total. The paper does not say how it read; with 512 of them "
     "outstanding, the ratios are 3.2, 1.4 and 1.9.",
+    "N5": "On the P300 the paper's time rises by 1% and ours falls by 5%. Its small writes rest on one sentence of "
+    "section 2.4, and the verdict turns on the last digit.",
     "P3": "On the fitted host one thread reads a little more slowly than the disk turns, and 20 modelled threads stay "
     "in step, as real ones may not. With 4 or 10 the disk seeks, and is many times slower.",
     "P6": "Joins of whole rows partition all of ORDERS at any selectivity, and we discard the result. If selectivity "

@@ -136,7 +136,8 @@ def _r11(bench: Bench) -> Iterator[Check]:
     formulas = fitted(points := bench.run(studies.compression), 100)
     what = f"Equation 4's, compressed, on {FAST} (γ = {formulas.constants.gamma * 1e9:.2g} ns a byte)"
     yield _same_crossover(what, formulas.crossover(FAST, 100), engine_crossover(points, FAST))
-    points = bench.run(studies.selectivity)
+    # Below that the engine skips pages, which the equation does not know of.
+    points = bench.run(studies.selectivity).query("selectivity >= 10")
     formulas = fitted(points, points.selectivity)
     what = f"Equation 5's, with all rows selected, on {FAST} (γ = {formulas.constants.gamma * 1e9:.2g} ns a byte)"
     yield _same_crossover(
