@@ -105,7 +105,7 @@ def test_a_wrong_range_is_refused_and_nothing_is_sent(env, drive, offset, size, 
         (lambda drive: SimDrive(drive.env, "null").read(0, 2**30 + 512), "to 1,073,741,824"),
         (lambda drive: SimDrive(drive.env, "null").batch("write", [0], 2**31), "to 1,073,741,824"),
         (lambda drive: SimDrive(drive.env, "null", time_unit="min"), "time_unit: 'min'"),
-        (lambda drive: SimDrive(drive.env, "physical:."), "name a model"),
+        (lambda drive: SimDrive(drive.env, "physical:."), "needs a model"),
         (lambda drive: SimDrive("null", drive.env), "not a simpy.Environment"),
     ],
 )
