@@ -109,7 +109,7 @@ def test_an_aged_drive_stays_aged(tmp_path, small):
 
 def test_the_trace_the_list_and_the_status_show_what_was_served(tmp_path, small):
     files = {"record_trace": tmp_path / "served.bin", "requests": tmp_path / "served.csv"}
-    with ssdtwin.Emulator(small, slowdown=100, **files) as emulator, Client(emulator.uri) as client:
+    with ssdtwin.Emulator(small, slowdown=100, round_trip=0, **files) as emulator, Client(emulator.uri) as client:
         before_s = time.monotonic()
         client.write(PAGE, bytes(PAGE), nbd.FUA)
         assert time.monotonic() - before_s > 0.045
@@ -186,7 +186,8 @@ def test_a_kill_loses_neither_how_the_drive_began_nor_that_it_holds_data(tmp_pat
     with served(tmp_path, *arguments, "--state", "fresh") as (_, uri), Client(uri) as client:
         client.write(0, b"x" * PAGE, nbd.FUA)
     for turn in range(2):
-        with ssdtwin.Emulator(small, backing=tmp_path / "drive.img") as emulator, Client(emulator.uri) as client:
+        emulator = ssdtwin.Emulator(small, backing=tmp_path / "drive.img", round_trip=0)
+        with emulator, Client(emulator.uri) as client:
             assert client.read(0, PAGE) + client.read(8 * MIB, 1) == b"x" * PAGE + bytes(1)
         assert any("as after a crash" in notice for notice in emulator.notices) == (turn == 0)
         # One page was sensed, and the other has never been written.

@@ -1,5 +1,6 @@
 """A modelled drive that is served in the background."""
 
+import os
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
@@ -112,6 +113,8 @@ class Emulator:
             if self._state_path and not self._state_path.exists():
                 # So that a kill does not also lose how the drive began.
                 self._job.run(lambda: self._drive.save(self._state_path, self._job))
+                # Files' times are coarse, and the first write may come within the same tick.
+                os.utime(self._state_path, (0, os.fstat(self._backing.descriptor).st_mtime - 1))
             settings = self._server_settings(endpoint.listener.fileno(), timeout_ns)
             self._server = stack.enter_context(closing(Server(settings)))
             self._last_totals = self._server.totals()
