@@ -102,14 +102,17 @@ class Job:
             finally:
                 finished.set()
 
-        threading.Thread(target=attempt, name="ssdtwin").start()
+        worker = threading.Thread(target=attempt, name="ssdtwin")
         try:
+            # On a busy machine, the work can be well under way before this returns.
+            worker.start()
             while not finished.wait(_POLL_S):
                 if self._progress:
                     self._progress(self._stage, lib.job_fraction_done(self.control))
         except BaseException:
             lib.job_cancel(self.control)
-            finished.wait()
+            if worker.ident is not None:
+                finished.wait()
             raise
         if failures:
             raise failures[0]

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -98,6 +99,21 @@ def test_an_interrupt_stops_a_run_and_leaves_nothing(tmp_path, stop):
         assert "Traceback" not in child.communicate(timeout=60)[1]
     assert child.returncode == 128 + stop
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_interrupt_while_the_work_is_starting_stops_it(monkeypatch):
+    start, workers = threading.Thread.start, []
+
+    def start_and_be_interrupted(worker):
+        start(worker)
+        workers.append(worker)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_be_interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        ssdtwin.run("generic-sata", number_ios=10**8)
+    workers[0].join(2)
+    assert not workers[0].is_alive()
 
 
 def test_the_demo(tmp_path):
