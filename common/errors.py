@@ -14,12 +14,12 @@ class InputError(SsdtwinError, ValueError):
     """A mistake in a file or an option. The message names the place, the cause and the remedy."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The remedy for a name that is not known: the nearest choice, or all of them."""
+def suggest(word: str, choices: Iterable[str], fallback: str | None = None) -> str:
+    """The remedy for a name that is not known: the nearest choice, or else `fallback`, or else all of them."""
     known = list(choices)
     nearest = difflib.get_close_matches(word, known, n=1)
     listed = ", ".join(known[:_MOST_CHOICES]) + ", ..." * bool(known[_MOST_CHOICES:])
-    return f"did you mean {nearest[0]}?" if nearest else f"the choices are {listed}"
+    return f"did you mean {nearest[0]}?" if nearest else fallback or f"the choices are {listed}"
 
 
 def check_choice(option: str, value: str, choices: Iterable[str]) -> str:
