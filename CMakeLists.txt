@@ -51,6 +51,7 @@ if(SKBUILD)
       device_models/csrc/controller/config.h
       device_models/csrc/flash/flash.h
       device_models/csrc/flash/activity.h
+      device_models/csrc/flash/contents.h
       device_models/csrc/disk/disk.h
       traces/csrc/formats/line_layout.h
       traces/csrc/source.h

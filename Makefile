@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-FOLDERS := common device_models traces simulator engine workloads validation
+FOLDERS := common device_models traces simulator engine workloads validation labs
 C_SOURCES := $(shell find $(FOLDERS) -name '*.[ch]')
 C_TESTS := $(wildcard tests/c/*.[ch])
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet

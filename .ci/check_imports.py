@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # From the bottom up. Folders on one level may not use each other.
-LEVELS = [["common"], ["device_models", "traces"], ["simulator"], ["engine"], ["workloads"], ["validation"]]
+LEVELS = [["common"], ["device_models", "traces"], ["simulator"], ["engine"], ["workloads"], ["validation"], ["labs"]]
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
 SEAM = "simulator/csrc/seam/seam.h"
 

@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from ssdtwin.device_models.victim_policy import Candidates
     from ssdtwin.engine.operator_results import OperatorResult
     from ssdtwin.engine.partitioning import BufferAllocation, grace_allocation
+    from ssdtwin.labs.marking import check_lab, mark_labs
+    from ssdtwin.labs.marks import Marks
+    from ssdtwin.labs.starting import StartedLab, start_lab
+    from ssdtwin.labs.syllabus import Lab, list_labs
+    from ssdtwin.labs.workbook import OpenLab, open_lab
     from ssdtwin.reports.notebook import figures
     from ssdtwin.reports.plan_view import explain
     from ssdtwin.reports.report import write_report
@@ -22,6 +27,7 @@ if TYPE_CHECKING:
     from ssdtwin.simulator.hosts.model import SimDriveResult
     from ssdtwin.simulator.hosts.sim_drive import SimDrive
     from ssdtwin.simulator.results import RunResult
+    from ssdtwin.simulator.stepping import FlashPicture, Step, SteppedDrive
     from ssdtwin.traces.convert import ConvertedTrace, convert_trace, read_trace
     from ssdtwin.traces.describe import trace_info
     from ssdtwin.traces.describing.results import TraceWorkload
@@ -67,6 +73,11 @@ _MODULES = {
     "device_models.victim_policy": ("Candidates",),
     "engine.operator_results": ("OperatorResult",),
     "engine.partitioning": ("BufferAllocation", "grace_allocation"),
+    "labs.marking": ("check_lab", "mark_labs"),
+    "labs.marks": ("Marks",),
+    "labs.starting": ("StartedLab", "start_lab"),
+    "labs.syllabus": ("Lab", "list_labs"),
+    "labs.workbook": ("OpenLab", "open_lab"),
     "reports.notebook": ("figures",),
     "reports.plan_view": ("explain",),
     "reports.report": ("write_report",),
@@ -78,6 +89,7 @@ _MODULES = {
     "simulator.hosts.sim_drive": ("SimDrive",),
     "simulator.comparison": ("Comparison", "compare"),
     "simulator.results": ("RunResult",),
+    "simulator.stepping": ("FlashPicture", "Step", "SteppedDrive"),
     "traces.convert": ("ConvertedTrace", "convert_trace", "read_trace"),
     "traces.describe": ("trace_info",),
     "traces.describing.results": ("TraceWorkload",),
@@ -129,12 +141,16 @@ __all__ = [
     "ConvertedTrace",
     "DemoResult",
     "Emulator",
+    "FlashPicture",
     "InputError",
     "JobFileResult",
+    "Lab",
     "LoadedDatabase",
+    "Marks",
     "MeasuredHost",
     "MeasuredSweep",
     "Measurements",
+    "OpenLab",
     "OperatorResult",
     "PartitionResult",
     "Point",
@@ -152,6 +168,9 @@ __all__ = [
     "SimDriveResult",
     "SingleQuery",
     "SsdtwinError",
+    "StartedLab",
+    "Step",
+    "SteppedDrive",
     "SweepResult",
     "SyntheticResult",
     "SyntheticTable",
@@ -160,6 +179,7 @@ __all__ = [
     "Validation",
     "busy_dies",
     "calibrate",
+    "check_lab",
     "check_published",
     "column_scan_s",
     "compare",
@@ -174,10 +194,13 @@ __all__ = [
     "flash_crossover_columns",
     "grace_allocation",
     "greedy_write_amplification",
+    "list_labs",
     "load",
     "load_profile",
+    "mark_labs",
     "measure",
     "measure_host",
+    "open_lab",
     "partition",
     "probe",
     "query",
@@ -189,6 +212,7 @@ __all__ = [
     "run",
     "run_job_file",
     "serve",
+    "start_lab",
     "sweep",
     "trace_info",
     "validate",

@@ -21,8 +21,18 @@ COMMANDS = {
     "serve": "serve_command",
     "reproduce": "reproduce_command",
 }
+# A group's commands are the functions GROUP_COMMAND in GROUP_commands.py.
+GROUPS = {
+    "trace": ("Describe and convert block traces.", ("info", "convert")),
+    "lab": ("Hand out and mark the teaching labs.", ("list", "start", "check", "mark")),
+}
 
 
 def command_function(name: str) -> Callable[..., None]:
     function: Callable[..., None] = getattr(import_module(f"ssdtwin.cli.{COMMANDS[name]}"), name)
+    return function
+
+
+def member_function(group: str, name: str) -> Callable[..., None]:
+    function: Callable[..., None] = getattr(import_module(f"ssdtwin.cli.{group}_commands"), f"{group}_{name}")
     return function

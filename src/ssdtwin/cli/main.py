@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import ssdtwin
-from ssdtwin.cli.commands import COMMANDS, command_function
+from ssdtwin.cli.commands import COMMANDS, GROUPS, command_function, member_function
 from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.reports.text import printable
 
@@ -31,15 +31,16 @@ def _app(wanted: str) -> typer.Typer:
     """With only the wanted command, if that is one, since setting up the others would slow every start."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_program)
-    for name in [wanted] if wanted in COMMANDS else [] if wanted == "trace" else COMMANDS:
-        app.command()(command_function(name))
-    if wanted not in COMMANDS:
-        from ssdtwin.cli import trace_commands
-
-        trace_app = typer.Typer(no_args_is_help=True, help="Describe and convert block traces.")
-        trace_app.command("info")(trace_commands.trace_info)
-        trace_app.command("convert")(trace_commands.trace_convert)
-        app.add_typer(trace_app, name="trace")
+    is_known = wanted in COMMANDS or wanted in GROUPS
+    for name in COMMANDS:
+        if name == wanted or not is_known:
+            app.command()(command_function(name))
+    for name, (purpose, members) in GROUPS.items():
+        if name == wanted or not is_known:
+            group = typer.Typer(no_args_is_help=True, help=purpose)
+            for member in members:
+                group.command(member)(member_function(name, member))
+            app.add_typer(group, name=name)
     return app
 
 

@@ -9,9 +9,12 @@ from ssdtwin.reports.summaries import summarise
 from ssdtwin.reports.text import printable
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     import plotly.graph_objects as go
 
     from ssdtwin.reports.summaries import Reported
+    from ssdtwin.simulator.stepping import FlashPicture
 
 _LIMITS = TableLimits(rows=20, columns=16, characters=160)
 _MOST_TABLES = 4
@@ -32,6 +35,12 @@ def figures(result: "Reported") -> "dict[str, go.Figure]":
         numbered = (f"{name}_{number}" for number in count(2))
         named[name if name not in named else next(each for each in numbered if each not in named)] = figure
     return named
+
+
+def flash_animation(pictures: "Sequence[FlashPicture]", before: "FlashPicture | None" = None) -> "go.Figure":
+    from ssdtwin.reports import flash_pictures
+
+    return flash_pictures.flash_animation(pictures, before)
 
 
 def notebook_text(result: "Reported") -> str:

@@ -30,6 +30,7 @@ _FIGURE_MODULES = {
     "Reproduction": "paper_figures",
     "RunResult": "run_figures",
     "ServeResult": "run_figures:serve_plots",
+    "SteppedDrive": "flash_pictures",
     "SweepResult": "study_figures",
     "TraceWorkload": "trace_figures",
     "Validation": "validation_figures",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         Comparison,
         DemoResult,
         LoadedDatabase,
+        Marks,
         MeasuredHost,
         MeasuredSweep,
         Measurements,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
         QueryResult,
         Reproduction,
         RunResult,
+        SteppedDrive,
         SweepResult,
         TraceInfo,
         Validation,
@@ -32,9 +34,9 @@ if TYPE_CHECKING:
 Result: TypeAlias = (
     "RunResult | TraceInfo | LoadedDatabase | DemoResult | PublishedCheck | MeasuredHost"
     " | Comparison | SweepResult | Reproduction"
-    " | MeasuredSweep | Calibration | Validation | ProbeResult"
+    " | MeasuredSweep | Calibration | Validation | ProbeResult | Marks"
 )
-Reported: TypeAlias = "Result | Measurements"
+Reported: TypeAlias = "Result | Measurements | SteppedDrive"
 
 
 def drive_label(device: str) -> str:
@@ -114,6 +116,7 @@ _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "ConvertedTrace": _from_module("trace_conversion"),
     "DemoResult": _demo,
     "JobFileResult": _from_module("job_file_tables"),
+    "Marks": _from_module("lab_tables"),
     "MeasuredSweep": _from_module("measure_tables"),
     "Measurements": _from_module("measure_tables", "points_summary"),
     "ProbeResult": _from_module("probe_tables"),
@@ -129,6 +132,7 @@ _SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "SimDriveResult": _from_module("sim_drive_tables"),
     "RunResult": _from_module("run_tables"),
     "SyntheticResult": _from_module("load_tables"),
+    "SteppedDrive": _from_module("flash_pictures"),
     "SweepResult": _from_module("study_tables"),
     "TraceWorkload": _from_module("trace_tables"),
 }

@@ -1,0 +1,1 @@
+"""Teaching labs: their notebooks, their variants, and their marking."""

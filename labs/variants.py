@@ -1,0 +1,41 @@
+"""What differs from one student's copy of a lab to another's."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ssdtwin.device_models.profiles import Profile, load_profile
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+OptionT = TypeVar("OptionT")
+
+
+class Setup:
+    """A lab's variant. Its public attributes are what the student is told."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+
+    def _shares(self, name: str, count: int) -> "NDArray[np.float64]":
+        """Even draws from [0, 1). A hash, unlike a library's generator, is the same on the teacher's machine."""
+        import numpy as np
+
+        words = hashlib.shake_128(f"{self._seed} {name}".encode()).digest(4 * count)
+        return np.frombuffer(words, "<u4") / 2**32
+
+    def _pick(self, name: str, options: Sequence[OptionT]) -> OptionT:
+        return options[int(self._shares(name, 1)[0] * len(options))]
+
+    def _below(self, name: str, limit: int, count: int) -> list[int]:
+        return [int(share * limit) for share in self._shares(name, count)]
+
+    def __repr__(self) -> str:
+        return "\n".join(f"setup.{name} = {value!r}" for name, value in vars(self).items() if name[0] != "_")
+
+
+def teaching_drive(*changes: Mapping[str, Any] | None, state: str | None = None) -> Profile:
+    """Later changes replace earlier ones."""
+    return load_profile("teaching", {key: value for each in changes for key, value in (each or {}).items()}, state)

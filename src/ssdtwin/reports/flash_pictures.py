@@ -1,0 +1,97 @@
+"""A stepped drive's pages, as a table and as an animation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+from ssdtwin.common.units import format_count
+from ssdtwin.reports.figures import COLOURS, GREY, new_figure
+from ssdtwin.reports.text import Summary, TextTable
+from ssdtwin.simulator.stepping import ERASED, STALE, FlashPicture, SteppedDrive
+
+_MARKS: dict[int | str, str] = {ERASED: "·", STALE: "×"}
+_COLOURS = {ERASED: "#F4F6F8", STALE: GREY, "valid": COLOURS[0], "just programmed": COLOURS[1]}
+_FRAME_MS = 600
+_CELL_PIXELS = 34
+
+
+def _block_names(picture: FlashPicture) -> list[str]:
+    per_die, blocks = picture.blocks_per_die, range(len(picture.blocks))
+    return [f"{block}" + f" (die {block // per_die})" * (len(blocks) > per_die) for block in blocks]
+
+
+def summary(drive: SteppedDrive) -> Summary:
+    now = drive.now
+    cost = (
+        f" After {format_count(drive.host_writes, 'write')}, the drive has copied "
+        f"{format_count(drive.pages_copied, 'page')} and erased {format_count(drive.blocks_erased, 'block')}."
+    )
+    rows = [
+        (name, " ".join(_MARKS.get(held, str(held)) for held in pages), str(erases))
+        for name, pages, erases in zip(_block_names(now), now.blocks, now.erases, strict=True)
+    ]
+    table = TextTable("The flash (× is stale, and · erased)", ("block", "logical pages", "erases"), rows)
+    return Summary(f"The pages of {drive.device}", f"{now.caption}.{cost if drive.host_writes else ''}", [table])
+
+
+def _cells(picture: FlashPicture, before: FlashPicture) -> dict[str, Any]:
+    """A column for each block, so that a drive is wider than it is tall."""
+
+    def kind(held: int | str, was: int | str) -> int:
+        return list(_COLOURS).index(held if isinstance(held, str) else "valid" if held == was else "just programmed")
+
+    rows, old_rows = (list(zip(*each.blocks, strict=True)) for each in (picture, before))
+    return {
+        "type": "heatmap",
+        "z": [list(map(kind, row, old)) for row, old in zip(rows, old_rows, strict=True)],
+        "text": [["" if held == ERASED else _MARKS.get(held, str(held)) for held in row] for row in rows],
+    }
+
+
+def _controls(count: int) -> dict[str, Any]:
+    def show(frames: object, duration_ms: int) -> list[object]:
+        timing = {"frame": {"duration": duration_ms, "redraw": True}, "transition": {"duration": 0}}
+        return [frames, timing | {"mode": "immediate", "fromcurrent": True}]
+
+    buttons = [("Play", show(None, _FRAME_MS)), ("Pause", show([None], 0))]
+    steps = [{"label": str(number), "method": "animate", "args": show([str(number)], 0)} for number in range(count)]
+    below = {"y": 0, "yanchor": "top", "xanchor": "left"}
+    menu = {"type": "buttons", "direction": "left", "x": 0, "pad": {"t": 66}, "showactive": False}
+    slider = {"x": 0.25, "len": 0.75, "pad": {"t": 60}, "currentvalue": {"visible": False}, "steps": steps}
+    return {
+        "updatemenus": [
+            below | menu | {"buttons": [{"label": name, "method": "animate", "args": args} for name, args in buttons]}
+        ],
+        "sliders": [below | slider],
+    }
+
+
+def flash_animation(pictures: Sequence[FlashPicture], before: FlashPicture | None = None) -> go.Figure:
+    """`before` is the picture that came before the first, from which that one's changes are told."""
+    first, is_moving = pictures[0], len(pictures) > 1
+    cells = list(map(_cells, pictures, [before or first, *pictures]))
+    figure = new_figure(first.caption, "Erase block", "Page in the block", "animation" if is_moving else "flash")
+    scale = [[at / (len(_COLOURS) - 1), colour] for at, colour in enumerate(_COLOURS.values())]
+    style = {"zmin": 0, "zmax": len(_COLOURS) - 1, "colorscale": scale, "showscale": False, "xgap": 10, "ygap": 2}
+    figure.add_trace(cells[0] | style | {"texttemplate": "%{text}", "textfont": {"size": 14}, "hoverinfo": "skip"})
+    for name, colour in _COLOURS.items():
+        marker = {"symbol": "square", "size": 12, "color": colour, "line": {"width": 1, "color": GREY}}
+        figure.add_scatter(x=[None], y=[None], mode="markers", name=name, marker=marker)
+    names, pages = [name.replace(" (", "<br>(") for name in _block_names(first)], len(first.blocks[0])
+    bare = {"showgrid": False, "zeroline": False, "fixedrange": True}
+    figure.update_xaxes(tickvals=list(range(len(names))), ticktext=names, range=[-0.5, len(names) - 0.5], **bare)
+    figure.update_yaxes(dtick=1, range=[pages - 0.5, -0.5], **bare)
+    bottom = 130 if is_moving else 60
+    figure.update_layout(height=80 + max(_CELL_PIXELS * pages, 160) + bottom, margin_b=bottom, legend_itemclick=False)
+    if is_moving:
+        figure.frames = [
+            {"name": str(number), "data": [each], "traces": [0], "layout": {"title": {"text": picture.caption}}}
+            for number, (each, picture) in enumerate(zip(cells, pictures, strict=True))
+        ]
+        figure.update_layout(_controls(len(pictures)))
+    return figure
+
+
+def plots(drive: SteppedDrive) -> list[go.Figure]:
+    return [drive.picture(), *([drive.animation()] if drive.pictures[1:] else [])]
