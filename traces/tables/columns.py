@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ssdtwin.common.errors import InputError, check_choice, suggest
 from ssdtwin.common.units import KIB, NS_PER_S, SECTOR_BYTES
 from ssdtwin.traces.options import TraceOptions
-from ssdtwin.traces.tables.units import Units, choose_units, has_clocks, tells_latency_unit
+from ssdtwin.traces.tables.units import SPELT_TIME_UNITS_NS, Units, choose_units, has_clocks, tells_latency_unit
 
 # For each role, the names that are taken for it, from the best.
 _NAMES = {
@@ -35,16 +35,6 @@ _NAMES = {
         "action": "action act event",
     }.items()
 }
-_TIME_UNITS_NS = {
-    word: unit_ns
-    for words, unit_ns in (
-        ("ns nsec nanos nanoseconds", 1),
-        ("us µs μs usec micros microseconds", 10**3),
-        ("ms msec millis milliseconds", 10**6),
-        ("s sec secs seconds", NS_PER_S),
-    )
-    for word in words.split()
-}
 _SIZE_UNITS_BYTES = {
     "b": 1,
     "byte": 1,
@@ -54,7 +44,7 @@ _SIZE_UNITS_BYTES = {
     "sector": SECTOR_BYTES,
     "sectors": SECTOR_BYTES,
 }
-_UNITS = {"time": _TIME_UNITS_NS, "latency": _TIME_UNITS_NS, "offset": _SIZE_UNITS_BYTES, "size": _SIZE_UNITS_BYTES}
+_UNITS = dict.fromkeys(("time", "latency"), SPELT_TIME_UNITS_NS) | dict.fromkeys(("offset", "size"), _SIZE_UNITS_BYTES)
 _COUNTS_BLOCKS = re.compile(r"lba|lbn|sector|blkno|blockno|blocks?$")
 _OP = re.compile(r"(?i:read|write|discard|flush|trim|unmap|rd|wr|f?sync|datasync|[rwdtfn])|F?[RWDNF][EFASMUB]*")
 _LATER_OR_EARLIER_EVENT = re.compile(r"(?i)[qcig]|(.*_)?(queued?|completed?|completion)")

@@ -5,12 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.errors import InputError, check_choice
-from ssdtwin.common.units import GIB, NS_PER_S, SECTOR_BYTES, size_option
+from ssdtwin.common.units import GIB, NS_PER_S, SECTOR_BYTES, parse_time_ns, size_option
 from ssdtwin.traces.options import TraceOptions
 
-TIME_UNITS_NS = {"ns": 1, "100ns": 100, "us": 10**3, "ms": 10**6, "s": NS_PER_S}
+# By each unit's name in options: its name in words, and then its other spellings in the names of columns.
+_TIME_SPELLINGS = {
+    "ns": ("nanoseconds", "nsec", "nanos"),
+    "us": ("microseconds", "µs", "μs", "usec", "micros"),
+    "ms": ("milliseconds", "msec", "millis"),
+    "s": ("seconds", "sec", "secs"),
+}
+TIME_UNITS_NS = {unit: parse_time_ns(f"1{unit}") for unit in _TIME_SPELLINGS} | {"100ns": 100}
+SPELT_TIME_UNITS_NS = {word: TIME_UNITS_NS[unit] for unit, words in _TIME_SPELLINGS.items() for word in (unit, *words)}
 
-_TIME_WORDS = {1: "nanoseconds", 100: "100 ns ticks", 10**3: "microseconds", 10**6: "milliseconds", NS_PER_S: "seconds"}
+_TIME_WORDS = {TIME_UNITS_NS[unit]: words[0] for unit, words in _TIME_SPELLINGS.items()} | {100: "100 ns ticks"}
 _NUMBER = re.compile(r"[-+]?(?=[.,]?\d)\d*(?:[.,](\d*))?(?:[eE]([-+]?\d{1,3}))?", re.ASCII)
 _LEAST_GAP_NS, _USUAL_GAP_NS, _LONGEST_GAP_NS = 500, 5 * NS_PER_S, 3600 * NS_PER_S
 # Clocks that read between 2001 and 2063: Unix's in four units, and that of Windows.

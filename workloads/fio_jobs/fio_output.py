@@ -11,7 +11,7 @@ from typing import Any
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.latency import Histogram
 from ssdtwin.common.native import lib
-from ssdtwin.common.units import KIB
+from ssdtwin.common.units import KIB, parse_time_ns
 from ssdtwin.simulator.results import RunResult, StreamResult
 from ssdtwin.workloads.fio_jobs.results import JobFacts, JobFileResult
 from ssdtwin.workloads.synthetic import SyntheticResult
@@ -19,12 +19,8 @@ from ssdtwin.workloads.synthetic import SyntheticResult
 _SIDES = {"read": "read", "write": "write", "trim": "discard"}
 _STEPS = (2, 4, 10, 20, 50, 100, 250, 500, 750, 1000)
 _BUCKETS = [
-    *(
-        (f"latency_{unit}", str(step), step * ns)
-        for unit, ns in (("ns", 1), ("us", 10**3), ("ms", 10**6))
-        for step in _STEPS
-    ),
-    ("latency_ms", "2000", 2 * 10**9),
+    *((f"latency_{unit}", str(step), parse_time_ns(f"{step}{unit}")) for unit in ("ns", "us", "ms") for step in _STEPS),
+    ("latency_ms", "2000", parse_time_ns("2000ms")),
     ("latency_ms", ">=2000", math.inf),
 ]
 _DEPTH_KEYS = ("1", "2", "4", "8", "16", "32", ">=64")

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from ssdtwin.common.errors import InputError, suggest
-from ssdtwin.common.units import NS_PER_S
+from ssdtwin.common.units import NS_PER_S, parse_time_ns
 
 ValueT = TypeVar("ValueT")
 
 MAX_AMOUNT = 2**60
 _MAX_TIME_NS = 10**9 * NS_PER_S
 _AMOUNT = re.compile(r"(?:0x([0-9a-f]{1,16})|(\d{1,19}) ?(?:([kmgtp])(i?))?(b?))", re.ASCII)
-_TIME_UNITS_NS = {"us": 10**3, "usec": 10**3, "ms": 10**6, "msec": 10**6} | {
-    unit: seconds * NS_PER_S for unit, seconds in (("s", 1), ("m", 60), ("h", 3600), ("d", 86400))
-}
+# fio takes only these spellings.
+_TIME_UNITS_NS = {unit: parse_time_ns(f"1{unit}") for unit in ("us", "usec", "ms", "msec", "s", "m", "h")}
+_TIME_UNITS_NS["d"] = parse_time_ns("24h")
 
 
 @dataclass(frozen=True)
