@@ -1,17 +1,16 @@
 """Runs side by side, as a finding and tables."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ssdtwin.common.units import format_rate, format_size, format_time
-from ssdtwin.reports.run_tables import format_iops, microseconds, mix, parts_in_words
-from ssdtwin.reports.text import Summary, TextTable
+from ssdtwin.reports.run_tables import changes, format_iops, latency_table, microseconds, mix, parts_in_words
+from ssdtwin.reports.text import UNKNOWN, Summary, TextTable, known_columns
 
 if TYPE_CHECKING:
     from ssdtwin import Comparison, RunResult
 
-_UNKNOWN = "–"
 _ALIKE = 0.005
 _SAME_SIZE = 0.01
 
@@ -83,28 +82,22 @@ def _cautions(runs: Sequence["RunResult"]) -> Iterator[str]:
         yield "at the recorded times, on a drive that keeps up, elapsed time and throughput describe the trace"
 
 
-def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> TextTable:
-    """Without the columns in which nothing is known."""
-    kept = [at for at in range(len(header)) if any(row[at] != _UNKNOWN for row in rows)]
-    return TextTable(title, [header[at] for at in kept], [[row[at] for at in kept] for row in rows])
-
-
 def _figures(result: "Comparison", deciding: Measure) -> TextTable:
     measures = (ELAPSED, _RATE, _THROUGHPUT, _MEAN, P99)
     baseline = deciding.read(next(iter(result.runs.values())))
     rows = [
         (
             name,
-            f"{deciding.read(run) / baseline:,.2f}×" if baseline else _UNKNOWN,
-            *(each.show(each.read(run)) if run.elapsed_s else _UNKNOWN for each in measures),
-            _UNKNOWN if run.write_amplification is None else f"{run.write_amplification:.2f}",
-            format_time(run.cpu_s) if hasattr(run, "cpu_s") else _UNKNOWN,
-            format_size(run.peak_memory_bytes) if hasattr(run, "peak_memory_bytes") else _UNKNOWN,
+            f"{deciding.read(run) / baseline:,.2f}×" if baseline else UNKNOWN,
+            *(each.show(each.read(run)) if run.elapsed_s else UNKNOWN for each in measures),
+            UNKNOWN if run.write_amplification is None else f"{run.write_amplification:.2f}",
+            format_time(run.cpu_s) if hasattr(run, "cpu_s") else UNKNOWN,
+            format_size(run.peak_memory_bytes) if hasattr(run, "peak_memory_bytes") else UNKNOWN,
         )
         for name, run in result.runs.items()
     ]
     header = ("run", f"{deciding.words} ÷ first", *(each.words for each in measures))
-    return _table("", (*header, "write amplification", "CPU", "memory"), rows)
+    return known_columns("", (*header, "write amplification", "CPU", "memory"), rows)
 
 
 def _setups(result: "Comparison") -> TextTable:
@@ -112,17 +105,14 @@ def _setups(result: "Comparison") -> TextTable:
         (
             name,
             run.device,
-            run.state or _UNKNOWN,
-            ", ".join(
-                [f"{key}={value}" for key, value in run.overrides.items()] + [f"seed {run.seed}"] * bool(run.seed)
-            )
-            or _UNKNOWN,
+            run.state or UNKNOWN,
+            changes(run) or UNKNOWN,
             mix(run),
-            run.bottleneck.name if run.bottleneck else _UNKNOWN,
+            run.bottleneck.name if run.bottleneck else UNKNOWN,
         )
         for name, run in result.runs.items()
     ]
-    return _table("What ran", ("run", "drive", "state", "changed", "requests", "bottleneck"), rows)
+    return known_columns("What ran", ("run", "drive", "state", "changed", "requests", "bottleneck"), rows)
 
 
 def parts_by_run(result: "Comparison") -> dict[str, dict[str, float]]:
@@ -132,12 +122,9 @@ def parts_by_run(result: "Comparison") -> dict[str, dict[str, float]]:
 def summary(result: "Comparison") -> Summary:
     runs = list(result.runs.values())
     measure = deciding_measure(runs)
-    latencies = [(name, *map(microseconds, astuple(run.latency_us))) for name, run in result.runs.items()]
-    tables = [_figures(result, measure), _setups(result)]
-    tables.append(TextTable("Latency", ("run", "mean", "p50", "p99", "p99.9", "max"), latencies))
+    latencies = latency_table("Latency", "run", {name: run.latency_us for name, run in result.runs.items()})
+    tables = [_figures(result, measure), _setups(result), latencies]
     if groups := parts_by_run(result):
-        rows = [
-            (name, *(microseconds(us) if us else _UNKNOWN for us in each.values())) for name, each in groups.items()
-        ]
+        rows = [(name, *(microseconds(us) if us else UNKNOWN for us in each.values())) for name, each in groups.items()]
         tables.append(TextTable("Where the time went, on average", ("run", *next(iter(groups.values()))), rows))
     return Summary("Runs side by side", _finding(result, measure), tables, [*_cautions(runs), *result.notices])

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
-from ssdtwin.reports.text import Summary, TextTable
+from ssdtwin.reports.text import UNKNOWN, Summary, TextTable
 
 if TYPE_CHECKING:
     from ssdtwin import RunResult
+    from ssdtwin.common.latency import Latency
     from ssdtwin.simulator.results import StreamResult
 
 _BUSY_WORDS = {
@@ -69,12 +70,17 @@ def _costs(result: "RunResult") -> Iterator[tuple[str, str]]:
         yield "Energy", f"{joules} J, {result.energy_j / result.elapsed_s:.3g} W on average"
 
 
+def changes(result: "RunResult") -> str:
+    """The keys that were set, and any seed but the usual one."""
+    settings = [f"{key}={value}" for key, value in result.overrides.items()]
+    return ", ".join(settings + [f"seed {result.seed}"] * bool(result.seed))
+
+
 def drive_figures(result: "RunResult") -> Iterator[tuple[str, str]]:
     contents = ", ".join(filter(None, [format_size(result.capacity_bytes or 0), result.state]))
     yield "Drive", result.device + (f" ({contents})" if result.capacity_bytes else "")
-    if result.overrides or result.seed:
-        changes = [f"{key}={value}" for key, value in result.overrides.items()]
-        yield "Changed", ", ".join(changes + [f"seed {result.seed}"] * bool(result.seed))
+    if changed := changes(result):
+        yield "Changed", changed
     yield "Requests", mix(result)
     yield "Elapsed", format_time(result.elapsed_s)
     if result.iops is not None and result.bytes_per_s is not None:
@@ -111,14 +117,18 @@ def run_headline(result: "RunResult") -> list[tuple[str, str]]:
     return figures
 
 
+def latency_table(title: str, noun: str, latencies: Mapping[str, "Latency"]) -> TextTable:
+    rows = [(name, *map(microseconds, astuple(each))) for name, each in latencies.items()]
+    return TextTable(title, (noun, "mean", "p50", "p99", "p99.9", "max"), rows)
+
+
 def latency_tables(result: "RunResult") -> Iterator[TextTable]:
     by_op = result.latency_us_by_op | ({"all": result.latency_us} if len(result.latency_us_by_op) != 1 else {})
-    rows = [(op, *(microseconds(value) for value in astuple(latency))) for op, latency in by_op.items()]
-    yield TextTable("Latency", ("", "mean", "p50", "p99", "p99.9", "max"), rows)
+    yield latency_table("Latency", "", by_op)
     if groups := parts_by_group(result):
         parts = next(iter(groups.values()))
-        rows = [
-            (part, *(microseconds(each[part]) if each[part] else "–" for each in groups.values())) for part in parts
+        rows: list[tuple[str, ...]] = [
+            (part, *(microseconds(each[part]) if each[part] else UNKNOWN for each in groups.values())) for part in parts
         ]
         yield TextTable("Where the time went, on average", ("", *groups), rows)
     if len(result.queues) > 1:
@@ -149,8 +159,8 @@ def stream_table(title: str, noun: str, streams: Mapping[str, "StreamResult"]) -
             name,
             f"{each.requests:,}",
             format_time(each.elapsed_s),
-            "–" if each.iops is None else format_iops(each.iops),
-            "–" if each.bytes_per_s is None else format_rate(each.bytes_per_s),
+            UNKNOWN if each.iops is None else format_iops(each.iops),
+            UNKNOWN if each.bytes_per_s is None else format_rate(each.bytes_per_s),
             *(microseconds(value) for value in (each.latency_us.mean, each.latency_us.p99, each.latency_us.p999)),
         )
         for name, each in streams.items()

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+UNKNOWN = "–"
+
 
 @dataclass(frozen=True)
 class TextTable:
@@ -24,6 +26,12 @@ class Summary:
     notices: Sequence[str] = ()
     headline: Sequence[tuple[str, str]] = ()
     tables_before_plots: int | None = None
+
+
+def known_columns(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> TextTable:
+    """A table without the columns in which every cell is `UNKNOWN`."""
+    kept = [at for at in range(len(header)) if any(row[at] != UNKNOWN for row in rows)]
+    return TextTable(title, [header[at] for at in kept], [[row[at] for at in kept] for row in rows])
 
 
 def printable(text: str) -> str:

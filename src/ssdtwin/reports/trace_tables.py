@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.native import lib
 from ssdtwin.common.units import NS_PER_S, format_count, format_rate, format_size, format_time
-from ssdtwin.reports.run_tables import format_iops, microseconds, mix
-from ssdtwin.reports.text import Summary, TextTable
+from ssdtwin.reports.run_tables import format_iops, latency_table, microseconds, mix
+from ssdtwin.reports.text import UNKNOWN, Summary, TextTable, known_columns
 
 if TYPE_CHECKING:
     from ssdtwin import TraceInfo, TraceWorkload
@@ -17,7 +17,7 @@ _LISTED_GROUPS = 10
 _GROUP_HEADER = ("requests", "read", "written", "sequential", "mean latency")
 
 
-def one_line(name: str) -> str:
+def _one_line(name: str) -> str:
     """A device's or a process's name, which must not start a line of its own."""
     return "".join(character if character.isprintable() else "?" for character in name)
 
@@ -28,7 +28,7 @@ def _share(share: float) -> str:
 
 
 def _known(value: float | None, show: Callable[[Any], str]) -> str:
-    return "-" if value is None else show(value)
+    return UNKNOWN if value is None else show(value)
 
 
 def _estimate(size_bytes: int, error: float) -> str:
@@ -109,14 +109,12 @@ def _group_cells(group: "Group") -> tuple[str, ...]:
 
 
 def _busiest(title: str, count: int, header: Sequence[str], rows: Sequence[Sequence[str]]) -> TextTable:
-    """Without the columns in which nothing is known."""
-    kept = [at for at in range(len(header)) if any(row[at] != "-" for row in rows)]
     title += f": the busiest {len(rows)} of {count:,}" if count > len(rows) else ""
-    return TextTable(title, [header[at] for at in kept], [[row[at] for at in kept] for row in rows])
+    return known_columns(title, header, rows)
 
 
 def _tables(info: "TraceWorkload") -> Iterator[TextTable]:
-    names = [one_line(device.name) for device in info.devices]
+    names = [_one_line(device.name) for device in info.devices]
     listed = " ".join(names[:16]) + (f" and {len(names) - 16:,} more" if len(names) > 16 else "")
     flags = [("Flags", f"{info.preflushes:,} with a preflush, {info.fuas:,} with FUA")] * (
         info.preflushes + info.fuas > 0
@@ -125,8 +123,7 @@ def _tables(info: "TraceWorkload") -> Iterator[TextTable]:
     yield TextTable("Timing", (), list(_time_rows(info)))
     sizes = [(op, *map(format_size, astuple(each))) for op, each in info.size_bytes_by_op.items()]
     yield TextTable("Sizes", ("", "mean", "p50", "p99", "max"), sizes)
-    latencies = [(op, *map(microseconds, astuple(each))) for op, each in info.latency_us_by_op.items()]
-    yield TextTable("Measured latency", ("", "mean", "p50", "p99", "p99.9", "max"), latencies)
+    yield latency_table("Measured latency", "", info.latency_us_by_op)
     bursts = [
         (
             format_time(each.window_s),
@@ -140,7 +137,7 @@ def _tables(info: "TraceWorkload") -> Iterator[TextTable]:
     yield TextTable("Bursts", ("window", "peak rate", "at", "peak throughput", "idle windows"), bursts)
     devices = [
         (
-            one_line(each.device),
+            _one_line(each.device),
             *_group_cells(each),
             _known(each.footprint_bytes, format_size),
             _known(each.max_depth, "{:,}".format),
@@ -149,7 +146,7 @@ def _tables(info: "TraceWorkload") -> Iterator[TextTable]:
     ]
     yield _busiest("Devices", len(info.by_device), ("device", *_GROUP_HEADER, "footprint", "max depth"), devices)
     processes = [
-        (one_line(each.process or "(unknown)"), _known(each.pid, str), *_group_cells(each))
+        (_one_line(each.process or "(unknown)"), _known(each.pid, str), *_group_cells(each))
         for each in info.by_process[:_LISTED_GROUPS]
     ]
     yield _busiest("Processes", len(info.by_process), ("process", "pid", *_GROUP_HEADER), processes)
