@@ -8,6 +8,15 @@ import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.console import progress_display, show_and_report
 from ssdtwin.cli.trace_options import Trace, reads_a_trace
+from ssdtwin.common.errors import InputError
+
+
+def _refuse_fios_engine(engine: str | None) -> None:
+    if engine is not None:
+        raise InputError(
+            "--ioengine: is fio's option, with which `run` chooses a modelled host's costs; use --io-engine to choose "
+            "how a replay reaches a physical drive, or --set host.cpu_per_io=TIME for a model"
+        )
 
 
 @reads_a_trace
@@ -24,7 +33,9 @@ def replay(
     overrides: options.Overrides = None,
     state: options.State = None,
     seed: options.Seed = 0,
-    speed: Annotated[float | None, Option(help="Divide the recorded times by this.", metavar="FACTOR")] = None,
+    speed: Annotated[
+        float | None, Option(help="Divide the recorded times by this: 2 is twice as fast.", metavar="FACTOR")
+    ] = None,
     iodepth: Annotated[
         int | None,
         Option(help="Ignore the times, and keep this many of each trace's requests outstanding.", metavar="N"),
@@ -33,8 +44,12 @@ def replay(
         bool, Option("--think", help="Keep the recorded think times, so that a faster drive finishes sooner.")
     ] = False,
     repeat: Annotated[int, Option(help="Play each trace this many times.", metavar="N")] = 1,
-    warm_up: Annotated[str | None, Option(help="Play this much of the trace uncounted.", metavar="TIME")] = None,
-    warm_up_requests: Annotated[int | None, Option(help="Play this many requests uncounted.", metavar="N")] = None,
+    warm_up: Annotated[
+        str | None, Option(help="Play this much of the trace first, uncounted, such as 10s.", metavar="TIME")
+    ] = None,
+    warm_up_requests: Annotated[
+        int | None, Option(help="Play this many requests first, uncounted.", metavar="N")
+    ] = None,
     overlap: Annotated[
         bool, Option("--overlap", help="Start all devices and traces at offset 0, not side by side.")
     ] = False,
@@ -43,7 +58,7 @@ def replay(
     ] = "wrap",
     size: Annotated[
         str | None,
-        Option(help="Use this much of a physical target. A scratch file's default is up to 4GiB.", metavar="BYTES"),
+        Option(help="Use this much of a physical target. A scratch file's default is up to 4GiB.", metavar="SIZE"),
     ] = None,
     read_only: Annotated[
         bool, Option("--read-only", help="Send only the reads to an existing file or block device.")
@@ -51,7 +66,17 @@ def replay(
     destroy_data: Annotated[
         bool, Option("--destroy-data", help="Write to an existing file or block device, losing what it holds.")
     ] = False,
-    io_engine: options.IoEngine = None,
+    io_engine: Annotated[
+        str | None,
+        Option(
+            help="How requests reach a physical drive. Default: the first that works. It is not run's --ioengine, "
+            "which sets a model's costs.",
+            metavar="io_uring|aio|threads",
+        ),
+    ] = None,
+    _ioengine: Annotated[
+        str | None, Option("--ioengine", hidden=True, is_eager=True, callback=_refuse_fios_engine)
+    ] = None,
     requests: options.Requests = None,
     save_state: options.SaveState = None,
     perfetto: options.Perfetto = None,
@@ -60,7 +85,10 @@ def replay(
     report: options.Report = None,
     **reading: Any,
 ) -> None:
-    """Replay block traces on a modelled or a physical drive. Several traces are tenants of it."""
+    """Replay block traces on a modelled or a physical drive. Several traces are tenants of it.
+
+    Each request goes at its recorded time, unless --iodepth or --think sets another pace.
+    """
     from ssdtwin.simulator.targets import PhysicalDrive, check_run_outputs, resolve_target
     from ssdtwin.traces.files import find_traces
 

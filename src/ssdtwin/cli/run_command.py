@@ -11,6 +11,14 @@ from ssdtwin.cli.console import print_json, print_notices, progress_display, sav
 from ssdtwin.common.errors import InputError, check_choice
 
 
+def _refuse_physical_engine(engine: str | None) -> None:
+    if engine is not None:
+        raise InputError(
+            "--io-engine: chooses how requests reach a physical drive, and `run` uses only models; use --ioengine, "
+            "fio's option, to choose the modelled host's costs"
+        )
+
+
 def _show_as_fio(result: "ssdtwin.JobFileResult | ssdtwin.SyntheticResult", report: Path | None) -> None:
     print_notices(result.notices)
     print_json(ssdtwin.fio_json(result))
@@ -21,7 +29,7 @@ def run(
     device: options.Device,
     job_file: Annotated[
         Path | None,
-        Argument(help="A fio job file. Without one, the options describe the load.", metavar="[JOB.fio]"),
+        Argument(help="A fio job file. Without one, the options describe the load.", metavar="JOB.fio"),
     ] = None,
     rw: Annotated[
         str | None,
@@ -47,10 +55,20 @@ def run(
             metavar="N",
         ),
     ] = None,
-    runtime: Annotated[str | None, Option(help="Stop after this much modelled time.", metavar="TIME")] = None,
-    size: Annotated[str | None, Option(help="Use only the start of the drive. Default: all.", metavar="BYTES")] = None,
+    runtime: Annotated[
+        str | None, Option(help="Stop after this much modelled time, such as 10s.", metavar="TIME")
+    ] = None,
+    size: Annotated[str | None, Option(help="Use only the start of the drive. Default: all.", metavar="SIZE")] = None,
     ioengine: Annotated[
-        str | None, Option(help="Take the host's costs from this entry of the profile's host.engines.", metavar="NAME")
+        str | None,
+        Option(
+            help="fio's engine, such as libaio, whose costs come from the profile's host.engines. It is not the "
+            "--io-engine of other commands, which is for physical drives.",
+            metavar="NAME",
+        ),
+    ] = None,
+    _io_engine: Annotated[
+        str | None, Option("--io-engine", hidden=True, is_eager=True, callback=_refuse_physical_engine)
     ] = None,
     overrides: options.Overrides = None,
     state: options.State = None,

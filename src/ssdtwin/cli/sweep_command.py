@@ -10,6 +10,7 @@ import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.commands import command_function
 from ssdtwin.cli.console import progress_display, show_and_report
+from ssdtwin.cli.signatures import with_parameters
 from ssdtwin.common.errors import InputError, suggest
 
 _SWEPT = ("replay", "run", "query", "partition")
@@ -18,26 +19,24 @@ _ONLY_SHOWN = {"as_json": "--json", "explain": "--explain", "output_format": "--
 
 def _options_of(name: str, words: list[str]) -> dict[str, Any]:
     """What the words give, as that command itself would parse them. Nothing is required, since it may be varied."""
-    parameters = inspect.signature(command_function(name)).parameters.values()
+    command = command_function(name)
     optional = [
         each.replace(kind=each.KEYWORD_ONLY, default=None if each.default is each.empty else each.default)
-        for each in parameters
+        for each in inspect.signature(command).parameters.values()
     ]
-    given: dict[str, Any] = {}
-    was_parsed = False
+    parsed: dict[str, Any] = {}
 
     def capture(**values: Any) -> None:
-        nonlocal was_parsed
-        was_parsed = True
-        given.update({each.name: values[each.name] for each in optional if values[each.name] not in (each.default, [])})
+        parsed.update(values)
 
-    vars(capture)["__signature__"] = inspect.Signature(optional)
-    capture.__annotations__ = {each.name: each.annotation for each in optional}
+    capture.__doc__ = command.__doc__
     parser = Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    parser.command()(capture)
+    parser.command()(with_parameters(capture, optional))
     parser(words, prog_name=f"ssdtwin sweep ... -- {name}", standalone_mode=False)
-    if not was_parsed:
+    if not parsed:
+        # The words asked for the command's help.
         raise SystemExit(0)
+    given = {each.name: parsed[each.name] for each in optional if parsed[each.name] not in (each.default, [])}
     for key in given.keys() & _ONLY_SHOWN.keys():
         remedy = "put it before the --" if key == "as_json" else "leave it out"
         raise InputError(f"{_ONLY_SHOWN[key]}: a sweep prints no single point; {remedy}")
@@ -63,7 +62,7 @@ def sweep(
         list[str],
         Argument(
             help="After --, one of replay, run, query and partition with its options. Or else a study file.",
-            metavar="[STUDY.toml | -- COMMAND ...]",
+            metavar="STUDY.toml | -- COMMAND",
             show_default=False,
         ),
     ],
@@ -76,7 +75,9 @@ def sweep(
         ),
     ] = None,
     sample: Annotated[int | None, Option(help="Run only so many combinations, at random.", metavar="N")] = None,
-    repeats: Annotated[int | None, Option(help="Seeds for each, to give confidence intervals.", metavar="N")] = None,
+    repeats: Annotated[
+        int | None, Option(help="Run each with so many seeds, for confidence intervals.", metavar="N")
+    ] = None,
     hold_capacity: Annotated[
         bool, Option("--hold-capacity", help="Change the number of blocks so that the capacity stays the same.")
     ] = False,
@@ -92,7 +93,13 @@ def sweep(
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """Run a replay, a load, a query or a partitioning at many settings, and find what matters."""
+    """Run a replay, a load, a query or a partitioning at many settings, and find what matters.
+
+    The command's own options, such as --device, --set, --state and --seed, go after the --:
+
+    \b
+      ssdtwin sweep --vary iodepth=1..32:x2 --out depths -- run --device generic-sata
+    """
     is_study = what[0] not in _SWEPT
     if is_study and (what[1:] or not (what[0].endswith(".toml") or Path(what[0]).is_file())):
         raise InputError(f"expected one study file, or -- and a command; {suggest(what[0], _SWEPT)}")
