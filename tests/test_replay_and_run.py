@@ -1,12 +1,16 @@
+import json
 import subprocess
 import sys
+from contextlib import suppress
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import ssdtwin
-from support import READ_NS, SMALL_CAPACITY_BYTES, command, replayed
+from ssdtwin.workloads.replaying import replay
+from support import READ_NS, SMALL_CAPACITY_BYTES, command, error_of, replayed
 
 
 def generated(tmp_path, device, **options):
@@ -37,6 +41,26 @@ def test_devices_lie_side_by_side_even_if_the_second_comes_late(tmp_path):
     result, lines = replayed(tmp_path, tmp_path / "t")
     assert result.requests == len(lines) == 100_001
     assert lines.offset_bytes.tolist() == [3 * 2**20] * 100_000 + [2 * 2**20]
+
+
+def test_a_second_device_does_not_repeat_lines_on_a_stream(saved):
+    trace = saved("".join(f"{time} {time // 2000} 0 8 1\n" for time in range(2001)))
+    lines = command("replay", trace, "--device", "null", "--requests", "/dev/stderr", "--time-unit", "ns").stderr
+    assert (lines.count("request,op,"), lines.count(",read,")) == (1, 2001)
+
+
+@pytest.mark.parametrize(("content", "ageings"), [("0 0 0 8 1\n", 1), ("0 0 0 8 1\n1 1 0 8 1\n", 1), ("hello\n", 0)])
+def test_a_drive_is_aged_once_and_only_for_a_trace(saved, small, monkeypatch, content, ageings):
+    monkeypatch.setattr(replay, "open_drive", opening := Mock(wraps=replay.open_drive))
+    with suppress(ssdtwin.InputError):
+        ssdtwin.replay(saved(content), small, state="steady")
+    assert opening.call_count == ageings
+
+
+def test_overlap_says_when_it_changes_nothing(saved):
+    for content, is_idle in (("0 0 0 8 1\n", True), ("0 0 0 8 1\n1 1 0 8 1\n", False)):
+        notices = ssdtwin.replay(saved(content), "null", overlap=True).notices
+        assert any("--overlap changed nothing" in notice for notice in notices) == is_idle
 
 
 def test_statistics_equal_those_of_the_listed_requests(tmp_path, small):
@@ -107,14 +131,20 @@ def test_bad_options(small, options, message):
 
 
 def test_a_seed_fixes_every_byte_of_output(tmp_path, small):
-    def output(seed):
-        options = ["--rw", "randrw", "--iodepth", 4, "--state", "steady", "--number_ios", 5000, "--seed", seed]
+    def output():
+        options = ["--rw", "randrw", "--iodepth", 4, "--state", "steady", "--number_ios", 5000, "--seed", 1]
         done = command("run", "--device", small, *options, "--json", "--report", tmp_path / "r.html")
         return done.stdout, (tmp_path / "r.html").read_bytes()
 
-    first = output(1)
-    assert first == output(1)
-    assert first[0] != output(2)[0]
+    first = output()
+    assert first == output()
+    other = ssdtwin.run(small, rw="randrw", iodepth=4, state="steady", number_ios=5000, seed=2)
+    assert json.loads(first[0])["elapsed_s"] != other.elapsed_s
+
+
+def test_each_engine_option_points_to_the_other():
+    assert "use --ioengine" in error_of("run", "--device", "null", "--io-engine", "aio")
+    assert "use --io-engine" in error_of("replay", "--ioengine", "libaio")
 
 
 @pytest.mark.uninstrumented

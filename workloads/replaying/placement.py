@@ -37,6 +37,8 @@ class Placement:
             yield f"the {len(self.bases):,} traces{with_devices} {how} on the one drive"
         elif devices > 1:
             yield f"the trace's {devices:,} devices {how} on the one drive"
+        elif self.overlaps:
+            yield "--overlap changed nothing, since there is only one trace, with one device"
 
 
 def place(traces: Sequence[TraceInfo], overlap: bool) -> Placement:

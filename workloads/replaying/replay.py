@@ -1,9 +1,10 @@
 """Replaying block traces on a modelled or a physical drive."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from ssdtwin.common.errors import InputError, check_choice, refuse_unused
@@ -31,10 +32,16 @@ _AnyDrive: TypeAlias = "Drive | RealDrive"
 
 MAX_TENANTS = 64
 _MOSTLY_SHARED = 0.9
+_TELLING_REQUESTS = 2**16
 
 
 class _SeveralDevicesError(Exception):
     """The trace turned out to name a second device."""
+
+
+def _cannot_be_rewritten(output: PathLike | None) -> bool:
+    """A pipe, or a descriptor such as /dev/stdout, keeps what it was first sent."""
+    return output is not None and (Path(output).is_fifo() or str(output).startswith(("/dev/", "/proc/")))
 
 
 def _capacity_bytes(drive: _AnyDrive) -> int | None:
@@ -94,14 +101,27 @@ class _Replay:
     export: PerfettoExport
     job: Job
 
+    def _starts_with_one_device(self) -> bool:
+        self.job.begin("Reading the trace")
+        with open_trace(self.traces[0], self.reading, self.job) as reader:
+            next(reader.batch_starts_ns(_TELLING_REQUESTS), None)
+            return len(reader.info().devices) == 1
+
+    def _may_skip_first_pass(self) -> bool:
+        """One device on a model needs none. If a second turns up, the replay has to begin again."""
+        # A physical drive is not touched until the whole trace has been checked.
+        if not isinstance(self.target, Profile) or self.past_capacity != "wrap":
+            return False
+        if self.traces[1:] or self.traces[0].known_info or _cannot_be_rewritten(self.requests):
+            return False
+        # Ageing is slow, so a file that is no trace, or shows a second device early, must be found out before it.
+        is_slow_to_open = self.target.saved or any(drive.state == "steady" for drive in self.target.solid_drives)
+        return not is_slow_to_open or self._starts_with_one_device()
+
     def run(self) -> ReplayResult:
-        # One device on a model needs no first pass. A physical drive is not touched until the trace has passed one.
-        is_unread = len(self.traces) == 1 and not self.traces[0].known_info
-        if is_unread and isinstance(self.target, Profile) and self.past_capacity == "wrap":
-            try:
+        if self._may_skip_first_pass():
+            with suppress(_SeveralDevicesError):
                 return self._attempt(None)
-            except _SeveralDevicesError:
-                pass
         return self._attempt(place([scan_trace(each, self.reading, self.job) for each in self.traces], self.overlap))
 
     def _open_pass(self, tenant: int, bases: dict[int, int] | None, number: int, stack: ExitStack) -> TraceReader:
@@ -123,11 +143,6 @@ class _Replay:
         has_tenants = len(self.traces) > 1
         reads_only = isinstance(self.target, PhysicalTarget) and self.target.read_only
         with ExitStack() as stack:
-            if not placement:
-                # Ageing is slow, so a file that is no trace is refused first.
-                self.job.begin("Reading the trace")
-                with ExitStack() as trial:
-                    self._open_pass(0, None, 0, trial)
             drive = stack.enter_context(self._open_drive(placement))
             scale = placement.offset_scale(_capacity_bytes(drive), self.past_capacity) if placement else 1
             traces = [
@@ -189,7 +204,7 @@ class _Replay:
                         base_bytes=min(placement.bases[number].values()),
                     )
                 )
-        notices += placement.notices() if placement else ()
+        notices += (placement or place(infos, self.overlap)).notices()
         notices += _tenant_notices([run for _, _, run in parts])
         notices += _queue_notices(driver, self.pacing, _capacity_bytes(drive), offset_scale)
         fields = result_fields(
