@@ -11,8 +11,10 @@ import pandas as pd
 import pytest
 
 import ssdtwin
+from ssdtwin.workloads.sweeps.study_files import read_study
 from ssdtwin.workloads.sweeps.values import values_of
-from support import PROGRAM, command_json, error_of
+from support import PROGRAM, error_of
+from sweep_support import without_workers
 from trace_texts import sample
 
 SQL = "SELECT o_clerk, sum(l_tax) FROM orders JOIN lineitem ON l_orderkey = o_orderkey GROUP BY 1"
@@ -34,6 +36,7 @@ def test_values(text, values):
     assert values_of("key", text) == values
 
 
+@without_workers
 def test_points_equal_single_runs_and_only_new_ones_run(saved, tmp_path, small):
     trace, out = saved(sample("blkparse")[1]), tmp_path / "out"
     replay = [
@@ -75,6 +78,7 @@ def test_points_equal_single_runs_and_only_new_ones_run(saved, tmp_path, small):
     assert sorted(path.name for path in out.iterdir() if path.is_dir()) == ["points"]
 
 
+@without_workers
 def test_tenants_frames_and_a_changed_profile(tmp_path, small, saved):
     profile = saved(small.read_text(), "mine.toml")
     frame = pd.DataFrame({"time_us": range(50), "op": "read", "offset": 0, "size": 8192, "device": ["a", "b"] * 25})
@@ -91,6 +95,7 @@ def test_tenants_frames_and_a_changed_profile(tmp_path, small, saved):
     assert (again.reused, again.frame.price.tolist()) == (0, [5, 5])
 
 
+@without_workers
 def test_a_lone_frame_and_another_spelling_of_a_path(tmp_path, small, saved, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame = pd.DataFrame({"time_us": range(9), "op": "read", "offset": 0, "size": 8192})
@@ -103,6 +108,7 @@ def test_a_lone_frame_and_another_spelling_of_a_path(tmp_path, small, saved, mon
     assert "recorded with inputs that have changed" in ssdtwin.sweep(study="o/repeat.toml", out="o").notices[0]
 
 
+@without_workers
 def test_a_state_means_what_it_does_alone(tmp_path, small, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ssdtwin.run(small, number_ios=1, save_state="steady")
@@ -122,6 +128,7 @@ def test_a_policy_is_always_run_again_and_each_physical_database_is_measured(tmp
     assert ssdtwin.sweep("query", options, vary=vary, out=tmp_path / "o").frame.point.nunique() == 2
 
 
+@without_workers
 def test_capacity_is_held(tmp_path, small):
     vary = {"geometry.channels": [1, 4], "ftl.overprovisioning": [0.25, 1]}
     options = {"device": small, "number_ios": 10, "overrides": {"geometry.blocks": 1000}}
@@ -131,8 +138,11 @@ def test_capacity_is_held(tmp_path, small):
     wanted_bytes = ssdtwin.load_profile(small, options["overrides"]).capacity_bytes
     assert held.frame.capacity_bytes.tolist() == pytest.approx([wanted_bytes] * 4, rel=0.002)
     assert ["capacity also changed" in " ".join(each.notices) for each in (free, held)] == [True, False]
+    idle = ssdtwin.sweep("run", options, vary={"timing.read": ["1us"]}, out=tmp_path / "o", hold_capacity=True)
+    assert ["--hold-capacity changed nothing" in " ".join(each.notices) for each in (idle, held)] == [True, False]
 
 
+@without_workers
 def test_layouts_and_joins(tmp_path):
     for layout in ("nsm", "pax"):
         ssdtwin.load(
@@ -150,6 +160,7 @@ def test_layouts_and_joins(tmp_path):
     assert result.best[0].figures["elapsed_s"] == result.frame.elapsed_s.min()
 
 
+@without_workers
 def test_queries_at_once_each_have_their_columns(tmp_path, tpch):
     both = ["SELECT count(*) FROM orders", "SELECT * FROM nation"]
     options = {"sql": both, "db": tpch, "device": "generic-sata"}
@@ -157,6 +168,7 @@ def test_queries_at_once_each_have_their_columns(tmp_path, tpch):
     assert result.frame[["queries.0.rows", "queries.1.rows"]].to_numpy().tolist() == [[1, 25]]
 
 
+@without_workers
 def test_partition_and_job_variables(tmp_path, tpch, small, saved):
     table = ["--db", tpch, "--table", "orders", "--key", "o_orderkey", "--memory", "2m", "--device", "generic-sata"]
     subprocess.run(
@@ -183,6 +195,9 @@ def test_partition_and_job_variables(tmp_path, tpch, small, saved):
         ({"vary": {"bs": "4k..64k"}}, "give the range a step"),
         ({"vary": {"iodepth": "8..1"}}, "does not rise"),
         ({"vary": {"iodepth": "1..1000", "numjobs": "1..1000"}}, "over the limit of 100,000"),
+        ({"vary": {"device": "true"}}, "'true' is neither a file nor in the catalogue"),
+        ({"vary": {"state": "[1]"}}, "give a single value"),
+        ({"options": {"device": "null", "overrides": 3}}, "is not a table"),
         ({"vary": {"seed": "1,2"}}, "use --repeats"),
         ({"vary": {}}, "nothing to sweep"),
         ({"options": {"device": "null", "requests": "r.csv"}}, "every point would write that file"),
@@ -201,6 +216,7 @@ def test_the_whole_study_is_checked_first(tmp_path, small, changes, message):
     assert not (tmp_path / "out").exists()
 
 
+@without_workers
 def test_a_combination_that_cannot_run_is_a_failed_point(tmp_path, small):
     vary = {"rw": "read,rw", "rwmixread": "50,100"}
     result = ssdtwin.sweep("run", {"device": small, "number_ios": 9}, vary=vary, out=tmp_path / "o", workers=1)
@@ -216,7 +232,27 @@ def test_users_files_are_never_replaced(tmp_path, saved):
     trace = saved("0 0 0 8 1\n")
     with pytest.raises(ssdtwin.InputError, match="also uses that file"):
         ssdtwin.sweep("replay", {"trace": trace, "device": "null"}, repeats=2, out=tmp_path / "o", keep=[trace])
+    study = saved('command = "run"\nrepeats = 2\noptions.device = "null"\n', "study.toml")
+    with pytest.raises(ssdtwin.InputError, match="also uses that file"):
+        ssdtwin.sweep(study=study, out=tmp_path / "o", keep=[study])
     assert mine.read_text() == "mine"
+
+
+def test_a_physical_target_may_not_be_the_sweeps_trace(tmp_path, saved):
+    trace = saved(text := "0 0 0 8 0\n" + "# A target has at least a mebibyte.\n" * 2**15)
+    options = {"trace": trace, "device": f"physical:{trace}", "destroy_data": True}
+    with pytest.raises(ssdtwin.InputError, match="would destroy"):
+        ssdtwin.sweep("replay", options, vary={"iodepth": [1]}, out=tmp_path / "o")
+    assert trace.read_text() == text
+
+
+def test_a_sweep_that_is_stopped_before_any_result_leaves_no_folder(tmp_path):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ssdtwin.sweep("run", {"device": "null"}, repeats=2, out=tmp_path / "o", progress=interrupt)
+    assert not (tmp_path / "o").exists()
 
 
 def test_a_study_file_with_names_that_stay_text(tmp_path, small, saved):
@@ -234,7 +270,17 @@ def test_a_study_file_with_names_that_stay_text(tmp_path, small, saved):
     assert pd.read_csv(tmp_path / "o/results.csv").device.tolist() == ["'=a.toml", "<b>.toml"]
     assert pd.read_parquet(tmp_path / "o/results.parquet").device.tolist() == ["=a.toml", "<b>.toml"]
     assert "<b>.toml" not in (tmp_path / "r.html").read_text()
-    assert command_json("sweep", tmp_path / "o/repeat.toml", "--out", tmp_path / "again")["failed"] == 0
+    again = ssdtwin.sweep(study=tmp_path / "o/repeat.toml", out=tmp_path / "o")
+    assert (again.reused, again.failed) == (2, 0)
+
+
+def test_a_study_files_paths_count_from_its_folder_whatever_they_are_called(saved, tmp_path):
+    saved("", "greedy")
+    options = 'trace = ["steady", "-"]\ndb = "teaching"\ndevice = "teaching"\nstate = "steady"'
+    vary = '"set.ftl.gc" = ["greedy", "mine.py:pick"]'
+    study = read_study(saved(f'command = "replay"\n[options]\n{options}\n[vary]\n{vary}\n'))
+    assert list(study.options.values()) == [[f"{tmp_path}/steady", "-"], f"{tmp_path}/teaching", "teaching", "steady"]
+    assert study.vary == {"set.ftl.gc": ["greedy", f"{tmp_path}/mine.py:pick"]}
 
 
 def test_a_point_that_fails_or_kills_its_worker_stops_no_other(tmp_path, small):

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import ssdtwin
+from sweep_support import without_workers
 
 PROFILE = """\
 format = 1
@@ -15,6 +16,12 @@ geometry = {{ channels = 8, dies = 2, blocks = 64, pages = 64, page_size = "4KiB
 timing.read = "{read}"
 ftl.overprovisioning = 0.25
 """
+
+
+@pytest.fixture(autouse=True)
+def _in_this_process():
+    with without_workers:
+        yield
 
 
 @pytest.fixture
@@ -46,6 +53,7 @@ def test_a_sample_ranks_the_keys_and_can_grow(drive, tmp_path):
     arguments = {"options": {"device": drive(), "rw": "read", "number_ios": 80}, "vary": vary, "out": tmp_path / "o"}
     few, more = (ssdtwin.sweep("run", sample=count, **arguments) for count in (3, 20))
     assert (few.sensitivity, more.reused, more.points, more.curves) == ((), 3, 20, ())
+    assert "The best of the sample" in few._repr_html_()
     assert [each.typical_ratio for each in more.sensitivity] == pytest.approx([8, 2, 1])
 
 
@@ -87,6 +95,7 @@ def test_intervals_are_students_and_a_target_must_hold_over_them(drive, tmp_path
     means_us = [ssdtwin.run(**options | {"seed": seed}).latency_us.mean for seed in range(7, 13)]
     mean_us = math.fsum(means_us) / 6
     _, upper_us = stats.t.interval(0.95, 5, mean_us, stats.sem(means_us))
+    assert "Over 6 seeds" in result._repr_html_()
     row = result.summary.iloc[0]
     assert (row["latency_us.mean"], row["latency_us.mean_ci95"]) == pytest.approx((mean_us, upper_us - mean_us))
     for limit_us, count in ((upper_us - 0.01, 0), (upper_us + 0.01, 1)):

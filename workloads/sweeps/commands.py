@@ -1,8 +1,9 @@
 """The commands that a sweep can run, and the options that each takes."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from datetime import date, time
 from functools import cached_property
 from importlib import import_module
 from types import NoneType
@@ -16,6 +17,26 @@ from ssdtwin.workloads.sweeps.values import text_of
 OUTPUTS = ("requests", "save_state", "record_trace", "rows", "report", "perfetto", "perfetto_window")
 _NOT_OPTIONS = ("progress", "keep", "keep_rows", "reading", *OUTPUTS)
 STORAGE_OPTIONS = {"layout": str, "page_size": str | int, "compress": bool}
+
+
+def _as_kind(flag: str, annotation: Any, value: Any) -> Any:
+    kinds = {*(get_args(annotation) or [annotation])} - {NoneType}
+    if kinds <= {int, float, bool}:
+        if type(value) not in kinds and not (type(value) is int and float in kinds):
+            wanted = "true or false" if bool in kinds else "a number" if float in kinds else "a whole number"
+            raise InputError(f"{flag}: {text_of(value)!r} is not {wanted}")
+        return value
+    # By name, because a trace's annotation is only text.
+    takes_list, takes_table = ("Sequence" in str(annotation)), ("Mapping" in str(annotation))
+    if isinstance(value, list | tuple) and takes_list:
+        return [_as_kind(flag, str, each) for each in value]
+    if takes_table and str not in kinds and not isinstance(value, Mapping):
+        raise InputError(f"{flag}: {text_of(value)} is not a table; give keys with their values")
+    if isinstance(value, list | tuple) or (isinstance(value, Mapping) and not takes_table):
+        raise InputError(f"{flag}: {text_of(value)} is a list or a table; give a single value, or vary it")
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    is_meant_as_text = kinds.isdisjoint({int, float}) if is_number else isinstance(value, bool | date | time)
+    return text_of(value) if is_meant_as_text else value
 
 
 @dataclass(frozen=True)
@@ -46,22 +67,15 @@ class Command:
 
     def typed(self, name: str, value: Any) -> Any:
         """Values come from TOML and the command line, where `8` may be meant as text and `8k` as a number."""
+        flag = f"--{name.replace('_', '-')}"
         if name in OUTPUTS:
-            flag = f"--{name.replace('_', '-')}"
             remedy = "put it before the --" if name == "report" else "leave it out, and run the one point that you need"
             raise InputError(f"{flag}: every point would write that file; {remedy}")
         if self is JOB_FILE and name not in self.option_types and name in COMMANDS["run"].option_types:
             raise InputError(f"--{name}: the job file describes the load; set it there, or leave the job file out")
         if name not in self.option_types:
             raise InputError(f"{name}: is not an option of `{self.name}`; {suggest(name, self.option_types)}")
-        kinds = {*(get_args(self.option_types[name]) or [self.option_types[name]])} - {NoneType}
-        if value is None or not kinds <= {int, float, bool}:
-            is_number = isinstance(value, int | float) and not isinstance(value, bool)
-            return text_of(value) if is_number and kinds.isdisjoint({int, float}) else value
-        if type(value) not in kinds and not (type(value) is int and float in kinds):
-            wanted = "true or false" if bool in kinds else "a number" if float in kinds else "a whole number"
-            raise InputError(f"--{name.replace('_', '-')}: {text_of(value)!r} is not {wanted}")
-        return value
+        return None if value is None else _as_kind(flag, self.option_types[name], value)
 
 
 COMMANDS = {

@@ -8,15 +8,11 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.common.settings import dotted
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.schemas.flash import FlashProfile
-from ssdtwin.simulator.targets import PhysicalDrive, resolve_target
+from ssdtwin.simulator.targets import PhysicalDrive, resolve_model, resolve_target
 
 
-def _holding_capacity(
-    device: Any, overrides: Mapping[str, Any], state: Any, varied: Mapping[str, Any], capacity_bytes: int
-) -> Profile:
-    """With the number of blocks that comes nearest to the capacity, or of pages if the blocks are varied."""
-    changed = resolve_target(device, {**overrides, **varied}, state)
-    assert isinstance(changed, Profile)
+def _geometry_for_capacity(changed: Profile, varied: Mapping[str, Any], capacity_bytes: int) -> dict[str, int]:
+    """The number of blocks that comes nearest to the capacity, or of pages if the blocks are varied."""
     drive = next(iter(changed.drives), None)
     if not isinstance(drive, FlashProfile) or any(each != drive for each in changed.drives):
         raise InputError(f"--hold-capacity: {changed.name} is not a flash drive or an array of like ones; leave it out")
@@ -25,9 +21,7 @@ def _holding_capacity(
     if not free:
         raise InputError("--hold-capacity: changes the blocks or the pages, and both are varied; vary one at a time")
     exact = getattr(drive.geometry, free[0]) * capacity_bytes / (changed.capacity_bytes or 1)
-    held = resolve_target(device, {**overrides, **varied, f"{prefix}geometry.{free[0]}": max(round(exact), 1)}, state)
-    assert isinstance(held, Profile)
-    return held
+    return {f"{prefix}geometry.{free[0]}": max(round(exact), 1)}
 
 
 class Drives:
@@ -37,6 +31,7 @@ class Drives:
         self._overrides, self._hold_capacity = dotted(overrides), hold_capacity
         self._loaded: dict[str, Profile | PhysicalDrive] = {}
         self.worst_capacity_error = 0.0
+        self.had_capacity_to_hold = False
 
     def find(self, device: Any, state: Any, varied: Mapping[str, Any]) -> Profile | PhysicalDrive:
         key = repr((id(device) if isinstance(device, Profile) else device, state, varied))
@@ -50,7 +45,10 @@ class Drives:
         base = self.find(device, state, {})
         if not isinstance(base, Profile) or not base.capacity_bytes:
             raise InputError(f"--hold-capacity: {base.name} has no geometry to change; leave it out")
-        held = _holding_capacity(device, self._overrides, state, varied, base.capacity_bytes)
+        changed = resolve_model(device, {**self._overrides, **varied}, state)
+        self.had_capacity_to_hold |= changed.capacity_bytes != base.capacity_bytes
+        geometry = _geometry_for_capacity(changed, varied, base.capacity_bytes)
+        held = resolve_model(device, {**self._overrides, **varied, **geometry}, state)
         error = abs((held.capacity_bytes or 0) / base.capacity_bytes - 1)
         self.worst_capacity_error = max(self.worst_capacity_error, error)
         return held

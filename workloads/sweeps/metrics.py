@@ -57,8 +57,7 @@ def _figures_of(kind: Any, name: str) -> Iterator[str]:
 def check_metric(option: str, name: str, result_type: Any) -> None:
     known = ["price", *_figures_of(result_type, "")]
     if not any(fnmatchcase(name, each) for each in known):
-        remedy = suggest(name, [*_SHORT_NAMES, *known])
-        remedy = remedy if remedy.startswith("did") else "name one such as p99, mean, iops, throughput or elapsed"
+        remedy = suggest(name, [*_SHORT_NAMES, *known], "name one such as p99, mean, iops, throughput or elapsed")
         raise InputError(f"{option}: the results have no figure called {name}; {remedy}")
 
 

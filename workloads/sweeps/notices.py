@@ -16,6 +16,8 @@ _SAME_CAPACITY = 0.01
 
 
 def capacity_notices(study: Study, cases: Sequence[Case], drives: Drives) -> Iterator[str]:
+    if study.hold_capacity and not drives.had_capacity_to_hold:
+        yield "--hold-capacity changed nothing, since none of the varied values changes the capacity"
     if drives.worst_capacity_error > _SAME_CAPACITY:
         yield f"the capacity could be held only to {drives.worst_capacity_error:.1%}, since blocks come whole"
     others = [axis.key for axis in study.axes if axis.kind != "profile"]

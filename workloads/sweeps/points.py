@@ -7,12 +7,14 @@ from typing import Any
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Progress, rehearse
+from ssdtwin.common.output import PathLike
 from ssdtwin.simulator.targets import PhysicalDrive
 from ssdtwin.workloads.sweeps.commands import STORAGE_OPTIONS
 from ssdtwin.workloads.sweeps.drives import Drives, price_of
 from ssdtwin.workloads.sweeps.fingerprints import build_version, digest_of
 from ssdtwin.workloads.sweeps.inputs import Inputs
-from ssdtwin.workloads.sweeps.study import Study, located
+from ssdtwin.workloads.sweeps.study import Study
+from ssdtwin.workloads.sweeps.study_files import located
 from ssdtwin.workloads.sweeps.tasks import Task
 from ssdtwin.workloads.sweeps.values import text_of
 
@@ -85,6 +87,12 @@ def _refuse_mistakes(study: Study, cases: Sequence[Case]) -> None:
             is_judged = study.sample is None or axis.name.replace("_", "-") in (case.refusal or "").replace("_", "-")
             if case.refusal and (not working or ((number, place) not in working and is_judged and not axis.is_all)):
                 raise InputError(f"nothing was run, because {described(case.values)} is refused: {case.refusal}")
+
+
+def refuse_to_destroy(tasks: Sequence[Task], kept: Sequence[PathLike]) -> None:
+    """A point knows only a copy of its trace, so its own guard cannot tell that the target is a file of the sweep."""
+    for task in {task.arguments["device"]: task for task in tasks if task.arguments.get("destroy_data")}.values():
+        rehearse(task.command.function, task.arguments | {"keep": kept})
 
 
 def make_cases(study: Study, drives: Drives, inputs: Inputs, progress: Progress | None) -> list[Case]:

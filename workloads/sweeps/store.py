@@ -82,7 +82,7 @@ def _claim(folder: Path) -> None:
 
 @contextmanager
 def open_store(folder: Path) -> Iterator[Store]:
-    """A sweep that is refused leaves no folder behind."""
+    """A sweep that is refused, or stopped before any point has finished, leaves no folder behind."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--out: {folder} is a file; name a folder")
     is_new, is_unmarked = not folder.exists(), not (folder / _MARK_NAME).exists()
@@ -91,7 +91,8 @@ def open_store(folder: Path) -> Iterator[Store]:
         _claim(folder)
         try:
             yield Store(folder)
-        except InputError:
+        except BaseException:
+            # This stops at a folder that has any finished point.
             with suppress(OSError):
                 if is_unmarked:
                     (folder / "points").rmdir()

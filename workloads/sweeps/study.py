@@ -1,4 +1,4 @@
-"""What a sweep is asked to do, from arguments or a TOML file, and the combinations that follow."""
+"""What a sweep is asked to do, and the combinations that follow."""
 
 import itertools
 import math
@@ -10,34 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from pydantic import Field
-
 from ssdtwin.common.errors import InputError, check_integer, suggest
-from ssdtwin.common.settings import Section, check_format, dotted, fields_of, read_toml, validate
+from ssdtwin.common.settings import fields_of
 from ssdtwin.device_models.profiles import SCHEMAS, catalogue_names
-from ssdtwin.device_models.schemas.base import State
 from ssdtwin.workloads.sweeps.commands import JOB_FILE, OUTPUTS, Command, find_command, option_name
 from ssdtwin.workloads.sweeps.values import text_of, values_of
 
-STUDY_FORMAT = 1
 MAX_POINTS = 100_000
-_FILE_OPTIONS = ("trace", "job_file", "db", "host", "spill_dir")
-_NAME_OR_FILE_OPTIONS = ("device", "index_device", "state")
-
-
-class StudyFile(Section):
-    format: Literal[1] = 1
-    command: str
-    options: dict[str, Any] = Field(default={})
-    set: dict[str, Any] = Field(default={})
-    vary: dict[str, Any] = Field(default={})
-    sample: int | None = None
-    repeats: int | None = None
-    hold_capacity: bool = False
-    metric: str | None = None
-    targets: list[str] = Field(default=[])
-    # What a finished sweep records of itself.
-    made_by: dict[str, Any] = Field(default={})
 
 
 @dataclass(frozen=True)
@@ -121,8 +100,7 @@ def _axis(command: Command, key: str, given: Any, variables: set[str]) -> Axis:
                 f"--vary {key}: is no key of a profile; for an option of the job, write ${{{key}}} in its file"
             )
         choices = dict.fromkeys([*command.option_types, *sorted(variables), *known])
-        remedy = suggest(key, choices)
-        remedy = remedy if remedy.startswith("did") else "see `--help` of the command, and `ssdtwin devices NAME`"
+        remedy = suggest(key, choices, "see `--help` of the command, and `ssdtwin devices NAME`")
         raise InputError(f"--vary {key}: is neither an option of `{command.name}` nor a key of a profile; {remedy}")
     return Axis(key, "profile", name, tuple(values_of(key, given)))
 
@@ -167,68 +145,3 @@ def make_study(
             f"the sweep has {count * repeats:,} points, over the limit of {MAX_POINTS:,}; vary less, or --sample"
         )
     return study
-
-
-def located(name: str, value: Any, folder: Path) -> Any:
-    """An option's value, with any file that it names taken from `folder`."""
-    if name not in (*_FILE_OPTIONS, *_NAME_OR_FILE_OPTIONS, "ftl.gc"):
-        return value
-    if isinstance(value, list | tuple):
-        return [located(name, each, folder) for each in value]
-    if not isinstance(value, str | os.PathLike):
-        return value
-    text = os.fspath(value)
-    if text.startswith("physical:"):
-        return f"physical:{folder / text.removeprefix('physical:')}"
-    is_file = text != "-" if name in _FILE_OPTIONS else os.sep in text or "." in text or (folder / text).is_file()
-    return (
-        str(folder / text)
-        if is_file and text not in (*catalogue_names(), *get_args(State), "null", "physical")
-        else text
-    )
-
-
-def read_study(path: Path) -> StudyFile:
-    """Its paths are taken from its own folder."""
-    values = read_toml(path)
-    check_format(values, STUDY_FORMAT, str(path))
-    file, folder = validate(StudyFile, values, str(path)), path.parent
-    options = {key: located(option_name(key), value, folder) for key, value in file.options.items()}
-    if file.set:
-        options["overrides"] = {key: located(key, value, folder) for key, value in dotted(file.set).items()}
-    vary = {
-        key: given if given == "all" else located(option_name(key), values_of(key, given), folder)
-        for key, given in dotted(file.vary).items()
-    }
-    return file.model_copy(update={"options": options, "vary": vary})
-
-
-def _for_toml(name: str, value: Any) -> Any:
-    value = located(name, value, Path.cwd())
-    if isinstance(value, Mapping):
-        return {str(key): _for_toml(str(key), item) for key, item in value.items() if item is not None}
-    if isinstance(value, list | tuple):
-        return [_for_toml("", each) for each in value]
-    if isinstance(value, bool | int | float):
-        return value
-    return text_of(value) if isinstance(value, str) or callable(value) else f"<{type(value).__name__} given in Python>"
-
-
-def study_record(
-    study: Study, metric: str | None, targets: Sequence[str], made_by: Mapping[str, Any]
-) -> dict[str, Any]:
-    """The values of a study file that repeats it."""
-    options = {**study.options, "seed": study.seeds[0]}
-    return {
-        "format": STUDY_FORMAT,
-        "command": study.command.name,
-        **({} if study.sample is None else {"sample": study.sample}),
-        "repeats": len(study.seeds),
-        "hold_capacity": study.hold_capacity,
-        **({"metric": metric} if metric else {}),
-        "targets": list(targets),
-        "set": _for_toml("", dotted(options.pop("overrides", {}))),
-        "options": _for_toml("", options),
-        "vary": {axis.key: "all" if axis.is_all else _for_toml(axis.name, axis.values) for axis in study.axes},
-        "made_by": dict(made_by),
-    }

@@ -1,7 +1,7 @@
 """Running a study, and gathering what it shows."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -28,10 +28,11 @@ from ssdtwin.workloads.sweeps.notices import (
     point_notices,
     record_notices,
 )
-from ssdtwin.workloads.sweeps.points import make_cases
+from ssdtwin.workloads.sweeps.points import make_cases, refuse_to_destroy
 from ssdtwin.workloads.sweeps.sensitivity import Sensitivity
 from ssdtwin.workloads.sweeps.store import OUTPUT_NAMES, Store, open_store
-from ssdtwin.workloads.sweeps.study import Study, StudyFile, make_study, read_study, study_record
+from ssdtwin.workloads.sweeps.study import Study, make_study
+from ssdtwin.workloads.sweeps.study_files import StudyFile, read_study, study_record
 from ssdtwin.workloads.sweeps.tables import figures_in, result_frame, summary_frame
 from ssdtwin.workloads.sweeps.tasks import Outcome, Task
 
@@ -131,6 +132,20 @@ def _run(
     return outcomes, reused
 
 
+def _protect_files(
+    tasks: Sequence[Task],
+    tables: Sequence[Path],
+    inputs: Collection[Path],
+    study: PathLike | None,
+    keep: Sequence[PathLike],
+) -> None:
+    studies = [] if study is None else [study]
+    check_outputs([*tables, *keep], inputs)
+    # The tables may replace a study file, since the one that repeats a sweep is among them.
+    check_outputs(keep, studies)
+    refuse_to_destroy(tasks, [*inputs, *studies, *tables, *keep])
+
+
 def _merged(file: StudyFile | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """Arguments add to a study file, or take the place of its values."""
     if file is None:
@@ -201,10 +216,10 @@ def sweep(
         cases = make_cases(plan, drives, inputs, progress)
         if any(name == "price" for _, name in wanted) and all(case.price is None for case in cases):
             raise InputError("price: none of the drives has one; add `price` to copies of their profiles")
-        check_outputs([*(folder / name for name in OUTPUT_NAMES), *keep], inputs.originals)
+        tasks = [task for case in cases for task in case.tasks]
+        _protect_files(tasks, [folder / name for name in OUTPUT_NAMES], inputs.originals, study, keep)
         if client:
             check_workers(client, inputs.shared)
-        tasks = [task for case in cases for task in case.tasks]
         outcomes, reused = _run(tasks, store, workers, client, progress)
         frame = result_frame(plan, cases, outcomes)
         summary = summary_frame(plan, cases, frame, [name for _, name in wanted])

@@ -204,8 +204,10 @@ def summary(result: SweepResult) -> Summary:
         tables.append(
             _cases_table(result, "The best for each drive or workload", rows, [result.metric, "price", "energy_j"])
         )
-    tables += [_sensitivity_table(result)] * (len(result.sensitivity) > 1)
-    tables += [_curves_table(result)] * bool(result.curves)
+    if result.sensitivity[1:]:
+        tables.append(_sensitivity_table(result))
+    if result.curves:
+        tables.append(_curves_table(result))
     return Summary(
         f"A sweep of {result.command}", _finding(result), [*tables, _all_cases(result)], result.notices, headline
     )

@@ -1,0 +1,107 @@
+"""A study as a TOML file: reading a user's, and recording one that has run."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from pydantic import Field
+
+from ssdtwin.common.settings import Section, check_format, dotted, read_toml, validate
+from ssdtwin.device_models.profiles import catalogue_names
+from ssdtwin.device_models.schemas.base import State
+from ssdtwin.workloads.sweeps.commands import option_name
+from ssdtwin.workloads.sweeps.study import Study
+from ssdtwin.workloads.sweeps.values import text_of, values_of
+
+STUDY_FORMAT = 1
+_FILE_OPTIONS = ("trace", "job_file", "db", "host", "spill_dir")
+_DEVICE_OPTIONS = ("device", "index_device")
+
+
+class StudyFile(Section):
+    format: Literal[1] = 1
+    command: str
+    options: dict[str, Any] = Field(default={})
+    set: dict[str, Any] = Field(default={})
+    vary: dict[str, Any] = Field(default={})
+    sample: int | None = None
+    repeats: int | None = None
+    hold_capacity: bool = False
+    metric: str | None = None
+    targets: list[str] = Field(default=[])
+    # What a finished sweep records of itself.
+    made_by: dict[str, Any] = Field(default={})
+
+
+def _names_a_file(name: str, text: str, folder: Path) -> bool:
+    """A bare word that is no file stays as it is, so that its option can suggest the name that was meant."""
+    if name in _FILE_OPTIONS:
+        return text != "-"
+    if name == "ftl.gc":
+        return text.rpartition(":")[0].endswith(".py")
+    if name == "state":
+        own_words = get_args(State)
+    elif name in _DEVICE_OPTIONS:
+        own_words = (*catalogue_names(), "null", "physical")
+    else:
+        return False
+    return text not in own_words and (os.sep in text or "." in text or (folder / text).is_file())
+
+
+def located(name: str, value: Any, folder: Path) -> Any:
+    """An option's value, with any file that it names taken from `folder`."""
+    if isinstance(value, list | tuple):
+        return [located(name, each, folder) for each in value]
+    if not isinstance(value, str | os.PathLike):
+        return value
+    text = os.fspath(value)
+    if name in _DEVICE_OPTIONS and text.startswith("physical:"):
+        return f"physical:{folder / text.removeprefix('physical:')}"
+    return str(folder / text) if _names_a_file(name, text, folder) else text
+
+
+def read_study(path: Path) -> StudyFile:
+    """Its paths are taken from its own folder."""
+    values = read_toml(path)
+    check_format(values, STUDY_FORMAT, str(path))
+    file, folder = validate(StudyFile, values, str(path)), path.parent
+    options = {key: located(option_name(key), value, folder) for key, value in file.options.items()}
+    if file.set:
+        options["overrides"] = {key: located(key, value, folder) for key, value in dotted(file.set).items()}
+    vary = {
+        key: given if given == "all" else located(option_name(key.removeprefix("set.")), values_of(key, given), folder)
+        for key, given in dotted(file.vary).items()
+    }
+    return file.model_copy(update={"options": options, "vary": vary})
+
+
+def _for_toml(name: str, value: Any) -> Any:
+    value = located(name, value, Path.cwd())
+    if isinstance(value, Mapping):
+        return {str(key): _for_toml(str(key), item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_for_toml("", each) for each in value]
+    if isinstance(value, bool | int | float):
+        return value
+    return text_of(value) if isinstance(value, str) or callable(value) else f"<{type(value).__name__} given in Python>"
+
+
+def study_record(
+    study: Study, metric: str | None, targets: Sequence[str], made_by: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The values of a study file that repeats it."""
+    options = {**study.options, "seed": study.seeds[0]}
+    return {
+        "format": STUDY_FORMAT,
+        "command": study.command.name,
+        **({} if study.sample is None else {"sample": study.sample}),
+        "repeats": len(study.seeds),
+        "hold_capacity": study.hold_capacity,
+        **({"metric": metric} if metric else {}),
+        "targets": list(targets),
+        "set": _for_toml("", dotted(options.pop("overrides", {}))),
+        "options": _for_toml("", options),
+        "vary": {axis.key: "all" if axis.is_all else _for_toml(axis.name, axis.values) for axis in study.axes},
+        "made_by": dict(made_by),
+    }
