@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 import pytest
 import simpy
 from playwright.sync_api import sync_playwright
+from plotly.offline import get_plotlyjs
 
 import ssdtwin
 from ssdtwin.reports.figures import new_figure
@@ -17,6 +18,7 @@ from ssdtwin.reports.page import MAX_REPORT_BYTES, render_page
 from ssdtwin.reports.text import Summary, TextTable
 from ssdtwin.validation.host_costs import HostCase
 from support import PAGE, SMALL_PROFILE, command, error_of, record, tool
+from sweep_support import without_workers
 
 pytestmark = pytest.mark.uninstrumented
 
@@ -44,7 +46,10 @@ def tab(browser):
 
 @pytest.fixture
 def opened(tab, tmp_path):
-    """Opens a result's report, or without one the report that a command wrote."""
+    """Opens a result's report, or without one the report that a command wrote.
+
+    Plotly is slow to load, so the tab keeps that of the first report, which it opens whole.
+    """
     page, problems = tab
 
     def open_report(result=None):
@@ -52,7 +57,12 @@ def opened(tab, tmp_path):
             ssdtwin.write_report(result, tmp_path / "report.html")
             assert result._repr_html_().startswith("<div")
         problems.clear()
-        page.goto((tmp_path / "report.html").as_uri())
+        before, script, after = (tmp_path / "report.html").read_bytes().partition(get_plotlyjs().encode())
+        assert script
+        if page.evaluate("'Plotly' in window"):
+            page.set_content((before + after).decode())
+        else:
+            page.goto((tmp_path / "report.html").as_uri())
         # Waiting for the plots also gives a late error time to arrive.
         page.wait_for_function("[...document.querySelectorAll('.plotly-graph-div')].every(plot => plot.calcdata)")
         assert [each for each in problems if not str(each).startswith("data:")] == []
@@ -96,6 +106,7 @@ def test_a_served_drive_shows_a_runs_plots_and_its_lateness(opened, small):
     assert page.locator(".js-plotly-plot").count() == 6
 
 
+@without_workers
 def test_a_paper_shows_its_claims_and_redraws_its_figure(opened, tmp_path):
     page = opened(ssdtwin.reproduce("F1", scale="tiny", out=tmp_path / "out", workers=1))
     assert "1 of 1 fitted claim held" in page.inner_text(".finding")
@@ -281,6 +292,7 @@ def test_a_probe_shows_its_answer(opened, small):
     assert tiles_of(opened(ssdtwin.probe(small)))["Domains"] == "8"
 
 
+@without_workers
 def test_a_sweep_shows_its_curves_and_keeps_names_as_text(opened, small, saved, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     drives = [saved(f"price = {len(name)}\n{small.read_text()}", name).name for name in (f"{NAME}.toml", "b.toml")]

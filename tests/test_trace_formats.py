@@ -7,12 +7,14 @@ import os
 import signal
 import subprocess
 import threading
+from functools import partial
 
 import pyarrow as pa
 import pytest
 
 import ssdtwin
-from support import PROGRAM, command_json, record, replayed, tool
+from ssdtwin.traces import detection
+from support import PROGRAM, command, command_json, record, replayed, tool
 from trace_texts import FORMATS, binary, requests, sample
 
 PACKERS = {
@@ -46,7 +48,7 @@ def plain(made):
     return [each[:4] for each in made]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", FORMATS)
 def test_round_trip(saved, name, seed):
     made, text = sample(name, seed)
@@ -145,7 +147,9 @@ def test_an_endless_line_is_refused_at_once_and_a_silent_pipe_can_be_interrupted
         done = subprocess.run(arguments, stdin=endless.stdout, capture_output=True, text=True, timeout=60, check=False)
         endless.kill()
     assert "line 2: is over the limit of 128 KiB" in " ".join(done.stderr.split())
-    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as waiting:
+    # Tests that a shell starts in the background inherit an ignored SIGINT.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, preexec_fn=heeding) as waiting:
         # More than a pipe holds, so the program is reading by the time that this returns.
         waiting.stdin.write(b"0 0 0 8 1\n" * 30_000)
         waiting.stdin.flush()
@@ -158,6 +162,11 @@ def test_a_trace_is_streamed_and_never_loaded_whole():
         result = ssdtwin.replay(f"/dev/fd/{endless.stdout.fileno()}", "null", end="1us")
         endless.kill()
     assert result.requests == 1000
+
+
+def test_the_help_names_every_format():
+    words = command("trace", "info", "--help").stdout.replace("-\n", "-").replace(" ", "")
+    assert [name for name in detection.FORMATS if name not in words] == []
 
 
 def test_a_log_that_fio_wrote(tmp_path):

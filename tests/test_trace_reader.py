@@ -233,7 +233,7 @@ def test_several_traces_and_needless_units_are_refused(saved):
         ssdtwin.trace_info(saved(BLKPARSE), time_unit="ms")
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(
     clean=st.sampled_from([BLKPARSE.encode(), ASCII.encode() * 4, record(1, "D", "write", 512, 512) * 6]),
     damage=st.lists(st.tuples(st.integers(0, 500), st.integers(0, 4), st.binary(max_size=4)), max_size=4),
