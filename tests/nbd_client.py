@@ -4,6 +4,8 @@ import socket
 import struct
 from urllib.parse import parse_qs, urlsplit
 
+import pytest
+
 READ, WRITE, DISCONNECT, FLUSH, TRIM, WRITE_ZEROES = 0, 1, 2, 3, 4, 6
 FUA, NO_HOLE = 1, 2
 EINVAL, ENOSPC = 22, 28
@@ -15,6 +17,14 @@ NO_NAME = struct.pack(">IH", 0, 0)
 
 def request(kind, offset=0, size=0, flags=0, cookie=0):
     return struct.pack(">IHHQQI", 0x25609513, flags, kind, cookie, offset, size)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_starts():
+    """In a module that imports this, an emulator times its socket once, and so starts half a second sooner."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ssdtwin.simulator.emulator.transport._ROUNDS", 1)
+        yield
 
 
 class Client:

@@ -8,15 +8,18 @@ import resource
 import signal
 import stat
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
+from functools import partial
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 import nbd_client as nbd
 import ssdtwin
-from nbd_client import Client
+from nbd_client import Client, quick_starts  # noqa: F401
 from support import PAGE, PROGRAM, SMALL_CAPACITY_BYTES, command, error_of, tool
 
 MIB = 2**20
@@ -26,7 +29,10 @@ MIB = 2**20
 def served(folder, *arguments):
     """The program, once it is listening, and its URI."""
     words = [PROGRAM, "serve", "--socket", "drive.sock", "--json", *map(str, arguments)]
-    with subprocess.Popen(words, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # Under nohup it would inherit that a hang-up is ignored.
+    hears_hang_ups = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    with subprocess.Popen(words, cwd=folder, preexec_fn=hears_hang_ups, **pipes) as server:
         try:
             opening = next(line for line in server.stderr if line.startswith("Serving"))
             yield server, re.search(r"nbd\S+sock", opening)[0]
@@ -131,12 +137,60 @@ def test_the_trace_the_list_and_the_status_show_what_was_served(tmp_path, small)
 def test_a_drive_that_is_too_fast_gets_a_warning_that_its_advice_removes(small):
     fast = {"overrides": {"timing.read": "100ns"}, "round_trip": "20us"}
     with ssdtwin.Emulator(small, **fast) as emulator:
-        (warning,) = emulator.notices
+        warning = emulator.notices[-1]
     assert "faster than this machine can emulate: it answers a read in 100 ns" in warning
     advice = int(re.search(r"--slowdown (\d+)", warning)[1])
     # The ceiling is measured anew, on a machine that other tests share.
     with ssdtwin.Emulator(small, slowdown=min(50 * advice, 10**6), **fast) as emulator:
-        assert emulator.notices == ()
+        assert "faster than" not in " ".join(emulator.notices)
+
+
+@pytest.mark.parametrize("writes", [False, True])
+def test_writes_that_are_too_fast_get_a_warning_only_if_there_were_some(small, writes):
+    cached = {"timing.read": "20ms", "cache.size": "1MiB"}
+    with ssdtwin.Emulator(small, overrides=cached) as emulator, Client(emulator.uri) as client:
+        client.write(0, b"x") if writes else client.read(0, 1)
+    assert emulator.notices == ()
+    assert any("it takes a write in" in notice for notice in emulator.result.notices) == writes
+
+
+def test_a_stop_reaches_what_the_command_started(tmp_path):
+    inner = "trap 'sleep 0.2; echo > stopped; exit' TERM; echo > ready; sleep 60 & wait"
+    with served(tmp_path, "--device", "null", "--", "sh", "-c", 'sh -c "$0"; echo > went-on', inner) as (server, _):
+        while server.poll() is None and not (tmp_path / "ready").exists():
+            time.sleep(0.01)
+        server.terminate()
+        # The output ends only when `sleep` has, since that holds the pipe too.
+        output, _ = server.communicate(timeout=30)
+    assert (server.returncode, json.loads(output)["command_status"]) == (128 + signal.SIGTERM, -signal.SIGTERM)
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["ready", "stopped"]
+
+
+def test_a_script_that_cannot_be_run_is_a_mistake(saved):
+    (script := saved("echo no first line\n")).chmod(0o755)
+    with pytest.raises(ssdtwin.InputError, match="check its #! line"):
+        ssdtwin.serve("null", [script])
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_signal_while_the_thread_starts_leaves_no_server(monkeypatch, has_begun):
+    start, threads = threading.Thread.start, []
+
+    def interrupted(thread):
+        threads.append(thread)
+        if has_begun:
+            start(thread)
+        raise KeyboardInterrupt
+
+    patched = vars(threading) | {"Thread": type("Thread", (threading.Thread,), {"start": interrupted})}
+    monkeypatch.setattr("ssdtwin.simulator.emulator.server.threading", SimpleNamespace(**patched))
+    with pytest.raises(KeyboardInterrupt):
+        ssdtwin.Emulator("null")
+    (thread,) = threads
+    if not has_begun:
+        start(thread)
+    thread.join(10)
+    assert not thread.is_alive()
 
 
 def test_a_command_finds_the_drive_and_gives_its_status(tmp_path, small):
@@ -196,7 +250,8 @@ def test_a_kill_loses_neither_how_the_drive_began_nor_that_it_holds_data(tmp_pat
 
 def test_a_repeated_hang_up_loses_no_file(tmp_path, small):
     with served(tmp_path, "--device", small, "--record-trace", "t.bin", "--report", "r.html") as (server, _):
-        while server.poll() is None and not (tmp_path / "r.html").exists():
+        deadline_s = time.monotonic() + 60
+        while server.poll() is None and not (tmp_path / "r.html").exists() and time.monotonic() < deadline_s:
             server.send_signal(signal.SIGHUP)
             time.sleep(0.02)
     assert (tmp_path / "t.bin").exists()

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import ssdtwin
+from nbd_client import quick_starts  # noqa: F401
 from support import PROGRAM, ROOT, SMALL_CAPACITY_BYTES, tool, unavailable
 
 pytestmark = pytest.mark.uninstrumented

@@ -11,7 +11,7 @@ import pytest
 
 import nbd_client as nbd
 import ssdtwin
-from nbd_client import Client, request
+from nbd_client import Client, quick_starts, request  # noqa: F401
 from support import PAGE
 
 MIB = 2**20
@@ -176,7 +176,7 @@ def resident_mib():
 
 @pytest.mark.uninstrumented
 def test_clients_that_stop_reading_hold_bounded_memory_and_are_dropped():
-    with ssdtwin.Emulator("null", size=SIZE, client_timeout="2s") as emulator, ExitStack() as stack:
+    with ssdtwin.Emulator("null", size=SIZE, client_timeout="1s") as emulator, ExitStack() as stack:
         before_mib = resident_mib()
         *greedy, polite = (stack.enter_context(Client(emulator.uri)) for _ in range(13))
         for client in greedy:

@@ -18,7 +18,7 @@ from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.drivers import Driver
 from ssdtwin.simulator.emulator.backing import continued, opened_backing, preload_data, state_path_of
 from ssdtwin.simulator.emulator.endpoint import listening
-from ssdtwin.simulator.emulator.headroom import headroom_notices
+from ssdtwin.simulator.emulator.headroom import judge_headroom
 from ssdtwin.simulator.emulator.results import ServeResult, ServeStatus, serving_fields, status_between
 from ssdtwin.simulator.emulator.server import Server
 from ssdtwin.simulator.emulator.transport import given_trip_notices, measure_transport
@@ -104,9 +104,10 @@ class Emulator:
             trip_notices = () if trip_ns is None else tuple(given_trip_notices(trip_ns, self.transport))
             if trip_ns is not None:
                 self.transport = replace(self.transport, round_trip_us=trip_ns / NS_PER_US, slow_wake_us=0.0)
-            too_fast = self._job.run(lambda: tuple(headroom_notices(profile, self.slowdown, self.transport, self._job)))
+            self._headroom = self._job.run(lambda: judge_headroom(profile, self.slowdown, self.transport, self._job))
             self._lasting_notices = tuple(_ageing_notices(profile))
-            self.notices = (*endpoint.notices, *profile.notices, *self._lasting_notices, *trip_notices, *too_fast)
+            of_timing = (*trip_notices, *self._headroom.read_notices)
+            self.notices = (*endpoint.notices, *profile.notices, *self._lasting_notices, *of_timing)
             self._backing.grow_to(self.size_bytes)
             if self._syncs:
                 self._backing.sync()
@@ -117,6 +118,7 @@ class Emulator:
                 os.utime(self._state_path, (0, os.fstat(self._backing.descriptor).st_mtime - 1))
             settings = self._server_settings(endpoint.listener.fileno(), timeout_ns)
             self._server = stack.enter_context(closing(Server(settings)))
+            self._server.start()
             self._last_totals = self._server.totals()
             self._stack = stack.pop_all()
         # One that is forgotten must not serve from freed memory. It ends as after a failure, and writes no files.
@@ -206,6 +208,8 @@ class Emulator:
             own, notices = serving_fields(
                 self._server.totals(), lateness, self.slowdown, self._syncs, last_ns, elapsed_ns
             )
+            if self._statistics.counts.requests[lib.OP_WRITE]:
+                notices += self._headroom.write_notices
             fields = result_fields(self._statistics, self._drive, elapsed_ns, notices + self._lasting_notices)
             failures = (*self._save_state(), *self._finish_logs())
             self.result = ServeResult(

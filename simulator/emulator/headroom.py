@@ -2,8 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ssdtwin.common.latency import NS_PER_US
@@ -16,6 +15,14 @@ from ssdtwin.simulator.emulator.transport import CEILING_DEPTH, SMALL_BYTES, Tra
 
 # Clients do more for each request than the one that measures the transport, and a queue near its limit is long.
 _USABLE_SHARE_OF_CEILING = 0.5
+
+
+@dataclass(frozen=True)
+class Headroom:
+    """A write cache is faster than most sockets, so that is worth a notice only once a client has written."""
+
+    read_notices: tuple[str, ...] = ()
+    write_notices: tuple[str, ...] = ()
 
 
 def _mean_latency_ns(drive: Any, op: int, depth: int, count: int, size_bytes: int) -> float:
@@ -40,11 +47,25 @@ def advised_slowdown(least: float) -> int:
     return int(math.ceil(least / step) * step)
 
 
-def headroom_notices(profile: Profile, slowdown: float, transport: Transport, job: Job) -> Iterator[str]:
+def _too_fast(name: str, feats: list[str], transport: Transport, remedy: str) -> str:
+    return (
+        f"{name} is faster than this machine can emulate: it {' and '.join(feats)}, where the socket takes "
+        f"{format_time(transport.round_trip_us * NS_PER_US / NS_PER_S)} and keeps time up to about "
+        f"{round(_USABLE_SHARE_OF_CEILING * transport.ceiling_iops, -3):,.0f} IOPS; {remedy}"
+    )
+
+
+def _remedy(least_slowdown: float, time_ns: float) -> str:
+    if not time_ns:
+        return "no --slowdown stretches a time of 0"
+    return f"--slowdown {advised_slowdown(least_slowdown)} would keep to its times"
+
+
+def judge_headroom(profile: Profile, slowdown: float, transport: Transport, job: Job) -> Headroom:
     """From a short run on a second copy of the drive, which is filled because that takes no time."""
     capacity_bytes = profile.capacity_bytes or 0
     if capacity_bytes < SMALL_BYTES:
-        return
+        return Headroom()
     with open_drive(in_state(replace(profile, saved=None), "filled"), 0, job) as copy:
         read_ns = _mean_latency_ns(copy.pointer, lib.OP_READ, 1, 50, capacity_bytes)
         deep_ns = _mean_latency_ns(copy.pointer, lib.OP_READ, CEILING_DEPTH, 1000, capacity_bytes)
@@ -53,13 +74,17 @@ def headroom_notices(profile: Profile, slowdown: float, transport: Transport, jo
     ceiling_iops = _USABLE_SHARE_OF_CEILING * transport.ceiling_iops
     needs = {
         f"answers a read in {format_time(read_ns / NS_PER_S)}": trip_ns / max(read_ns, 1),
-        f"takes a write in {format_time(write_ns / NS_PER_S)}": trip_ns / max(write_ns, 1),
         f"reaches {iops:,.0f} IOPS at depth {CEILING_DEPTH}": iops / ceiling_iops,
     }
-    if too_fast := [words for words, least in needs.items() if least > slowdown]:
-        remedy = f"--slowdown {advised_slowdown(max(needs.values()))} would keep to its times"
-        yield (
-            f"{profile.name} is faster than this machine can emulate: it {' and '.join(too_fast)}, where the socket "
-            f"takes {format_time(trip_ns / NS_PER_S)} and keeps time up to about {round(ceiling_iops, -3):,.0f} IOPS; "
-            + (remedy if min(read_ns, write_ns) else "no --slowdown stretches a time of 0")
-        )
+    for_reads, for_writes = max(needs.values()), trip_ns / max(write_ns, 1)
+    headroom = Headroom()
+    if feats := [words for words, least in needs.items() if least > slowdown]:
+        remedy = _remedy(for_reads, read_ns)
+        if read_ns and write_ns and for_writes > advised_slowdown(for_reads):
+            remedy += f", or {advised_slowdown(for_writes)} if the client writes"
+        headroom = Headroom((_too_fast(profile.name, feats, transport, remedy),))
+    if for_writes > slowdown:
+        feat = f"takes a write in {format_time(write_ns / NS_PER_S)}"
+        notice = _too_fast(profile.name, [feat], transport, _remedy(max(for_reads, for_writes), write_ns))
+        headroom = replace(headroom, write_notices=(notice,))
+    return headroom

@@ -1,47 +1,18 @@
 """Serving a drive in the foreground, until it is stopped or a command has run on it."""
 
-import os
-import shutil
-import subprocess
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
-from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
+from ssdtwin.simulator.emulator.command import check_command, running
 from ssdtwin.simulator.emulator.emulator import Emulator
 from ssdtwin.simulator.emulator.results import ServeResult, ServeStatus
 from ssdtwin.simulator.targets import Device
 
-URI_VARIABLE = "SSDTWIN_URI"
 _LOOK_EVERY_S, _LOOKS_TO_A_STATUS = 0.1, 10
-_PATIENCE_S = 10
-
-
-def _check_command(command: Sequence[PathLike]) -> None:
-    if isinstance(command, str | os.PathLike):
-        raise InputError("command: no shell reads it; give a list of words, such as ['nbdinfo', '{uri}']")
-    if not shutil.which(command[0]):
-        raise InputError(f"{os.fspath(command[0])}: is not a program on the PATH; install it, or give its path")
-
-
-@contextmanager
-def _running(command: Sequence[PathLike], uri: str, output: int | None) -> Iterator["subprocess.Popen[bytes]"]:
-    """If it is still running at the end, it is asked to stop while the drive can still take its last writes."""
-    words = [os.fspath(word).replace("{uri}", uri) for word in command]
-    child = subprocess.Popen(words, stdout=output, env=os.environ | {URI_VARIABLE: uri})
-    try:
-        yield child
-    finally:
-        try:
-            child.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(_PATIENCE_S)
-        finally:
-            child.kill()
-            child.wait()
 
 
 def serve(
@@ -60,13 +31,13 @@ def serve(
     the descriptor `command_output`, if there is one. `on_status` is called once a second.
     """
     if command:
-        _check_command(command)
+        check_command(command)
     stop = stop or threading.Event()
     child = None
     with Emulator(device, **options) as emulator, suppress(KeyboardInterrupt):
         if on_ready:
             on_ready(emulator)
-        with _running(command, emulator.uri, command_output) if command else nullcontext() as child:
+        with running(command, emulator.uri, command_output) if command else nullcontext() as child:
             looks = 0
             while not stop.wait(_LOOK_EVERY_S) and (child is None or child.poll() is None):
                 looks += 1

@@ -11,23 +11,27 @@ from ssdtwin.common.native import call, ffi, lib
 class Server:
     """`settings` has the fields of `nbd_settings`, and what it names must outlive this.
 
-    `adopted` is a connected socket's descriptor, which the server closes.
+    Arrange for `close` before `start`, so that no signal can leave the thread running.
     """
 
-    def __init__(self, settings: Mapping[str, Any], adopted: int | None = None) -> None:
+    def __init__(self, settings: Mapping[str, Any]) -> None:
         self._settings = dict(settings)
         self._pointer = call(lib.nbd_server_open, ffi.new("nbd_settings *", self._settings))
         self._failure: BaseException | None = None
         self._ended = threading.Event()
-        try:
-            if adopted is not None:
-                call(lib.nbd_server_adopt, self._pointer, adopted)
-            threading.Thread(target=self._run, name="ssdtwin-serve", daemon=True).start()
-        except Exception:
-            lib.nbd_server_close(self._pointer)
-            raise
+        # Taken by the thread, or else by an end that comes first. After a signal, nobody knows whether it will begin.
+        self._turn_to_run = threading.Lock()
+
+    def adopt(self, descriptor: int) -> None:
+        """A connected socket, which the server closes."""
+        call(lib.nbd_server_adopt, self._pointer, descriptor)
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="ssdtwin-serve", daemon=True).start()
 
     def _run(self) -> None:
+        if not self._turn_to_run.acquire(blocking=False):
+            return
         try:
             call(lib.nbd_server_run, self._pointer)
         except BaseException as failure:
@@ -45,6 +49,8 @@ class Server:
 
     def _end(self) -> None:
         """Ctrl-C is put off, since the model must not be freed under the thread."""
+        if self._turn_to_run.acquire(blocking=False):
+            self._ended.set()
         lib.nbd_server_stop(self._pointer)
         try:
             self._ended.wait()

@@ -54,7 +54,9 @@ def _client_of_a_fixed_delay(listener: socket.socket, delay_ns: int) -> Iterator
             "size_bytes": _LARGE_BYTES,
             "client_timeout_ns": 60 * NS_PER_S,
         }
-        with closing(Server(settings, far.detach())):
+        with closing(Server(settings)) as server:
+            server.adopt(far.detach())
+            server.start()
             yield near.fileno()
 
 

@@ -123,7 +123,10 @@ def serve(
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """Serve a modelled drive as a Network Block Device that stores real bytes, until Ctrl-C or a command's end."""
+    """Serve a modelled drive as a Network Block Device that stores real bytes, until Ctrl-C or a command's end.
+
+    Give --socket, --port or a command. With a command, the exit status is the command's.
+    """
     from ssdtwin.simulator.emulator.backing import state_path_of
 
     if socket is None and port is None and not command:

@@ -1,0 +1,93 @@
+"""The user's command that runs on a served drive, and ending it with all that it has started.
+
+It stays in the server's process group, since only there can it read the terminal. So its family is found in /proc.
+"""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.output import PathLike
+
+URI_VARIABLE = "SSDTWIN_URI"
+_PATIENCE_S, _LOOK_EVERY_S = 10, 0.05
+
+
+class _Process(NamedTuple):
+    """The start tells it from a later process with the same id."""
+
+    id: int
+    start_ticks: int
+
+
+def check_command(command: Sequence[PathLike]) -> None:
+    if isinstance(command, str | os.PathLike):
+        raise InputError("command: no shell reads it; give a list of words, such as ['nbdinfo', '{uri}']")
+    if not shutil.which(command[0]):
+        raise InputError(f"{os.fspath(command[0])}: is not a program on the PATH; install it, or give its path")
+
+
+def _parent_ids() -> dict[_Process, int]:
+    """Of every process that is still running."""
+    parents = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, ValueError):  # It ended meanwhile.
+            state, parent, *rest = (folder / "stat").read_bytes().rpartition(b")")[2].split()
+            if state != b"Z":
+                parents[_Process(int(folder.name), int(rest[17]))] = int(parent)
+    return parents
+
+
+def _with_descendants(processes: set[_Process]) -> set[_Process]:
+    """Without those that have ended."""
+    parents = _parent_ids()
+    family, newest = set[_Process](), processes & parents.keys()
+    while newest:
+        family |= newest
+        ids = {each.id for each in newest}
+        newest = {each for each, parent in parents.items() if parent in ids} - family
+    return family
+
+
+def _send(number: signal.Signals, processes: set[_Process]) -> None:
+    """The oldest first, so that a script does not go on to its next line when its child ends."""
+    for process in sorted(processes, key=lambda each: (each.start_ticks, each.id)):
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(process.id, number)
+
+
+def _end(child: "subprocess.Popen[bytes]") -> None:
+    family = _with_descendants({each for each in _parent_ids() if each.id == child.pid})
+    deadline_s = time.monotonic() + _PATIENCE_S
+    try:
+        _send(signal.SIGTERM, family)
+        while (family := _with_descendants(family)) and time.monotonic() < deadline_s:
+            time.sleep(_LOOK_EVERY_S)
+    finally:
+        _send(signal.SIGKILL, family)
+        child.kill()
+        child.wait()
+
+
+@contextmanager
+def running(command: Sequence[PathLike], uri: str, output: int | None) -> Iterator["subprocess.Popen[bytes]"]:
+    """If it is still running at the end, it is asked to stop while the drive can still take its last writes."""
+    words = [os.fspath(word).replace("{uri}", uri) for word in command]
+    try:
+        child = subprocess.Popen(words, stdout=output, env=os.environ | {URI_VARIABLE: uri})
+    except OSError as error:
+        raise InputError(
+            f"{words[0]}: cannot run it: {error.strerror}; if it is a script, check its #! line or put sh before it"
+        ) from None
+    try:
+        yield child
+    finally:
+        if child.poll() is None:
+            _end(child)
