@@ -11,7 +11,7 @@ from ssdtwin.validation.comparing.comparison import compare_points, errors_of, w
 from ssdtwin.validation.comparing.query_suite import tpch_suite
 from ssdtwin.validation.prediction import Prediction
 from ssdtwin.validation.results.points import Direction, Load, Point
-from support import DIES, PAGE, READ_NS, command, error_of, record, shared
+from support import DIES, PAGE, READ_NS, command, command_json, error_of, record, shared
 
 approx = pytest.approx
 SCAN = "SELECT sum(o_totalprice) FROM orders"
@@ -124,6 +124,8 @@ def test_an_override_changes_the_prediction_and_the_plots_show_it(sweep, small):
         ({"repeats": 3}, "--repeats: is for queries"),
         ({"host": "host.toml"}, "--host: is for queries"),
         ({"db": "db"}, "--db: is for queries"),
+        ({"only_device": "8,0"}, "--only-device: is for a trace, and .* was taken for fio results"),
+        ({"results": None, "db": "db", "start": "1s"}, "--start: is for a trace, and none is named"),
         ({"device": "physical"}, "is not a model"),
         ({"results": []}, "nothing to compare"),
         ({"results": "absent.json"}, "no such file"),
@@ -154,6 +156,23 @@ def test_a_trace_is_compared_in_slices(tmp_path, small):
     assert not any("fell behind" in notice for notice in result.notices)
     assert "off by -27.9% in mean latency" in summarise(result).finding
     assert [line.name for line in validation_figures.plots(result)[0].data] == ["measured", "predicted"]
+
+
+def test_one_device_and_a_window_of_a_trace_are_compared(tmp_path, small):
+    beside = [record(10**9 + at, action, "read", 0, PAGE, device=8 << 20 | 16) for at, action in enumerate("DC")]
+    trace = trace_of(tmp_path / "t.bin", [900] * 100 + [100] * 150 + [900] * 100)
+    trace.write_bytes(trace.read_bytes() + b"".join(beside))
+    chosen = ["--only-device", "8,0", "--start", "100ms", "--end", "250ms"]
+    total = command_json("validate", trace, "--device", small, *chosen)["totals"]["all"]
+    assert (total["requests"], total["measured_mean_us"], total["predicted_mean_us"]) == (150, 100, 50)
+    assert "other processes' requests" in ssdtwin.validate(trace, small, end="1ms", only_process=1).notices[-1]
+
+
+def test_a_table_with_latencies_is_a_trace_if_its_columns_are_named(saved, small):
+    table = saved(f"a,b,c,d,e\n0,read,0,{PAGE},80\n1000,read,{PAGE},{PAGE},120\n")
+    units = {"time_unit": "us", "latency_unit": "us", "offset_unit": 1, "size_unit": 1}
+    total = ssdtwin.validate(table, small, columns="time=a,op=b,offset=c,size=d,latency=e", **units).totals[0]
+    assert (total.measured.mean_us, total.predicted.mean_us) == (100, 50)
 
 
 def test_a_request_without_a_completion_loads_the_model_but_is_not_compared(tmp_path, small):
@@ -190,7 +209,7 @@ def test_a_long_trace_has_twenty_even_slices(tmp_path):
         (record(0, "Q", "read", 0, PAGE) + record(9, "C", "read", 0, PAGE), "has no issue"),
         (
             b"".join(record(9, action, "read", 0, PAGE, device=at) for at in (1, 2) for action in "DC"),
-            "holds 2 devices",
+            "holds 2 devices.*--only-device",
         ),
     ],
     ids=["issues", "ascii", "queued", "devices"],

@@ -191,17 +191,23 @@ def predict(
     *,
     effort: float = 1,
     parallel: bool = True,
+    on_done: Callable[[Load], None] = lambda _load: None,
 ) -> list[Prediction]:
     """Call it inside `job.run`.
 
-    `effort` scales the length of the runs; at 1, chance moves a rate by about 1%.
+    `effort` scales the length of the runs; at 1, chance moves a rate by about 1%. A load that is listed twice is run,
+    and given to `on_done`, once.
     """
     if profile.settings is None:
         raise InputError("--device null takes no time, so it predicts nothing; name a modelled drive")
 
     def run_batch(batch: tuple[Profile, list[Load]]) -> dict[Load, Prediction]:
+        predictions = {}
         with open_drive(batch[0], seed, job, with_host_cpu=False) as drive:
-            return {load: _run(drive, load, drive.load_seed ^ turn, job, effort) for turn, load in enumerate(batch[1])}
+            for turn, load in enumerate(batch[1]):
+                predictions[load] = _run(drive, load, drive.load_seed ^ turn, job, effort)
+                on_done(load)
+        return predictions
 
     batches = _batches(profile, loads)
     done = in_parallel(run_batch, batches) if parallel else map(run_batch, batches)

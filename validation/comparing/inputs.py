@@ -12,6 +12,7 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
 from ssdtwin.traces.detection import trace_format_of
 from ssdtwin.traces.files import find_trace
+from ssdtwin.traces.options import TraceOptions
 from ssdtwin.validation.results.reading import find_result_files, read_results
 
 Kind = Literal["fio", "trace", "queries"]
@@ -78,8 +79,11 @@ def _sort(path: Path, expect_queries: bool) -> list[tuple[Kind, Path]]:
     return [("trace", file) for file in find_trace(path).paths]
 
 
-def find_inputs(results: Results, db: PathLike | None) -> Inputs:
+def find_inputs(results: Results, db: PathLike | None, reading: TraceOptions) -> Inputs:
     names = [results] if isinstance(results, str | os.PathLike) else results or []
+    # These are for the traces that their content does not give away.
+    if names and (reading.get("format") or reading.get("columns")):
+        return Inputs("trace", tuple(map(Path, names)), find_trace(names).paths)
     found = list(dict.fromkeys(each for name in names for each in _sort(Path(name), db is not None)))
     examples = dict(reversed(found))
     if len(examples) > 1:

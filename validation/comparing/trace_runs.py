@@ -1,8 +1,9 @@
 """The latencies that a block trace recorded, beside those of its replay on a model."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ssdtwin.common.errors import InputError
@@ -15,6 +16,7 @@ from ssdtwin.simulator.drivers import Driver, Stream
 from ssdtwin.simulator.notices import HOST_LEFT_OUT
 from ssdtwin.simulator.results import result_fields
 from ssdtwin.traces.files import TraceFiles
+from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.reader import TraceInfo, TraceReader, open_trace
 from ssdtwin.validation.comparing.comparison import Figures, Row
 from ssdtwin.workloads.replaying.pacing import Pacing, paced
@@ -26,6 +28,8 @@ _MOST_MARKS = 4096
 # The model is behind if it completes less than these shares of the drive's rate.
 _BEHIND_OVERALL, _BEHIND_IN_A_SLICE = 0.98, 0.8
 _CAPTURE_REMEDY = "capture with `blktrace -a issue -a complete`, or with no mask"
+
+_Opener = Callable[[], AbstractContextManager[TraceReader]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,11 +76,11 @@ def _figures(iops: float | None, latencies: Histogram) -> Figures:
     return Figures(iops, summary.mean, summary.p99) if latencies.count else Figures(iops)
 
 
-def _survey(files: TraceFiles, job: Job) -> tuple[TraceInfo, list[int]]:
+def _survey(open_pass: _Opener, job: Job) -> tuple[TraceInfo, list[int]]:
     """The trace's facts, and the starts of slices that hold about as many requests as each other."""
     job.begin("Reading the trace")
     marks_ns, stride = [], 1
-    with open_trace(files, {}, job) as reader:
+    with open_pass() as reader:
         for number, start_ns in enumerate(reader.batch_starts_ns(_LEAST_SLICE_REQUESTS)):
             if number % stride == 0:
                 marks_ns.append(start_ns)
@@ -97,8 +101,8 @@ def _check_trace(info: TraceInfo, measured: _Sliced) -> None:
     if info.devices[1:]:
         names = " ".join(device.name for device in info.devices[:8])
         raise InputError(
-            f"{info.trace}: holds {len(info.devices):,} devices ({names}), and a model stands for one; give one "
-            "device's capture, or its lines of blkparse's output"
+            f"{info.trace}: holds {len(info.devices):,} devices ({names}), and a model stands for one; choose one "
+            "with --only-device"
         )
 
 
@@ -128,22 +132,22 @@ def _read_slices(slices: Any) -> _Sliced:
     )
 
 
-def _measure(files: TraceFiles, starts_ns: Sequence[int], job: Job) -> _Sliced:
+def _measure(open_pass: _Opener, starts_ns: Sequence[int], job: Job) -> _Sliced:
     job.begin("Matching completions")
     statistics = ffi.new("run_statistics *")
     slices = _attach_slices(statistics, starts_ns)
-    with open_trace(files, {}, job) as reader:
+    with open_pass() as reader:
         call(lib.statistics_record_trace, statistics, reader.pointer)
     return _read_slices(slices)
 
 
 def _replay(
-    files: TraceFiles, starts_ns: Sequence[int], profile: Profile, seed: int, job: Job
+    open_pass: _Opener, starts_ns: Sequence[int], profile: Profile, seed: int, job: Job
 ) -> tuple[_Sliced, list[str]]:
-    def open_pass(number: int, stack: ExitStack) -> TraceReader:
-        return stack.enter_context(open_trace(files, {}, job))
+    def enter_pass(_number: int, stack: ExitStack) -> TraceReader:
+        return stack.enter_context(open_pass())
 
-    with open_drive(profile, seed, job, with_host_cpu=False) as drive, paced(open_pass, Pacing()) as trace:
+    with open_drive(profile, seed, job, with_host_cpu=False) as drive, paced(enter_pass, Pacing()) as trace:
         job.begin("Replaying")
         driver = Driver(drive, job, -1)
         slices = _attach_slices(driver.statistics, starts_ns)
@@ -217,13 +221,18 @@ def _comparison_notices(info: TraceInfo, slices: Sequence[SliceRow], whole: Tota
 
 
 def compare_trace(
-    files: TraceFiles, profile: Profile, seed: int, job: Job
+    files: TraceFiles, reading: TraceOptions, profile: Profile, seed: int, job: Job
 ) -> tuple[tuple[SliceRow, ...], tuple[TotalRow, ...], list[str]]:
     """The slices, the totals with `all` first, and notices."""
-    info, starts_ns = _survey(files, job)
-    measured = _measure(files, starts_ns, job)
+    open_pass = partial(open_trace, files, reading, job)
+    info, starts_ns = _survey(open_pass, job)
+    measured = _measure(open_pass, starts_ns, job)
     _check_trace(info, measured)
-    predicted, notices = _replay(files, starts_ns, profile, seed, job)
+    predicted, notices = _replay(open_pass, starts_ns, profile, seed, job)
+    if reading.get("only_process") not in (None, [], ()):
+        notices.append(
+            "the measured latencies include waits behind other processes' requests, which the model was spared"
+        )
     slices = tuple(_slice_rows(info.trace, starts_ns, measured, predicted))
     totals = tuple(_total_rows(measured, predicted))
     return slices, totals, [*_comparison_notices(info, slices, totals[0]), *info.notices, *notices]

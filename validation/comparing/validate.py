@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_integer
@@ -13,6 +13,7 @@ from ssdtwin.common.units import format_count
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.targets import Device, PhysicalDrive, resolve_target
 from ssdtwin.traces.files import find_trace
+from ssdtwin.traces.options import TraceOptions, check_options
 from ssdtwin.validation.comparing.comparison import (
     UNCOUNTED_FLAGS,
     ErrorSummary,
@@ -28,7 +29,8 @@ from ssdtwin.validation.comparing.inputs import KIND_WORDS, Inputs, Kind, Result
 from ssdtwin.validation.comparing.query_row import QueryRow, median_spread
 from ssdtwin.validation.comparing.tolerance import Check, bounds_of, check_bound
 from ssdtwin.validation.comparing.trace_runs import TotalRow, compare_trace
-from ssdtwin.validation.prediction import Prediction, predict
+from ssdtwin.validation.prediction import predict
+from ssdtwin.validation.results.points import Load
 from ssdtwin.validation.results.reading import read_results
 
 if TYPE_CHECKING:
@@ -107,14 +109,12 @@ def _doubt_notices(rows: Sequence[PointRow]) -> Iterator[str]:
         yield f"the errors and any tolerance leave out {format_count(len(doubted), 'point')} flagged {flags}"
 
 
-def _compare_results(inputs: Inputs, profile: Profile, seed: int, job: Job) -> dict[str, Any]:
+def _compare_results(inputs: Inputs, profile: Profile, seed: int, progress: Progress | None) -> dict[str, Any]:
     measured = read_results(inputs.names)
-
-    def run() -> list[Prediction]:
-        job.begin("Predicting")
-        return predict(profile, [point.load for point in measured.points], seed, job)
-
-    predictions = job.run(run)
+    loads, done = [point.load for point in measured.points], list[Load]()
+    # The job's own share is that of whichever load reported last.
+    job = Job(progress and (lambda _stage, _share: progress("Predicting", len(done) / len(set(loads)))))
+    predictions = job.run(lambda: predict(profile, loads, seed, job, on_done=done.append))
     rows = compare_points(measured.points, predictions)
     of_the_model = [*profile.notices, *(notice for each in predictions for notice in each.notices)]
     notices = [*measured.notices, *_doubt_notices(rows), *of_the_model]
@@ -147,6 +147,13 @@ def _compare_queries(
     return {"points": rows, "notices": tuple(notices)}
 
 
+def _refuse_unless(inputs: Inputs, kind: Kind, options: Mapping[str, object]) -> None:
+    for name, value in options.items():
+        if value is not None and inputs.kind != kind:
+            found = f"{inputs.names[0]} was taken for {KIND_WORDS[inputs.kind]}" if inputs.names else "none is named"
+            raise InputError(f"--{name.replace('_', '-')}: is for {KIND_WORDS[kind]}, and {found}; leave it out")
+
+
 def model_of(device: Device, overrides: Mapping[str, Any] | None, state: PathLike | None) -> Profile:
     target = resolve_target(device, overrides, state)
     if isinstance(target, PhysicalDrive):
@@ -167,21 +174,19 @@ def validate(
     host: PathLike | None = None,
     repeats: int | None = None,
     progress: Progress | None = None,
+    **reading: Unpack[TraceOptions],
 ) -> Validation:
     """Compare a model with fio's results, with a trace that has completions, or with queries on the database `db`.
 
     With `db`, `results` may be None for the built-in TPC-H queries. An error beyond a tolerance raises nothing: see
-    `within_tolerance`.
+    `within_tolerance`. A trace is read with the keywords of `TraceOptions`.
     """
-    inputs = find_inputs(results, db)
-    for option, value in (("--db", db), ("--host", host), ("--repeats", repeats)):
-        if value is not None and inputs.kind != "queries":
-            raise InputError(
-                f"{option}: is for queries, and {inputs.names[0]} was taken for {KIND_WORDS[inputs.kind]}; leave it out"
-            )
+    check_options(reading)
+    inputs = find_inputs(results, db, reading)
+    _refuse_unless(inputs, "queries", {"db": db, "host": host, "repeats": repeats})
+    _refuse_unless(inputs, "trace", reading)
     bounds = bounds_of(tolerance, p99_tolerance, inputs.kind == "trace")
     profile = model_of(device, overrides, state)
-    job = Job(progress)
     compared: dict[str, Any]
     shared: dict[str, Any] = {
         "device": profile.name,
@@ -190,11 +195,12 @@ def validate(
         "seed": seed,
     }
     if inputs.kind == "trace":
-        slices, totals, notices = job.run(lambda: compare_trace(find_trace(inputs.names), profile, seed, job))
+        job, files = Job(progress), find_trace(inputs.names)
+        slices, totals, notices = job.run(lambda: compare_trace(files, reading, profile, seed, job))
         compared = {"points": slices, "totals": totals, "notices": tuple(notices)}
     elif inputs.kind == "queries":
         compared = _compare_queries(inputs, profile, seed, db, host, repeats, progress)
     else:
-        compared = _compare_results(inputs, profile, seed, job)
+        compared = _compare_results(inputs, profile, seed, progress)
     result = Validation(kind=inputs.kind, **shared | compared)
     return replace(result, checks=tuple(check_bound(bound, result.errors) for bound in bounds))

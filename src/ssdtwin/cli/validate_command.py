@@ -1,32 +1,35 @@
 """The command that compares a model with real runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.console import progress_display, show_and_report
+from ssdtwin.cli.trace_options import reads_a_trace
 
 
 def _check_report(
-    report: Path, results: list[Path], db: Path | None, host: Path | None, profile: "ssdtwin.Profile"
+    report: Path, results: list[Path], db: Path | None, host: Path | None, profile: "ssdtwin.Profile", reading: Any
 ) -> None:
     from ssdtwin.engine.catalog import read_catalog
     from ssdtwin.simulator.targets import check_run_outputs
     from ssdtwin.validation.comparing.inputs import find_inputs
 
     database = read_catalog(db).paths_with_its_own(db) if db else []
-    check_run_outputs(profile, [report], [*find_inputs(results, db).files, *database, host])
+    check_run_outputs(profile, [report], [*find_inputs(results, db, reading).files, *database, host])
 
 
+@reads_a_trace
 def validate(
     device: options.Device,
     results: Annotated[
         list[Path] | None,
         Argument(
-            help="fio results, CSV points or a data sheet; a blktrace; or, with --db, a .sql file or a TOML list.",
+            help="fio results, CSV points or a data sheet; a trace that has latencies; or, with --db, a .sql file or "
+            "a TOML list.",
             metavar="RESULTS...",
             show_default=False,
         ),
@@ -51,13 +54,17 @@ def validate(
     seed: options.Seed = 0,
     as_json: options.Json = False,
     report: options.Report = None,
+    **reading: Any,
 ) -> None:
-    """Compare a model with real runs: fio results, a block trace, or queries on a physical drive."""
+    """Compare a model with real runs: fio results, a block trace, or queries on a physical drive.
+
+    --format and the options after it are for a trace.
+    """
     from ssdtwin.validation.comparing.validate import model_of
 
     changes = options.parse_overrides(overrides)
     if report is not None:
-        _check_report(report, results or [], db, host, model_of(device, changes, state))
+        _check_report(report, results or [], db, host, model_of(device, changes, state), reading)
     with progress_display() as progress:
         result = ssdtwin.validate(
             results,
@@ -71,6 +78,7 @@ def validate(
             host=host,
             repeats=repeats,
             progress=progress,
+            **reading,
         )
     show_and_report(result, as_json, report)
     if result.within_tolerance is False:
