@@ -121,7 +121,10 @@ def find_target(
     if read_only and destroy_data:
         raise InputError("--read-only and --destroy-data contradict each other; give one")
     kind = _kind(path, keep, read_only, destroy_data)
+    notices = []
     if kind == "scratch file" and not path.is_dir():
+        # A misspelt mount point would otherwise measure another drive without a word.
+        notices.append(f"{path} does not exist, so the scratch file is on the drive that holds {path.parent.resolve()}")
         path = path.parent
         if not path.is_dir():
             raise InputError(f"{path}: the folder does not exist; name one on the drive to be measured")
@@ -145,9 +148,9 @@ def find_target(
         place = folder.name
     drive = _attribute(device, "wwid", "device/wwid", "device/serial", "serial", "dm/uuid", "loop/backing_file")
     block_bytes = int(_attribute(device, "queue/logical_block_size") or _ASSUMED_BLOCK_BYTES)
-    notices = tuple(_read_only_notices(path, kind, size_bytes)) if read_only else ()
+    notices += _read_only_notices(path, kind, size_bytes) if read_only else ()
     identity = f"{kind}, {place}" + (f", on {drive}" if drive else "")
-    return Target(path, kind, read_only, size_bytes, block_bytes, is_whole_drive, identity, notices)
+    return Target(path, kind, read_only, size_bytes, block_bytes, is_whole_drive, identity, tuple(notices))
 
 
 def descriptor_path(descriptor: int) -> str:

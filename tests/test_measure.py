@@ -149,6 +149,7 @@ def test_a_real_sweep_keeps_fios_json_and_leaves_no_scratch_file(drive, out):
     done = command("measure", drive / "new", "--out", out, *axes, *times, "--size", "8m", "--seed", 3, "--json")
     assert done.returncode == 0, done.stderr
     assert done.stderr.startswith("Measuring 2 points will take about 2 seconds")
+    assert "new does not exist, so the scratch file is on the drive that holds" in done.stderr
     assert "a scratch file cannot age the drive" in done.stderr
     assert "had not settled" in done.stderr
     assert names(drive) == []
@@ -332,6 +333,7 @@ def test_a_folder_with_other_results_is_refused(drive, data, out, runs):
         assert (names(out), (out / name).read_text()) == ([name], "mine")
         (out / name).unlink()
     assert "is not a folder" in refusal(drive, data, **THREE)
+    assert "Not a directory; choose another folder" in refusal(drive, data / "out", **THREE)
     ssdtwin.measure(drive, out, **THREE)
     assert "differs in runtime_ms, seed " in refusal(drive, out, **THREE, runtime=3, seed=1)
     assert "differs in points" in refusal(drive, out, **THREE | {"bs": "8k"})
@@ -495,6 +497,16 @@ def test_the_script_overwrites_a_file_when_told_to(data, out, runs):
     ssdtwin.measure(".", out, jobs_only=True, size="4m", **ONE_READ)
     assert script(out, "--destroy-data", data).returncode == 0
     assert list(runs()) == ["fill", "randread-4k-d1-j1"]
+
+
+def test_a_stopped_script_leaves_no_part_of_a_point(data, out, runs, tmp_path):
+    (tmp_path / "bin/fio").write_text('#!/bin/sh\ncase $* in *.fio) echo >"$LOG"; exec sleep 60 ;; esac\n')
+    ssdtwin.measure(data, out, jobs_only=True, read_only=True, size="4m", **ONE_READ)
+    before = names(out)
+    with subprocess.Popen(["sh", out / "run.sh"]) as process:
+        wait_for((tmp_path / "log").read_text)
+        process.terminate()
+    assert (process.returncode, names(out)) == (130, before)
 
 
 def test_the_script_keeps_no_unfinished_point_and_replaces_no_file(data, out, runs, monkeypatch):

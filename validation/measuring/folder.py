@@ -78,7 +78,10 @@ class ResultFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"--out: cannot make {self.path}: {error.strerror}; choose another folder") from None
         if not os.access(self.path, os.W_OK):
             raise InputError(f"--out: cannot write in {self.path}; choose another folder")
         with sole_writer(self.path, f"--out: another measurement is writing to {self.path}; wait for it to end"):

@@ -145,8 +145,6 @@ def measure(
     A `path` that is a folder, or does not exist, gets a scratch file. An existing file or block device needs
     `read_only` or `destroy_data`. `jobs_only` writes job files and a script instead, and `dry_run` writes nothing.
     """
-    if read_only and destroy_data:
-        raise InputError("--read-only and --destroy-data contradict each other; give one")
     if jobs_only and destroy_data:
         raise InputError(f"--destroy-data: with --jobs-only, give it to {SCRIPT} on the machine that has the drive")
     if ioengine is not None:

@@ -68,7 +68,10 @@ check_file_system() {
 whole_drive=no
 if [ -d "$target" ] || [ ! -e "$target" ]; then
     [ $destroy$read_only = no ] || fail "$target: is not an existing file or block device"
-    [ -d "$target" ] || target=$(dirname "$target")
+    if [ ! -d "$target" ]; then
+        note "$target does not exist, so the scratch file is on the drive that holds its folder"
+        target=$(dirname "$target")
+    fi
     [ -d "$target" ] || fail "$target: the folder does not exist; name one on the drive to be measured"
     check_file_system "$target"
     [ $(($(stat -f -c '%a * %S' "$target"))) -ge $((size_bytes + spare_bytes)) ] ||
@@ -109,19 +112,20 @@ done
 [ -n "$SSDTWIN_ENGINE" ] || fail "$target: fio cannot read it directly with any of: $engines"
 
 running=
-trap '[ -z "$running" ] || kill -KILL $running; exit 130' HUP INT TERM
+trap '[ -z "$running" ] || kill -KILL $running; rm -f -- "${partial-}"; exit 130' HUP INT TERM
 
 # fio writes JSON even when it is interrupted, so a result takes its name only once it is known to be whole.
 run() {
     echo "$1" >&2
-    fio --output-format=json --eta=never $read_only "$1.fio" >"$1.partial" &
+    partial=$1.partial
+    fio --output-format=json --eta=never $read_only "$1.fio" >"$partial" &
     running=$!
-    if ! wait $running || grep -q 'terminating on signal' "$1.partial"; then
-        echo "Error: fio did not finish $1" >&2
+    if ! wait $running || grep -q 'terminating on signal' "$partial"; then
+        echo "Error: fio did not finish $1; its output is in $PWD/$partial" >&2
         exit 1
     fi
     running=
-    mv "$1.partial" "$1.json"
+    mv "$partial" "$1.json"
 }
 
 point() {

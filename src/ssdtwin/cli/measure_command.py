@@ -1,6 +1,7 @@
 """The command that measures a drive with fio."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ from typer import Argument, Option
 
 import ssdtwin
 from ssdtwin.cli import options
-from ssdtwin.cli.console import check_report, check_report_is_apart, progress_display, show_and_report
+from ssdtwin.cli.console import check_report, check_report_is_apart, print_notices, progress_display, save_report, show
 
 
 def measure(
@@ -45,7 +46,13 @@ def measure(
             help="Default: all of an existing target; a scratch file is 4GiB, or 32GiB if thorough.", metavar="BYTES"
         ),
     ] = None,
-    ioengine: Annotated[str | None, Option(help="Default: the first that works.", metavar="io_uring|libaio")] = None,
+    ioengine: Annotated[
+        str | None,
+        Option(
+            help="fio's engine, by fio's name; not the --io-engine of other commands. Default: the first that works.",
+            metavar="io_uring|libaio",
+        ),
+    ] = None,
     seed: options.Seed = 0,
     read_only: Annotated[bool, Option("--read-only", help="Measure only reads, of an existing target.")] = False,
     destroy_data: Annotated[
@@ -56,7 +63,11 @@ def measure(
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """Measure a drive with fio, for calibrate. The same command goes on after an interruption."""
+    """Measure a drive with fio, for calibrate. The same command goes on after an interruption.
+
+    If any of --bs, --iodepth, --numjobs, --rw and --rwmixread is given, every combination of them is measured, in
+    place of the plan's own points.
+    """
     from ssdtwin.reports.measure_tables import estimate
 
     check_report(report, [path])
@@ -80,8 +91,14 @@ def measure(
         destroy_data=destroy_data,
         jobs_only=jobs_only,
     )
+    early_notices: tuple[str, ...] = ()
     if not (dry_run or jobs_only):
-        print(estimate(sweep(dry_run=True)), file=sys.stderr)
+        planned = sweep(dry_run=True)
+        print(estimate(planned), file=sys.stderr)
+        # So that nobody learns only after an hour that it was the wrong target.
+        print_notices(early_notices := planned.notices)
     with progress_display() as progress:
         result = sweep(dry_run=dry_run, progress=progress)
-    show_and_report(result, as_json, report)
+    later_notices = tuple(notice for notice in result.notices if notice not in early_notices)
+    show(result if as_json else replace(result, notices=later_notices), as_json)
+    save_report(result, report)
