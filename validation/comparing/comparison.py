@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
 from ssdtwin.validation.prediction import Prediction
-from ssdtwin.validation.results.points import Direction, Point
+from ssdtwin.validation.results.points import Direction, Point, mean_latency_us
 
 # A figure's name in the keys of its errors, and in the keys of its values.
 FIGURES = {"iops": "iops", "mean": "mean_us", "p99": "p99_us"}
@@ -113,11 +113,10 @@ def worst_rows(rows: Sequence[RowT], figure: str = "iops", count: int = 5) -> li
 
 def _both_directions(iops: float, read: Direction, write: Direction) -> Figures:
     active = [each for each in (read, write) if each.iops]
-    weighted_us = [each.iops * each.mean_us for each in active if each.mean_us is not None]
     tails_us = [each.p99_us for each in active if each.p99_us is not None]
     return Figures(
         iops,
-        sum(weighted_us) / (read.iops + write.iops) if active and len(weighted_us) == len(active) else None,
+        mean_latency_us(read, write),
         max(tails_us) if active and len(tails_us) == len(active) else None,
     )
 

@@ -12,7 +12,7 @@ from sqlglot.tokenizer_core import Token
 
 from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.settings import MAX_FILE_BYTES, Section, check_format, read_toml, validate
+from ssdtwin.common.settings import Section, check_format, read_small_file, read_toml, validate
 from ssdtwin.engine.sql_expressions import DIALECT
 from ssdtwin.validation.comparing.inputs import is_sql
 
@@ -72,9 +72,7 @@ def _from_toml(path: Path) -> Iterator[NamedQuery]:
 
 
 def _statements(path: Path) -> list[str]:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: is over the limit of 1 MiB for queries; check that it is the right file")
-    content = path.read_bytes()
+    content = read_small_file(path, "queries")
     try:
         text = content.decode(encoding_of(content))
         tokens = sqlglot.tokenize(text, DIALECT)

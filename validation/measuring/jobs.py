@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ssdtwin.common.units import KIB, MIB
 from ssdtwin.validation.measuring.plans import Plan, ages
-from ssdtwin.validation.results.points import Load
+from ssdtwin.validation.results.points import PREPARING, Load
 
 PRECONDITIONING = "preconditioning"
 FILL, OVERWRITE, SETTLE = "fill", "overwrite", "settle"
@@ -20,7 +20,6 @@ FILL_BYTES_PER_S = 500e6
 OVERWRITE_BYTES_PER_S = 100e6
 _START_S = 0.4
 
-_PREPARING = "ssdtwin preconditioning"
 _MOST_RAMP_MS = 5000
 _LEAST_WINDOW_S, _MOST_WINDOW_S = 2, 120
 _DRIFT_PERCENT = 10
@@ -54,7 +53,7 @@ def _text(name: str, seed: int, description: str, **options: int | str) -> str:
         "group_reporting": 1,
         "norandommap": 1,
         # Refilling holds one job's writes to about 2.5 GB/s, so what is measured only scrambles.
-        "refill_buffers" if description == _PREPARING else "scramble_buffers": 1,
+        "refill_buffers" if description == PREPARING else "scramble_buffers": 1,
         # With one seed, each point would find the last one's offsets in a cache. With 0, fio's jobs share offsets.
         "randseed": zlib.crc32(f"{seed} {name}".encode()) >> 1 | 1,
     }
@@ -81,7 +80,7 @@ def _point(load: Load, plan: Plan, size_bytes: int, seed: int, read_only: bool) 
 
 def _aging(plan: Plan, size_bytes: int, seed: int) -> list[Job]:
     def text(name: str, **options: int | str) -> str:
-        return _text(name, seed, _PREPARING, rw="randwrite", bs=4 * KIB, iodepth=32, size=size_bytes, **options)
+        return _text(name, seed, PREPARING, rw="randwrite", bs=4 * KIB, iodepth=32, size=size_bytes, **options)
 
     window_s = min(max(plan.settle_ms // 3000, _LEAST_WINDOW_S), _MOST_WINDOW_S)
     settling = text(
@@ -105,7 +104,7 @@ def sweep_jobs(plan: Plan, size_bytes: int, seed: int, read_only: bool) -> list[
     points = [_point(load, plan, size_bytes, seed, read_only) for load in plan.loads]
     if read_only:
         return points
-    filling = _text(FILL, seed, _PREPARING, rw="write", bs=MIB, iodepth=4, size=size_bytes, end_fsync=1)
+    filling = _text(FILL, seed, PREPARING, rw="write", bs=MIB, iodepth=4, size=size_bytes, end_fsync=1)
     fill = Job(FILL, filling, size_bytes / FILL_BYTES_PER_S + _START_S, write_bytes=size_bytes)
     in_order = sum(not ages(load) for load in plan.loads)
     aging = _aging(plan, size_bytes, seed) if points[in_order:] else []

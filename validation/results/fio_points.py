@@ -13,9 +13,8 @@ from ssdtwin.validation.results.fio_terse import terse_reports
 from ssdtwin.validation.results.fio_text import text_reports
 from ssdtwin.validation.results.flags import with_flags
 from ssdtwin.validation.results.limits import check_point
-from ssdtwin.validation.results.points import Direction, Flag, Load, Point
+from ssdtwin.validation.results.points import PREPARING, Direction, Flag, Load, Point
 
-_PRECONDITIONING = "ssdtwin preconditioning"
 # The p99 of several jobs lies between theirs, so it is known only if those are close.
 _MOST_P99_SPREAD = 1.25
 _LEAST_OVERLAP = 0.9
@@ -166,7 +165,7 @@ def _direction(side: Transfers, bs_bytes: int) -> Direction:
 
 
 def _points(file: str, together: list[Job]) -> Iterator[Point]:
-    measured = [job for job in together if job.did_io and _PRECONDITIONING not in job.description]
+    measured = [job for job in together if job.did_io and PREPARING not in job.description]
     for load, members, doubts in _workloads(measured):
         job = _summed(members)
         flags: dict[Flag, str] = {}
@@ -212,7 +211,7 @@ def fio_points(file: str, text: str, problems: list[str]) -> list[Point] | None:
         return None
     points: list[Point] = []
     for run in runs:
-        idle = [job for job in run.jobs if not job.did_io and _PRECONDITIONING not in job.description]
+        idle = [job for job in run.jobs if not job.did_io and PREPARING not in job.description]
         problems += map(_why_no_point, idle)
         for together in _at_once(run):
             try:

@@ -20,16 +20,9 @@ _LITTLE_TOLERANCE = 0.1
 _TURNAROUND_US = 2
 
 
-def _mean_us(point: Point) -> float | None:
-    sides = [side for side in (point.read, point.write) if side.iops]
-    if any(side.mean_us is None for side in sides):
-        return None
-    return sum(side.iops * (side.mean_us or 0) for side in sides) / point.iops
-
-
 def _cached(point: Point) -> str | None:
     load = point.load
-    latency_us = _mean_us(point) or load.outstanding / point.iops * 1e6
+    latency_us = point.mean_us or load.outstanding / point.iops * 1e6
     if point.iops * load.bs_bytes > _MOST_DRIVE_BYTES_PER_S:
         speed = format_rate(point.iops * load.bs_bytes)
     elif latency_us < _LEAST_DRIVE_US + load.bs_bytes / _MOST_DRIVE_BYTES_PER_S * 1e6:
@@ -61,7 +54,7 @@ def _short(point: Point) -> str | None:
 
 
 def _littles_law(point: Point) -> str | None:
-    mean_us, outstanding = _mean_us(point), point.load.outstanding
+    mean_us, outstanding = point.mean_us, point.load.outstanding
     if mean_us is None:
         return None
     cycle_us = outstanding / point.iops * 1e6

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
 Flag = Literal["cached", "host-bound", "short", "littles-law", "guessed", "other-load", "modelled"]
 
+# The description of a fio job that only prepares the drive, and so gives no point.
+PREPARING = "ssdtwin preconditioning"
+
 
 @dataclass(frozen=True)
 class Load:
@@ -49,6 +52,14 @@ class Direction:
     p99_us: float | None = None
 
 
+def mean_latency_us(read: Direction, write: Direction) -> float | None:
+    """Over all requests. None unless it is known for each direction that has any."""
+    active = [side for side in (read, write) if side.iops]
+    if not active or any(side.mean_us is None for side in active):
+        return None
+    return sum(side.iops * (side.mean_us or 0) for side in active) / (read.iops + write.iops)
+
+
 @dataclass(frozen=True)
 class Point:
     """`job` tells the points of one file apart. `cpu_share` is how busy each job kept its core, from 0 to 1.
@@ -68,6 +79,10 @@ class Point:
     @property
     def iops(self) -> float:
         return self.read.iops + self.write.iops
+
+    @property
+    def mean_us(self) -> float | None:
+        return mean_latency_us(self.read, self.write)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ssdtwin.reports.run_tables import format_iops, microseconds
 from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
-    from ssdtwin import MeasuredSweep, Measurements, Point
+    from ssdtwin import MeasuredSweep, Measurements
 
 
 def _roughly(time_s: float) -> str:
@@ -81,19 +81,12 @@ def summary(result: "MeasuredSweep") -> Summary:
     return Summary("Measurement", _finding(result), tables, result.notices, headline)
 
 
-def mean_latency_us(point: "Point") -> float | None:
-    sides = [side for side in (point.read, point.write) if side.iops]
-    if not sides or not all(side.mean_us for side in sides):
-        return None
-    return sum(side.iops * (side.mean_us or 0) for side in sides) / point.iops
-
-
 def points_summary(result: "Measurements") -> Summary:
     rows = [
         (
             str(point.load),
             format_iops(point.iops),
-            microseconds(mean_us) if (mean_us := mean_latency_us(point)) else "–",
+            microseconds(point.mean_us) if point.mean_us else "–",
             ", ".join(point.flags),
             Path(point.file).name,
         )

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, cast
 import plotly.graph_objects as go
 
 from ssdtwin.reports.figures import COLOURS, GREY, log_axis, new_row_figure, with_legend
-from ssdtwin.reports.measure_tables import mean_latency_us
 from ssdtwin.reports.summaries import figure_words
 from ssdtwin.reports.validation_figures import depth_series, new_depth_plot
 
@@ -41,7 +40,7 @@ def sweep_plots(result: "MeasuredSweep") -> list[go.Figure]:
 
 
 def point_plots(result: "Measurements") -> list[go.Figure]:
-    values = [(point.iops, mean_latency_us(point)) for point in result.points]
+    values = [(point.iops, point.mean_us) for point in result.points]
     return list(_load_plots([point.load for point in result.points], values))
 
 

@@ -137,9 +137,8 @@ def _query_parts(result: "Validation") -> tuple[str, list[TextTable]]:
 
 def _key_figures(result: "Validation") -> TextTable:
     rows = [("Model", result.device)]
-    if changes := [f"{key}={value}" for key, value in result.overrides.items()] + [f"seed {result.seed}"] * bool(
-        result.seed
-    ):
+    changes = [f"{key}={value}" for key, value in result.overrides.items()]
+    if changes := changes + [f"seed {result.seed}"] * bool(result.seed):
         rows.append(("Changed", ", ".join(changes)))
     if result.state:
         rows.append(("State", result.state))
