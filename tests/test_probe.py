@@ -158,7 +158,7 @@ def test_no_pattern_is_not_a_failure_and_has_a_report(tmp_path, capsys):
 
 def test_a_physical_file_is_only_read_and_within_the_time_limit(written):
     before = hashlib.sha256(written.read_bytes()).digest(), written.stat().st_mtime_ns
-    result = ssdtwin.probe(f"physical:{written}", io_engine="threads", time_limit="20ms")
+    result = ssdtwin.probe(f"physical:{written}", io_engine="threads", time_limit="0.02")
     assert (result.chunk_size_bytes, result.domains, result.io_engine) == (None, None, "threads")
     assert result.pairs > 0
     assert "a longer --time-limit" in result.notices[-1]

@@ -39,8 +39,7 @@ def _chosen(ids: Sequence[str], device: str | None, notices: list[str]) -> list[
     for each in ids:
         if each.lower() not in known:
             names = ", ".join(paper.name for paper in (*PAPERS, LIMITS))
-            hint = suggest(each, list(known.values()))
-            hint = hint if hint.startswith("did") else f"give a claim such as F1, or one of {names}"
+            hint = suggest(each, known.values(), f"give a claim such as F1, or one of {names}")
             raise InputError(f"{each!r} is no claim or paper; {hint}")
     wanted = {known[each.lower()] for each in ids} or {paper.name for paper in PAPERS}
     chosen = [(paper, [each for each in paper.claims if wanted & {paper.name, each.id}]) for paper in PAPERS]
@@ -78,7 +77,10 @@ def _working_folder(out: PathLike | None, drive: PhysicalDrive | None) -> Iterat
     folder = Path(out)
     if folder.exists() and not (folder / _MARK).is_file() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"--out {folder}: holds other things; name a new or an empty folder")
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--out {folder}: cannot make it: {error.strerror}; name another folder") from None
     with sole_writer(folder, f"--out {folder}: another run is using it; wait, or name another folder"):
         if not (folder / _MARK).exists():
             (folder / _MARK).write_text('{"format": 1}\n')

@@ -6,6 +6,7 @@ Drives in High-Speed Data Processing".
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -81,7 +82,7 @@ def _limit_ns(target: Profile | PhysicalDrive, time_limit: Quantity | None) -> i
         return _NO_LIMIT_NS if isinstance(target, Profile) else _USUAL_LIMIT_NS
     if isinstance(target, Profile):
         raise InputError("--time-limit belongs to a physical drive, not a model; leave it out")
-    limit_ns = parse_option("--time-limit", parse_time_ns, time_limit)
+    limit_ns = parse_option("--time-limit", partial(parse_time_ns, bare_is_seconds=True), time_limit)
     if not limit_ns:
         raise InputError(f"--time-limit: {time_limit!r} leaves no time to read; give a time like 60s")
     return min(limit_ns, _NO_LIMIT_NS)

@@ -44,7 +44,11 @@ def calibrate(
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """Fit a drive model to fio results, and write its profile."""
+    """Fit a drive model to fio results, and write its profile, for --device.
+
+    Give it the results of one drive, in one state, on one host. What you leave out is fitted or assumed, and the
+    profile marks which.
+    """
     from ssdtwin.validation.results.reading import find_result_files
 
     check_report(report, [out, *find_result_files(results)])

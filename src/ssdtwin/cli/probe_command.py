@@ -22,14 +22,23 @@ def probe(
     overrides: options.Overrides = None,
     state: options.State = None,
     seed: options.Seed = 0,
-    io_engine: options.IoEngine = None,
+    io_engine: Annotated[
+        str | None,
+        Option(
+            help="How ssdtwin itself reads a physical drive; not fio's --ioengine. Default: the first that works.",
+            metavar="io_uring|aio|threads",
+        ),
+    ] = None,
     time_limit: Annotated[
         str | None, Option(help="For a physical drive: give up after this long. Default: 120s.", metavar="TIME")
     ] = None,
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """Find a drive's chunk size and number of domains, from timing alone."""
+    """Find a drive's chunk size and number of domains, from timing alone.
+
+    It prints the options that `query --scan parascan` needs. If it finds no pattern, it says why, and exits with 0.
+    """
     from ssdtwin.simulator.targets import check_run_outputs, resolve_target
 
     changes = options.parse_overrides(overrides)

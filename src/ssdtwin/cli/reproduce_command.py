@@ -25,7 +25,7 @@ def reproduce(
         Option(help="A model, or physical, in place of the papers' SSDs, on a host of today.", metavar="D"),
     ] = None,
     host: Annotated[
-        Path | None, Option(help="A host profile, in place of the one that is fitted to each paper.", metavar="FILE")
+        Path | None, Option(help="A host profile, in place of the one that is fitted to each paper.", metavar="PROFILE")
     ] = None,
     scale: Annotated[
         str,
@@ -41,7 +41,10 @@ def reproduce(
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """Run the experiments of five papers, and set each published result beside ours."""
+    """Run the experiments of five papers, and set each published result beside ours.
+
+    Without --out, the tables are made in the current folder, and removed afterwards.
+    """
     from ssdtwin.simulator.targets import check_run_outputs, resolve_target
 
     check_report_is_apart(report, [out, host])
