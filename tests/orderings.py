@@ -1,9 +1,10 @@
-"""Every paper at its tiny scale. `make papers` runs this, since it takes too long for `make test`."""
+"""Every paper at its tiny scale, and the other tests of `reproduce` that only `make papers` has time for."""
 
 import pytest
 
 import ssdtwin
 from ssdtwin.validation.papers.reproduce import PAPERS
+from support import command_json
 
 # By a claim and the start of a check's words. docs/papers.md has the causes.
 KNOWN_MISSES = [
@@ -55,3 +56,25 @@ def test_flashscan_gains_nothing_when_a_page_is_one_transfer_unit(tmp_path, monk
     for by_page, by_unit in zip(pages.curves, units.curves, strict=True):
         assert (by_page.y[0], by_unit.y[-1]) == pytest.approx((1, 1), abs=0.1)
         assert by_page.y[-1] > 2
+
+
+def test_a_claim_comes_from_runs_whose_study_file_repeats_them(tmp_path):
+    result = command_json("reproduce", "f1", "--scale", "tiny", "--out", tmp_path / "out")
+    ((claim,), (paper,)) = result["claims"], result["papers"]
+    assert (claim["id"], claim["paper"], claim["fitted"], claim["holds"]) == ("F1", 3, True, True)
+    ((rows, minipages),) = (figure["curves"] for figure in paper["figures"])
+    assert claim["ours"] == rows["y"][0] / minipages["y"][0] == pytest.approx(3, rel=0.02)
+    # 70 million rows of 151 bytes, at the 80 MB/s of the paper's Table 1.
+    assert rows["y"][0] == pytest.approx(70e6 * 151 / 80e6, rel=0.1)
+    again = ssdtwin.sweep(
+        study=tmp_path / "out/flashscan/tiny/projection/repeat.toml", out=tmp_path / "again", workers=1
+    )
+    assert (again.frame.elapsed_s / paper["scale"]).tolist() == rows["y"] + minipages["y"]
+
+
+def test_on_the_physical_drive_nothing_is_fitted_and_nothing_is_left(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = ssdtwin.reproduce("F1", device="physical", scale="tiny", workers=1)
+    assert [(claim.id, claim.fitted, claim.cause) for claim in result.claims] == [("F1", False, None)]
+    assert "single run" in " ".join(result.notices)
+    assert list(tmp_path.iterdir()) == []

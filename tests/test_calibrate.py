@@ -3,16 +3,20 @@
 import json
 import os
 import tomllib
+from functools import partial
 from itertools import product
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 import ssdtwin
+from ssdtwin.cli import calibrate_command
 from ssdtwin.validation.fitting import calibrate as calibration
 from ssdtwin.validation.fitting.sampling import folds, spanning
 from ssdtwin.validation.fitting.search import Budget
 from ssdtwin.validation.results.points import Direction, Load, Point
-from support import command, error_of, shared
+from support import error_of, shared
 
 HIDDEN = {
     "geometry.channels": 4,
@@ -32,6 +36,7 @@ randread,4k,64,300000
 randread,64k,1,5000
 randread,64k,64,30000
 """
+ODD_POINT = "randread,16k,8,900000\n"
 
 
 def sweep(path, device, overrides, loads, requests=6000, **options):
@@ -45,21 +50,31 @@ def sweep(path, device, overrides, loads, requests=6000, **options):
     return path
 
 
+def short_search():
+    """For tests that are not about the fit's accuracy."""
+    short = Budget(12, moves=1, rounds=1, work=1e9, tried=1, runs=2, finalists=1, last_runs=1, is_thorough=False)
+    return patch.multiple(calibration, _BUDGET=short, _FOLD_BUDGET=short)
+
+
+def quick_fit(folder, text=READS, name="points.csv", cross_validate=False, **options):
+    (folder / name).write_text(text)
+    with short_search():
+        return ssdtwin.calibrate(folder / name, folder / "out.toml", cross_validate=cross_validate, **options)
+
+
 @pytest.fixture
-def fit(tmp_path, monkeypatch):
-    """Calibrates on a CSV's text with a short search, for tests that are not about its accuracy."""
-    for name in ("_BUDGET", "_FOLD_BUDGET"):
-        monkeypatch.setattr(
-            calibration,
-            name,
-            Budget(12, moves=1, rounds=1, work=1e9, tried=1, runs=2, finalists=1, last_runs=1, is_thorough=False),
-        )
+def fit(tmp_path):
+    return partial(quick_fit, tmp_path)
 
-    def calibrate(text=READS, name="points.csv", cross_validate=False, **options):
-        (tmp_path / name).write_text(text)
-        return ssdtwin.calibrate(tmp_path / name, tmp_path / "out.toml", cross_validate=cross_validate, **options)
 
-    return calibrate
+@pytest.fixture(scope="module")
+def of_reads(tmp_path_factory):
+    return quick_fit(tmp_path_factory.mktemp("reads"))
+
+
+@pytest.fixture(scope="module")
+def with_an_odd_point(tmp_path_factory):
+    return quick_fit(tmp_path_factory.mktemp("odd"), READS + ODD_POINT, cross_validate=True)
 
 
 def by_key(result):
@@ -88,12 +103,14 @@ def test_a_what_if_that_runs_into_an_unfixed_limit_says_so():
     assert any("leans on channel.bandwidth" in each for each in result.notices)
 
 
-def test_a_real_disk_is_predicted_better_than_by_the_formula(tmp_path):
+def test_a_real_disk_is_predicted_better_than_by_the_formula(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(calibration, "_BUDGET", calibration._FOLD_BUDGET)
     folder = shared("drives/hgst-hts72101-hdd/ahci")
     seen = [folder / f"rand{op}-{depth}-1.json" for op in ("read", "write") for depth in (1, 4, 32)]
     unseen = [path for path in sorted(folder.glob("*-[124].json")) if path not in seen]
-    arguments = ["--out", tmp_path / "disk.toml", "--no-cross-validate", "--report", tmp_path / "fit.html", "--json"]
-    result = json.loads(command("calibrate", *seen, *arguments, "--capacity", "100GB", "--interface", "sata").stdout)
+    options = {"capacity": "100GB", "interface": "sata", "cross_validate": False, "report": tmp_path / "fit.html"}
+    calibrate_command.calibrate(seen, tmp_path / "disk.toml", as_json=True, **options)
+    result = json.loads(capsys.readouterr().out)
     assert (result["kind"], result["capacity_bytes"], len(result["points"])) == ("disk", 10**11, 6)
     assert "Only assumed" in (tmp_path / "fit.html").read_text()
     error = ssdtwin.validate(unseen, tmp_path / "disk.toml").errors["iops"]
@@ -122,27 +139,23 @@ def test_spare_area_is_fitted_to_a_steady_drive(tmp_path, small, fit):
     assert "calibrated in the steady state" in " ".join(ssdtwin.run(result.out, state="filled", **load).notices)
 
 
-def test_a_seed_gives_the_same_file_on_any_number_of_cores(tmp_path, fit, monkeypatch):
-    def text(seed):
-        fit(seed=seed, cross_validate=True)
-        return (tmp_path / "out.toml").read_text()
-
-    first, other = text(1), text(2)
+def test_a_seed_gives_the_same_file_on_any_number_of_cores(fit, of_reads, with_an_odd_point, monkeypatch):
+    assert fit(seed=1).parameters != of_reads.parameters
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
-    assert text(1) == first != other
+    on_one_core = fit(READS + ODD_POINT, cross_validate=True)
+    assert Path(on_one_core.out).read_text() == Path(with_an_odd_point.out).read_text()
 
 
-def test_cross_validation_never_sees_the_point_that_it_predicts(fit):
-    result = fit(READS + "randread,16k,8,900000\n", cross_validate=True)
+def test_cross_validation_never_sees_the_point_that_it_predicts(with_an_odd_point):
+    result = with_an_odd_point
     assert [row.point for row in result.held_out] == [row.point for row in result.points]
     assert result.held_out[-1].error("iops") < -0.8
     stated = ssdtwin.load_profile(result.out).settings.calibration
     assert stated.cross_validated_error == pytest.approx(result.cross_validated_errors["iops"].mean, abs=1e-4)
 
 
-def test_the_stated_error_is_the_written_profiles(tmp_path, fit):
-    result = fit()
-    assert ssdtwin.validate(tmp_path / "points.csv", result.out).errors["iops"] == result.fit_errors["iops"]
+def test_the_stated_error_is_the_written_profiles(of_reads):
+    assert ssdtwin.validate(of_reads.points[0].point.file, of_reads.out).errors["iops"] == of_reads.fit_errors["iops"]
 
 
 def test_what_is_pinned_is_kept(fit):
@@ -156,8 +169,8 @@ def test_what_is_pinned_is_kept(fit):
     assert pinned == {*pins, "geometry.blocks", "geometry.channels", "host.interface", "state"} - {"description"}
 
 
-def test_a_run_says_when_it_leans_on_assumptions(fit):
-    result = fit()
+def test_a_run_says_when_it_leans_on_assumptions(of_reads):
+    result = of_reads
     assert by_key(result)["timing.program"][1] == "assumed"
 
     def notices(**options):
@@ -175,8 +188,8 @@ def test_a_run_says_when_it_leans_on_assumptions(fit):
     assert "did not fix geometry.channels" in notices(overrides={"geometry.channels": 2})
 
 
-def test_a_query_on_an_array_of_calibrated_drives_says_so_too(tmp_path, fit, tpch):
-    fit()
+def test_a_query_on_an_array_of_calibrated_drives_says_so_too(tmp_path, of_reads, tpch):
+    (tmp_path / "out.toml").write_text(Path(of_reads.out).read_text())
     array = tmp_path / "array.toml"
     array.write_text('format = 1\nkind = "raid0"\nmembers = ["out.toml"]\ncopies = 2\nmember.geometry.channels = 2')
     notices = " ".join(ssdtwin.query("SELECT sum(l_tax) FROM lineitem", tpch, array).notices)
@@ -232,21 +245,21 @@ def test_the_kind_follows_the_latency_of_a_read(fit, iops, options, kind):
     assert (result.kind, result.points[0].predicted.iops) == (kind, pytest.approx(iops, rel=0.05))
 
 
-def test_each_io_engine_gets_its_own_host_costs(tmp_path, fit):
+def test_each_io_engine_gets_its_own_host_costs(tmp_path):
     for depth, name in product((1, 8, 64, 256), ("", "_spdk")):
         file = f"bs_4_proc_1_qd_{depth}{name}.txt"
         (tmp_path / file).write_bytes(shared(f"drives/samsung-980-pro-1tb/qd-jobs/{file}").read_bytes())
-    result = ssdtwin.calibrate(tmp_path, tmp_path / "out.toml", cross_validate=False)
+    with short_search():
+        result = ssdtwin.calibrate(tmp_path, tmp_path / "out.toml", cross_validate=False)
     host = tomllib.loads((tmp_path / "out.toml").read_text())["host"]
     assert float(host["cpu_per_io"].removesuffix("us")) == pytest.approx(2.64, rel=0.05)
     assert list(host["engines"]) == ["spdk"]
     assert result.fit_errors["iops"].worst < 0.15
 
 
-def test_a_point_that_is_not_of_the_drive_is_left_out(fit):
-    clean = by_key(fit())
+def test_a_point_that_is_not_of_the_drive_is_left_out(fit, of_reads):
     result = fit(READS + "randread,4k,1,900000\n")
-    assert by_key(result) == clean
+    assert by_key(result) == by_key(of_reads)
     assert [row.counted for row in result.points] == [True] * 6 + [False]
 
 

@@ -1,9 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 
 import ssdtwin
+from ssdtwin.cli.commands import command_function
 from ssdtwin.validation.host_costs import fit_costs, last_cache_bytes
-from support import command_json
 
 
 def test_the_fit_recovers_costs_of_very_different_sizes():
@@ -12,9 +14,11 @@ def test_the_fit_recovers_costs_of_very_different_sizes():
     assert fit_costs(work, work @ costs) == pytest.approx(costs, abs=1e-6)
 
 
-def test_a_measured_profile_sets_the_time_of_a_modelled_query(tmp_path, tpch):
+def test_a_measured_profile_sets_the_time_of_a_modelled_query(tmp_path, tpch, monkeypatch, capsys):
+    monkeypatch.setattr("ssdtwin.validation.host_costs._REPEATS", 1)
     profile = tmp_path / "host.toml"
-    cost = command_json("host", "--out", profile, "--folder", tmp_path, "--rows", 10_000)["cost"]
+    command_function("host")(out=profile, folder=tmp_path, rows=10_000, as_json=True)
+    cost = json.loads(capsys.readouterr().out)["cost"]
     assert list(tmp_path.iterdir()) == [profile]
     result = ssdtwin.query("SELECT sum(l_tax) FROM lineitem", tpch, "null", host=profile)
     expected_ns = sum(count * cost[f"{kind}_ns"] for kind, count in result.work.items())

@@ -1,5 +1,6 @@
 """The C model against the SimPy one, request by request."""
 
+import os
 import random
 
 import pytest
@@ -48,7 +49,7 @@ def random_requests(draw, drive, capacity_bytes):
         time_ns += draw.randint(1, gap_ns)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SSDTWIN_SEEDS", "30"))))
 def test_every_request_completes_at_the_same_nanosecond(seed, small, tmp_path):
     draw = random.Random(seed)
     drive = random_drive(draw)

@@ -12,7 +12,7 @@ from ssdtwin.validation.papers import checks
 from ssdtwin.validation.papers.hosts import fitted_factor
 from ssdtwin.validation.papers.reproduce import PAPERS
 from ssdtwin.validation.papers.storage.crossovers import engine_crossover
-from support import command_json, error_of, shared
+from support import error_of, shared
 
 CLAIMS = {claim.id: claim for paper in PAPERS for claim in paper.claims}
 
@@ -102,28 +102,13 @@ def test_the_engines_crossover_lies_between_its_points(columns_s, crossover):
     assert engine_crossover(pd.DataFrame(points).assign(device="d"), "d") == crossover
 
 
-def test_a_claim_comes_from_runs_whose_study_file_repeats_them(tmp_path):
-    result = command_json("reproduce", "f1", "--scale", "tiny", "--out", tmp_path / "out")
-    ((claim,), (paper,)) = result["claims"], result["papers"]
-    assert (claim["id"], claim["paper"], claim["fitted"], claim["holds"]) == ("F1", 3, True, True)
-    ((rows, minipages),) = (figure["curves"] for figure in paper["figures"])
-    assert claim["ours"] == rows["y"][0] / minipages["y"][0] == pytest.approx(3, rel=0.02)
-    # 70 million rows of 151 bytes, at the 80 MB/s of the paper's Table 1.
-    assert rows["y"][0] == pytest.approx(70e6 * 151 / 80e6, rel=0.1)
-    again = ssdtwin.sweep(
-        study=tmp_path / "out/flashscan/tiny/projection/repeat.toml", out=tmp_path / "again", workers=1
-    )
-    assert (again.frame.elapsed_s / paper["scale"]).tolist() == rows["y"] + minipages["y"]
-
-
-@pytest.mark.parametrize("device", ["samsung-980-pro-1tb", "physical"])
-def test_on_another_drive_nothing_is_fitted_and_nothing_is_left(tmp_path, monkeypatch, device):
+def test_on_another_drive_nothing_is_fitted_and_nothing_is_left(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = ssdtwin.reproduce(["F1", "N6"], device=device, scale="tiny", workers=1)
+    result = ssdtwin.reproduce(["F1", "N6"], device="samsung-980-pro-1tb", scale="tiny", workers=1)
     assert [(claim.id, claim.fitted, claim.cause) for claim in result.claims] == [("F1", False, None)]
     assert result.papers[0].host_factor is None
     assert result.notices[0].endswith("left out: N6")
-    assert ("single run" if device == "physical" else "calibrated on no") in " ".join(result.notices)
+    assert "calibrated on no" in " ".join(result.notices)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -141,6 +126,7 @@ def test_on_another_drive_nothing_is_fitted_and_nothing_is_left(tmp_path, monkey
         ({"host": "absent.toml"}, "absent.toml"),
         ({"workers": 0}, "--workers"),
         ({"out": "."}, "holds other things"),
+        ({"out": "mine/out"}, "cannot make it: Not a directory"),
     ],
 )
 def test_a_mistake_is_refused_before_any_work(tmp_path, monkeypatch, arguments, words):

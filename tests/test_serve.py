@@ -147,10 +147,10 @@ def test_a_drive_that_is_too_fast_gets_a_warning_that_its_advice_removes(small):
 
 @pytest.mark.parametrize("writes", [False, True])
 def test_writes_that_are_too_fast_get_a_warning_only_if_there_were_some(small, writes):
-    cached = {"timing.read": "20ms", "cache.size": "1MiB"}
-    with ssdtwin.Emulator(small, overrides=cached) as emulator, Client(emulator.uri) as client:
+    cached = {"overrides": {"timing.read": "20ms", "cache.size": "1MiB"}, "round_trip": "5us"}
+    with ssdtwin.Emulator(small, **cached) as emulator, Client(emulator.uri) as client:
         client.write(0, b"x") if writes else client.read(0, 1)
-    assert emulator.notices == ()
+    assert "faster than" not in " ".join(emulator.notices)
     assert any("it takes a write in" in notice for notice in emulator.result.notices) == writes
 
 

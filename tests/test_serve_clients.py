@@ -82,7 +82,8 @@ def test_the_recipe_for_sqlite(tmp_path):
 def test_one_job_file_runs_on_the_emulator_and_on_the_model(tmp_path, small):
     job = tmp_path / "job.fio"
     job.write_text("[reads]\nioengine=nbd\nuri=${SSDTWIN_URI}\nrw=randread\nsize=1m\n")
-    served = ssdtwin.serve(small, [tool("fio"), job])
+    # A busy machine can overestimate the round trip, and requests then overlap in the model.
+    served = ssdtwin.serve(small, [tool("fio"), job], round_trip=0)
     job.write_text(job.read_text().replace("${SSDTWIN_URI}", served.uri))
     modelled = ssdtwin.run_job_file(job, small)
     assert served.requests == modelled.requests == 256
