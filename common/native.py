@@ -92,9 +92,11 @@ class Job:
             raise _RehearsedError
         results: list[ResultT] = []
         failures: list[BaseException] = []
-        finished = threading.Event()
+        finished, turn_to_run = threading.Event(), threading.Lock()
 
         def attempt() -> None:
+            if not turn_to_run.acquire(blocking=False):
+                return
             try:
                 results.append(work())
             except BaseException as failure:
@@ -111,7 +113,8 @@ class Job:
                     self._progress(self._stage, lib.job_fraction_done(self.control))
         except BaseException:
             lib.job_cancel(self.control)
-            if worker.ident is not None:
+            # Whichever takes the turn first decides whether there is any work to wait for.
+            if not turn_to_run.acquire(blocking=False):
                 finished.wait()
             raise
         if failures:
