@@ -84,7 +84,7 @@ def _shared_variants(submissions: Sequence[Submission]) -> Iterator[str]:
 
 
 def mark_labs(folder: PathLike, out: PathLike, *, progress: Progress | None = None) -> Marks:
-    """Mark every submission under `folder` into the CSV file `out`. One that cannot be read gets a row with its error."""
+    """Mark every submission under `folder` into the CSV file `out`. An unreadable one gets a row with its error."""
     found = find_submissions(Path(folder))
     check_outputs([out], [*found.answers, *found.lone_notebooks])
     submissions: list[Submission] = []

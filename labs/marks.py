@@ -1,5 +1,7 @@
 """The marks of one submission or of a class, and their CSV."""
 
+import csv
+import io
 import json
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -87,6 +89,10 @@ class Marks(Displayed):
 
 
 def write_csv(marks: Marks, path: PathLike) -> None:
-    frame = marks.frame.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell)
+    rows, text = [each.row() for each in marks.submissions], io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({name: spreadsheet_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()})
     with atomic_output(path) as stream:
-        stream.write(frame.to_csv(index=False, lineterminator="\r\n").encode(errors="replace"))
+        stream.write(text.getvalue().encode(errors="replace"))

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.display import Displayed
@@ -160,7 +161,7 @@ class SteppedDrive(Displayed):
             raise
         self.host_writes += name == "write"
         command = f"{name.capitalize()} page {page}"
-        for before, after in zip(pictures, pictures[1:-1], strict=False):
+        for before, after in pairwise(pictures[:-1]):
             self._pictures.append(replace(after, caption=f"{command}, making room: {_caption(before, after)}"))
         place = pictures[-1].places().get(page)
         outcome = f"it is in block {place[0]}" if place else "it holds no data"
