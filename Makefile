@@ -11,7 +11,7 @@ CMAKE := cmake -G Ninja --log-level=WARNING -S .
 STRICT ?= OFF
 FUZZ_SECONDS ?= 600
 
-.PHONY: run build test test-c papers lint format sanitize fuzz clean
+.PHONY: run build test test-c papers labs examples release lint format sanitize fuzz clean
 
 run: build
 	$(BIN)/ssdtwin demo
@@ -23,6 +23,15 @@ test: build test-c
 
 papers: build
 	$(BIN)/pytest -q tests/orderings.py
+
+labs: build
+	$(BIN)/pytest -q -n 2 tests/solutions.py
+
+examples: build
+	$(BIN)/pytest -q -n 2 tests/manual.py
+
+release:
+	bash .ci/release
 
 test-c: $(VENV)/.tools
 	$(CMAKE) -B build/c -DCMAKE_C_FLAGS=-O2 -DSSDTWIN_STRICT=$(STRICT)
