@@ -5,14 +5,14 @@ from importlib import import_module
 
 # Each command's module in this folder. Its function there has the command's name.
 COMMANDS = {
-    "demo": "database_commands",
+    "demo": "demo_command",
     "devices": "drive_commands",
     "replay": "replay_command",
     "run": "run_command",
     "load": "load_command",
-    "query": "database_commands",
+    "query": "query_command",
     "partition": "partition_command",
-    "host": "database_commands",
+    "host": "host_command",
     "measure": "measure_command",
     "calibrate": "calibrate_command",
     "validate": "validate_command",

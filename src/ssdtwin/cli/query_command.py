@@ -1,4 +1,4 @@
-"""The commands that run queries: `query`, `host` and the demo."""
+"""The command that runs SQL."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,37 +8,6 @@ from typer import Argument, Option
 import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.console import check_report, progress_display, show_and_report
-
-
-def demo(
-    out: Annotated[
-        Path, Option(help="A folder on the disk to test, for the trace and the report.", metavar="DIR")
-    ] = Path("ssdtwin-demo"),
-    scale: Annotated[float, Option(help="The TPC-H scale; 1 needs about 1 GB.", metavar="FACTOR")] = 0.25,
-    as_json: options.Json = False,
-    report: options.Report = None,
-) -> None:
-    """Run a join on two modelled drives and the local disk, then replay its trace with 2, 4 and 8 channels."""
-    out.mkdir(parents=True, exist_ok=True)
-    report = report or out / "report.html"
-    check_report(report, [])
-    with progress_display() as progress:
-        result = ssdtwin.demo(out, scale=scale, progress=progress)
-    show_and_report(result, as_json, report)
-
-
-def host(
-    out: Annotated[Path, Option(help="The profile to write.", metavar="FILE.toml", show_default=False)],
-    folder: Annotated[Path, Option(help="Where the scratch tables go, about 260 MB.", metavar="DIR")] = Path(),
-    rows: Annotated[int, Option(help="Of each scratch table.", metavar="N")] = 500_000,
-    as_json: options.Json = False,
-    report: options.Report = None,
-) -> None:
-    """Measure this machine's CPU costs, for `query --host`."""
-    check_report(report, [out])
-    with progress_display() as progress:
-        result = ssdtwin.measure_host(out, folder=folder, rows=rows, progress=progress)
-    show_and_report(result, as_json, report)
 
 
 def query(
