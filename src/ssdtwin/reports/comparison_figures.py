@@ -7,8 +7,8 @@ import plotly.graph_objects as go
 
 from ssdtwin.common.latency import Histogram
 from ssdtwin.reports.comparison_tables import ELAPSED, P99, Measure, deciding_measure, parts_by_run
+from ssdtwin.reports.demo_tables import drive_label
 from ssdtwin.reports.figures import latency_parts, latency_tails, named_bars, side_by_side, throughput_over_time
-from ssdtwin.reports.summaries import drive_label
 from ssdtwin.reports.wear_figures import amplification_of_each
 
 if TYPE_CHECKING:

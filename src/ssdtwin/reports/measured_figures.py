@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from ssdtwin.reports.figures import COLOURS, GREY, log_axis, new_row_figure, with_legend
 from ssdtwin.reports.measure_tables import mean_latency_us
-from ssdtwin.reports.summaries import figure_words
+from ssdtwin.reports.published_tables import figure_words
 from ssdtwin.reports.validation_figures import depth_series, new_depth_plot
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The summaries of loads, queries, partitioning and the host that runs them."""
+"""Queries and partitioning, as findings and tables."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -9,10 +9,9 @@ from ssdtwin.reports.run_tables import drive_figures, mix
 from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
-    from ssdtwin import LoadedDatabase, MeasuredHost, OperatorResult, PartitionResult, QueryResult, SingleQuery
+    from ssdtwin import OperatorResult, PartitionResult, QueryResult, SingleQuery
 
 PREVIEW_ROWS = 10
-_MOST_COLUMNS_LISTED = 40
 
 
 def _operator_row(each: "OperatorResult", spills: bool) -> tuple[str, ...]:
@@ -108,59 +107,4 @@ def partition_summary(result: "PartitionResult") -> Summary:
         [TextTable("", (), figures), TextTable("The drive", (), list(drive_figures(result)))],
         result.notices,
         [("Elapsed", format_time(result.elapsed_s)), *figures[:3], figures[-1]],
-    )
-
-
-def load_summary(result: "LoadedDatabase") -> Summary:
-    rows = [
-        (each.name, each.layout, f"{each.rows:,}", f"{each.row_bytes} B", format_size(each.size_bytes))
-        for each in result.tables
-    ]
-    rows += [(f"{each.table}.{each.column}", "index", "", "", format_size(each.size_bytes)) for each in result.indexes]
-    tables = [TextTable("", ("table", "layout", "rows", "row width", "size"), rows)]
-    if len(result.tables) == 1:
-        columns = result.tables[0].columns
-        described = [
-            (each.name, each.type + (", has NULLs" if each.nullable else ""), each.encoding, f"{each.bits:,}")
-            for each in columns[:_MOST_COLUMNS_LISTED]
-        ]
-        title = "Columns" if len(described) == len(columns) else f"The first {len(described)} columns"
-        tables.append(TextTable(title, ("column", "type", "encoding", "bits"), described))
-    added = [
-        format_count(len(items), noun) for items, noun in ((result.tables, "table"), (result.indexes, "index")) if items
-    ]
-    headline = [
-        ("Tables", f"{len(result.tables):,}"),
-        ("Indexes", f"{len(result.indexes):,}"),
-        ("Rows", f"{sum(each.rows for each in result.tables):,}"),
-        ("Size", format_size(sum(each.size_bytes for group in (result.tables, result.indexes) for each in group))),
-    ]
-    return Summary("Load", f"Loaded {' and '.join(added)} into {result.db}.", tables, result.notices, headline)
-
-
-def host_summary(result: "MeasuredHost") -> Summary:
-    costs = [
-        ("cores", str(result.cores)),
-        ("cache", format_size(result.cache_bytes)),
-        *((key, f"{value:g}") for key, value in result.cost.items()),
-    ]
-    cases = [
-        (case.name, format_time(case.measured_cpu_s), format_time(case.predicted_cpu_s), f"{case.error:+.0%}")
-        for case in result.cases
-    ]
-    return Summary(
-        "Host",
-        f"Wrote {result.out}. It predicts a query's CPU time with a median error of {result.median_error:.0%}, and "
-        f"{result.worst_error:.0%} at worst.",
-        [
-            TextTable("Fitted", (), costs),
-            TextTable("Each query, predicted from the others", ("query", "measured", "predicted", "error"), cases),
-        ],
-        result.notices,
-        [
-            ("Median error", f"{result.median_error:.0%}"),
-            ("Worst error", f"{result.worst_error:.0%}"),
-            ("Queries", str(len(cases))),
-            ("Cores", str(result.cores)),
-        ],
     )
