@@ -1,16 +1,33 @@
 /* The seam's contract on every back end, and the laws of virtual time. */
 #include "common/csrc/numbers.h"
-#include "simulator/csrc/seam/backends.h"
-#include "simulator/csrc/seam/seam.h"
-#include "tests/c/scratch.h"
+#include "device_models/csrc/flash/flash.h"
+#include "simulator/csrc/seam/backend_ops.h"
+#include "tests/c/check.h"
 
 #include <stdalign.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { BLOCK = IO_ALIGNMENT_BYTES, BLOCKS = 16, MIB = 1 << 20 };
 
 static error_report error;
 static alignas(BLOCK) char written[BLOCKS][BLOCK], read_back[BLOCKS][BLOCK];
+
+enum { READ_NS = 100000, PROGRAM_NS = 500000 };
+
+/* 4 dies and 8 MiB, with free transfers. */
+static device *open_small_drive(void) {
+    flash_config config = {.state = STATE_FRESH,
+                           .geometry = {4, 1, 1, 1, 32, 32, 4096},
+                           .striping.order = {LEVEL_CHANNEL, LEVEL_PACKAGE, LEVEL_DIE, LEVEL_PLANE},
+                           .timing = {.read_ns = {READ_NS}, .program_ns = {PROGRAM_NS}},
+                           .host.queue_depth = 32,
+                           .ftl.overprovisioning = 1};
+    error_report error = {0};
+    device *drive = flash_open(&config, &(flash_start){0}, &error);
+    CHECK(drive);
+    return drive;
+}
 
 static seam *open_model(device **drives, uint32_t count, uint32_t cores) {
     seam *io =
@@ -19,8 +36,8 @@ static seam *open_model(device **drives, uint32_t count, uint32_t cores) {
     return io;
 }
 
-static io_file *create_file(seam *io, uint32_t drive, const char *name, uint64_t size_bytes) {
-    io_file *file = io_file_open(io, drive, scratch(name).text, FILE_CREATE, &error);
+static io_file *create_file(seam *io, uint32_t drive, uint64_t size_bytes) {
+    io_file *file = io_file_open(io, drive, ".", FILE_SCRATCH, &error);
     CHECK(file && io_file_extend(io, file, size_bytes, &error));
     return file;
 }
@@ -45,7 +62,7 @@ static void submit_and_reap(seam *io, io_queue *queue, uint32_t count) {
 }
 
 static void files_keep_their_bytes(seam *io) {
-    io_file *file = create_file(io, 0, "bytes", sizeof written);
+    io_file *file = create_file(io, 0, sizeof written);
     io_queue *queue = io_queue_open(io, BLOCKS, &error);
     CHECK(queue);
     for (int block = 0; block < BLOCKS; block++)
@@ -62,12 +79,12 @@ static void files_keep_their_bytes(seam *io) {
 
     error_report shrunk = {0};
     io_completion done;
-    CHECK(!truncate(scratch("bytes").text, 0));
+    CHECK(!ftruncate(file->descriptor, 0));
     enqueue_blocks(queue, file, OP_READ, BLOCKS);
     CHECK(io_submit(io, queue, &error));
     CHECK(io_reap(io, queue, 1, 1, &done, &shrunk) < 0 && strstr(shrunk.message, "shrunk"));
     io_queue_close(io, queue);
-    CHECK(io_file_delete(io, file, &error) && access(scratch("bytes").text, F_OK));
+    CHECK(io_file_delete(io, file, &error));
 }
 
 typedef struct {
@@ -128,7 +145,7 @@ static void tasks_share_the_cores(void) {
 static void work_overlaps_io_and_drives_share_a_clock(void) {
     device *drives[] = {open_small_drive(), open_small_drive()};
     seam *io = open_model(drives, 2, 1);
-    io_file *files[] = {create_file(io, 0, "first", MIB), create_file(io, 1, "second", MIB)};
+    io_file *files[] = {create_file(io, 0, MIB), create_file(io, 1, MIB)};
     io_queue *queue = io_queue_open(io, BLOCKS, &error);
     /* Two pages for each die of both drives, while the task computes for less than that. */
     enqueue_blocks(queue, files[0], OP_WRITE, 8);
@@ -157,14 +174,14 @@ static void deleted_space_is_trimmed_and_reused(void) {
     device *drive = open_small_drive();
     seam *io = open_model(&drive, 1, 1);
     CHECK(seam_attach_meter(io, &seen, NULL, NULL, &error));
-    io_file *first = create_file(io, 0, "first", MIB), *second = create_file(io, 0, "second", MIB);
+    io_file *first = create_file(io, 0, MIB), *second = create_file(io, 0, MIB);
     io_queue *queue = io_queue_open(io, BLOCKS, &error);
     enqueue_blocks(queue, first, OP_WRITE, BLOCKS);
     submit_and_reap(io, queue, BLOCKS);
     CHECK(io_file_delete(io, first, &error));
     CHECK_EQUAL(seen.counts.bytes[OP_DISCARD], MIB);
 
-    io_file *third = create_file(io, 0, "third", 3 * MIB);
+    io_file *third = create_file(io, 0, 3 * MIB);
     uint64_t at_bytes = 0;
     CHECK(io_file_locate(io, third, BLOCK, &at_bytes) == MIB - BLOCK && at_bytes == BLOCK);
     CHECK(io_file_locate(io, third, MIB, &at_bytes) == 2 * MIB && at_bytes == 2 * MIB);

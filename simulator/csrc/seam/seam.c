@@ -74,20 +74,16 @@ static io_file *adopt(seam *io, io_file *opened, const char *name, error_report 
 }
 
 io_file *io_file_open(seam *io, uint32_t drive, const char *path, file_mode mode, error_report *error) {
-    int flags = O_CLOEXEC | (mode == FILE_CREATE ? O_RDWR | O_CREAT | O_EXCL : O_RDONLY);
     char name[PATH_MAX];
     snprintf(name, sizeof name, "%s%s", mode == FILE_SCRATCH ? "a spill file in " : "", path);
-    io_file opened = {.descriptor = mode == FILE_SCRATCH ? open_nameless(path) : open(path, flags, 0600),
-                      .drive = drive,
-                      .is_nameless = mode == FILE_SCRATCH};
+    int descriptor = mode == FILE_SCRATCH ? open_nameless(path) : open(path, O_CLOEXEC | O_RDONLY);
+    io_file opened = {.descriptor = descriptor, .drive = drive, .is_nameless = mode == FILE_SCRATCH};
     if (opened.descriptor < 0) {
         FAIL_ERRNO(error, errno, mode == FILE_READ ? "open it" : "create it", name);
         return NULL;
     }
     io_file *file = adopt(io, &opened, name, error);
     if (!file) {
-        if (mode == FILE_CREATE)
-            unlink(path);
         free(opened.path);
         close(opened.descriptor);
     }
@@ -111,15 +107,12 @@ uint64_t io_file_locate(seam *io, io_file *file, uint64_t offset_bytes, uint64_t
     return io->storage->ops->locate(io->storage, file, offset_bytes, drive_offset_bytes);
 }
 
-static void release(seam *io, io_file *file, bool deleted) {
+void io_file_close(seam *io, io_file *file) {
+    if (!file)
+        return;
     close(file->descriptor);
     free(file->path);
-    io->storage->ops->release_file(io->storage, file, deleted);
-}
-
-void io_file_close(seam *io, io_file *file) {
-    if (file)
-        release(io, file, file->is_nameless);
+    io->storage->ops->release_file(io->storage, file, file->is_nameless);
 }
 
 /* Goes through a queue, so that wrappers see the trims as they see any request. */
@@ -139,9 +132,7 @@ static bool trim(seam *io, io_file *file, error_report *error) {
 
 bool io_file_delete(seam *io, io_file *file, error_report *error) {
     bool ok = !io->storage->trims_deleted_files || trim(io, file, error);
-    if (!file->is_nameless && unlink(file->path))
-        ok = FAIL_ERRNO(error, errno, "delete it", file->path);
-    release(io, file, true);
+    io_file_close(io, file);
     return ok;
 }
 

@@ -24,7 +24,7 @@ enum { IO_ALIGNMENT_BYTES = 4096, MAX_IO_DEPTH = 4096, MAX_IO_PARTS = 1024, MAX_
  * keeps their seeks and traces apart. */
 
 /* The path of a scratch file is its folder. It has no name there, so not even a crash leaves it behind. */
-typedef enum { FILE_READ, FILE_CREATE, FILE_SCRATCH } file_mode;
+typedef enum { FILE_READ, FILE_SCRATCH } file_mode;
 
 io_file *io_file_open(seam *io, uint32_t drive, const char *path, file_mode mode, error_report *error);
 uint64_t io_file_size_bytes(const io_file *file);
@@ -32,7 +32,7 @@ bool io_file_extend(seam *io, io_file *file, uint64_t size_bytes, error_report *
 /* Finds a byte of the file on its drive, and returns how many bytes lie next to each other from there. */
 uint64_t io_file_locate(seam *io, io_file *file, uint64_t offset_bytes, uint64_t *drive_offset_bytes);
 void io_file_close(seam *io, io_file *file);
-/* Closes and removes a file that was created, even if trimming its space fails. */
+/* Trims a scratch file's space, and closes it even if that fails. */
 bool io_file_delete(seam *io, io_file *file, error_report *error);
 
 /* I/O. A queue belongs to one task. A buffer belongs to the queue from `io_enqueue` until it is reaped. */
