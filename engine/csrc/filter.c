@@ -1,4 +1,4 @@
-/* Passes on the rows that meet a condition on more than one table. */
+/* Passes on the rows that meet a condition that no scan can test: one on several tables, or HAVING. */
 #include "engine/csrc/evaluator.h"
 #include "engine/csrc/values.h"
 

@@ -16,13 +16,7 @@
 #include "device_models/csrc/stopwatch.h"
 #include "device_models/csrc/wire.h"
 
-typedef enum {
-    EVENT_COMMAND_DONE,
-    EVENT_FIRMWARE_DONE,
-    EVENT_DATA_RECEIVED,
-    EVENT_IDLE_DUE,
-    FIRST_MEDIUM_EVENT
-} controller_event;
+enum { EVENT_COMMAND_DONE, EVENT_FIRMWARE_DONE, EVENT_DATA_RECEIVED, EVENT_IDLE_DUE, FIRST_MEDIUM_EVENT };
 
 /* The medium's time on writing so far, and the part of it that went on garbage collection. */
 typedef struct {

@@ -1,8 +1,8 @@
 /*
  * The timed part of the flash drive, shared by its files.
  *
- *   read    (map line is loaded) -> die senses a page -> channel carries the wanted bytes -> whoever wanted
- * them write   buffer -> (map line is loaded, rest of the unit is read) -> lane -> channel -> die programs
+ *   read    (map line is loaded) -> die senses a page -> channel carries the wanted bytes -> its reader
+ *   write   buffer -> (map line is loaded, rest of the unit is read) -> lane -> channel -> die programs
  *
  * Addresses here are the FTL's, which begin with the map's table. Work that is queued starts only at
  * `start_dies`, so that the pieces of one request can share pages first.
@@ -17,7 +17,7 @@
 
 #include <sys/queue.h>
 
-typedef enum { EVENT_PAGE_SENSED = FIRST_MEDIUM_EVENT, EVENT_DIE_FINISHED, EVENT_DIE_SUSPENDED } flash_event;
+enum { EVENT_PAGE_SENSED = FIRST_MEDIUM_EVENT, EVENT_DIE_FINISHED, EVENT_DIE_SUSPENDED };
 
 /* Whoever waits for data from the flash. Each counts the parts that it is still owed. */
 typedef enum { READER_NONE, READER_COMMAND, READER_BUFFER, READER_MAP_LINE, READER_SEGMENT } reader_kind;

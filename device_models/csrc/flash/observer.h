@@ -9,9 +9,8 @@ typedef enum {
     NOTE_STORED,    /* a write of `unit` reached the buffer, as `version` */
     NOTE_DISCARDED, /* `count` units from `unit` */
     NOTE_WRITING,   /* `version` leaves the buffer; the next placement from there is its own */
-    NOTE_PLACED, /* `unit` is now in `slot`, copied from `from_slot` or, if that is NO_SLOT, from the buffer
-                  */
-    NOTE_FOUND,  /* a read found `unit` in the buffer as `version` or, if that is 0, in `slot` */
+    NOTE_PLACED,    /* `unit` is now in `slot`, from `from_slot` or, if that is NO_SLOT, from the buffer */
+    NOTE_FOUND,     /* a read found `unit` in the buffer as `version` or, if that is 0, in `slot` */
     NOTE_OP_BEGAN,
     NOTE_OP_ENDED
 } note_kind;

@@ -23,7 +23,7 @@ typedef struct {
     uint64_t burst;
 } frame_reader;
 
-/* The I/O unit for a table. */
+/* The largest request for a table: the I/O unit, or else a frame. */
 uint32_t request_bytes_of(const query *run, const stored_table *table);
 
 /* The frames in one burst: by default, enough to keep the queue full. */

@@ -5,7 +5,7 @@
  * - Rows and PAX: an I/O unit each in turn, so that the drive still sees one sequential pass.
  * - Columns: one range each, because pages of different files end at different rows.
  * - ParaScan: by the domain of the drive that a page lies in (Lai, Fan and Meng, "Scan and Join Optimization
- * by Exploiting Internal Parallelism of Flash-Based Solid State Drives").
+ *   by Exploiting Internal Parallelism of Flash-Based Solid State Drives").
  */
 #include "engine/csrc/scan/scan.h"
 
