@@ -37,11 +37,11 @@ def database(customers, tmp_path):
 
 
 def test_load_adds_tables_and_replaces_only_when_told(database):
-    ssdtwin.load(database, tpch=0.01, only=["nation"])
+    ssdtwin.load(database, tables={"nation": {"a": range(25)}})
     with pytest.raises(ssdtwin.InputError, match="already has customer; add --replace"):
         ssdtwin.load(database, tpch=0.02, only=["customer", "region"])
     assert (count(database, "customer"), count(database, "nation")) == (1500, 25)
-    ssdtwin.load(database, tpch=0.02, only=["customer"], replace=True)
+    ssdtwin.load(database, tables={"customer": {"a": range(3000)}}, replace=True)
     assert (count(database, "customer"), len(contents(database))) == (3000, 3)
 
 
@@ -50,6 +50,19 @@ def test_a_load_that_fails_in_its_second_table_leaves_the_database_as_it_was(dat
     with pytest.raises(ssdtwin.InputError, match="zero byte"):
         ssdtwin.load(database, tables={"customer": {"t": ["fine"]}, "other": {"t": ["a\0"]}}, replace=True)
     assert contents(database) == before
+
+
+def test_a_first_load_that_fails_leaves_no_database_and_no_folders(tmp_path):
+    def interrupt(stage, _share):
+        if stage.startswith("Indexing"):
+            raise KeyboardInterrupt
+
+    table = {"t": {"a": [1]}}
+    with pytest.raises(KeyboardInterrupt):
+        ssdtwin.load(tmp_path / "new/db", tables=table, indexes=["a"], index_dir=tmp_path / "new/x", progress=interrupt)
+    with pytest.raises(ssdtwin.InputError, match="--index"):
+        ssdtwin.load(tmp_path, tables=table, indexes=["b"])
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_load_that_runs_out_of_room_leaves_the_database_as_it_was(database):
@@ -70,6 +83,7 @@ def test_a_killed_load_leaves_the_old_tables_and_the_next_clears_up(database):
             time.sleep(0.01)
         loading.kill()
     assert (loading.returncode, count(database, "customer")) == (-9, 1500)
+    (database / ".tpch-being-generated").mkdir()
     ssdtwin.load(database, tables={"t": {"a": [1]}})
     assert sorted(contents(database)) == ["catalog.json", "customer.1.nsm", "t.2.nsm"]
 
@@ -79,14 +93,14 @@ def test_two_loads_cannot_share_a_database(database):
         ssdtwin.load(database, tpch=0.01, only=["region"])
 
     with pytest.raises(ssdtwin.InputError, match="another load"):
-        ssdtwin.load(database, tpch=0.01, only=["nation"], progress=load_again)
+        ssdtwin.load(database, synthetic={"s": ssdtwin.SyntheticTable(1)}, progress=load_again)
 
 
 def test_an_index_can_be_added_later_and_elsewhere(database, tmp_path):
     ssdtwin.load(database, indexes=["c_custkey"], index_dir=tmp_path / "other")
     result = ssdtwin.query("SELECT c_name FROM customer WHERE c_custkey = 7", database, "physical", scan="index")
     assert (result.frame.c_name.tolist(), result.requests) == (["Customer#000000007"], 3)
-    replaced = ssdtwin.load(database, tpch=0.01, only=["customer"], replace=True)
+    replaced = ssdtwin.load(database, tables={"customer": {"a": [1]}}, replace=True)
     assert "dropped the index on customer.c_custkey" in replaced.notices[0]
     assert contents(tmp_path / "other") == {}
 
@@ -165,6 +179,8 @@ def test_a_database_of_format_1_still_opens(tmp_path, table):
         ({"tables": {"../t": {"a": [1]}}}, "cannot name a table"),
         ({"tables": {"t": {"a": ["x" * 9000]}}}, "raise --page-size"),
         ({"indexes": ["c_nam"]}, "--index"),
+        ({"indexes": ["c_name"], "index_dir": __file__}, "is a file; name a folder"),
+        ({"synthetic": {"s": ssdtwin.SyntheticTable(10, references=[("orders", 1)])}}, "load it first"),
         ({"indexes": ["c_name"], "layout": "pax"}, "none is being loaded"),
         ({"synthetic": {"s": ssdtwin.SyntheticTable(10, selectivity=5)}}, "write 5% as 0.05"),
     ],

@@ -177,6 +177,8 @@ def load(
         )
     if index_dir is not None and not indexes:
         raise InputError("--index-dir: has an effect only with --index; add that, or leave this out")
+    if index_dir is not None and Path(index_dir).exists() and not Path(index_dir).is_dir():
+        raise InputError(f"--index-dir: {index_dir} is a file; name a folder")
     show: Progress = progress or (lambda _stage, _share: None)
     user_tables = UserTables(own, types or {}, CsvOptions(delimiter, header, tuple(null)), show)
     with changing(database) as change, ExitStack() as stack:

@@ -4,7 +4,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,12 +64,20 @@ def _sync_folder(path: Path) -> None:
         os.close(descriptor)
 
 
+def _make_folder(path: Path) -> list[Path]:
+    """Returns the folders that were not there before, innermost first."""
+    missing = [folder for folder in (path, *path.parents) if not folder.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    return missing
+
+
 class Change:
     """`tables` is the database as it will be."""
 
     def __init__(self, database: Path, before: Catalog) -> None:
         self.tables = dict(before.tables)
         self.folders = [Folder(database)]
+        self.made_folders: list[Path] = []
         self.generation = before.generation + 1
 
     def add_table(self, source: TableSource, storage: Storage) -> Table:
@@ -95,22 +103,13 @@ class Change:
         table, tag = self.tables[name], f"index-{self.generation}"
         if location:
             tag += _owner_tag(self.folders[0].location)
-            location.mkdir(parents=True, exist_ok=True)
+            self.made_folders += _make_folder(location)
             self.folders.append(Folder(location.resolve()))
         index = build_index(table, column, values, self.folders[-1 if location else 0], tag)
         index = index.model_copy(update={"folder": str(location.resolve()) if location else None})
         others = [each for each in table.indexes if each.column != column.name]
         self.tables[name] = table.model_copy(update={"indexes": [*others, index]})
         return index
-
-
-@contextmanager
-def _locked(database: Path) -> Iterator[None]:
-    if database.exists() and not database.is_dir():
-        raise InputError(f"{database}: is a file, and a database is a folder; choose another --db")
-    database.mkdir(parents=True, exist_ok=True)
-    with sole_writer(database, f"{database}: another load is writing to it; wait for that to finish"):
-        yield
 
 
 def _table_files(database: Path) -> list[Path]:
@@ -133,19 +132,36 @@ def _open_catalog(database: Path) -> Catalog:
 
 
 @contextmanager
+def _all_or_nothing(database: Path, before: Catalog, change: Change) -> Iterator[None]:
+    _remove_unlisted(database, [])
+    try:
+        yield
+        for folder in change.folders:
+            _sync_folder(folder.location)
+        write_catalog(database, Catalog(format=1, generation=change.generation, tables=change.tables))
+        _sync_folder(database)
+    finally:
+        # A copy of a database shares the original's index files elsewhere, and must leave them alone.
+        replaced = [path for path in before.paths(database) if _owner_tag(database) in path.name]
+        _remove_unlisted(database, [*replaced, *(path for folder in change.folders for path in folder.made)])
+
+
+@contextmanager
 def changing(database: Path) -> Iterator[Change]:
-    """Make all of the change to a new or an existing database, or none of it."""
-    with _locked(database):
+    """Make all of the change to a new or an existing database, or none of it. A new one that fails is removed."""
+    if database.exists() and not database.is_dir():
+        raise InputError(f"{database}: is a file, and a database is a folder; choose another --db")
+    made_folders = _make_folder(database)
+    with sole_writer(database, f"{database}: another load is writing to it; wait for that to finish"):
         before = _open_catalog(database)
-        _remove_unlisted(database, [])
         change = Change(database, before)
         try:
-            yield change
-            for folder in change.folders:
-                _sync_folder(folder.location)
-            write_catalog(database, Catalog(format=1, generation=change.generation, tables=change.tables))
-            _sync_folder(database)
-        finally:
-            # A copy of a database shares the original's index files elsewhere, and must leave them alone.
-            replaced = [path for path in before.paths(database) if _owner_tag(database) in path.name]
-            _remove_unlisted(database, [*replaced, *(path for folder in change.folders for path in folder.made)])
+            with _all_or_nothing(database, before, change):
+                yield change
+        except BaseException:
+            if not read_catalog(database).generation:
+                (database / CATALOG_NAME).unlink()
+            for folder in [*change.made_folders, *made_folders]:
+                with suppress(OSError):
+                    folder.rmdir()
+            raise

@@ -120,9 +120,8 @@ def _key_counts(table: SyntheticTable, rows_of: Mapping[str, int]) -> list[int]:
     for name, share in table.references:
         _check_share("--references", share)
         if name.lower() not in rows_of:
-            raise InputError(
-                f"--references: {name!r} is not a synthetic table of the database; {suggest(name, rows_of)}"
-            )
+            remedy = suggest(name, rows_of, "load it first, with --synthetic")
+            raise InputError(f"--references: {name!r} is not a synthetic table of the database; {remedy}")
         if share and not rows_of[name.lower()]:
             raise InputError(f"--references: {name} is empty, so no row can match it")
     return [rows_of[name.lower()] for name, _ in table.references]

@@ -57,13 +57,17 @@ def _column(entry: str) -> Column:
     return Column(name=name, type="date" if kind == "date" else "integer", width_bytes=8 if kind == "bigkey" else 4)
 
 
+def check_scale(option: str, scale: float) -> None:
+    if not MIN_SCALE <= scale <= MAX_SCALE:
+        raise InputError(f"{option}: the scale {scale} is outside the limits of {MIN_SCALE} to {MAX_SCALE:,}")
+
+
 def tpch_names(scale: float | None, only: Sequence[str] | None) -> list[str]:
     if scale is None:
         if only is not None:
             raise InputError("--only: picks among the TPC-H tables; add --tpch SCALE, or leave this out")
         return []
-    if not MIN_SCALE <= scale <= MAX_SCALE:
-        raise InputError(f"--tpch: the scale {scale} is outside the limits of {MIN_SCALE} to {MAX_SCALE:,}")
+    check_scale("--tpch", scale)
     return list(dict.fromkeys(check_choice("--only", name, _COLUMNS) for name in only or TABLES))
 
 
@@ -104,8 +108,8 @@ class TpchData:
         ]
 
     def close(self) -> None:
-        if self._generated:
-            shutil.rmtree(self._folder, ignore_errors=True)
+        """Also removes what a load that was killed has left."""
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _share_generated(self) -> float:
         written_bytes = 0
