@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import SsdtwinError
+from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.common.native import Progress
-from ssdtwin.common.output import PathLike
+from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.workloads.load import load
 from ssdtwin.workloads.query import query
 from ssdtwin.workloads.query_results import QueryResult
 from ssdtwin.workloads.replaying.replay import replay
 from ssdtwin.workloads.replaying.results import ReplayResult
+from ssdtwin.workloads.tables.tpch import check_scale
 
 SQL = """\
 SELECT count(*) AS items, sum(l_extendedprice * (1 - l_discount)) AS revenue
@@ -23,6 +24,7 @@ WHERE o_orderdate < DATE '1995-03-15' AND l_shipdate > DATE '1995-03-15'"""
 RECORDED_ON = "generic-nvme-tlc"
 DEVICES = ("generic-sata", RECORDED_ON, "physical")
 CHANNELS = (2, 4, 8)
+TRACE_NAME = "join.blktrace"
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,21 @@ class DemoResult(Displayed):
         }
 
 
+def prepare_folder(out: PathLike, scale: float) -> Path:
+    """Check the demo's options, and only then make its folder."""
+    check_scale("--scale", scale)
+    folder = Path(out)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out: {folder} is a file; name a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    check_outputs([folder / TRACE_NAME])
+    return folder
+
+
 def demo(out: PathLike = "ssdtwin-demo", *, scale: float = 0.25, progress: Progress | None = None) -> DemoResult:
     """Run the demo in the folder `out`, which keeps the trace. The database is removed afterwards."""
-    folder = Path(out)
-    folder.mkdir(parents=True, exist_ok=True)
-    trace = folder / "join.blktrace"
+    folder = prepare_folder(out, scale)
+    trace = folder / TRACE_NAME
     # The database goes here, and not in the system's temporary folder, which is often only memory.
     with tempfile.TemporaryDirectory(prefix="tpch-", dir=folder) as database:
         load(database, tpch=scale, only=["orders", "lineitem"], progress=progress)

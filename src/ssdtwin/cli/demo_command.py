@@ -14,14 +14,22 @@ def demo(
     out: Annotated[
         Path, Option(help="A folder on the disk to test, for the trace and the report.", metavar="DIR")
     ] = Path("ssdtwin-demo"),
-    scale: Annotated[float, Option(help="The TPC-H scale; 1 needs about 1 GB.", metavar="FACTOR")] = 0.25,
+    scale: Annotated[
+        float, Option(help="The TPC-H scale; 1 needs about 1.4 GB while it runs.", metavar="SCALE")
+    ] = 0.25,
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """Run a join on two modelled drives and the local disk, then replay its trace with 2, 4 and 8 channels."""
-    out.mkdir(parents=True, exist_ok=True)
+    """Show a join on three drives, and replays of its trace.
+
+    The join runs on two models and the local disk, and its trace on a model with 2, 4 and 8 channels. This leaves
+    join.blktrace and report.html in the folder, and removes its tables.
+    """
+    from ssdtwin.workloads.demo import TRACE_NAME, prepare_folder
+
+    prepare_folder(out, scale)
     report = report or out / "report.html"
-    check_report(report, [])
+    check_report(report, [out / TRACE_NAME])
     with progress_display() as progress:
         result = ssdtwin.demo(out, scale=scale, progress=progress)
     show_and_report(result, as_json, report)
