@@ -95,6 +95,12 @@ def _find(name: str, folder: Path, option: str) -> Path:
     )
 
 
+def check_name(name: str, option: str) -> None:
+    """For a drive that is not named by --device, so that a mistake in it is put down to its own option."""
+    if name != "null":
+        _find(name, Path(), option)
+
+
 def _refuse_unused_keys(settings: AnyProfile, in_file: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
     """A key in the file may fall out of use through a change, so that a sweep can turn a feature off."""
     for unused in settings.unused():

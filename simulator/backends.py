@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ssdtwin.common.errors import InputError, check_choice
@@ -10,12 +11,10 @@ from ssdtwin.common.native import Job, call, enum_name, enum_value, ffi, lib, ne
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.device_models.drive import Drive, open_drive
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.simulator.host import load_host
+from ssdtwin.simulator.host import HostProfile, load_host
 from ssdtwin.simulator.targets import PhysicalDrive
 
 IO_ENGINES = {"io_uring": lib.IO_ENGINE_URING, "aio": lib.IO_ENGINE_AIO, "threads": lib.IO_ENGINE_THREADS}
-
-
 SCHEDULERS = ("fifo", "fair")
 
 
@@ -30,6 +29,22 @@ class BackendOptions:
     second_drive: Profile | None = None
     scheduler: str | None = None
     drive_depth: int = 32
+
+    @cached_property
+    def host_profile(self) -> HostProfile:
+        return load_host(self.host)
+
+    def check(self, target: Profile | PhysicalDrive) -> None:
+        """Call before any long work, which is also where a sweep looks for mistakes."""
+        if isinstance(target, PhysicalDrive):
+            if self.host is not None:
+                raise InputError("--host describes a modelled machine, and a physical run uses this one; leave it out")
+            if self.io_engine is not None:
+                check_choice("--io-engine", self.io_engine, IO_ENGINES)
+        elif self.io_engine is not None:
+            raise InputError("--io-engine belongs to a physical drive, not a model; leave it out")
+        else:
+            _ = self.host_profile
 
 
 @dataclass(frozen=True)
@@ -74,17 +89,10 @@ class Backend:
         return SeamFacts(facts.cpu_ns, engine, None, tuple(notices))
 
 
-def _open_physical(options: BackendOptions) -> Any:
-    if options.host is not None:
-        raise InputError("--host describes a modelled machine, and a physical run uses this one; leave it out")
-    if options.io_engine is None:
-        return call(lib.seam_open_physical, lib.IO_ENGINE_AUTO)
-    return call(lib.seam_open_physical, IO_ENGINES[check_choice("--io-engine", options.io_engine, IO_ENGINES)])
-
-
 @contextmanager
 def open_backend(target: Profile | PhysicalDrive, job: Job, options: BackendOptions) -> Iterator[Backend]:
     """Use the back end on the thread that opens it."""
+    options.check(target)
     with ExitStack() as stack:
         trace = ffi.NULL
         if options.record_trace is not None:
@@ -92,11 +100,9 @@ def open_backend(target: Profile | PhysicalDrive, job: Job, options: BackendOpti
             trace = stack.enter_context(owned(call(lib.blktrace_writer_open, descriptor), lib.blktrace_writer_close))
         drives: list[Drive] = []
         if isinstance(target, PhysicalDrive):
-            seam = _open_physical(options)
+            seam = call(lib.seam_open_physical, IO_ENGINES.get(options.io_engine or "", lib.IO_ENGINE_AUTO))
         else:
-            if options.io_engine is not None:
-                raise InputError("--io-engine belongs to a physical drive, not a model; leave it out")
-            costs = new_struct("host_profile", load_host(options.host).model_dump())
+            costs = new_struct("host_profile", options.host_profile.model_dump())
             for profile in filter(None, [target, options.second_drive]):
                 drives.append(stack.enter_context(open_drive(profile, options.seed, job, with_host_cpu=False)))
             seam = call(lib.seam_open_modelled, [drive.pointer for drive in drives], len(drives), costs)

@@ -142,7 +142,7 @@ def test_buffers_that_cannot_do_their_job_get_a_notice(tpch):
 def test_the_command(tpch, tmp_path):
     arguments = ["partition", "--db", tpch, "--table", "orders", "--device", "generic-sata", "--partitions", 8, "--key"]
     result = command_json(
-        *arguments, "o_custkey", "--method", "n-hash", "--memory", "1m", "--report", tmp_path / "r.html"
+        *arguments, "o_custkey", "--partitioner", "n-hash", "--memory", "1m", "--report", tmp_path / "r.html"
     )
     assert result["elapsed_s"] > result["read_s"] + result["write_s"] > 0
     assert "N-Hash split 15,000 rows" in (tmp_path / "r.html").read_text()

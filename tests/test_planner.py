@@ -105,16 +105,19 @@ def test_options_that_cannot_apply_are_refused(tpch, options, message):
         ssdtwin.query(sql, tpch, "physical", **options)
 
 
-def test_an_algorithm_that_had_nothing_to_do_gets_a_notice(tpch):
+def test_an_option_that_had_no_effect_gets_a_notice(tpch, tmp_path):
     options = {
         "join": "flashjoin",
         "join_order": "written",
+        "hash_overhead": 8,
         "fetch": "sort",
         "partitioner": "n-hash",
         "allocation": "plain",
+        "spill_dir": tmp_path,
     }
     notices = ssdtwin.query(TPCH_QUERIES[6], tpch, "null", **options).notices
-    assert [notice.split()[0] for notice in notices] == ["--" + name.replace("_", "-") for name in options]
+    flags = ["--" + name.replace("_", "-") for name in options]
+    assert [notice.partition(" had no effect, because")[0] for notice in notices] == flags
     sql = "SELECT l_tax, o_clerk FROM lineitem JOIN orders ON l_orderkey = o_orderkey"
     notices = ssdtwin.query(sql, tpch, "null", operator_memory="100k", keep_rows=0, **options).notices
     assert not [notice for notice in notices if notice.startswith("--")]

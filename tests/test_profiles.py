@@ -2,7 +2,7 @@ import pytest
 
 import ssdtwin
 from ssdtwin.common.units import parse_rate, parse_size, parse_time_ns
-from support import SMALL_PROFILE, command_json, error_of
+from support import SMALL_PROFILE, command, command_json, error_of
 
 
 @pytest.mark.parametrize(
@@ -94,11 +94,12 @@ def test_the_least_spare_area_that_the_error_names_works(small):
         ("format = 1", "", "format: is missing"),
     ],
 )
-def test_the_program_names_the_file_and_the_key(small, old, new, message):
+def test_a_mistake_names_the_file_and_the_key(small, old, new, message):
     small.write_text(SMALL_PROFILE.replace(old, new))
-    printed = error_of("run", "--device", small)
-    assert str(small) in printed
-    assert message in printed
+    with pytest.raises(ssdtwin.InputError) as caught:
+        ssdtwin.load_profile(small)
+    assert str(small) in str(caught.value)
+    assert message in str(caught.value)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -106,6 +107,12 @@ def test_a_profile_saved_on_windows_is_the_same(small, encoding):
     expected = ssdtwin.load_profile(small)
     small.write_text(SMALL_PROFILE, encoding=encoding, newline="\r\n")
     assert ssdtwin.load_profile(small) == expected
+
+
+def test_a_profile_with_tabs_from_windows_is_printed_as_one_that_loads(small, tmp_path):
+    small.write_text(SMALL_PROFILE.replace(" = ", "\t= "), encoding="utf-16", newline="\r\n")
+    (tmp_path / "copy.toml").write_text(command("devices", small).stdout)
+    assert ssdtwin.load_profile(tmp_path / "copy.toml").settings == ssdtwin.load_profile(small).settings
 
 
 def test_the_state_comes_from_the_option_then_the_profile(small):
@@ -117,6 +124,7 @@ def test_the_state_comes_from_the_option_then_the_profile(small):
 
 def test_an_unknown_drive_gets_a_suggestion():
     assert "did you mean generic-sata?" in error_of("run", "--device", "generic-sada")
+    assert error_of("devices", "generic-sada").startswith("Error: devices: ")
 
 
 def test_a_change_may_turn_off_what_other_keys_of_the_file_describe():

@@ -87,6 +87,26 @@ def test_mistakes_exit_with_2(tmp_path, trace):
     assert "is a file" in error_of("load", "--db", trace, "--tpch", 0.01)
 
 
+def test_a_query_that_is_not_quoted_sql_or_a_count_of_rows_is_explained(tpch, tmp_path):
+    def printed(*arguments):
+        done = command("query", "--db", tpch, "--device", "null", *arguments, cwd=tmp_path)
+        return done.returncode, done.stderr
+
+    assert "put all of it in quotes" in printed("select", "n_name", "from", "nation")[1]
+    assert '"$(cat q1.sql)"' in printed("q1.sql")[1]
+    assert (printed("SELECT * FROM nation", "--rows", "1000")[0], list(tmp_path.iterdir())) == (2, [])
+    assert (printed("SELECT * FROM nation", "--rows", "./1000")[0], (tmp_path / "1000").exists()) == (0, True)
+
+
+def test_a_demo_that_is_refused_makes_no_folder(tmp_path, trace):
+    with pytest.raises(ssdtwin.InputError, match=r"^--scale: "):
+        ssdtwin.demo(tmp_path / "demo", scale=0)
+    with pytest.raises(ssdtwin.InputError, match="is a file; name a folder"):
+        ssdtwin.demo(trace)
+    assert "also uses that file" in error_of("demo", "--out", tmp_path, "--report", tmp_path / "join.blktrace")
+    assert list(tmp_path.iterdir()) == [trace]
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_stops_a_run_and_leaves_nothing(tmp_path, stop):
     arguments = ["run", "--device", "generic-sata", "--number_ios", str(10**12), "--requests", tmp_path / "r.csv"]

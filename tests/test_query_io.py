@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import ssdtwin
+from ssdtwin.common.native import rehearse
 from support import READ_NS, tool
 
 SCAN = "SELECT count(*) FROM lineitem"
@@ -112,6 +113,10 @@ def test_blkparse_and_fio_read_the_recorded_trace(tpch, tmp_path, device):
         ("physical", {"host": "host.toml"}, "--host describes"),
         ("physical:/proc", {}, "is not on that file system"),
         ("null", {"io_engine": "aio"}, "--io-engine belongs"),
+        ("null", {"rows": 1000}, "is not a count; put LIMIT"),
+        ("null", {"rows": "10k"}, "is not a count; put LIMIT"),
+        ("null", {"scheduler": "tcp://HOST:8786"}, "give a Dask address to `sweep`"),
+        ("null", {"scan": "index", "index_device": "mtorn"}, "--index-device: .* did you mean mtron"),
         ("null", {"io_unit": "5000"}, "--io-unit"),
         (
             "generic-sata",
@@ -123,3 +128,23 @@ def test_blkparse_and_fio_read_the_recorded_trace(tpch, tmp_path, device):
 def test_options_that_cannot_apply_are_refused(tpch, device, options, message):
     with pytest.raises(ssdtwin.InputError, match=message):
         ssdtwin.query(SCAN, tpch, device, **options)
+
+
+@pytest.mark.parametrize(("options", "message"), [({"host": "absent.toml"}, "absent"), ({"io_engine": "aio"}, "model")])
+def test_the_back_ends_options_are_checked_before_the_work_starts(tpch, options, message):
+    common = {"db": tpch, "device": "null"} | options
+    with pytest.raises(ssdtwin.InputError, match=message):
+        rehearse(ssdtwin.query, common | {"sql": SCAN})
+    with pytest.raises(ssdtwin.InputError, match=message):
+        rehearse(ssdtwin.partition, common | {"table": "orders", "key": "o_custkey", "memory": "1m"})
+
+
+def test_a_mistake_among_several_queries_says_which(tpch):
+    with pytest.raises(ssdtwin.InputError, match=r"^query 2: there is no column"):
+        ssdtwin.query([SCAN, "SELECT nothing_ FROM orders"], tpch, "null")
+
+
+def test_writing_the_rows_shows_progress(tpch, tmp_path):
+    seen = []
+    ssdtwin.query("SELECT * FROM nation", tpch, "null", rows=tmp_path / "r.csv", progress=lambda *at: seen.append(at))
+    assert seen[-1] == ("Writing the rows", 1)

@@ -68,7 +68,8 @@ class PartitionResult(RunResult):
 
 def _find(tables: Mapping[str, Table], table: str, key: str) -> tuple[Table, Column]:
     if table.lower() not in tables:
-        raise InputError(f"--table: the database has no table {table!r}; {suggest(table, tables)}")
+        remedy = suggest(table, tables) if tables else "it is empty, so load it first"
+        raise InputError(f"--table: the database has no table {table!r}; {remedy}")
     columns = {column.name.lower(): column for column in tables[table.lower()].columns}
     if key.lower() not in columns:
         raise InputError(f"--key: {table} has no column {key!r}; {suggest(key, columns)}")
@@ -207,6 +208,8 @@ def partition(
     target = resolve_target(device, overrides, state)
     check_same_drive(target, database)
     check_run_outputs(target, [record_trace], [*catalog.paths_with_its_own(database), host])
+    options = BackendOptions(seed, host, io_engine, record_trace)
+    options.check(target)
     spilling = spilling_of(spill_folder(spill_dir, database, target), method, sub_buffer, None)
     limit = Limit(memory_bytes) if memory_bytes else None
     controls = controls_of(
@@ -229,7 +232,7 @@ def partition(
     with tempfile.TemporaryFile() as spool:
 
         def run_engine() -> dict[str, Any]:
-            with open_backend(target, job, BackendOptions(seed, host, io_engine, record_trace)) as backend:
+            with open_backend(target, job, options) as backend:
                 job.begin("Partitioning")
                 outcomes = execute(
                     [replace(trial.order, rows_descriptor=spool.fileno())], backend.seam, trial.controls, job

@@ -1,23 +1,19 @@
 """Running SQL on a modelled or a physical drive."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast, get_args
 
-import pyarrow as pa
-import pyarrow.csv
-
 from ssdtwin.common.errors import InputError, check_choice, check_integer, refuse_unused
 from ssdtwin.common.native import Job, Progress
-from ssdtwin.common.output import PathLike, atomic_output
-from ssdtwin.common.text import spreadsheet_text
-from ssdtwin.common.units import NS_PER_S, Quantity, size_option
-from ssdtwin.device_models.profiles import Profile
-from ssdtwin.engine.activity import new_activity_records, read_activity
-from ssdtwin.engine.catalog import read_catalog
+from ssdtwin.common.output import PathLike
+from ssdtwin.common.units import Quantity, size_option
+from ssdtwin.device_models.profiles import Profile, check_name
+from ssdtwin.engine.activity import new_activity_records
+from ssdtwin.engine.catalog import Catalog, read_catalog
 from ssdtwin.engine.executor import Controls, Order, Outcome, execute
 from ssdtwin.engine.join_order import JoinOrder
 from ssdtwin.engine.native_plan import NativePlan
@@ -25,7 +21,7 @@ from ssdtwin.engine.planner import Planning, has_estimates, plan
 from ssdtwin.engine.rows import read_rows
 from ssdtwin.engine.scans import MAX_THREADS, ScanName, ScanPlanner
 from ssdtwin.engine.sql import Select, deep_nesting_refused, read_select
-from ssdtwin.simulator.backends import SCHEDULERS, BackendOptions, open_backend
+from ssdtwin.simulator.backends import BackendOptions, open_backend
 from ssdtwin.simulator.explanation import with_engine_cpu
 from ssdtwin.simulator.perfetto import PerfettoExport, Window
 from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, resolve_target
@@ -37,11 +33,13 @@ from ssdtwin.workloads.query_options import (
     controls_of,
     limit_of,
     parascan_striping,
+    scheduler_of,
     spill_folder,
     spilling_of,
     with_io_unit_of_a_chunk,
 )
-from ssdtwin.workloads.query_results import QueryResult, SingleQuery, drive_fields, index_drive_result
+from ssdtwin.workloads.query_output import check_rows_file, deliver, rows_file_notices
+from ssdtwin.workloads.query_results import QueryResult, drive_fields, index_drive_result, query_fields, single_query
 from ssdtwin.workloads.scratch import Scratch, open_scratch
 
 MAX_QUERIES = 64
@@ -51,12 +49,24 @@ MAX_HASH_OVERHEAD_BYTES = 1024
 def _index_drive(index_device: Device | None, target: Profile | PhysicalDrive) -> Profile | None:
     if index_device is None:
         return None
+    if isinstance(index_device, str) and index_device.partition(":")[0] != "physical":
+        check_name(index_device, "--index-device")
     drive = resolve_target(index_device, None, None)
     if isinstance(drive, PhysicalDrive) or isinstance(target, PhysicalDrive):
         raise InputError(
             "--index-device: both drives must be models; on physical ones, place the index with `load --index-dir`"
         )
     return drive
+
+
+def _read_selects(texts: Sequence[str], catalog: Catalog) -> list[Select]:
+    selects = []
+    for number, text in enumerate(texts, 1):
+        try:
+            selects.append(read_select(text, catalog))
+        except InputError as error:
+            raise InputError(f"query {number}: {error}" if texts[1:] else str(error)) from None
+    return selects
 
 
 def _order_of(select: Select, planning: Planning, scratch: Scratch, controls: Controls) -> Order:
@@ -67,48 +77,6 @@ def _order_of(select: Select, planning: Planning, scratch: Scratch, controls: Co
     return Order(
         native, division, row_limit=select.limit, has_estimates=has_estimates(select), activity_records=records
     )
-
-
-def _deliver(tables: Iterator[pa.Table], keep_rows: int | None, path: PathLike | None) -> pa.Table:
-    """Write all rows to the CSV file, if there is one, and return those to keep."""
-    kept: list[pa.Table] = []
-    room = keep_rows
-    with ExitStack() as stack:
-        writer = None
-        for table in tables:
-            if path is not None:
-                named = table.rename_columns([spreadsheet_text(name) for name in table.column_names])
-                writer = writer or stack.enter_context(
-                    pyarrow.csv.CSVWriter(stack.enter_context(atomic_output(path)), named.schema)
-                )
-                writer.write_table(named)
-            if room != 0 or not kept:
-                kept.append(table.slice(0, room))
-                room = None if room is None else room - kept[-1].num_rows
-    return pa.concat_tables(kept)
-
-
-def _single_query(sql: str, order: Order, outcome: Outcome, table: pa.Table) -> SingleQuery:
-    summed = ("cpu_s", "io_wait_s", "bytes_read", "bytes_written", "seeks")
-    return SingleQuery(
-        sql=sql,
-        rows=outcome.rows,
-        elapsed_s=outcome.elapsed_ns / NS_PER_S,
-        peak_memory_bytes=outcome.peak_memory_bytes,
-        operators=outcome.operators,
-        table=table,
-        activity=read_activity(order.activity_records, outcome.elapsed_ns),
-        **{name: sum(getattr(operator, name) for operator in outcome.operators) for name in summed},
-    )
-
-
-def _query_fields(queries: tuple[SingleQuery, ...]) -> dict[str, Any]:
-    totals = {
-        name: sum(getattr(each, name) for each in queries)
-        for name in ("rows", "io_wait_s", "seeks", "peak_memory_bytes")
-    }
-    operators = tuple(operator for each in queries for operator in each.operators)
-    return totals | {"sql": ";\n".join(each.sql for each in queries), "operators": operators, "queries": queries}
 
 
 def query(
@@ -158,7 +126,7 @@ def query(
     if not 1 <= len(texts) <= MAX_QUERIES:
         raise InputError(f"{len(texts)} queries at once are outside the limits of 1 to {MAX_QUERIES}")
     catalog = read_catalog(database)
-    selects = [read_select(text, catalog) for text in texts]
+    selects = _read_selects(texts, catalog)
     algorithm = algorithm_of(join, fetch, partitioner, threads)
     order_name = cast(
         JoinOrder, check_choice("--join-order", "estimated" if join_order is None else join_order, get_args(JoinOrder))
@@ -168,9 +136,7 @@ def query(
     threads = algorithm.threads if threads is None else check_integer("--threads", threads, 1, MAX_THREADS)
     keep_rows = None if keep_rows is None else check_integer("keep_rows", keep_rows, 0, 2**62)
     asked_for_scheduler = scheduler is not None
-    scheduler = (
-        check_choice("--scheduler", scheduler, SCHEDULERS) if scheduler is not None else "fifo" if texts[1:] else None
-    )
+    scheduler = scheduler_of(scheduler, len(texts))
     refuse_unused(
         ("--chunk-size", chunk_size, scan == "parascan", "--scan parascan"),
         ("--domains", domains, scan == "parascan", "--scan parascan"),
@@ -179,8 +145,7 @@ def query(
         ("--hash-overhead", hash_overhead, algorithm.kind != "sort-merge-join", "a join that hashes"),
         ("--drive-depth", drive_depth, scheduler, "--scheduler or several queries"),
     )
-    if rows is not None and texts[1:]:
-        raise InputError("--rows: holds the result of one query; run that one alone")
+    check_rows_file(rows, len(texts))
     depth = iodepth if iodepth is not None else 1 if scan == "parascan" else Controls.iodepth
     target = resolve_target(device, overrides, state)
     spilling = spilling_of(spill_folder(spill_dir, database, target), partitioner, sub_buffer, allocation)
@@ -197,9 +162,8 @@ def query(
         BackendOptions.drive_depth if drive_depth is None else check_integer("--drive-depth", drive_depth, 1, 256)
     )
     options = BackendOptions(seed, host, io_engine, record_trace, second_drive, scheduler, drive_depth)
-    notices: list[str] = []
-    if rows is not None and any(spreadsheet_text(each.name) != each.name for each in selects[0].outputs):
-        notices.append("--rows has a ' before each column's name that a spreadsheet would run as a formula")
+    options.check(target)
+    notices = list(rows_file_notices(rows, selects))
     striping = (
         parascan_striping(target, chunk_size, domains, threads, controls, notices) if scan == "parascan" else None
     )
@@ -213,6 +177,7 @@ def query(
         "--partitioner": partitioner,
         "--allocation": allocation,
         "--hash-overhead": hash_overhead,
+        "--spill-dir": spill_dir,
     }
     job = Job(progress)
 
@@ -250,9 +215,9 @@ def query(
 
         outcomes, fields = job.run(run_engine)
         tables = [
-            _deliver(read_rows(spool, select.outputs, order.plan.source), keep_rows, rows)
-            for spool, select, order in zip(spools, selects, orders, strict=True)
+            deliver(read_rows(spool, select.outputs, order.plan.source), outcome.rows, keep_rows, rows, progress)
+            for spool, select, order, outcome in zip(spools, selects, orders, outcomes, strict=True)
         ]
-    own = _query_fields(tuple(map(_single_query, texts, orders, outcomes, tables)))
+    own = query_fields(tuple(map(single_query, texts, orders, outcomes, tables)))
     fields["bottleneck"] = with_engine_cpu(fields.get("bottleneck"), fields["cpu_s"], own["io_wait_s"])
     return QueryResult(**fields, **own, scheduler=scheduler)

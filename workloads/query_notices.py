@@ -36,6 +36,7 @@ def _idle_options(
     joins = any(node.build for order in orders for node in order.plan.nodes)
     fetches = any(each.fetch for each in operators)
     partitions = any(each.partitions and (each.fetch == "hash" or "join" in each.operator) for each in operators)
+    writes = any(each.bytes_written for each in operators)
     for option, had_work, reason in (
         ("--join", joins, "there was no join"),
         ("--join-order", joins, "there was no join"),
@@ -43,9 +44,10 @@ def _idle_options(
         ("--fetch", fetches, "there was nothing to fetch"),
         ("--partitioner", partitions, "nothing was partitioned"),
         ("--allocation", spills, "everything fitted in memory"),
+        ("--spill-dir", writes, "nothing was spilled"),
     ):
         if asked[option] is not None and not had_work:
-            yield f"{option} had no algorithm to choose, because {reason}"
+            yield f"{option} had no effect, because {reason}"
 
 
 def query_notices(
@@ -55,7 +57,7 @@ def query_notices(
     target: Profile | PhysicalDrive,
     asked: Mapping[str, object],
 ) -> Iterator[str]:
-    """`asked` has the options that choose an algorithm."""
+    """`asked` has the options that only some plans use."""
     operators = [operator for outcome in outcomes for operator in outcome.operators]
     spills = any((each.passes or 0) > 1 for each in operators)
     yield from _idle_options(orders, operators, asked, spills)

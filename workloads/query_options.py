@@ -1,4 +1,4 @@
-"""Checking the options of a query."""
+"""Checking the options of a query or a partitioning."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,12 +13,13 @@ from ssdtwin.engine.joins import ALGORITHMS, FETCH_METHODS, Algorithm
 from ssdtwin.engine.memory import Limit
 from ssdtwin.engine.scans import Striping
 from ssdtwin.engine.storage.folders import scratch_location
+from ssdtwin.simulator.backends import SCHEDULERS
 from ssdtwin.simulator.targets import PhysicalDrive
 
-_USUAL_IO_UNIT_BYTES = 128 * KIB
 PARTITIONERS = ("classic", "n-hash")
 ALLOCATIONS = ("haas", "plain")
 
+_USUAL_IO_UNIT_BYTES = 128 * KIB
 _USUAL_DOMAINS = 8
 
 
@@ -41,6 +42,17 @@ def algorithm_of(join: str | None, fetch: str | None, partitioner: str | None, t
     if algorithm.threads and threads not in (None, algorithm.threads):
         raise InputError(f"--threads: --join {join} has one; use --join new-hash for a parallel scan")
     return algorithm if fetch is None else replace(algorithm, fetch=check_choice("--fetch", fetch, FETCH_METHODS))
+
+
+def scheduler_of(scheduler: str | None, queries: int) -> str | None:
+    if scheduler is None:
+        return "fifo" if queries > 1 else None
+    if ":" in str(scheduler):
+        raise InputError(
+            f"--scheduler {scheduler}: a query's is the host's I/O scheduler, {' or '.join(SCHEDULERS)}; give a Dask "
+            "address to `sweep`, before its --"
+        )
+    return check_choice("--scheduler", scheduler, SCHEDULERS)
 
 
 def limit_of(memory: Quantity | None, operator_memory: Quantity | None) -> Limit | None:

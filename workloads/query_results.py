@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import NS_PER_S
-from ssdtwin.engine.activity import Activity
-from ssdtwin.engine.executor import Outcome
+from ssdtwin.engine.activity import Activity, read_activity
+from ssdtwin.engine.executor import Order, Outcome
 from ssdtwin.engine.operator_results import OperatorResult
 from ssdtwin.simulator.backends import Backend
 from ssdtwin.simulator.results import RunResult, result_fields
@@ -94,6 +94,29 @@ class QueryResult(RunResult):
             for step, mean in zip(pairwise(edges_s), workers, strict=True)
         ]
         return pd.DataFrame(rows, columns=["operator", "start_s", "end_s", "workers"])
+
+
+def single_query(sql: str, order: Order, outcome: Outcome, table: pa.Table) -> SingleQuery:
+    summed = ("cpu_s", "io_wait_s", "bytes_read", "bytes_written", "seeks")
+    return SingleQuery(
+        sql=sql,
+        rows=outcome.rows,
+        elapsed_s=outcome.elapsed_ns / NS_PER_S,
+        peak_memory_bytes=outcome.peak_memory_bytes,
+        operators=outcome.operators,
+        table=table,
+        activity=read_activity(order.activity_records, outcome.elapsed_ns),
+        **{name: sum(getattr(operator, name) for operator in outcome.operators) for name in summed},
+    )
+
+
+def query_fields(queries: tuple[SingleQuery, ...]) -> dict[str, Any]:
+    totals = {
+        name: sum(getattr(each, name) for each in queries)
+        for name in ("rows", "io_wait_s", "seeks", "peak_memory_bytes")
+    }
+    operators = tuple(operator for each in queries for operator in each.operators)
+    return totals | {"sql": ";\n".join(each.sql for each in queries), "operators": operators, "queries": queries}
 
 
 def drive_fields(backend: Backend, outcomes: list[Outcome], notices: list[str]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The command that lists and shows drives."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -12,20 +13,40 @@ from ssdtwin.cli.console import (
     progress_display,
     show_and_report,
 )
+from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError, refuse_unused
 from ssdtwin.common.units import format_size
 from ssdtwin.reports.text import printable
 
 
+def _text_of(profile: Path) -> str:
+    content = profile.read_bytes()
+    text = content.decode(encoding_of(content), errors="replace")
+    return printable(text.replace("\r\n", "\n").expandtabs().rstrip())
+
+
 def devices(
-    name: Annotated[str | None, Argument(help="A drive to show in full.", metavar="[NAME]")] = None,
+    name: Annotated[
+        str | None, Argument(help="A drive of the catalogue, or a TOML profile, to show in full.", metavar="NAME")
+    ] = None,
     overrides: options.Overrides = None,
     check: Annotated[bool, Option("--check", help="Run the model against the profile's published figures.")] = False,
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """List the catalogue of drives, or print one drive's profile, ready to copy and change."""
-    if name is None and overrides:
+    """List the catalogue of drives, or print one drive's profile.
+
+    A printed profile is ready to copy and change. For example:
+
+    \b
+      ssdtwin devices generic-sata > mine.toml
+      ssdtwin devices intel-x25-e --check
+    """
+    from ssdtwin.device_models.profiles import check_name
+
+    if name is not None:
+        check_name(name, "devices")
+    elif overrides:
         raise InputError("--set changes one drive; name it, as in `ssdtwin devices generic-sata --set ...`")
     refuse_unused(("--report", report, check, "--check"))
     if check:
@@ -59,5 +80,5 @@ def devices(
     elif overrides:
         raise InputError("the text of a profile cannot show --set; add --json")
     else:
-        print(printable(profile.path.read_text(encoding="utf-8-sig", errors="replace").rstrip()))
+        print(_text_of(profile.path))
         print(f"\n# Capacity: {format_size(profile.capacity_bytes or 0)} ({profile.capacity_bytes:,} bytes)")

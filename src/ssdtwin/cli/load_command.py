@@ -37,7 +37,7 @@ def _synthetic(name: str | None, references: list[str] | None, **given: Any) -> 
 def load(
     db: options.Database,
     tpch: Annotated[
-        float | None, Option(help="Load TPC-H at this scale; 1 takes about 1.2 GB.", metavar="SCALE")
+        float | None, Option(help="Load TPC-H at this scale; 1 takes about 1.3 GB.", metavar="SCALE")
     ] = None,
     only: Annotated[str | None, Option(help="Just these TPC-H tables.", metavar="NAME,NAME")] = None,
     table: Annotated[tuple[str, str] | None, Option(help="Load a CSV or Parquet file.", metavar="NAME FILE")] = None,
@@ -45,11 +45,15 @@ def load(
         list[str] | None,
         Option(
             "--type",
-            help="integer, decimal, double, date, date:FORMAT, text or skip. Repeatable.",
+            help="Give a column of the file a type: integer, decimal, double, date, date:FORMAT, text or skip. "
+            "Repeatable.",
             metavar="COLUMN=TYPE",
         ),
     ] = None,
-    delimiter: Annotated[str | None, Option(help="Of a CSV file. Default: found from it.", metavar="CHARACTER")] = None,
+    delimiter: Annotated[
+        str | None,
+        Option(help="What separates a CSV file's fields, or `tab`. Default: found from it.", metavar="CHARACTER"),
+    ] = None,
     header: Annotated[
         bool | None, Option(help="Whether a CSV file begins with names. Default: found from it.", show_default=False)
     ] = None,
@@ -57,8 +61,8 @@ def load(
     synthetic: Annotated[
         str | None, Option(help="Generate a table with the columns a1, a2 and so on.", metavar="NAME")
     ] = None,
-    rows: Annotated[int | None, Option(help="Of the synthetic table.", metavar="N")] = None,
-    width: Annotated[int | None, Option(help="Of its rows. Default: 128.", metavar="BYTES")] = None,
+    rows: Annotated[int | None, Option(help="How many rows the synthetic table has.", metavar="N")] = None,
+    width: Annotated[int | None, Option(help="How wide its rows are. Default: 128.", metavar="BYTES")] = None,
     selectivity: Annotated[
         float | None, Option(help="The share of its rows with a1 = 0. Default: 0.01.", metavar="SHARE")
     ] = None,
@@ -69,7 +73,7 @@ def load(
             help="The share of its rows whose a3 matches a2 of another. Repeat for a4 to a8.", metavar="TABLE=SHARE"
         ),
     ] = None,
-    seed: Annotated[int | None, Option(help="Of its values. Default: 0.", metavar="N")] = None,
+    seed: Annotated[int | None, Option(help="Fixes its random values. Default: 0.", metavar="N")] = None,
     layout: Annotated[
         str, Option(help="Pages of rows, pages of minipages, or a file for each column.", metavar="nsm|pax|dsm")
     ] = "nsm",
@@ -79,7 +83,9 @@ def load(
     encoding: Annotated[
         str | None, Option(help="Compress with this scheme alone.", metavar="bit-packing|dictionary|for-delta")
     ] = None,
-    index: Annotated[list[str] | None, Option(help="Build an index. Repeatable.", metavar="TABLE.COLUMN")] = None,
+    index: Annotated[
+        list[str] | None, Option(help="Build an index, for `query --scan index`. Repeatable.", metavar="TABLE.COLUMN")
+    ] = None,
     index_dir: Annotated[
         Path | None, Option(help="Keep those indexes here, as on another drive.", metavar="DIR")
     ] = None,
@@ -87,7 +93,15 @@ def load(
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """Add tables or indexes to a new or an existing database."""
+    """Add tables or indexes to a new or an existing database.
+
+    A load makes all of its change or none. For example:
+
+    \b
+      ssdtwin load --db tpch --tpch 0.1 --layout pax --page-size 64k
+      ssdtwin load --db mine --table sales sales.csv --type sold=date:%d/%m/%Y
+      ssdtwin load --db paper --synthetic r --rows 1000000
+    """
     for option in ("--table", "--synthetic"):
         # The parser would keep only the last.
         if sum(word.partition("=")[0] == option for word in sys.argv) > 1:

@@ -14,16 +14,20 @@ def partition(
     table: Annotated[str, Option(help="The table to partition.", metavar="T", show_default=False)],
     key: Annotated[str, Option(help="The column to hash.", metavar="COLUMN", show_default=False)],
     device: options.DatabaseDevice,
-    method: Annotated[str, Option(help="One write at a time, or many.", metavar="classic|n-hash")] = "classic",
+    method: Annotated[
+        str, Option("--method", "--partitioner", help="One write at a time, or many.", metavar="classic|n-hash")
+    ] = "classic",
     partitions: Annotated[
-        int | None, Option(help="Default: as many as a Grace hash join in this memory needs.", metavar="N")
+        int | None, Option(help="How many to make. Default: what a Grace hash join in this memory needs.", metavar="N")
     ] = None,
-    memory: Annotated[str | None, Option(help="A hard limit on all that it holds.", metavar="SIZE")] = None,
+    memory: Annotated[
+        str | None, Option(help="A hard limit on all that it holds. Give this or --buffers.", metavar="SIZE")
+    ] = None,
     buffers: Annotated[
         str | None, Option(help="In place of --memory: the input and output buffers alone.", metavar="SIZE")
     ] = None,
     input_buffer: Annotated[
-        str | None, Option(help="Default: about as large as an output buffer.", metavar="SIZE")
+        str | None, Option(help="How much is read at a time. Default: about an output buffer.", metavar="SIZE")
     ] = None,
     sub_buffer: options.SubBuffer = None,
     io_unit: Annotated[
@@ -42,7 +46,14 @@ def partition(
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """Time the hash partitioning of a table, by the classic method or by N-Hash."""
+    """Time the hash partitioning of a table, classic or N-Hash.
+
+    The partitions are discarded afterwards. For example:
+
+    \b
+      ssdtwin partition --db tpch --table orders --key o_custkey --memory 5m \\
+        --method n-hash --partitions 256 --device iodrive-slc
+    """
     from ssdtwin.engine.catalog import read_catalog
 
     check_report(report, [device, state, host, record_trace, *read_catalog(db).paths_with_its_own(db)])

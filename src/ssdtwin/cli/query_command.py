@@ -1,6 +1,5 @@
 """The command that runs SQL."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -8,6 +7,15 @@ from typer import Argument, Option
 import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.console import check_report, progress_display, show_and_report
+from ssdtwin.common.errors import InputError
+
+
+def _check_quoting(sql: list[str]) -> None:
+    if sql[1:] and sql[0].upper() == "SELECT":
+        raise InputError('the shell split the query into words; put all of it in quotes, like "SELECT * FROM orders"')
+    for text in sql:
+        if text.lower().endswith(".sql") and len(text.split()) == 1:
+            raise InputError(f'{text}: give the SQL itself and not a file, as in "$(cat {text})"')
 
 
 def query(
@@ -20,14 +28,16 @@ def query(
     scan: Annotated[
         str | None,
         Option(
-            help="plain, flashscan, flashscan-opt, parascan or index. Default: flashscan on PAX, else plain.",
+            help="How tables are read: plain, flashscan, flashscan-opt, parascan or index. Default: flashscan on PAX, "
+            "else plain.",
             metavar="NAME",
         ),
     ] = None,
     join: Annotated[
         str | None,
         Option(
-            help="bnl, sort-merge, grace, hybrid, flashjoin, parahashjoin, trad-hash or new-hash. Default: hybrid.",
+            help="The algorithm: bnl, sort-merge, grace, hybrid, flashjoin, parahashjoin, trad-hash or new-hash. "
+            "Default: hybrid.",
             metavar="NAME",
         ),
     ] = None,
@@ -40,15 +50,21 @@ def query(
     ] = None,
     fetch: Annotated[
         str | None,
-        Option(help="How a late join gets its other columns. Default: by memory.", metavar="tuple|sort|hash"),
+        Option(
+            help="How flashjoin and parahashjoin get the columns that are not keys. Default: by memory.",
+            metavar="tuple|sort|hash",
+        ),
     ] = None,
     partitioner: Annotated[
-        str | None, Option(help="Of hash joins. Default: classic.", metavar="classic|n-hash")
+        str | None, Option(help="How hash joins write their spills. Default: classic.", metavar="classic|n-hash")
     ] = None,
     sub_buffer: options.SubBuffer = None,
     allocation: Annotated[
         str | None,
-        Option(help="Of a join's buffers, its scans' included. Default: haas, for spills alone.", metavar="haas|plain"),
+        Option(
+            help="Large or one-page buffers, for a join's spills and scans. Default: haas, for spills alone.",
+            metavar="haas|plain",
+        ),
     ] = None,
     hash_overhead: Annotated[
         str | None,
@@ -79,17 +95,24 @@ def query(
     memory: Annotated[
         str | None, Option(help="A hard limit on a query; what does not fit spills.", metavar="SIZE")
     ] = None,
-    operator_memory: Annotated[str | None, Option(help="A limit on each operator instead.", metavar="SIZE")] = None,
+    operator_memory: Annotated[
+        str | None, Option(help="In place of --memory: a limit on each operator.", metavar="SIZE")
+    ] = None,
     spill_dir: options.SpillDir = None,
     chunk_size: Annotated[
-        str | None, Option(help="Of the drive's striping, for ParaScan. Default: the model's.", metavar="SIZE")
+        str | None, Option(help="For ParaScan: the unit of the drive's striping. Default: the model's.", metavar="SIZE")
     ] = None,
     domains: Annotated[
-        int | None, Option(help="That the chunks go to in turn. Default: the model's.", metavar="N")
+        int | None,
+        Option(help="For ParaScan: how many parts take the chunks in turn. Default: the model's.", metavar="N"),
     ] = None,
     index_device: Annotated[str | None, Option(help="A second modelled drive, for the indexes.", metavar="D")] = None,
     scheduler: Annotated[
-        str | None, Option(help="The host's I/O scheduler. Default: fifo for several queries.", metavar="fifo|fair")
+        str | None,
+        Option(
+            help="The host's I/O scheduler, which orders the queries' requests. Default: fifo for several queries.",
+            metavar="fifo|fair",
+        ),
     ] = None,
     drive_depth: Annotated[
         int | None, Option(help="Requests that the scheduler lets through at once. Default: 32.", metavar="N")
@@ -100,7 +123,9 @@ def query(
     state: options.State = None,
     seed: options.Seed = 0,
     record_trace: options.RecordTrace = None,
-    rows: Annotated[Path | None, Option(help="Write the result as CSV.", metavar="FILE.csv")] = None,
+    rows: Annotated[
+        str | None, Option(help="Write all the result's rows to this file. Otherwise 10 are shown.", metavar="FILE.csv")
+    ] = None,
     perfetto: options.Perfetto = None,
     perfetto_window: options.PerfettoWindow = None,
     explain: Annotated[
@@ -109,10 +134,18 @@ def query(
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """Run SQL in the C engine, on a modelled or a physical drive."""
+    """Run SQL in the C engine, on a modelled or a physical drive.
+
+    A query is one SELECT with inner equi-joins, WHERE, GROUP BY, HAVING, ORDER BY and LIMIT, on a database that `load`
+    has made. For example:
+
+    \b
+      ssdtwin query "SELECT count(*) FROM orders" --db tpch --device generic-sata
+    """
     from ssdtwin.engine.catalog import read_catalog
     from ssdtwin.reports.query_tables import PREVIEW_ROWS
 
+    _check_quoting(sql)
     check_report(
         report,
         [device, state, host, record_trace, rows, perfetto, index_device, *read_catalog(db).paths_with_its_own(db)],
