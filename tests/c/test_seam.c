@@ -23,7 +23,6 @@ static device *open_small_drive(void) {
                            .timing = {.read_ns = {READ_NS}, .program_ns = {PROGRAM_NS}},
                            .host.queue_depth = 32,
                            .ftl.overprovisioning = 1};
-    error_report error = {0};
     device *drive = flash_open(&config, &(flash_start){0}, &error);
     CHECK(drive);
     return drive;
