@@ -54,6 +54,8 @@ def fail_each_call(kind, query, most_attempts):
 
 
 def main(query, fail=(), refuse=(), most_attempts=2**40):
+    if query["device"] != "physical":
+        query["device"] = ssdtwin.load_profile(query["device"])
     watch_the_extension()
     for kind in refuse:
         refused[KINDS.index(kind)] = True

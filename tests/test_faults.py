@@ -58,19 +58,29 @@ def check_every_failure(outcomes):
                 assert re.search(message, outcome.get("error", "")), (kind, number, outcome)
 
 
-@pytest.mark.parametrize("device", ["generic-sata", "physical"])
+PLANS = {
+    "join": ({}, {"sql": JOIN, "threads": 2}),
+    "flashscan-opt": ({"layout": "pax"}, {"sql": SCAN, "scan": "flashscan-opt", "buffer_pool": "1m"}),
+    "parascan": ({"layout": "dsm", "encoding": "dictionary"}, {"sql": SCAN, "scan": "parascan", "threads": 2}),
+    "index": ({"indexes": ["r.a1", "r.a2"]}, {"sql": SCAN, "scan": "index"}),
+    "concurrent": ({}, {"sql": [SCAN, "SELECT count(*) FROM s"], "scheduler": "fair", "drive_depth": 2}),
+}
+
+
+# The engine's calls are the same on both back ends, so each plan runs on one. The host's scheduler fails differently.
 @pytest.mark.parametrize(
-    ("storage", "query"),
+    ("plan", "device"),
     [
-        ({}, {"sql": JOIN, "threads": 2}),
-        ({"layout": "pax"}, {"sql": SCAN, "scan": "flashscan-opt", "buffer_pool": "1m"}),
-        ({"layout": "dsm", "encoding": "dictionary"}, {"sql": SCAN, "scan": "parascan", "threads": 2}),
-        ({"indexes": ["r.a1", "r.a2"]}, {"sql": SCAN, "scan": "index"}),
-        ({}, {"sql": [SCAN, "SELECT count(*) FROM s"], "scheduler": "fair", "drive_depth": 2}),
+        ("join", "null"),
+        ("flashscan-opt", "generic-sata"),
+        ("parascan", "physical"),
+        ("index", "physical"),
+        ("concurrent", "generic-sata"),
+        ("concurrent", "physical"),
     ],
-    ids=["join", "flashscan-opt", "parascan", "index", "concurrent"],
 )
-def test_any_one_failure_gives_a_clear_error_and_no_leak(tmp_path, under_faults, storage, query, device):
+def test_any_one_failure_gives_a_clear_error_and_no_leak(tmp_path, under_faults, plan, device):
+    storage, query = PLANS[plan]
     query = query | {"db": database(tmp_path, **storage), "device": device, "record_trace": tmp_path / "trace"}
     check_every_failure(under_faults(query=query | {"io_unit": "page", "iodepth": 2}, fail=list(MESSAGES)))
 

@@ -100,8 +100,10 @@ def test_the_policies_meet_their_formulas_under_uniform_writes(small):
 
 
 def test_under_skew_separation_and_age_beat_greedy(play):
+    requests = skewed_writes(150_000)
+
     def amplification(**settings):
-        return play(skewed_writes(150_000), geometry__blocks=160, geometry__pages=8, **settings)[0].write_amplification
+        return play(requests, geometry__blocks=160, geometry__pages=8, **settings)[0].write_amplification
 
     separated = amplification(ftl__hot_cold=True)
     assert amplification(ftl__hot_cold=True, ftl__gc="cost-benefit") < separated < 0.95 * amplification()
@@ -120,7 +122,8 @@ def test_wear_levelling_spreads_erases(small):
         return ssdtwin.run(small, **options, overrides={"ftl": ftl}).erase_counts
 
     assert erases("fresh").most > 200
-    assert erases("fresh", wear_levelling="dynamic").most - erases("fresh", wear_levelling="dynamic").least <= 1
+    dynamic = erases("fresh", wear_levelling="dynamic")
+    assert dynamic.most - dynamic.least <= 1
     # Blocks of data that never changes are out of dynamic levelling's reach.
     assert erases("filled", wear_levelling="dynamic").least == 0
     for gap in (4, 12):

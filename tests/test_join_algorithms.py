@@ -294,7 +294,9 @@ def test_hash_overhead_takes_memory_and_changes_no_row(stored, join):
     options = {"join": join, "operator_memory": 100 * S_ROWS, "join_order": "written"}
     plain, padded = (ssdtwin.query(TEXTS, stored(), "null", hash_overhead=extra, **options) for extra in (0, 200))
     assert (the_join(plain).passes, the_join(padded).passes > 1) == (1, True)
-    assert sorted(padded.frame.to_numpy().tolist()) == sorted(plain.frame.to_numpy().tolist())
+    order = [("r", "ascending"), ("s", "ascending")]
+    before, after = (each.table.rename_columns(["r", "s"]).sort_by(order) for each in (plain, padded))
+    assert after.equals(before)
     assert keeps_its_limits(padded)
     if join == "grace":
         assert padded.bytes_written == pytest.approx(TEXTS_BYTES, rel=0.05)

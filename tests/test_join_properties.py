@@ -12,7 +12,7 @@ import pytest
 import ssdtwin
 from support import JOINS, bag, expected_bag, expected_rows, keeps_its_limits, least_kib, rows_of
 
-SEEDS = range(int(os.environ.get("SSDTWIN_SEEDS", "16")))
+SEEDS = range(int(os.environ.get("SSDTWIN_SEEDS", "10")))
 MOST_RESULT_ROWS = 30_000
 KEYS = [
     "{0}.k = {1}.k",

@@ -12,18 +12,27 @@ import pyarrow as pa
 import pytest
 
 import ssdtwin
-from support import JOINS, PROGRAM, bag, command, expected_bag, keeps_its_limits, least_kib, operators
+from support import JOINS, PROGRAM, bag, command, keeps_its_limits, least_kib, operators
 
 THREE_WAY = """SELECT c_name, o_comment, l_comment FROM lineitem JOIN orders ON l_orderkey = o_orderkey
 JOIN customer ON o_custkey = c_custkey"""
 SPILLING = "SELECT a.l_comment, b.l_comment FROM lineitem a JOIN lineitem b ON a.l_suppkey = b.l_suppkey ORDER BY 1, 2"
 
 
+def in_order(table):
+    return table.sort_by([(name, "ascending") for name in table.column_names])
+
+
+@pytest.fixture(scope="module")
+def three_way_rows(oracle):
+    return in_order(oracle.sql(THREE_WAY).to_arrow_table())
+
+
 @pytest.mark.parametrize("device", ["generic-sata", "physical"])
 @pytest.mark.parametrize("join", JOINS)
-def test_two_mib_are_enough_for_a_three_way_join(tpch, oracle, join, device):
+def test_two_mib_are_enough_for_a_three_way_join(tpch, three_way_rows, join, device):
     result = ssdtwin.query(THREE_WAY, tpch, device, join=join, memory="2m")
-    assert bag(result.table) == expected_bag(oracle, THREE_WAY)
+    assert in_order(result.table).equals(three_way_rows)
     assert result.peak_memory_bytes <= 2 * 2**20
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 import ssdtwin
-from support import DIES, PAGE, READ_NS, SMALL_CAPACITY_BYTES, error_of, reads, record, replayed
+from ssdtwin.common.settings import parse_override
+from support import DIES, PAGE, READ_NS, SMALL_CAPACITY_BYTES, reads, record, replayed
 
 REVOLUTION_US = 10_000
 DISK = """\
@@ -143,7 +144,9 @@ def test_a_query_runs_on_any_kind_of_drive(profile, array, tpch):
     ],
 )
 def test_a_bad_setting_is_named(profile, text, setting, message):
-    assert message in error_of("run", "--device", profile(text), "--set", setting)
+    with pytest.raises(ssdtwin.InputError) as caught:
+        ssdtwin.load_profile(profile(text), dict([parse_override(setting)]))
+    assert message in str(caught.value)
 
 
 @pytest.mark.parametrize("bs", ["64k", "256k", "512k"])

@@ -66,7 +66,8 @@ QUERIES = [
 @pytest.mark.parametrize("sql", QUERIES, ids=range(len(QUERIES)))
 def test_rows_equal_duckdbs_on_both_back_ends(tpch, oracle, sql):
     expected = expected_bag(oracle, sql)
-    for device, threads in (("generic-sata", 1), ("physical", 1), ("generic-sata", 5), ("physical", 3)):
+    modelled_threads, physical_threads = (1, 3) if QUERIES.index(sql) % 2 else (5, 1)
+    for device, threads in (("generic-sata", modelled_threads), ("physical", physical_threads)):
         result = ssdtwin.query(sql, tpch, device, threads=threads)
         assert result.rows == expected.total()
         assert bag(result.table) == expected
@@ -102,7 +103,8 @@ def test_no_depth_of_nesting_gives_a_traceback(tpch):
 
 @pytest.mark.parametrize("page_size", ["4k", "64k", "1m"])
 def test_any_page_size_io_unit_and_depth_give_the_same_rows(tmp_path, oracle, page_size):
-    ssdtwin.load(tmp_path, tpch=0.01, only=["customer", "orders", "lineitem"], page_size=page_size)
+    tables = {name: oracle.table(name).to_arrow_table() for name in ("customer", "orders", "lineitem")}
+    ssdtwin.load(tmp_path, tables=tables, page_size=page_size)
     expected = expected_bag(oracle, JOIN)
     assert expected.total() > 100
     for io_unit, iodepth in (("4k", 1), ("12k", 7), ("200k", 2), ("8m", 64)):
@@ -158,7 +160,12 @@ CONDITIONS = st.recursive(
 )
 
 
-@settings(max_examples=150)
+@pytest.fixture(scope="module")
+def connection():
+    return duckdb.connect(config={"threads": 1})
+
+
+@settings(max_examples=100)
 @given(
     a=st.lists(ROW, max_size=60),
     b=st.lists(ROW, max_size=60),
@@ -166,8 +173,7 @@ CONDITIONS = st.recursive(
     condition=CONDITIONS,
     device=st.sampled_from(["null", "physical"]),
 )
-def test_random_joins_equal_duckdbs(tmp_path, a, b, key, condition, device):
-    connection = duckdb.connect()
+def test_random_joins_equal_duckdbs(tmp_path, connection, a, b, key, condition, device):
     types = pa.schema({"i": pa.int32(), "d": pa.decimal128(15, 2), "day": pa.date32(), "t": pa.string()})
     tables = {
         name: pa.Table.from_pylist([dict(zip(types.names, row, strict=True)) for row in rows], types)

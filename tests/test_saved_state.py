@@ -78,9 +78,8 @@ def test_timings_may_change_but_the_layout_may_not():
 )
 def test_a_bad_file_is_named(tmp_path, change, message):
     (tmp_path / "bad.state").write_bytes(change(RELEASED.read_bytes()))
-    printed = error_of("run", "--device", "teaching", "--state", tmp_path / "bad.state")
-    assert "bad.state" in printed
-    assert message in printed
+    with pytest.raises(ssdtwin.InputError, match=rf"bad\.state.*{message}"):
+        ssdtwin.run("teaching", state=tmp_path / "bad.state")
 
 
 def test_no_other_output_may_replace_the_state(tmp_path):

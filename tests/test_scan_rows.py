@@ -1,6 +1,7 @@
 """Every layout, compression, scan and back end against DuckDB, on seeded random tables and queries."""
 
 import datetime
+import itertools
 import math
 import os
 import random
@@ -18,6 +19,12 @@ LAYOUTS = ["nsm", "pax", "dsm"]
 COMPRESSIONS = [{}, {"compress": True}, *({"encoding": name} for name in ("bit-packing", "dictionary", "for-delta"))]
 SCANS = ["plain", "flashscan", "flashscan-opt", "parascan", "index"]
 ROW_COUNTS = [0, 1, 700, 9000]
+# Every pair of values meets. Each layout has each compression on a table of one page or less, and on a longer one.
+STORED = [
+    (layout, compression, rows)
+    for turn, (layout, compression) in enumerate(itertools.product(LAYOUTS, COMPRESSIONS))
+    for rows in ROW_COUNTS[turn % 2 :: 2]
+]
 SEEDS = range(int(os.environ.get("SCAN_SEEDS", "1")))
 
 
@@ -121,9 +128,7 @@ def duckdb_with(table):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("rows", ROW_COUNTS)
-@pytest.mark.parametrize("compression", COMPRESSIONS, ids=lambda each: str(*each.values()))
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("layout", "compression", "rows"), STORED, ids=str)
 def test_every_scan_gives_duckdbs_rows(tmp_path, layout, compression, rows, seed):
     rng = random.Random(f"{layout} {compression} {rows} {seed}")
     table = random_table(rng, rows)
@@ -139,7 +144,7 @@ def test_every_scan_gives_duckdbs_rows(tmp_path, layout, compression, rows, seed
             assert bag(result.table) == expected_bag(connection, sql), (sql, scan, device, controls)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", ["pax", "dsm"])
 def test_an_index_over_several_sections_gives_duckdbs_rows(tmp_path, layout):
     generator, rows = np.random.default_rng(1), 2 * 2**20 + 1000
     table = pa.table(

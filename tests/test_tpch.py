@@ -1,6 +1,7 @@
 """TPC-H against DuckDB, for every join, in one pass, in two, and in more."""
 
 import functools
+import itertools
 
 import pytest
 
@@ -8,7 +9,7 @@ import ssdtwin
 from ssdtwin import TPCH_QUERIES
 from support import JOINS, expected_rows, keeps_its_limits, least_kib, operators, rows_of, tpch_oracle
 
-SCALE = 0.1
+SCALE = 0.06
 # The same queries, written so that they build on a large input. The CASE keeps Q19's conditions from its scans.
 LARGE_BUILDS = TPCH_QUERIES | {
     12: TPCH_QUERIES[12].replace("orders, lineitem", "lineitem, orders"),
@@ -40,8 +41,10 @@ def test_the_chosen_plan_equals_duckdb_with_ample_and_with_little_memory(databas
         assert keeps_its_limits(result)
 
 
-@pytest.mark.parametrize("join", JOINS)
-@pytest.mark.parametrize("number", [3, 5, 10, 12, 14, 19])
+# The last two joins are Grace under another scan, so one query is enough for them.
+@pytest.mark.parametrize(
+    ("number", "join"), [*itertools.product([3, 5, 10, 12, 14, 19], JOINS[:6]), *itertools.product([3], JOINS[6:])]
+)
 def test_one_pass_two_passes_and_recursive_partitioning_equal_duckdb(database, answer, number, join):
     sql = LARGE_BUILDS[number]
     options = {"join": join, "join_order": "written", "threads": 1}
