@@ -24,7 +24,7 @@ class Setup:
         import numpy as np
 
         words = hashlib.shake_128(f"{self._seed} {name}".encode()).digest(4 * count)
-        return np.frombuffer(words, "<u4") / 2**32
+        return np.asarray(np.frombuffer(words, "<u4") / 2**32, np.float64)
 
     def _pick(self, name: str, options: Sequence[OptionT]) -> OptionT:
         return options[int(self._shares(name, 1)[0] * len(options))]

@@ -81,6 +81,8 @@ def test_the_examples_run(page, samples, tmp_path):
     assert not re.search(r"sudo|/dev/|/mnt|--destroy-data", text), "only scratch files may be used"
     if "--db tpch" in text and "load --db tpch" not in text:
         ssdtwin.load(tmp_path / "tpch", tpch=0.05)
+    if "ssdtwin-demo/" in text:
+        run_in(tmp_path, PROGRAM, "demo")
     for script in scripts:
         run_in(tmp_path, "bash", "-e", "-o", "pipefail", "-c", script)
     if programs:

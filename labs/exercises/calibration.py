@@ -110,8 +110,8 @@ def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
     def profile_fault(text: Any) -> str | None:
         try:
             errors = {load: ratio(text, load) - 1 for load in _UNSEEN}
-        except InputError as error:
-            return str(error)
+        except InputError as refusal:
+            return str(refusal)
         (rw, bs, depth, _), error = max(errors.items(), key=lambda item: abs(item[1]))
         return f"is {error:+.0%} out on {bs} {rw} at depth {depth}" if abs(error) > _MOST_ERROR else None
 

@@ -46,8 +46,8 @@ def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
 
     @cache
     def join(name: str, layout: str = "nsm", device: str = setup.ssd, **options: Any) -> QueryResult:
-        options = {"operator_memory": setup.memory, "keep_rows": 0} | options
-        return query(setup.sql, database(layout), device, join=name, **options)
+        options.setdefault("operator_memory", setup.memory)
+        return query(setup.sql, database(layout), device, join=name, keep_rows=0, **options)
 
     def blocked_speed_up(device: str) -> float:
         paged, blocked = (join("grace", device=device, allocation=each, iodepth=1) for each in ("plain", "haas"))

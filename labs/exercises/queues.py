@@ -1,6 +1,6 @@
 """Lab 3: depth, dies and channels on a known drive, and the striping of an unknown one."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -95,7 +95,7 @@ def questions(setup: Variant, _desk: Desk) -> Iterator[Question]:
     )
     yield number(
         "deepest",
-        lambda: bisect_right(range(1, 257), setup.latency_limit_us, key=lambda depth: reads(depth).latency_us.mean),
+        lambda: bisect_left(range(1, 257), True, key=lambda at: reads(at).latency_us.mean > setup.latency_limit_us),
         0.05,
         "Use the mean latency, and try the depths between the powers of two.",
     )
