@@ -1,5 +1,6 @@
 """Writing users' files so that a failure leaves the old file whole and no half-written new one."""
 
+import errno
 import fcntl
 import os
 import re
@@ -20,7 +21,8 @@ def _descriptor_named_by(path: Path) -> int | None:
     return int(match[1]) if match else {"/dev/stdout": 1, "/dev/stderr": 2}.get(str(path))
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
+    """A pipe, a terminal or a descriptor keeps what it was sent, and cannot be replaced."""
     return path.is_char_device() or path.is_fifo() or (_descriptor_named_by(path) is not None and path.exists())
 
 
@@ -33,7 +35,7 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
         target = path.resolve()
         if target in taken and not (path.is_char_device() or path.is_fifo()):
             raise InputError(f"{path}: this command also uses that file; choose another name for the output")
-        if _is_stream(path):
+        if is_stream(path):
             continue
         if target.exists() and not target.is_file():
             raise InputError(f"{path}: is a folder or a device; give the name of a file")
@@ -50,7 +52,17 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
 def atomic_output(path: PathLike, *, durable: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the name `path` only if the block succeeds. Pipes and terminals are written directly."""
     check_outputs([path])
-    if _is_stream(Path(path)):
+    try:
+        yield from _replacing(path, durable)
+    except OSError as error:
+        # A failed write, unlike a failed open, does not say which file it was.
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and error.filename is None:
+            error.filename = os.fspath(path)
+        raise
+
+
+def _replacing(path: PathLike, durable: bool) -> Iterator[BinaryIO]:
+    if is_stream(Path(path)):
         descriptor = _descriptor_named_by(Path(path))
         with Path(path).open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as stream:
             yield stream

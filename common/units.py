@@ -11,6 +11,8 @@ Quantity = int | float | str
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 SECTOR_BYTES = 512
 NS_PER_S = 10**9
+# About 30 years: the limit on a time that a user gives.
+LONGEST_TIME_NS = 10**9 * NS_PER_S
 
 _SIZE_UNITS = {"": 1, "b": 1} | {
     prefix + suffix: base ** (power + 1)

@@ -66,7 +66,7 @@ class Backend:
     device: Drive | str
     second_statistics: Any
     second_drive: Drive | None
-    wanted_engine: str | None
+    options: BackendOptions
 
     def finish(self) -> SeamFacts:
         facts = ffi.new("seam_facts *")
@@ -77,7 +77,9 @@ class Backend:
             )
         engine = next(name for name, kind in IO_ENGINES.items() if kind == facts.io_engine)
         notices = []
-        if self.wanted_engine is None and engine != "io_uring":
+        if self.options.seed:
+            notices.append("--seed had no effect, because it fixes a model's randomness and this drive is physical")
+        if self.options.io_engine is None and engine != "io_uring":
             notices.append(f"this machine refuses io_uring, so the I/O went through {engine}")
         if facts.direct_refused:
             notices.append("this file system has no direct I/O, so the times include the page cache or are of memory")
@@ -114,6 +116,4 @@ def open_backend(target: Profile | PhysicalDrive, job: Job, options: BackendOpti
             call(
                 lib.seam_attach_scheduler, seam, enum_value("scheduling_policy", options.scheduler), options.drive_depth
             )
-        yield Backend(
-            seam, statistics, drives[0] if drives else target.name, second_statistics, second, options.io_engine
-        )
+        yield Backend(seam, statistics, drives[0] if drives else target.name, second_statistics, second, options)

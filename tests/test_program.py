@@ -1,6 +1,7 @@
 """The program as scripts see it: its keys, its exit statuses, and what it leaves behind."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -162,3 +163,22 @@ def test_the_import_check_finds_each_kind_of_fault(tmp_path):
 def test_a_result_is_printed_on_a_terminal_that_has_only_ascii():
     done = command("run", "--device", "teaching", env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert (done.returncode, "\\xb5s" in done.stdout) == (0, True)
+
+
+def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path):
+    report = tmp_path / "report.html"
+    report.write_text("old")
+
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5))
+
+    done = command("run", "--device", "teaching", "--number_ios", 10, "--report", report, preexec_fn=limit_files)
+    assert (done.returncode, report.read_text(), list(tmp_path.iterdir())) == (1, "old", [report])
+    assert f"{report}: File too large" in done.stderr
+
+
+def test_options_that_belong_elsewhere_are_not_passed_over(tpch, tmp_path):
+    sql = "SELECT count(*) FROM region"
+    assert any("--seed had no effect" in notice for notice in ssdtwin.query(sql, tpch, "physical", seed=1).notices)
+    with pytest.raises(ssdtwin.InputError, match="after the --"):
+        ssdtwin.sweep("run", {"device": "teaching"}, vary={"iodepth": [1, 2]}, out=tmp_path / "out", scheduler="fair")

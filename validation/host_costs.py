@@ -135,9 +135,11 @@ def _measure(database: Path, rows: int, show: Progress) -> tuple[dict[int, Array
         show("Making tables", done / len(_LAYOUTS))
         load(database, synthetic={name: SyntheticTable(rows)}, **options)
     load(database, synthetic={"small": SyntheticTable(rows // 20)}, layout="dsm")
-    work = {
-        size: _count_work(database, size) for size in (last_cache_bytes() // part // KIB * KIB for part in _CACHE_PARTS)
-    }
+    work = {}
+    for done, part in enumerate(_CACHE_PARTS):
+        show("Counting work", done / len(_CACHE_PARTS))
+        size_bytes = last_cache_bytes() // part // KIB * KIB
+        work[size_bytes] = _count_work(database, size_bytes)
     rounds, sleeps = [], []
     notices: dict[str, None] = {}
     # Whole rounds, so that a slow moment of the machine does not fall on one case.

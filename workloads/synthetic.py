@@ -9,7 +9,16 @@ from typing import Any
 from ssdtwin.common.errors import InputError, check_choice, check_integer
 from ssdtwin.common.native import Job, Progress, call, lib, new_struct, owned
 from ssdtwin.common.output import PathLike, output_descriptor
-from ssdtwin.common.units import GIB, NS_PER_S, Quantity, format_size, parse_option, parse_size, parse_time_ns
+from ssdtwin.common.units import (
+    GIB,
+    LONGEST_TIME_NS,
+    NS_PER_S,
+    Quantity,
+    format_size,
+    parse_option,
+    parse_size,
+    parse_time_ns,
+)
 from ssdtwin.device_models.drive import behind_host, open_drive
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.assumptions import Shape
@@ -79,7 +88,7 @@ def _block_and_region_bytes(bs: Quantity, size: Quantity | None, profile: Profil
 
 def _runtime_ns(runtime: Quantity) -> int:
     runtime_ns = parse_option("--runtime", partial(parse_time_ns, bare_is_seconds=True), runtime)
-    if not 0 < runtime_ns <= 10**9 * NS_PER_S:
+    if not 0 < runtime_ns <= LONGEST_TIME_NS:
         raise InputError(f"--runtime: {runtime!r} is outside the limits of 1 ns to 30 years")
     return runtime_ns
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from ssdtwin.common.errors import InputError, check_choice
-from ssdtwin.common.units import NS_PER_S, format_time
+from ssdtwin.common.units import NS_PER_S, format_time, parse_time_ns
 
-_NS_PER_UNIT = {"s": NS_PER_S, "ms": 10**6, "us": 10**3, "ns": 1}
+_NS_PER_UNIT = {unit: parse_time_ns(f"1{unit}") for unit in ("s", "ms", "us", "ns")}
 # The model's own limit is twice this, which leaves room for the requests to finish.
 LATEST_NS = 2**61
 

@@ -103,7 +103,7 @@ def probe(
     seed = check_integer("--seed", seed, 0, 2**64 - 1)
     limit_ns = _limit_ns(target, time_limit)
     model = target if isinstance(target, Profile) else None
-    options = BackendOptions(seed=seed, host=_FREE_HOST if model else None, io_engine=io_engine)
+    options = BackendOptions(seed=seed if model else 0, host=_FREE_HOST if model else None, io_engine=io_engine)
     job = Job(progress)
 
     def work() -> ProbeResult:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from ssdtwin.common.errors import InputError, suggest
-from ssdtwin.common.units import NS_PER_S, parse_time_ns
+from ssdtwin.common.units import LONGEST_TIME_NS, parse_time_ns
 
 ValueT = TypeVar("ValueT")
 
 MAX_AMOUNT = 2**60
-_MAX_TIME_NS = 10**9 * NS_PER_S
 _AMOUNT = re.compile(r"(?:0x([0-9a-f]{1,16})|(\d{1,19}) ?(?:([kmgtp])(i?))?(b?))", re.ASCII)
 # fio takes only these spellings.
 _TIME_UNITS_NS = {unit: parse_time_ns(f"1{unit}") for unit in ("us", "usec", "ms", "msec", "s", "m", "h")}
@@ -80,7 +79,7 @@ class Setting:
         if not match or (match[2] or bare_unit) not in _TIME_UNITS_NS:
             raise self.error("expected a whole number with us, ms, s, m, h or d after it, like 1500ms")
         time_ns = int(match[1]) * _TIME_UNITS_NS[match[2] or bare_unit]
-        if time_ns > _MAX_TIME_NS:
+        if time_ns > LONGEST_TIME_NS:
             raise self.error("is over the limit of 30 years; check the unit")
         return time_ns
 

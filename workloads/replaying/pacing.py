@@ -7,11 +7,10 @@ from typing import Any, Literal
 
 from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.native import Callback, call, ffi, lib, new_struct, owned
-from ssdtwin.common.units import NS_PER_S, Quantity, parse_option, parse_time_ns
+from ssdtwin.common.units import LONGEST_TIME_NS, NS_PER_S, Quantity, parse_option, parse_time_ns
 from ssdtwin.traces.reader import TraceInfo, TraceReader
 
 _MOST_SPEED = 1e9
-_MOST_WARM_UP_NS = 10**9 * NS_PER_S
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def pacing_of(
     if warm_up is not None and warm_up_requests is not None:
         raise InputError("--warm-up and --warm-up-requests both end the warm-up; give one")
     warm_up_ns = 0 if warm_up is None else parse_option("--warm-up", parse_time_ns, warm_up)
-    if warm_up_ns > _MOST_WARM_UP_NS:
+    if warm_up_ns > LONGEST_TIME_NS:
         raise InputError(f"--warm-up: {warm_up!r} is over the limit of 30 years")
     return Pacing(
         "think" if think else "recorded" if iodepth is None else "depth",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from ssdtwin.common.errors import InputError, check_choice, refuse_unused
 from ssdtwin.common.native import Job, Progress, ffi
-from ssdtwin.common.output import PathLike, output_descriptor
+from ssdtwin.common.output import PathLike, is_stream, output_descriptor
 from ssdtwin.common.units import Quantity, format_count, format_size
 from ssdtwin.device_models.drive import Drive, open_drive
 from ssdtwin.device_models.profiles import Profile
@@ -37,11 +37,6 @@ _TELLING_REQUESTS = 2**16
 
 class _SeveralDevicesError(Exception):
     """The trace turned out to name a second device."""
-
-
-def _cannot_be_rewritten(output: PathLike | None) -> bool:
-    """A pipe, or a descriptor such as /dev/stdout, keeps what it was first sent."""
-    return output is not None and (Path(output).is_fifo() or str(output).startswith(("/dev/", "/proc/")))
 
 
 def _capacity_bytes(drive: _AnyDrive) -> int | None:
@@ -112,7 +107,7 @@ class _Replay:
         # A physical drive is not touched until the whole trace has been checked.
         if not isinstance(self.target, Profile) or self.past_capacity != "wrap":
             return False
-        if self.traces[1:] or self.traces[0].known_info or _cannot_be_rewritten(self.requests):
+        if self.traces[1:] or self.traces[0].known_info or (self.requests and is_stream(Path(self.requests))):
             return False
         # Ageing is slow, so a file that is no trace, or shows a second device early, must be found out before it.
         is_slow_to_open = self.target.saved or any(drive.state == "steady" for drive in self.target.solid_drives)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.errors import InputError, SsdtwinError
+from ssdtwin.simulator.backends import SCHEDULERS
 from ssdtwin.workloads.sweeps.fingerprints import source_version
 from ssdtwin.workloads.sweeps.tasks import Finished, Outcome, Task, run_task
 
@@ -19,6 +20,8 @@ _MOST_SUBMITTED = 4096
 @contextmanager
 def connected(scheduler: Any) -> Iterator[Any]:
     """`scheduler` is an address, or a cluster or a client, which stays open."""
+    if scheduler in SCHEDULERS:
+        raise InputError(f"--scheduler {scheduler}: is the query's, and the sweep's is Dask's; put it after the --")
     try:
         from distributed import Client
     except ImportError:

@@ -15,7 +15,7 @@ def calibrate(
         list[Path],
         Argument(
             help="fio's output, a CSV of points or a data sheet; files or folders.",
-            metavar="RESULTS...",
+            metavar="RESULTS",
             show_default=False,
         ),
     ],

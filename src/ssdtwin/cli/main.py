@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Callable
 from types import FrameType
 from typing import Annotated, NoReturn
 
@@ -27,6 +28,11 @@ def _program(
     """Run block traces, fio-style loads and SQL queries on models of SSDs."""
 
 
+def _add(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
+    """Left to itself, the list of commands would cut each one's first line short."""
+    app.command(name, short_help=(function.__doc__ or "").partition("\n")[0])(function)
+
+
 def _app(wanted: str) -> typer.Typer:
     """With only the wanted command, if that is one, since setting up the others would slow every start."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -34,12 +40,12 @@ def _app(wanted: str) -> typer.Typer:
     is_known = wanted in COMMANDS or wanted in GROUPS
     for name in COMMANDS:
         if name == wanted or not is_known:
-            app.command()(command_function(name))
+            _add(app, name, command_function(name))
     for name, (purpose, members) in GROUPS.items():
         if name == wanted or not is_known:
             group = typer.Typer(no_args_is_help=True, help=purpose)
             for member in members:
-                group.command(member)(member_function(name, member))
+                _add(group, member, member_function(name, member))
             app.add_typer(group, name=name)
     return app
 

@@ -21,7 +21,7 @@ def _check_quoting(sql: list[str]) -> None:
 def query(
     sql: Annotated[
         list[str],
-        Argument(help="A SELECT statement in quotes, or several to run at once.", metavar="SQL...", show_default=False),
+        Argument(help="A SELECT statement in quotes, or several to run at once.", metavar="SQL", show_default=False),
     ],
     db: options.Database,
     device: options.DatabaseDevice,

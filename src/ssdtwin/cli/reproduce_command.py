@@ -16,7 +16,7 @@ def reproduce(
         Argument(
             help="Claims such as F1 or N2; the papers flashscan, n-hash, parascan, ad-hoc-joins and storage; or "
             "limits, for where their methods stop paying. Default: all five papers.",
-            metavar="[ID]...",
+            metavar="ID",
             show_default=False,
         ),
     ] = None,

@@ -89,7 +89,7 @@ def serve(
     device: options.Device,
     command: Annotated[
         list[str] | None,
-        Argument(help="A program to run on the drive, with {uri} for its address.", metavar="[-- COMMAND ...]"),
+        Argument(help="A program to run on the drive, with {uri} for its address.", metavar="-- COMMAND"),
     ] = None,
     socket: Annotated[Path | None, Option(help="The Unix socket, which only you can open.", metavar="PATH")] = None,
     port: Annotated[

@@ -30,7 +30,7 @@ def validate(
         Argument(
             help="fio results, CSV points or a data sheet; a trace that has latencies; or, with --db, a .sql file or "
             "a TOML list.",
-            metavar="RESULTS...",
+            metavar="RESULTS",
             show_default=False,
         ),
     ] = None,

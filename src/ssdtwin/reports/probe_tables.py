@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ssdtwin.common.units import format_count, format_size
-from ssdtwin.reports.run_tables import microseconds
+from ssdtwin.reports.run_tables import changes, microseconds
 from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
@@ -12,12 +12,10 @@ if TYPE_CHECKING:
 
 def summary(result: "ProbeResult") -> Summary:
     evidence = result.evidence
-    changes = [f"{key}={value}" for key, value in result.overrides.items()]
-    changes += [f"seed {result.seed}"] * bool(result.seed)
     detail = result.state or result.io_engine
     figures = [
         ("Drive", result.device + (f" ({detail})" if detail else "")),
-        ("Changed", ", ".join(changes)),
+        ("Changed", changes(result)),
         ("Timed", f"{format_count(result.pairs, 'pair')} of reads, within {format_size(result.span_bytes)}"),
         ("For ParaScan", result.parascan_options or ""),
     ]

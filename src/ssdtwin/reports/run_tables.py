@@ -9,7 +9,7 @@ from ssdtwin.common.units import format_count, format_rate, format_size, format_
 from ssdtwin.reports.text import UNKNOWN, Summary, TextTable
 
 if TYPE_CHECKING:
-    from ssdtwin import RunResult
+    from ssdtwin import ProbeResult, RunResult, Validation
     from ssdtwin.common.latency import Latency
     from ssdtwin.simulator.results import StreamResult
 
@@ -70,7 +70,7 @@ def _costs(result: "RunResult") -> Iterator[tuple[str, str]]:
         yield "Energy", f"{joules} J, {result.energy_j / result.elapsed_s:.3g} W on average"
 
 
-def changes(result: "RunResult") -> str:
+def changes(result: "RunResult | ProbeResult | Validation") -> str:
     """The keys that were set, and any seed but the usual one."""
     settings = [f"{key}={value}" for key, value in result.overrides.items()]
     return ", ".join(settings + [f"seed {result.seed}"] * bool(result.seed))

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ssdtwin.common.units import format_count, format_time
-from ssdtwin.reports.run_tables import format_iops, microseconds
-from ssdtwin.reports.text import Summary, TextTable
+from ssdtwin.reports.run_tables import changes, format_iops, microseconds
+from ssdtwin.reports.text import UNKNOWN, Summary, TextTable
 from ssdtwin.validation.comparing.comparison import FIGURES, ErrorSummary, PointRow, Row, worst_rows
 from ssdtwin.validation.comparing.query_row import median_spread
 
@@ -14,17 +14,16 @@ if TYPE_CHECKING:
     from ssdtwin import Validation
 
 FIGURE_WORDS = {"elapsed": "elapsed time", "iops": "throughput", "mean": "mean latency", "p99": "p99 latency"}
-_UNKNOWN = "–"
 _LISTED = 10
 
 
 def signed(error: float | None) -> str:
-    return _UNKNOWN if error is None else f"{round(error, 3) or 0:+,.1%}"
+    return UNKNOWN if error is None else f"{round(error, 3) or 0:+,.1%}"
 
 
 def _shown(value: float | None, figure: str) -> str:
     show: Callable[[float], str] = format_iops if figure == "iops" else microseconds
-    return _UNKNOWN if value is None else show(value)
+    return UNKNOWN if value is None else show(value)
 
 
 def _cells(row: Row, figure: str) -> tuple[str, str, str]:
@@ -62,7 +61,7 @@ def worst_table(rows: Sequence[Row], figure: str = "iops", count: int = 5) -> Te
 
 
 def _share(size: float | None) -> str:
-    return _UNKNOWN if size is None else f"{size:,.1%}"
+    return UNKNOWN if size is None else f"{size:,.1%}"
 
 
 def _size(result: "Validation", figure: str, statistic: str) -> str:
@@ -137,9 +136,8 @@ def _query_parts(result: "Validation") -> tuple[str, list[TextTable]]:
 
 def _key_figures(result: "Validation") -> TextTable:
     rows = [("Model", result.device)]
-    changes = [f"{key}={value}" for key, value in result.overrides.items()]
-    if changes := changes + [f"seed {result.seed}"] * bool(result.seed):
-        rows.append(("Changed", ", ".join(changes)))
+    if changed := changes(result):
+        rows.append(("Changed", changed))
     if result.state:
         rows.append(("State", result.state))
     if result.queries:
