@@ -9,7 +9,7 @@ DOCS = Path(__file__).resolve().parent
 
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1240, "height": 500})
+    page = browser.new_page(viewport={"width": 1240, "height": 520})
     page.goto((DOCS.parent / "ssdtwin-demo/report.html").as_uri())
     page.wait_for_selector(".main-svg")
     # The plots then fit on the README's first screen.
