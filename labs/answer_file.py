@@ -1,6 +1,7 @@
 """The file that holds a student's variant and answers. It is data, so marking runs none of the student's code."""
 
 import json
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -29,9 +30,29 @@ class AnswerSheet:
 def check_student(place: str, student: object) -> str | None:
     if student is None:
         return None
-    if not isinstance(student, str) or not 0 < len(student.strip()) <= _LONGEST_NAME:
-        raise InputError(f"{place}: give a name or a number as text of 1 to {_LONGEST_NAME} characters")
-    return student.strip()
+    if not isinstance(student, str | int) or not 0 < len(str(student).strip()) <= _LONGEST_NAME:
+        raise InputError(f"{place}: give a name or a number, of 1 to {_LONGEST_NAME} characters")
+    return str(student).strip()
+
+
+def seed_of(student: str | None) -> int:
+    return zlib.crc32(student.encode(errors="replace")) if student else 0
+
+
+def _text_of(content: bytes) -> str:
+    try:
+        return content.decode(encoding_of(content))
+    except UnicodeDecodeError:
+        # What an older editor on Windows saves.
+        return content.decode("cp1252", errors="replace")
+
+
+def _flattened(answer: Any) -> Any:
+    """No question takes a nested value, so its text will do, and nothing later has to recurse."""
+    is_flat = not isinstance(answer, dict | list) or (
+        isinstance(answer, list) and not any(isinstance(each, dict | list) for each in answer)
+    )
+    return answer if is_flat else json.dumps(answer)
 
 
 def _refuse_constant(word: str) -> NoReturn:
@@ -41,7 +62,7 @@ def _refuse_constant(word: str) -> NoReturn:
 def read_sheet(path: Path) -> AnswerSheet:
     content = read_small_file(path, "a lab's answers")
     try:
-        values = json.loads(content.decode(encoding_of(content)), parse_constant=_refuse_constant)
+        values = json.loads(_text_of(content), parse_constant=_refuse_constant)
         # A number too large for a float is read as infinity, which could not be written again.
         json.dumps(values, allow_nan=False)
     except (ValueError, RecursionError) as error:
@@ -55,7 +76,8 @@ def read_sheet(path: Path) -> AnswerSheet:
             raise InputError("answers: should be an object, with a key for each question")
         seed = check_integer("seed", values.get("seed", -1), 0, LAST_SEED)
         student = check_student("student", values.get("student"))
-        return AnswerSheet(find_lab(values.get("lab", "")), seed, student, values["answers"])
+        answers = {name: _flattened(answer) for name, answer in values["answers"].items()}
+        return AnswerSheet(find_lab(values.get("lab", "")), seed, student, answers)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, check_outputs
-from ssdtwin.labs.answer_file import SUFFIX, AnswerSheet, read_sheet
-from ssdtwin.labs.marks import MarkedAnswer, Marks, Submission, write_csv
+from ssdtwin.labs.answer_file import SUFFIX, AnswerSheet, read_sheet, seed_of
+from ssdtwin.labs.marks import MarkedAnswer, Marks, Submission, shown, write_csv
 from ssdtwin.labs.questions import Desk, Question
 from ssdtwin.labs.submissions import find_submissions
 
@@ -41,15 +41,37 @@ def _marked(file: str, sheet: AnswerSheet) -> Submission:
         questions=judged,
         predictions={name: answers.get(name) for name in lab.predictions},
         written={name: answers.get(name) for name in lab.written},
+        unknown_keys=tuple(sorted(set(answers) - {*lab.predictions, *lab.written, *(each.name for each in questions)})),
     )
 
 
-def _own_notices(submission: Submission, sheet: AnswerSheet) -> Iterator[str]:
-    kept = submission.predictions | submission.written
-    if blank := [name for name, value in kept.items() if not str("" if value is None else value).strip()]:
-        yield f"{submission.lab}: these earn no points, but a teacher sees that they are blank: {', '.join(blank)}"
-    if unknown := sorted(set(sheet.answers) - set(kept) - {each.question for each in submission.questions}):
-        yield f"{submission.file}: the lab has no question called {', '.join(unknown):.200}"
+def _marked_each(paths: Sequence[Path], folder: Path, progress: Progress | None) -> Iterator[Submission]:
+    """Named from `folder`. Whatever is wrong with one must not cost the others their marks."""
+    for done, path in enumerate(paths):
+        if progress:
+            progress("Marking", done / len(paths))
+        file = str(path.relative_to(folder))
+        try:
+            yield _marked(file, read_sheet(path))
+        except SsdtwinError as error:
+            yield Submission(file, error=str(error).removeprefix(f"{path}: "))
+
+
+def _listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(name[:100] for name in names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def _unknown_keys(submissions: Sequence[Submission]) -> Iterator[str]:
+    for each in submissions:
+        if each.unknown_keys:
+            yield f"{each.file}: the lab has no question called {_listed(each.unknown_keys)}"
+
+
+def _blank_writing(submissions: Sequence[Submission]) -> Iterator[str]:
+    for each in submissions:
+        kept = each.predictions | each.written
+        if blank := [name for name, value in kept.items() if not shown(value).strip()]:
+            yield f"{each.lab}: these earn no points, but a teacher sees that they are blank: {', '.join(blank)}"
 
 
 def check_lab(folder: PathLike, *, progress: Progress | None = None) -> Marks:
@@ -63,44 +85,32 @@ def check_lab(folder: PathLike, *, progress: Progress | None = None) -> Marks:
             f"{place}: has no NAME{SUFFIX}; name the folder that `ssdtwin lab start` wrote, or for a folder of "
             "submissions use `ssdtwin lab mark`"
         )
-    submissions: list[Submission] = []
-    notices: list[str] = []
-    for path, sheet in [(path, read_sheet(path)) for path in paths]:
-        if progress:
-            progress("Marking", len(submissions) / len(paths))
-        submissions.append(_marked(str(path), sheet))
-        notices += _own_notices(submissions[-1], sheet)
-    return Marks(tuple(submissions), tuple(notices))
+    submissions = tuple(_marked_each(paths, paths[0].parent, progress))
+    if all(each.error for each in submissions):
+        raise InputError(f"{paths[0]}: {submissions[0].error}")
+    return Marks(submissions, (*_unknown_keys(submissions), *_blank_writing(submissions)))
 
 
-def _shared_variants(submissions: Sequence[Submission]) -> Iterator[str]:
+def _doubtful_variants(submissions: Sequence[Submission]) -> Iterator[str]:
     files = defaultdict(list)
     for each in submissions:
         files[each.lab, each.seed].append(each.file)
     for (lab, seed), names in files.items():
         if lab and names[1:]:
-            more = f" and {len(names) - 5:,} more" * (len(names) > 5)
-            yield f"these have the same variant of {lab}, that of seed {seed}: {', '.join(names[:5])}{more}"
+            yield f"these have the same variant of {lab}, that of seed {seed}: {_listed(names)}"
+    if others := [each.file for each in submissions if each.student and each.seed != seed_of(each.student)]:
+        yield f"these do not have their student's own seed, so it was given or the name changed: {_listed(others, 50)}"
 
 
 def mark_labs(folder: PathLike, out: PathLike, *, progress: Progress | None = None) -> Marks:
     """Mark every submission under `folder` into the CSV file `out`. An unreadable one gets a row with its error."""
     found = find_submissions(Path(folder))
     check_outputs([out], [*found.answers, *found.lone_notebooks])
-    submissions: list[Submission] = []
-    for path in found.answers:
-        if progress:
-            progress("Marking", len(submissions) / len(found.answers))
-        file = str(path.relative_to(folder))
-        try:
-            sheet = read_sheet(path)
-        except InputError as error:
-            submissions.append(Submission(file, error=str(error).removeprefix(f"{path}: ")))
-        else:
-            submissions.append(_marked(file, sheet))
+    submissions = list(_marked_each(found.answers, Path(folder), progress))
     lone = f"is a lab's notebook, but its answers are in NAME{SUFFIX}, which is not beside it; ask for that file"
     submissions += (Submission(str(path.relative_to(folder)), error=lone) for path in found.lone_notebooks)
     submissions.sort(key=lambda each: each.file)
-    marks = Marks(tuple(submissions), (*found.notices, *_shared_variants(submissions)), os.fspath(out))
+    notices = (*found.notices, *_unknown_keys(submissions), *_doubtful_variants(submissions))
+    marks = Marks(tuple(submissions), notices, os.fspath(out))
     write_csv(marks, out)
     return marks

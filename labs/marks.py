@@ -27,7 +27,7 @@ def shown(value: Any, characters: int = _LONGEST_ANSWER) -> str:
 class MarkedAnswer:
     question: str
     status: Literal["right", "wrong", "blank"]
-    answer: Any
+    answer: Any = field(repr=False)
     hint: str | None
 
 
@@ -46,6 +46,7 @@ class Submission:
     questions: tuple[MarkedAnswer, ...] = ()
     predictions: dict[str, Any] = field(default_factory=dict)
     written: dict[str, Any] = field(default_factory=dict)
+    unknown_keys: tuple[str, ...] = ()
 
     def row(self) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in _FIRST_COLUMNS}

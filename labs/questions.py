@@ -58,7 +58,7 @@ def choice(name: str, options: Collection[str], right: Callable[[], Collection[s
     """`right` gives every option that counts."""
 
     def fault(value: Any) -> str | None:
-        word = value.strip().lower() if isinstance(value, str) else None
+        word = value.strip().lower().removesuffix("_ns") if isinstance(value, str) else None
         if word not in options:
             return f"is not one of {', '.join(options)}"
         return None if word in right() else "is not right"

@@ -2,14 +2,13 @@
 
 import json
 import os
-import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.output import PathLike, atomic_output
-from ssdtwin.labs.answer_file import LAST_SEED, SUFFIX, AnswerSheet, check_student, write_sheet
+from ssdtwin.labs.answer_file import LAST_SEED, SUFFIX, AnswerSheet, check_student, seed_of, write_sheet
 from ssdtwin.labs.syllabus import Lab, find_lab
 
 
@@ -42,8 +41,7 @@ def start_lab(
     The `seed` chooses the variant. By default it follows from `student`, or else is 0.
     """
     lab, student = find_lab(name), check_student("--student", student)
-    if seed is None:
-        seed = zlib.crc32(student.encode(errors="replace")) if student else 0
+    seed = seed_of(student) if seed is None else seed
     sheet = AnswerSheet(lab, check_integer("--seed", seed, 0, LAST_SEED), student, {})
     notebook, answers = Path(folder) / lab.notebook.name, Path(folder) / f"{lab.name}{SUFFIX}"
     for path in (notebook, answers):

@@ -1,6 +1,8 @@
 """Finding the submissions in a folder, whatever a course's web site has called them."""
 
 import os
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,19 +22,48 @@ class Found:
     notices: list[str] = field(default_factory=list)
 
 
-def _mentions(path: Path, words: str) -> bool:
-    """A file that cannot be opened counts, so that it gets a row with its error."""
+@dataclass(frozen=True)
+class _HandedIn:
+    """`lab` is None for a file of answers that is too damaged to tell."""
+
+    path: Path
+    is_notebook: bool
+    lab: str | None
+
+    @property
+    def owner(self) -> str:
+        """Web sites that put a class in one folder begin each name with the student's."""
+        word = re.split(r"[\W_]", self.path.name.lower())[0]
+        return "" if word == self.lab else word
+
+
+def _recognised(path: Path) -> _HandedIn | None:
     try:
         with path.open("rb") as stream:
             start = stream.read(_SEARCHED_BYTES)
     except OSError:
-        return True
-    return words in start.decode(encoding_of(start), errors="ignore")
+        # It then gets a row with its error.
+        return _HandedIn(path, False, None)
+    text = start.decode(encoding_of(start), errors="ignore")
+    if opened := re.search(r"""ssdtwin\.open_lab\(\\?["'](\w+)""", text):
+        return _HandedIn(path, True, opened[1])
+    if KIND in text or re.search(r"answers.*\.json|\.answers", path.name.lower()):
+        lab = re.search(r'"lab":\s*"(\w+)"', text)
+        return _HandedIn(path, False, lab and lab[1])
+    return None
 
 
-def _holds_answers(path: Path) -> bool:
-    is_json = path.suffix.lower() in (".json", ".txt")
-    return is_json and (".answers" in path.name or _mentions(path, f'"{KIND}"'))
+def _without_answers(files: Sequence[_HandedIn]) -> Iterator[Path]:
+    sheets = [each for each in files if not each.is_notebook]
+    for notebook in (each for each in files if each.is_notebook):
+        owners = {sheet.owner for sheet in sheets if sheet.lab in (notebook.lab, None)}
+        if not (owners and (notebook.owner in owners or not notebook.owner or owners == {""})):
+            yield notebook.path
+
+
+def _is_wanted(name: str) -> bool:
+    """Jupyter keeps old copies in hidden folders, and a Mac's archives have a shadow of every file."""
+    return not name.startswith((".", "__MACOSX"))
 
 
 def find_submissions(folder: Path) -> Found:
@@ -44,19 +75,21 @@ def find_submissions(folder: Path) -> Found:
         found.notices.append(f"{error.filename}: was not searched: {error.strerror}")
 
     for place, inner, names in os.walk(folder, onerror=note):
-        # Jupyter keeps old copies in hidden folders, and a Mac's archives have a shadow of every file.
-        inner[:] = sorted(name for name in inner if not name.startswith((".", "__MACOSX")))
-        files = [path for name in sorted(names) if name[0] != "." and (path := Path(place, name)).is_file()]
-        if answers := list(filter(_holds_answers, files)):
-            found.answers.extend(answers)
-        notebooks = [path for path in files if path.suffix == ".ipynb" and _mentions(path, "ssdtwin.open_lab(")]
-        if not answers:
-            found.lone_notebooks.extend(notebooks)
-        elif len(notebooks) > len(answers):
-            found.notices.append(f"{place}: has more notebooks than files of answers, so some may be missing")
-        found.notices.extend(f"{path}: was not opened; unpack it" for path in files if path.suffix.lower() in _ARCHIVES)
+        inner[:] = sorted(filter(_is_wanted, inner))
+        links = (path for name in inner if (path := Path(place, name)).is_symlink())
+        found.notices.extend(f"{path}: is a link, and was not searched; copy the folder in" for path in links)
+        paths = [path for name in sorted(filter(_is_wanted, names)) if (path := Path(place, name)).is_file()]
+        archives = {path: None for path in paths if path.suffix.lower() in _ARCHIVES}
+        found.notices.extend(f"{path}: was not opened; unpack it" for path in archives)
+        files = [each for path in paths if path not in archives and (each := _recognised(path))]
+        found.answers.extend(each.path for each in files if not each.is_notebook)
+        found.lone_notebooks.extend(_without_answers(files))
     if len(found.answers) > MOST_SUBMISSIONS:
         raise InputError(f"{folder}: has over {MOST_SUBMISSIONS:,} submissions; mark its folders one at a time")
     if not found.answers and not found.lone_notebooks:
         raise InputError(f"{folder}: has no submissions, which are the files NAME{SUFFIX}; unpack any archive")
+    with_rows = {path.relative_to(folder).parts[0] for path in (*found.answers, *found.lone_notebooks)}
+    folders = (path for path in sorted(folder.iterdir()) if _is_wanted(path.name) and path.is_dir())
+    if empty := [path.name for path in folders if path.name not in with_rows]:
+        found.notices.append(f"these folders gave no row: {', '.join(empty)}")
     return found

@@ -180,3 +180,53 @@ def test_a_class_is_marked_into_a_csv(tmp_path):
     assert (second["file"], second["student"], second["points"]) == ("two/late_1234_hand-in.json", 'Zoë, "Z"', "0")
     assert [word for word in ("unpack it", "same variant") if word not in " ".join(notices)] == []
     assert "also uses that file" in error_of("lab", "mark", inbox, "--out", one.path)
+
+
+def test_no_submission_vanishes(tmp_path):
+    made = {name: ssdtwin.start_lab(name, tmp_path / "made", student="Ann") for name in ("ftl", "gc")}
+    sheet, notebook = Path(made["ftl"].answers).read_text(), Path(made["ftl"].notebook).read_text()
+    nested = '"answers": {"write_US": 1, "why_trim": "caf\xe9", "victim": ' + "[" * 900 + "]" * 900
+    files = {
+        "flat/ann_1_ftl.answers.json": sheet,
+        "flat/ann_2_ftl.ipynb": notebook,
+        "flat/bob_3_ftl.ipynb": notebook,
+        "two/ftl.answers.json.bak": sheet.replace('"Ann"', "20471"),
+        "two/gc.ipynb": Path(made["gc"].notebook).read_text(),
+        "empty/ftl_answers.json": "",
+        "odd/work": sheet.replace('"answers": {', nested),
+        "none/essay.pdf": "%PDF",
+    }
+    for name, text in files.items():
+        (tmp_path / "class" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "class" / name).write_text(text, encoding="cp1252", errors="replace")
+    (tmp_path / "class/linked").symlink_to(tmp_path / "made")
+    marks = command_json("lab", "mark", tmp_path / "class", "--out", tmp_path / "marks.csv")
+    assert {each["file"]: each["points"] for each in marks["submissions"]} == {
+        "empty/ftl_answers.json": None,
+        "flat/ann_1_ftl.answers.json": 0,
+        "flat/bob_3_ftl.ipynb": None,
+        "odd/work": 0,
+        "two/ftl.answers.json.bak": 0,
+        "two/gc.ipynb": None,
+    }
+    wanted = ("is a link", "no row: linked, none", "called write_US", "name changed: two/ftl.answers.json.bak")
+    assert [words for words in wanted if words not in " ".join(marks["notices"])] == []
+
+
+def test_one_damaged_lab_leaves_a_students_others_marked(ftl, tmp_path):
+    Path(ssdtwin.start_lab("gc", tmp_path).answers).write_text("{")
+    done = command("lab", "check", tmp_path)
+    assert done.returncode == 1
+    assert "ftl, seed 3: 0 of 8" in done.stdout
+    assert "gc.answers.json could not be marked" in done.stdout
+
+
+def test_a_profile_that_is_slow_to_simulate_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr("ssdtwin.labs.exercises.calibration._LONGEST_RUN_S", 0.5)
+    ssdtwin.start_lab("calibration", tmp_path)
+    slow = """format = 1
+    kind = "flash"
+    geometry = { channels = 4, blocks = 600, pages = 8192, page_size = 512 }
+    timing = { read = "50us", program = "1ms" }
+    ftl = { overprovisioning = 0.1, mapping_unit = "4MiB" }"""
+    assert "to simulate" in marked(ssdtwin.open_lab("calibration", tmp_path), profile=slow)["profile"].hint

@@ -1,5 +1,6 @@
 """Lab 7: a hidden model stands in for a drive on the bench. It has an SLC cache, which no fit has."""
 
+import time
 import tomllib
 from collections.abc import Iterator
 from functools import cache
@@ -25,6 +26,7 @@ _UNSEEN: tuple[_Load, ...] = (
 )
 _MOST_ERROR = 0.15
 _MOST_DIES = 1024
+_LONGEST_RUN_S = 10
 
 
 class Variant(Setup):
@@ -93,7 +95,13 @@ def _handed_in(text: Any) -> Profile:
 
 def _run(drive: Profile, load: _Load) -> SyntheticResult:
     rw, bs, depth, total_mib = load
-    return run(drive, rw=rw, bs=bs, iodepth=depth, number_ios=total_mib * MIB // parse_size(bs))
+    deadline_s = time.monotonic() + _LONGEST_RUN_S
+
+    def watch(_stage: str, _share: float) -> None:
+        if time.monotonic() > deadline_s:
+            raise InputError(f"takes over {_LONGEST_RUN_S} s to simulate, where a drive like this one takes under 1")
+
+    return run(drive, rw=rw, bs=bs, iodepth=depth, number_ios=total_mib * MIB // parse_size(bs), progress=watch)
 
 
 def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
@@ -143,5 +151,9 @@ def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
         0.15,
         "Plot the time of a run against its total. The line has two slopes, and you want the place where they meet.",
     )
-    yield Question("profile", profile_fault, "A fit knows only the loads that it was given. Add long runs of writes.")
+    yield Question(
+        "profile",
+        profile_fault,
+        "Hand in the text of the file. A fit knows only the loads that it saw, so measure those that it gets wrong.",
+    )
     yield Question("burst_ratio", burst_fault, "Divide what your profile predicts for the burst by what you measured.")

@@ -137,5 +137,5 @@ def questions(setup: Variant, _desk: Desk) -> Iterator[Question]:
     yield Question(
         "victims",
         lambda victims: _victims_fault(setup, victims),
-        "A young block will soon be emptier if you wait, and an old one will not. Weigh the space gained by its age.",
+        "Which blocks would soon be emptier if you waited, and which would keep their stale pages for ever?",
     )

@@ -1,14 +1,14 @@
 """Lab 3: depth, dies and channels on a known drive, and the striping of an unknown one."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 import simpy
 
+from ssdtwin.common.errors import check_integer
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.labs.questions import Desk, Question, choice, number
+from ssdtwin.labs.questions import Desk, Question, choice, is_number, number
 from ssdtwin.labs.variants import Setup, teaching_drive
 from ssdtwin.simulator.hosts.sim_drive import SimDrive
 from ssdtwin.workloads.synthetic import SyntheticResult, run
@@ -54,9 +54,11 @@ class Variant(Setup):
 
     def time_pair_us(self, one_kib: int, other_kib: int) -> float:
         """The mean time for the mystery drive to finish two 4 KiB reads, at these offsets, that are sent together."""
+        last_kib = self._mystery.capacity_bytes // 1024 - 4
+        offsets = [1024 * check_integer("time_pair_us: offset", kib, 0, last_kib) for kib in (one_kib, other_kib)]
         env, began_us = self._mystery.env, self._mystery.env.now
         for _ in range(_PAIRS_TO_A_MEAN):
-            env.run(self._mystery.batch("read", [one_kib * 1024, other_kib * 1024], 4096))
+            env.run(self._mystery.batch("read", offsets, 4096))
         return (env.now - began_us) / _PAIRS_TO_A_MEAN
 
 
@@ -67,6 +69,15 @@ def questions(setup: Variant, _desk: Desk) -> Iterator[Question]:
     def large_limit() -> list[str]:
         limit = reads(64, "128k").bottleneck
         return [limit.name] if limit else []
+
+    def depth_fault(depth: Any) -> str | None:
+        if not is_number(depth) or depth not in range(1, _DEEPEST):
+            return f"is not a whole number from 1 to {_DEEPEST - 1:,}"
+        # Runs of other lengths differ by about this much.
+        if reads(int(depth)).latency_us.mean > 1.01 * setup.latency_limit_us:
+            return "is over the limit"
+        is_deepest = reads(int(depth) + 1).latency_us.mean > 0.99 * setup.latency_limit_us
+        return None if is_deepest else "keeps to the limit, but so does a greater depth"
 
     dies = setup.channels * setup.dies_per_channel
     yield number(
@@ -93,12 +104,7 @@ def questions(setup: Variant, _desk: Desk) -> Iterator[Question]:
         0.05,
         "A die is busy until its data has crossed the channel, also while it waits for the channel.",
     )
-    yield number(
-        "deepest",
-        lambda: bisect_left(range(1, 257), True, key=lambda at: reads(at).latency_us.mean > setup.latency_limit_us),
-        0.05,
-        "Use the mean latency, and try the depths between the powers of two.",
-    )
+    yield Question("deepest", depth_fault, "Use the mean latency, and try the depths between the powers of two.")
     yield choice(
         "large_bottleneck", ("die", "channel"), large_limit, "Work out each one's ceiling. The lower one rules."
     )

@@ -10,6 +10,8 @@ def _answer_text(marked: MarkedAnswer) -> str:
 
 
 def _own_table(submission: Submission) -> TextTable:
+    if submission.error:
+        return TextTable(f"{submission.file} could not be marked", (), [(submission.error,)])
     rows = [(each.question, _answer_text(each), each.status, each.hint or "") for each in submission.questions]
     title = f"{submission.lab}, seed {submission.seed}: {submission.points} of {submission.out_of}"
     return TextTable(title, ("question", "your answer", "mark", "hint"), rows)
