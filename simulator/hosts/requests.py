@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer
 from ssdtwin.common.native import lib
+from ssdtwin.common.units import SECTOR_BYTES
 from ssdtwin.simulator.hosts.completions import OP_NAMES, RECORD_COLUMNS
 
 if TYPE_CHECKING:
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
 
 Integers: TypeAlias = "int | Sequence[int] | NDArray[np.integer[Any]]"
 
-SECTOR_BYTES: int = lib.SECTOR_BYTES
 MAX_TRANSFER_BYTES: int = lib.MAX_TRANSFER_BYTES
 LAST_QUEUE = 2**16 - 1
 _BATCH_OPS = {name: op for op, name in enumerate(OP_NAMES) if op != lib.OP_FLUSH} | {"trim": lib.OP_DISCARD}

@@ -8,6 +8,7 @@ import simpy
 from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.native import Progress, lib
 from ssdtwin.common.output import PathLike
+from ssdtwin.common.units import SECTOR_BYTES
 from ssdtwin.simulator.hosts.clock import Clock
 from ssdtwin.simulator.hosts.completions import OP_NAMES
 from ssdtwin.simulator.hosts.coupling import Coupling
@@ -15,7 +16,6 @@ from ssdtwin.simulator.hosts.model import OpenModel, SimDriveResult
 from ssdtwin.simulator.hosts.requests import (
     LAST_QUEUE,
     MAX_TRANSFER_BYTES,
-    SECTOR_BYTES,
     Integers,
     batch_records,
     check_range,
