@@ -39,8 +39,3 @@ def test_a_calibrated_drive_still_has_the_error_that_it_states(name, folder):
     error = ssdtwin.validate(shared(f"drives/{folder}"), name).errors["iops"]
     stated = CATALOGUE[name].settings.calibration
     assert (error.points, error.mean) == (stated.points, pytest.approx(stated.fit_error, abs=0.003))
-
-
-@pytest.mark.parametrize("name", ["ssd-fast", "ssd-medium", "ssd-slow", "barracuda-2009"])
-def test_the_drafts_drives_hold_its_tables_at_full_size(name):
-    assert ssdtwin.load_profile(name).capacity_bytes > 60_000_000 * (150 + 32)

@@ -9,9 +9,11 @@ import pytest
 
 import ssdtwin
 from ssdtwin.validation.papers import checks
-from ssdtwin.validation.papers.hosts import fitted_factor
+from ssdtwin.validation.papers.bench import Bench
+from ssdtwin.validation.papers.hosts import TODAYS_HOST, fitted_factor
 from ssdtwin.validation.papers.reproduce import PAPERS
 from ssdtwin.validation.papers.storage.crossovers import engine_crossover
+from ssdtwin.validation.papers.storage.studies import TABLES_BYTES
 from support import error_of, shared
 
 CLAIMS = {claim.id: claim for paper in PAPERS for claim in paper.claims}
@@ -139,3 +141,10 @@ def test_a_mistake_is_refused_before_any_work(tmp_path, monkeypatch, arguments, 
 
 def test_the_program_names_what_it_takes():
     assert "flashscan, n-hash, parascan" in error_of("reproduce", "everything")
+
+
+@pytest.mark.parametrize(("scale", "device", "grows"), [(1, None, True), (0.1, None, False), (1, "ssd-slow", False)])
+def test_only_a_papers_own_drive_grows_and_only_to_hold_its_tables(tmp_path, scale, device, grows):
+    bench = Bench("storage", scale, tmp_path, tmp_path, TODAYS_HOST, device, workers=1)
+    points = bench.sweep("run", ["ssd-slow"], {"number_ios": 10}, {"iodepth": [1]}, TABLES_BYTES)
+    assert (points.capacity_bytes[0] > 60_000_000 * (150 + 32)) == grows

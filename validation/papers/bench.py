@@ -1,6 +1,7 @@
 """Where a paper's studies run: at one scale, on one host, with the paper's drives or another."""
 
 import json
+import math
 import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,6 +16,7 @@ from ssdtwin.common.errors import SsdtwinError
 from ssdtwin.common.native import Progress
 from ssdtwin.device_models.profiles import load_profile
 from ssdtwin.device_models.schemas.disk import DiskProfile
+from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.workloads.load import load
 from ssdtwin.workloads.sweeps.sweep import sweep
 
@@ -103,27 +105,36 @@ class Bench:
         devices: Sequence[str],
         options: Mapping[str, Any],
         vary: Mapping[str, Values],
+        room_bytes: int = 0,
         **labels: Any,
     ) -> pd.DataFrame:
         """`ssdtwin.sweep` on each of the devices. `labels` name its folder, and are columns of its points.
 
+        `room_bytes` is what the paper's SSDs must hold at full size.
         The column `time_s` is the elapsed time over the scale, and `join_passes` the most that a query's join made.
         """
         parts = []
-        # A physical drive takes no modelled host, and only a disk has a capacity to shrink.
-        for (measures, shrinking), group in groupby(devices, lambda each: (is_physical(each), self._shrinking(each))):
+        # A physical drive takes no modelled host, and each model is resized by its own keys.
+        groups = groupby(devices, lambda each: (is_physical(each), self._resizing(each, room_bytes)))
+        for (measures, resizing), group in groups:
             names = list(group)
             host = {} if command == "run" or measures else {"host": self.host}
             name = folder_name(*labels.values(), *names[:1] * (len(names) < len(devices)))
-            parts.append(self._points(command, {**options, **host, **shrinking}, {"device": names, **vary}, name))
+            parts.append(self._points(command, {**options, **host, **resizing}, {"device": names, **vary}, name))
         points = pd.concat(parts, ignore_index=True)
         return points.assign(**labels, time_s=points.elapsed_s / self.scale)
 
-    def _shrinking(self, device: str) -> dict[str, Any]:
-        """A disk shrinks with the tables, so that its arm crosses the same share of it."""
+    def _resizing(self, device: str, room_bytes: int) -> dict[str, Any]:
+        """A disk shrinks with the tables, so that its arm crosses the same share of it.
+
+        A paper's SSD that is too small for them, because its size was assumed, gets more blocks.
+        """
         if is_physical(device):
             return {}
         profile = load_profile(device)
+        if isinstance(profile.settings, FlashProfile) and device != self.device:
+            times = math.ceil(room_bytes * self.scale / profile.capacity_bytes)
+            return {"overrides": {"geometry.blocks": times * profile.settings.geometry.blocks}} if times > 1 else {}
         disks = [each.settings for each in profile.walk() if isinstance(each.settings, DiskProfile)]
         if not disks or profile.solid_drives or self.scale == 1:
             return {}

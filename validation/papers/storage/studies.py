@@ -15,6 +15,7 @@ READING = {"io_unit": "128KiB", "read_ahead": "6MiB", "iodepth": 48}
 LAYOUTS = {"rows": "nsm", "columns": "dsm"}
 # Each has 60 million rows. The condition is on a column whose values are spread evenly, in no order.
 TPCH_SCALES = {"lineitem": 10, "orders32": 40}
+TABLES_BYTES = 12 * 10**9
 TESTED = {"lineitem": "l_partkey", "orders32": "o_orderdate"}
 COLUMN_COUNTS = {"lineitem": [1, 3, 8, 13, 14, 15, 16], "orders32": [1, 3, 4, 5, 6, 7]}
 
@@ -53,7 +54,7 @@ def _queries(bench: Bench, db: Path, counts: Iterable[int], selectivities: Itera
 
 def _scans(bench: Bench, devices: list[str], dbs: dict[str, Path], queries: Values, **options: Any) -> pd.DataFrame:
     vary = {"db": {db: {"method": method} for method, db in dbs.items()}, "sql": queries}
-    return bench.sweep("query", devices, READING | options, vary)
+    return bench.sweep("query", devices, READING | options, vary, TABLES_BYTES)
 
 
 def _by_projectivity(
@@ -117,5 +118,5 @@ def concurrency(bench: Bench) -> pd.DataFrame:
         ("SELECT * FROM orders32", *["SELECT * FROM lineitem"] * (each - 1)): {"scans": each} for each in (1, 2, 4, 8)
     }
     devices, vary = [*bench.ssds(FAST, MEDIUM, SLOW), DISK], {"sql": mixes, "scheduler": ["fair", "fifo"]}
-    points = bench.sweep("query", devices, READING | {"db": db}, vary)
+    points = bench.sweep("query", devices, READING | {"db": db}, vary, TABLES_BYTES)
     return points.assign(orders_s=points["queries.0.elapsed_s"].fillna(points.elapsed_s) / bench.scale)
