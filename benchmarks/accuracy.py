@@ -178,12 +178,13 @@ TABLES = {"held-out": held_out, "catalogue": catalogue, "hidden": hidden}
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("drives", type=Path, help="the folder of the public fio results")
-    parser.add_argument("--only", choices=TABLES, action="append", help="catalogue also rewrites its profiles")
+    parser.add_argument("--only", choices=TABLES, action="append", help="catalogue, only if named, refits its profiles")
     parser.add_argument("--seed", type=int, default=0, help="with another than 0, the page is left as it is")
     arguments, misses = parser.parse_args(), list[str]()
-    if arguments.seed and "catalogue" in (arguments.only or TABLES):
+    if arguments.seed and "catalogue" in (arguments.only or ()):
         parser.error("the catalogue is made with seed 0; choose other tables with --only")
-    for name in arguments.only or TABLES:
+    # A new fit may have another geometry, which would refuse the drives that users have saved.
+    for name in arguments.only or ("held-out", "hidden"):
         with tempfile.TemporaryDirectory() as scratch:
             lines = list(shown(TABLES[name](arguments.drives, Path(scratch), arguments.seed, misses)))
         before, rows, after = re.split(rf"(?<=<!-- {name} -->\n)((?:\|.*\n)+)", PAGE.read_text(encoding="utf-8"))

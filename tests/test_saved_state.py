@@ -1,10 +1,12 @@
 """Saving a drive and going on from it."""
 
+import json
 import random
 
 import pytest
 
 import ssdtwin
+from ssdtwin.device_models.saved_state import layout_of
 from support import PAGE, ROOT, SMALL_CAPACITY_BYTES, command_json, error_of, record, replayed, spaced
 
 # Made by `ssdtwin run --device teaching --state steady --rw randwrite --number_ios 2000 --save-state`, in format 1.
@@ -58,6 +60,14 @@ def test_an_array_saves_each_member_and_may_be_saved_over(tmp_path):
 def test_a_released_state_opens_whole():
     result = ssdtwin.run("teaching", rw="read", size="768k", state=RELEASED)
     assert (result.flash["pages_read"], result.erase_counts.mean * 32) == (192, 788)
+
+
+def test_the_catalogue_keeps_the_layouts_that_released_states_were_saved_with():
+    released = json.loads(RELEASED.with_name("released-layouts.json").read_text())
+    keys = released.pop("keys")
+    for name, values in released.items():
+        (drive,) = ssdtwin.load_profile(name).solid_drives
+        assert layout_of(drive.native_values()) == dict(zip(keys, values, strict=True)), name
 
 
 def test_timings_may_change_but_the_layout_may_not():
