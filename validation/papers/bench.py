@@ -132,7 +132,7 @@ class Bench:
         if is_physical(device):
             return {}
         profile = load_profile(device)
-        if isinstance(profile.settings, FlashProfile) and device != self.device:
+        if isinstance(profile.settings, FlashProfile) and profile.capacity_bytes and device != self.device:
             times = math.ceil(room_bytes * self.scale / profile.capacity_bytes)
             return {"overrides": {"geometry.blocks": times * profile.settings.geometry.blocks}} if times > 1 else {}
         disks = [each.settings for each in profile.walk() if isinstance(each.settings, DiskProfile)]
