@@ -48,6 +48,12 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
         taken.add(target)
 
 
+def check_folder(option: str, path: PathLike) -> None:
+    """It need not exist yet."""
+    if Path(path).exists() and not Path(path).is_dir():
+        raise InputError(f"{option}: {path} is a file; name a folder")
+
+
 @contextmanager
 def atomic_output(path: PathLike, *, durable: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the name `path` only if the block succeeds. Pipes and terminals are written directly."""

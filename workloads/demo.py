@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError, SsdtwinError
+from ssdtwin.common.errors import SsdtwinError
 from ssdtwin.common.native import Progress
-from ssdtwin.common.output import PathLike, check_outputs
+from ssdtwin.common.output import PathLike, check_folder, check_outputs
 from ssdtwin.workloads.load import load
 from ssdtwin.workloads.query import query
 from ssdtwin.workloads.query_results import QueryResult
@@ -51,8 +51,7 @@ def prepare_folder(out: PathLike, scale: float) -> Path:
     """Check the demo's options, and only then make its folder."""
     check_scale("--scale", scale)
     folder = Path(out)
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--out: {folder} is a file; name a folder")
+    check_folder("--out", folder)
     folder.mkdir(parents=True, exist_ok=True)
     check_outputs([folder / TRACE_NAME])
     return folder

@@ -11,7 +11,7 @@ from typing import Any, cast, get_args
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_choice, suggest
 from ssdtwin.common.native import Progress
-from ssdtwin.common.output import PathLike
+from ssdtwin.common.output import PathLike, check_folder
 from ssdtwin.common.units import Quantity, parse_option, parse_size
 from ssdtwin.engine.catalog import MAX_HEADER_BYTES, NAME_PATTERN, PAGE_SIZES_BYTES, Column, Encoding, Layout, Table
 from ssdtwin.engine.storage.compression import ENCODINGS
@@ -177,8 +177,8 @@ def load(
         )
     if index_dir is not None and not indexes:
         raise InputError("--index-dir: has an effect only with --index; add that, or leave this out")
-    if index_dir is not None and Path(index_dir).exists() and not Path(index_dir).is_dir():
-        raise InputError(f"--index-dir: {index_dir} is a file; name a folder")
+    if index_dir is not None:
+        check_folder("--index-dir", index_dir)
     show: Progress = progress or (lambda _stage, _share: None)
     user_tables = UserTables(own, types or {}, CsvOptions(delimiter, header, tuple(null)), show)
     with changing(database) as change, ExitStack() as stack:

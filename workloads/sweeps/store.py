@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import tomli_w
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.output import atomic_output, sole_writer
+from ssdtwin.common.output import atomic_output, check_folder, sole_writer
 from ssdtwin.common.settings import check_format
 from ssdtwin.common.text import spreadsheet_text
 from ssdtwin.workloads.sweeps.inputs import SCRATCH_PREFIX
@@ -83,8 +83,7 @@ def _claim(folder: Path) -> None:
 @contextmanager
 def open_store(folder: Path) -> Iterator[Store]:
     """A sweep that is refused, or stopped before any point has finished, leaves no folder behind."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--out: {folder} is a file; name a folder")
+    check_folder("--out", folder)
     is_new, is_unmarked = not folder.exists(), not (folder / _MARK_NAME).exists()
     folder.mkdir(parents=True, exist_ok=True)
     with sole_writer(folder, f"--out: another sweep is running in {folder}; wait for it, or choose another folder"):
