@@ -19,6 +19,10 @@ class PhysicalDrive:
     path: Path | None
 
 
+def is_physical(device: str) -> bool:
+    return device.partition(":")[0] == "physical"
+
+
 def resolve_target(
     device: Device, overrides: Mapping[str, Any] | None, state: PathLike | None
 ) -> Profile | PhysicalDrive:
@@ -27,11 +31,11 @@ def resolve_target(
             raise InputError("a loaded profile cannot be changed; give overrides and state to load_profile")
         return device
     name = os.fspath(device)
-    kind, _, path = name.partition(":")
-    if kind != "physical":
+    if not is_physical(name):
         return load_profile(name, overrides, state)
     if overrides or state:
         raise InputError("--set and --state change a model, not a physical drive; leave them out")
+    path = name.partition(":")[2]
     return PhysicalDrive(name, Path(path) if path else None)
 
 

@@ -24,7 +24,7 @@ from ssdtwin.engine.sql import Select, deep_nesting_refused, read_select
 from ssdtwin.simulator.backends import BackendOptions, open_backend
 from ssdtwin.simulator.explanation import with_engine_cpu
 from ssdtwin.simulator.perfetto import PerfettoExport, Window
-from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, resolve_target
+from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, is_physical, resolve_target
 from ssdtwin.workloads.indexing import QueryIndexes
 from ssdtwin.workloads.query_notices import query_notices
 from ssdtwin.workloads.query_options import (
@@ -49,7 +49,7 @@ MAX_HASH_OVERHEAD_BYTES = 1024
 def _index_drive(index_device: Device | None, target: Profile | PhysicalDrive) -> Profile | None:
     if index_device is None:
         return None
-    if isinstance(index_device, str) and index_device.partition(":")[0] != "physical":
+    if isinstance(index_device, str) and not is_physical(index_device):
         check_name(index_device, "--index-device")
     drive = resolve_target(index_device, None, None)
     if isinstance(drive, PhysicalDrive) or isinstance(target, PhysicalDrive):

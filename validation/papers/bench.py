@@ -17,6 +17,7 @@ from ssdtwin.common.native import Progress
 from ssdtwin.device_models.profiles import load_profile
 from ssdtwin.device_models.schemas.disk import DiskProfile
 from ssdtwin.device_models.schemas.flash import FlashProfile
+from ssdtwin.simulator.targets import is_physical
 from ssdtwin.workloads.load import load
 from ssdtwin.workloads.sweeps.sweep import sweep
 
@@ -29,10 +30,6 @@ Values = Iterable[Any] | Mapping[Any, Mapping[str, Any]]
 MB = 10**6
 # A point's other notices are about what its study has chosen.
 _DOUBTS_A_DRIVE = re.compile("direct I/O|calibrated|the measurements of|no striping")
-
-
-def is_physical(device: str) -> bool:
-    return device.partition(":")[0] == "physical"
 
 
 def folder_name(*words: Any) -> str:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from ssdtwin.common.units import KIB
 from ssdtwin.engine.partitioning import grace_allocation
-from ssdtwin.validation.papers.bench import Bench, Study, is_physical
+from ssdtwin.simulator.targets import is_physical
+from ssdtwin.validation.papers.bench import Bench, Study
 from ssdtwin.validation.papers.checks import Check, above_one, equal, exactly, near, not_below_one, speedup
 from ssdtwin.validation.papers.n_hash import published, studies
 from ssdtwin.validation.papers.n_hash.published import DRIVES

@@ -5,7 +5,8 @@ from typing import Any
 import pandas as pd
 
 from ssdtwin.common.units import KIB, MIB
-from ssdtwin.validation.papers.bench import Bench, is_physical
+from ssdtwin.simulator.targets import is_physical
+from ssdtwin.validation.papers.bench import Bench
 from ssdtwin.validation.papers.n_hash import published
 from ssdtwin.validation.papers.n_hash.published import BUFFERS, DRIVES, PAGE_BYTES
 from ssdtwin.workloads.partition import partition

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from ssdtwin.engine.catalog import read_catalog
-from ssdtwin.validation.papers.bench import Bench, Values, is_physical
+from ssdtwin.simulator.targets import is_physical
+from ssdtwin.validation.papers.bench import Bench, Values
 from ssdtwin.workloads.query import query
 
 FAST, MEDIUM, SLOW, DISK, RAID = "ssd-fast", "ssd-medium", "ssd-slow", "barracuda-2009", "barracuda-2009-raid0"
