@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import ssdtwin
+from ssdtwin.common.errors import InputError
 
 Device = Annotated[
     str, Option(help="A name from `ssdtwin devices`, a TOML profile, or null.", metavar="D", show_default=False)
@@ -64,3 +65,13 @@ def load_model(
     profile = resolve_model(device, parse_overrides(overrides), state)
     check_run_outputs(profile, [report], other_files)
     return profile
+
+
+def refused(flag: str, remedy: str) -> Any:
+    """A hidden option, for another command's flag that is easily taken for one of this command's."""
+
+    def refuse(value: str | None) -> None:
+        if value is not None:
+            raise InputError(f"{flag}: {remedy}")
+
+    return Option(flag, hidden=True, is_eager=True, callback=refuse)

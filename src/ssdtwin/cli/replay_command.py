@@ -8,15 +8,11 @@ import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.console import progress_display, show_and_report
 from ssdtwin.cli.trace_options import Trace, reads_a_trace
-from ssdtwin.common.errors import InputError
 
-
-def _refuse_fios_engine(engine: str | None) -> None:
-    if engine is not None:
-        raise InputError(
-            "--ioengine: is fio's option, with which `run` chooses a modelled host's costs; use --io-engine to choose "
-            "how a replay reaches a physical drive, or --set host.cpu_per_io=TIME for a model"
-        )
+_FIOS_ENGINE = (
+    "is fio's option, with which `run` chooses a modelled host's costs; use --io-engine to choose how a replay reaches "
+    "a physical drive, or --set host.cpu_per_io=TIME for a model"
+)
 
 
 @reads_a_trace
@@ -74,9 +70,7 @@ def replay(
             metavar="io_uring|aio|threads",
         ),
     ] = None,
-    _ioengine: Annotated[
-        str | None, Option("--ioengine", hidden=True, is_eager=True, callback=_refuse_fios_engine)
-    ] = None,
+    _ioengine: Annotated[str | None, options.refused("--ioengine", _FIOS_ENGINE)] = None,
     requests: options.Requests = None,
     save_state: options.SaveState = None,
     perfetto: options.Perfetto = None,

@@ -10,13 +10,10 @@ from ssdtwin.cli import options
 from ssdtwin.cli.console import print_json, print_notices, progress_display, save_report, show_and_report
 from ssdtwin.common.errors import InputError, check_choice
 
-
-def _refuse_physical_engine(engine: str | None) -> None:
-    if engine is not None:
-        raise InputError(
-            "--io-engine: chooses how requests reach a physical drive, and `run` uses only models; use --ioengine, "
-            "fio's option, to choose the modelled host's costs"
-        )
+_PHYSICAL_ENGINE = (
+    "chooses how requests reach a physical drive, and `run` uses only models; use --ioengine, fio's option, to choose "
+    "the modelled host's costs"
+)
 
 
 def _show_as_fio(result: "ssdtwin.JobFileResult | ssdtwin.SyntheticResult", report: Path | None) -> None:
@@ -67,9 +64,7 @@ def run(
             metavar="NAME",
         ),
     ] = None,
-    _io_engine: Annotated[
-        str | None, Option("--io-engine", hidden=True, is_eager=True, callback=_refuse_physical_engine)
-    ] = None,
+    _io_engine: Annotated[str | None, options.refused("--io-engine", _PHYSICAL_ENGINE)] = None,
     overrides: options.Overrides = None,
     state: options.State = None,
     seed: options.Seed = 0,
