@@ -2,13 +2,12 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ssdtwin.device_models.profiles import Profile, load_profile
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 OptionT = TypeVar("OptionT")
 
@@ -19,10 +18,8 @@ class Setup:
     def __init__(self, seed: int) -> None:
         self._seed = seed
 
-    def _shares(self, name: str, count: int) -> "NDArray[np.float64]":
+    def _shares(self, name: str, count: int) -> NDArray[np.float64]:
         """Even draws from [0, 1). A hash, unlike a library's generator, is the same on the teacher's machine."""
-        import numpy as np
-
         words = hashlib.shake_128(f"{self._seed} {name}".encode()).digest(4 * count)
         return np.asarray(np.frombuffer(words, "<u4") / 2**32, np.float64)
 

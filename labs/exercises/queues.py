@@ -1,7 +1,7 @@
 """Lab 3: depth, dies and channels on a known drive, and the striping of an unknown one."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import simpy
@@ -63,6 +63,7 @@ class Variant(Setup):
 
 
 def questions(setup: Variant, _desk: Desk) -> Iterator[Question]:
+    @cache
     def reads(depth: int, bs: str = "4k") -> SyntheticResult:
         return run(setup.drive(), bs=bs, iodepth=depth, number_ios=100_000 if bs == "4k" else 10_000)
 

@@ -83,14 +83,10 @@ def questions(setup: Variant, _desk: Desk) -> Iterator[Question]:
         return replayed(without, cure).latency_us_by_op["read"].p99
 
     def start_fault(start_s: Any) -> str | None:
+        if not is_number(start_s):
+            return "is not a number"
         first_s = trace().time_ns[trace().op == "write"].min() / NS_PER_S
-        return (
-            "is not a number"
-            if not is_number(start_s)
-            else "is over 0.1 s out"
-            if abs(start_s - first_s) > 0.1
-            else None
-        )
+        return "is over 0.1 s out" if abs(start_s - first_s) > 0.1 else None
 
     yield number(
         "write_percent",
