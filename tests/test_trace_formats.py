@@ -7,7 +7,6 @@ import os
 import signal
 import subprocess
 import threading
-from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -147,9 +146,7 @@ def test_an_endless_line_is_refused_at_once_and_a_silent_pipe_can_be_interrupted
         done = subprocess.run(arguments, stdin=endless.stdout, capture_output=True, text=True, timeout=60, check=False)
         endless.kill()
     assert "line 2: is over the limit of 128 KiB" in " ".join(done.stderr.split())
-    # Tests that a shell starts in the background inherit an ignored SIGINT.
-    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, preexec_fn=heeding) as waiting:
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as waiting:
         # More than a pipe holds, so the program is reading by the time that this returns.
         waiting.stdin.write(b"0 0 0 8 1\n" * 30_000)
         waiting.stdin.flush()
