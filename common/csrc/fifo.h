@@ -39,6 +39,14 @@ static inline void *fifo_next(const void *record) {
     return ((const fifo_link *)record)->next;
 }
 
+/* Puts a record behind `before`, or first if that is NULL. */
+static inline void fifo_insert_after(fifo *list, void *before, void *record) {
+    fifo_link *link = record, **place = before ? &((fifo_link *)before)->next : &list->first;
+    link->next = *place;
+    *place = link;
+    list->last = link->next ? list->last : link;
+}
+
 /* Takes out the record that follows `before`, or the first if that is NULL. */
 static inline void *fifo_take_after(fifo *list, void *before) {
     fifo_link *previous = before;

@@ -10,23 +10,6 @@ static bool moves_data(const command *subject) {
     return subject->request.op == OP_READ || subject->request.op == OP_WRITE;
 }
 
-/* Moves the turn to the queue that goes next. Some queue must hold a request. */
-static fifo *arbitrate(controller *self) {
-    const host_config *host = &self->host;
-    if (host->queues == 1 || self->draining)
-        return &self->host_queues[self->queue_in_turn];
-    if (host->arbitration == ARBITRATION_PRIORITY)
-        self->queue_in_turn = self->turns_taken = 0;
-    while (!fifo_first(&self->host_queues[self->queue_in_turn]) ||
-           self->turns_taken >=
-               (host->arbitration == ARBITRATION_WEIGHTED ? host->weights[self->queue_in_turn] : 1)) {
-        self->queue_in_turn = (self->queue_in_turn + 1) % host->queues;
-        self->turns_taken = 0;
-    }
-    self->turns_taken++;
-    return &self->host_queues[self->queue_in_turn];
-}
-
 static command *split_off_part(controller *self, command *whole) {
     command *part = slab_take(&self->commands, &self->base.error);
     if (!part)
@@ -58,6 +41,8 @@ void admit_commands(controller *self) {
     int64_t now_ns = self->base.now_ns;
     while (self->waiting && self->admitted < self->host.queue_depth && !self->exclusive &&
            self->admitted_bytes < MAX_ADMITTED_BYTES) {
+        if (UNLIKELY(self->ranks.is_on) && must_wait_for_processor(self))
+            break;
         fifo *queue = arbitrate(self);
         /* SATA cannot queue a flush or a trim: the drive must be empty, and takes nothing else meanwhile. */
         bool alone = self->host.interface == INTERFACE_SATA && !moves_data(fifo_first(queue));
@@ -65,6 +50,8 @@ void admit_commands(controller *self) {
         command *next = self->draining ? NULL : take_command(self, queue);
         if (!next)
             break;
+        if (UNLIKELY(self->ranks.is_on))
+            give_rank(self, next);
         self->exclusive = alone;
         self->admitted++;
         self->admitted_bytes += moves_data(next) ? next->request.size_bytes : 0;
@@ -79,6 +66,8 @@ void finish_command(controller *self, command *done) {
     self->admitted--;
     self->admitted_bytes -= moves_data(done) ? done->request.size_bytes : 0;
     self->exclusive = false;
+    if (UNLIKELY(self->ranks.is_on))
+        self->ranks.finished_rank = MAX(self->ranks.finished_rank, done->rank);
     firmware_on_done(&self->firmware, &done->request);
     stopwatch_release(&self->active, self->base.now_ns);
     if (self->medium->on_idle && !self->admitted)

@@ -60,6 +60,9 @@ static void finish_due_flushes(controller *self) {
 static void take_in_writes(controller *self) {
     bool stalled = false;
     for (command *write; (write = fifo_first(&self->intake)) && !write->piece_bytes;) {
+        /* A turn that is booked cannot be given to a write of a lower rank that comes later. */
+        if (UNLIKELY(self->ranks.is_on) && self->from_host->free_ns > self->base.now_ns)
+            break;
         uint64_t start_bytes = write->request.offset_bytes + write->taken_bytes;
         uint64_t end_bytes = write->request.offset_bytes + write->request.size_bytes, piece_end = end_bytes;
         if (self->cache.size_bytes) {
@@ -94,11 +97,12 @@ void on_firmware_done(controller *self, command *next) {
         next->parts_pending = 0;
         start_after_any_flush(self, next);
     } else if (next->request.op == OP_READ) {
+        self->ranks.reading_rank = next->rank;
         self->medium->start_read(self, next);
     } else if (next->request.op == OP_WRITE) {
         next->parts_pending = 1;
         next->work_before = self->work;
-        fifo_push(&self->intake, next);
+        insert_by_rank(&self->intake, next);
         take_in_writes(self);
     } else {
         if (self->medium->discard)
@@ -124,16 +128,24 @@ void controller_finish_write_part(controller *self, command *write) {
     finish_command(self, write);
 }
 
-void controller_send(controller *self, command *read, uint32_t size_bytes) {
+void send_now(controller *self, command *read, uint32_t size_bytes) {
     /* The link keeps order, so the last part booked is the last to arrive. */
     int64_t sent_ns = wire_transfer(&self->to_host, self->base.now_ns, size_bytes);
-    if (--read->parts_pending)
+    if (read->parts_pending)
         return;
     if (UNLIKELY(self->host.command_ns))
         sent_ns = wire_book(&self->to_host, self->base.now_ns, self->host.command_ns);
-    explain_until(read, PART_QUEUE, self->base.now_ns);
     explain_until(read, PART_LINK, sent_ns);
     schedule(self, sent_ns, EVENT_COMMAND_DONE, read);
+}
+
+void controller_send(controller *self, command *read, uint32_t size_bytes) {
+    if (!--read->parts_pending)
+        explain_until(read, PART_QUEUE, self->base.now_ns);
+    if (UNLIKELY(self->ranks.is_on))
+        send_by_rank(self, read, size_bytes);
+    else
+        send_now(self, read, size_bytes);
 }
 
 void controller_free_room(controller *self, uint64_t size_bytes) {

@@ -14,6 +14,7 @@ bool controller_init(controller *self, const host_config *host, const firmware_c
     self->host.queues = MAX(host->queues, 1);
     self->base.queue_depth = host->queue_depth;
     self->base.backlog = host->queues > 1 ? REORDERED_BACKLOG : host->queue_depth;
+    self->ranks.is_on = host->queues > 1 && host->arbitration != ARBITRATION_ROUND_ROBIN;
     self->commands.record_bytes = sizeof(command);
     firmware_init(&self->firmware, firmware, cache_grain_bytes, seed);
     self->to_host = self->own_wire_from_host = wire_of(host->bytes_per_s);
@@ -91,8 +92,12 @@ static void run_next_event(controller *self) {
         on_firmware_done(self, due.subject);
     else if (kind == EVENT_DATA_RECEIVED)
         on_data_received(self, due.subject);
-    else
+    else if (kind == EVENT_IDLE_DUE)
         on_idle_due(self);
+    else if (kind == EVENT_LINK_FREE)
+        on_link_free(self);
+    else
+        self->ranks.awaits_processor = false;
     make_progress(self);
 }
 

@@ -16,7 +16,15 @@
 #include "device_models/csrc/stopwatch.h"
 #include "device_models/csrc/wire.h"
 
-enum { EVENT_COMMAND_DONE, EVENT_FIRMWARE_DONE, EVENT_DATA_RECEIVED, EVENT_IDLE_DUE, FIRST_MEDIUM_EVENT };
+enum {
+    EVENT_COMMAND_DONE,
+    EVENT_FIRMWARE_DONE,
+    EVENT_DATA_RECEIVED,
+    EVENT_IDLE_DUE,
+    EVENT_PROCESSOR_FREE,
+    EVENT_LINK_FREE,
+    FIRST_MEDIUM_EVENT
+};
 
 /* The medium's time on writing so far, and the part of it that went on garbage collection. */
 typedef struct {
@@ -31,10 +39,20 @@ struct command {
     command *whole; /* the request that this is a part of, if that is over the largest transfer */
     uint32_t parts_pending, flush_epoch;
     uint32_t taken_bytes, piece_bytes; /* progress of splitting it, or of moving its data */
+    double rank;                       /* see arbitration.c */
+    bool is_outgoing;                  /* it is among the reads that wait for the link */
     write_work work_before;            /* when it began to wait for other writes */
     int64_t explained_ns;              /* its parts cover the time up to here */
     int64_t part_ns[LATENCY_PARTS];
 };
+
+/* For weighted and priority arbitration. */
+typedef struct {
+    bool is_on, awaits_processor, awaits_link;
+    double finished_rank, last_ranks[MAX_QUEUES];
+    double reading_rank; /* of the read that the medium started last */
+    fifo outgoing;       /* reads with `piece_bytes` ready for the link */
+} ranking;
 
 typedef struct controller controller;
 
@@ -81,6 +99,7 @@ struct controller {
     write_work work;
     stopwatch active, queue_full, cache_full;
     drive_firmware firmware;
+    ranking ranks;
 };
 
 /* The medium sets the rest of `base`, `medium`, and how long the drive must rest before `on_idle`. */
@@ -143,3 +162,16 @@ void finish_command(controller *self, command *done);
 void on_firmware_done(controller *self, command *next);
 void on_data_received(controller *self, command *write);
 void continue_writes(controller *self);
+/* Books the link for `size_bytes` of a read, and ends the read with them if it waits for nothing else. */
+void send_now(controller *self, command *read, uint32_t size_bytes);
+
+/* arbitration.c */
+
+/* Moves the turn to the queue that goes next. Some queue must hold a request. */
+fifo *arbitrate(controller *self);
+/* The rest are for a drive that ranks its commands. */
+bool must_wait_for_processor(controller *self);
+void give_rank(controller *self, command *next);
+void insert_by_rank(fifo *queue, command *added);
+void send_by_rank(controller *self, command *read, uint32_t size_bytes);
+void on_link_free(controller *self);

@@ -40,6 +40,9 @@ void queue_page_read(flash_drive *self, uint32_t slot, uint32_t byte_in_unit, ui
     if (!op)
         return;
     op->wants = wants;
+    if (UNLIKELY(self->front.ranks.is_on))
+        op->rank =
+            wants.kind == READER_COMMAND ? ((command *)wants.record)->rank : self->front.ranks.reading_rank;
     op->arrival = self->arrivals++;
     op->gc_before_ns = die_gc_ns(die, now_of(self));
     expect_part(wants);
@@ -82,7 +85,7 @@ static void plan_op(flash_sink *sink, flash_action action, uint64_t page, uint32
 
 static die_sink begin_plan(flash_drive *self, flash_die *die) {
     self->arrivals_at_last_plan = self->arrivals;
-    return (die_sink){{plan_op, counters_of(self)}, self, die, fifo_first(&die->lane->units)};
+    return (die_sink){{plan_op, counters_of(self)}, self, die, buffer_next_in_lane(self, die->lane)};
 }
 
 /* Plans a batch of the waiting writes, or the next step of the collection that they wait for. */
@@ -113,17 +116,35 @@ static bool programs(const flash_op *op, const flash_op *read) {
     return op && op->action == FLASH_PROGRAM && op->page == read->page && op->plane_mask & read->plane_mask;
 }
 
-bool first_read_must_wait(const flash_die *die) {
-    const flash_op *read = fifo_first(&die->reads), *planned = fifo_first(&die->planned);
+static bool read_must_wait(const flash_die *die, const flash_op *read) {
+    const flash_op *planned = fifo_first(&die->planned);
     while (planned && !programs(planned, read))
         planned = fifo_next(planned);
     return planned || programs(die->running, read) || programs(die->suspended, read);
 }
 
+bool first_read_must_wait(const flash_die *die) {
+    return read_must_wait(die, fifo_first(&die->reads));
+}
+
+/* The first read, which must be free to go, or else one of a lower rank that is. */
+static flash_op *take_read(const flash_drive *self, flash_die *die) {
+    flash_op *best = fifo_first(&die->reads), *before_best = NULL;
+    if (UNLIKELY(self->front.ranks.is_on) && best) {
+        for (flash_op *before = best, *read; (read = fifo_next(before)); before = read) {
+            if (read->rank < best->rank && !read_must_wait(die, read)) {
+                best = read;
+                before_best = before;
+            }
+        }
+    }
+    return fifo_take_after(&die->reads, before_best);
+}
+
 flash_op *choose_op(flash_drive *self, flash_die *die) {
     const flash_op *read = fifo_first(&die->reads);
     if (read && self->chip.read_priority && !first_read_must_wait(die))
-        return fifo_pop(&die->reads);
+        return take_read(self, die);
     if (die->suspended)
         return die->suspended;
     if (!fifo_first(&die->planned)) {
@@ -132,7 +153,7 @@ flash_op *choose_op(flash_drive *self, flash_die *die) {
             (!self->dynamic || ftl_can_take_more(self->ftl, die->index))) {
             plan_write(self, die);
         } else if (read || !self->front.idle || !self->tidies) {
-            return fifo_pop(&die->reads);
+            return take_read(self, die);
         } else {
             die_sink sink = begin_plan(self, die);
             ftl_tidy(self->ftl, die->index, &sink.base);

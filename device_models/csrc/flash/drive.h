@@ -56,7 +56,7 @@ struct buffered_unit {
     buffered_unit *next_write;
     command *owner; /* a write that is not done until this is */
     buffered_state state;
-    bool discarded, needs_old_data;
+    bool discarded, needs_old_data, follows_another; /* the last: an earlier write of its unit was here */
     uint32_t from_byte, to_byte, parts_pending, flush_epoch;
     uint64_t arrival, version, host_bytes;
     int64_t gc_before_ns;
@@ -85,6 +85,7 @@ typedef struct {
     uint32_t transfer_bytes, plane_mask, suspensions;
     uint64_t page;
     uint64_t arrival; /* for an erase: reads that arrived before this go first */
+    double rank;      /* of a read, where the controller ranks commands */
     reader wants;     /* for a program: the command that it is on behalf of, if any */
     fifo writes;      /* units that are done when this is */
     int64_t queued_ns, gc_before_ns, remaining_ns;
@@ -190,6 +191,8 @@ void buffer_store(flash_drive *self, command *write, uint64_t offset_bytes, uint
 void buffer_discard(flash_drive *self, uint32_t first_unit, uint32_t end_unit);
 void buffer_hurry(flash_drive *self);
 void buffer_on_part_read(flash_drive *self, buffered_unit *entry, const die_delay *delay);
+/* The unit that goes next, which this puts first. */
+buffered_unit *buffer_next_in_lane(const flash_drive *self, write_lane *lane);
 buffered_unit *buffer_take_from_lane(flash_drive *self, write_lane *lane);
 void buffer_on_programmed(flash_drive *self, buffered_unit *entry, const flash_die *die, die_delay delay);
 

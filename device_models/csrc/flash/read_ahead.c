@@ -64,8 +64,9 @@ static void fetch_ahead(flash_drive *self, read_stream *stream) {
         MAX(layout->units_per_batch.value << layout->unit_shift, (uint32_t)LEAST_SEGMENT_BYTES);
     uint64_t drive_end = self->table_bytes + self->front.base.capacity_bytes;
     /* A stream earns its distance, so that neighbours by chance waste no more than they read. */
+    uint64_t length_bytes = stream->next_bytes - stream->start_bytes;
     uint64_t distance_bytes =
-        MIN(self->front.cache.read_ahead_bytes, stream->next_bytes - stream->start_bytes);
+        length_bytes < segment_bytes ? 0 : MIN(self->front.cache.read_ahead_bytes, length_bytes);
     while (stream->fetched_bytes < MIN(stream->next_bytes + distance_bytes, drive_end)) {
         segment *added = slab_take(&self->ahead->segments, &self->front.base.error);
         if (!added)
@@ -91,11 +92,21 @@ static read_stream *stream_for(read_ahead *ahead, uint64_t offset_bytes, bool *c
     return oldest;
 }
 
+static bool is_in_write_buffer(const flash_drive *self, uint64_t offset_bytes, uint64_t end_bytes) {
+    const flash_layout *layout = &self->ftl->layout;
+    for (; offset_bytes < end_bytes; offset_bytes = (offset_bytes | (layout->unit_bytes - 1)) + 1)
+        if (!buffer_find(self, (uint32_t)(offset_bytes >> layout->unit_shift)))
+            return false;
+    return true;
+}
+
 uint32_t read_with_ahead(flash_drive *self, reader wants, uint64_t offset_bytes, uint64_t end_bytes) {
     bool continues = false;
     read_stream *stream = stream_for(self->ahead, offset_bytes, &continues);
     uint32_t ready_bytes = 0;
-    for (segment *held = fifo_first(&stream->segments); held && offset_bytes < end_bytes;
+    /* Such a read needs no flash, so it neither waits for a segment nor is a reason to fetch one. */
+    bool is_cached = continues && is_in_write_buffer(self, offset_bytes, end_bytes);
+    for (segment *held = fifo_first(&stream->segments); held && !is_cached && offset_bytes < end_bytes;
          held = fifo_next(held)) {
         uint64_t part_end = MIN(end_bytes, held->end_bytes);
         counters_of(self)->read_ahead_bytes_read += part_end - offset_bytes;
@@ -111,7 +122,7 @@ uint32_t read_with_ahead(flash_drive *self, reader wants, uint64_t offset_bytes,
     stream->next_bytes = end_bytes;
     stream->fetched_bytes = MAX(stream->fetched_bytes, end_bytes);
     stream->last_use = ++self->ahead->uses;
-    if (continues)
+    if (continues && !is_cached)
         fetch_ahead(self, stream);
     return ready_bytes;
 }

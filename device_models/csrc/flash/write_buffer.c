@@ -85,8 +85,28 @@ static void add_to_lane(flash_drive *self, buffered_unit *entry) {
     limit_parking(self);
 }
 
+static double rank_of(const buffered_unit *entry) {
+    return entry->owner ? entry->owner->rank : 0;
+}
+
+/* With a cache, commands wait for room in it. Without one they wait here, so this is where ranks count. */
+buffered_unit *buffer_next_in_lane(const flash_drive *self, write_lane *lane) {
+    buffered_unit *best = fifo_first(&lane->units), *before_best = NULL;
+    if (!UNLIKELY(self->front.ranks.is_on) || self->front.cache.size_bytes || !best)
+        return best;
+    for (buffered_unit *before = best, *entry; (entry = fifo_next(before)); before = entry) {
+        if (rank_of(entry) < rank_of(best) && !entry->follows_another) {
+            best = entry;
+            before_best = before;
+        }
+    }
+    fifo_insert_after(&lane->units, NULL, fifo_take_after(&lane->units, before_best));
+    return best;
+}
+
 buffered_unit *buffer_take_from_lane(flash_drive *self, write_lane *lane) {
-    buffered_unit *entry = fifo_pop(&lane->units);
+    buffered_unit *entry = buffer_next_in_lane(self, lane);
+    fifo_pop(&lane->units);
     self->buffer.parked_count -= parked_in(self, lane);
     lane->count--;
     lane->urgent -= lane->urgent > 0;
@@ -198,6 +218,7 @@ static void store_unit(flash_drive *self, command *write, uint32_t unit, uint32_
     *entry = (buffered_unit){.newest.key = unit,
                              .owner = owner,
                              .state = UNIT_BEHIND,
+                             .follows_another = earlier != NULL,
                              .from_byte = from_byte,
                              .to_byte = to_byte,
                              .version = version,
