@@ -52,6 +52,7 @@ if(SKBUILD)
       device_models/csrc/flash/flash.h
       device_models/csrc/flash/activity.h
       device_models/csrc/flash/contents.h
+      device_models/csrc/flash/long_run/long_run.h
       device_models/csrc/disk/disk.h
       traces/csrc/formats/line_layout.h
       traces/csrc/source.h

@@ -1,7 +1,7 @@
 """A running drive model."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,9 +9,10 @@ from typing import Any
 from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.native import Job, call, enum_name, ffi, lib, new_struct, owned
 from ssdtwin.common.output import PathLike
-from ssdtwin.device_models.profiles import Profile
+from ssdtwin.device_models.long_run import LongRunCost, WritePattern, long_run_cost, settle
+from ssdtwin.device_models.profiles import Profile, in_state
 from ssdtwin.device_models.saved_state import reading_tables, writing_tables
-from ssdtwin.device_models.schemas.base import DriveProfile, HostCpu
+from ssdtwin.device_models.schemas.base import AGED_STATES, DriveProfile, HostCpu
 from ssdtwin.device_models.schemas.disk import DiskProfile
 from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.device_models.schemas.raid import RaidProfile
@@ -56,11 +57,12 @@ def _resources(pointer: Any, now_ns: int, member: int) -> list[Resource]:
 
 @dataclass(frozen=True)
 class Member:
-    """One drive with a controller: the whole of a plain drive, or a part of an array."""
+    """One drive with a controller: the whole of a plain drive, or one of `stripe_width` that share the addresses."""
 
     settings: DriveProfile
     values: dict[str, Any]
     pointer: Any
+    stripe_width: int
     uncounted: Counter[str] = field(default_factory=Counter)
 
     def resources(self, now_ns: int, number: int) -> list[Resource]:
@@ -93,6 +95,7 @@ class Drive:
     seed: int
     pointer: Any
     members: tuple[Member, ...]
+    job: Job
     has_host_cpu: bool
     _uncounted_ns: Counter[tuple[object, str]] = field(default_factory=Counter)
 
@@ -130,7 +133,15 @@ class Drive:
             member.uncounted.update(member.counters())
             if not isinstance(member.settings, DiskProfile):
                 lib.flash_restart_activity(member.pointer, lib.device_now_ns(self.pointer))
+                lib.flash_restart_log(member.pointer)
         self._uncounted_ns.update(self._busy_ns())
+
+    def long_run_costs(self, patterns: Sequence[WritePattern]) -> list[tuple[Member, LongRunCost]]:
+        """For each flash drive that has logged some writes."""
+        self.job.begin("Playing the load on")
+        flash = [member for member in self.members if isinstance(member.settings, FlashProfile)]
+        costs = [(each, long_run_cost(each.pointer, patterns, each.stripe_width, self.job)) for each in flash]
+        return [(member, cost) for member, cost in costs if cost]
 
     def save(self, path: PathLike | None, job: Job) -> None:
         """Let the caches empty, and write the tables to `path` if there is one. Read the results first."""
@@ -168,39 +179,52 @@ def behind_host(drive: Drive, ioengine: str | None = None) -> Iterator[Drive]:
         yield replace(drive, pointer=pointer, has_host_cpu=True)
 
 
+def _logging_for(profile: Profile) -> int:
+    """The long run is worked out for an aged drive and for a lifetime, since one run would mislead on both."""
+    flash = [each for each in profile.drives if isinstance(each, FlashProfile)]
+    is_aged = profile.saved or any(each.state in AGED_STATES for each in flash)
+    is_needed = is_aged or profile.needs_long_run or all(each.flash.endurance for each in flash)
+    return int(lib.LOG_SAMPLE if is_needed else lib.LOG_NOTHING)
+
+
 class _Builder:
-    def __init__(self, stack: ExitStack, profile: Profile, seed: int, job: Job) -> None:
-        self.members: list[Member] = []
-        self._stack, self._seed, self._job = stack, seed, job
-        self._saved = profile.saved
+    def __init__(self, stack: ExitStack, profile: Profile, seed: int, job: Job, logging: int) -> None:
+        self._members: list[Member] = []
+        self._stack, self._seed, self._job, self._logging = stack, seed, job, logging
+        self._profile, self._saved = profile, profile.saved
         self._saved_drives = iter(profile.saved.drives if profile.saved else ())
         self._read = stack.enter_context(reading_tables(profile.saved)) if profile.saved else None
 
-    def keep(self, pointer: Any) -> Any:
+    def _keep(self, pointer: Any) -> Any:
         return self._stack.enter_context(owned(pointer, lib.device_close))
 
-    def build(self, profile: Profile) -> Any:
+    def build(self) -> Drive:
+        pointer = self._open(self._profile, 1)
+        return Drive(self._profile, self._seed, pointer, tuple(self._members), self._job, has_host_cpu=False)
+
+    def _open(self, profile: Profile, stripe_width: int) -> Any:
         settings = profile.settings
         if isinstance(settings, RaidProfile):
-            members = [self.build(member) for member in profile.members]
-            return self.keep(call(lib.raid_open, members, len(members), settings.chunk_bytes))
+            members = [self._open(member, stripe_width * len(profile.members)) for member in profile.members]
+            return self._keep(call(lib.raid_open, members, len(members), settings.chunk_bytes))
         if not isinstance(settings, DriveProfile):
-            return self.keep(call(lib.null_device_open))
+            return self._keep(call(lib.null_device_open))
         values = settings.native_values()
-        seed = (self._seed + len(self.members) * _MEMBER_SEED_STEP) % _SEEDS
+        seed = (self._seed + len(self._members) * _MEMBER_SEED_STEP) % _SEEDS
         if isinstance(settings, DiskProfile):
-            pointer = self.keep(call(lib.disk_open, new_struct("disk_config", values), seed))
+            pointer = self._keep(call(lib.disk_open, new_struct("disk_config", values), seed))
         else:
-            pointer = self.keep(self._open_flash(profile, values, seed))
-        self.members.append(Member(settings, values, pointer))
+            pointer = self._keep(self._open_flash(profile, values, seed))
+        self._members.append(Member(settings, values, pointer, stripe_width))
         return pointer
 
     def _open_flash(self, profile: Profile, values: dict[str, Any], seed: int) -> Any:
-        start = ffi.new("flash_start *", {"seed": seed, "job": self._job.control})
+        logging = self._logging if isinstance(profile.settings, FlashProfile) else lib.LOG_NOTHING
+        start = ffi.new("flash_start *", {"seed": seed, "job": self._job.control, "logging": logging})
         if profile.victim_policy:
             start.choose_victim = self._stack.enter_context(policy_callback(profile.victim_policy).failures_raised())
         if not self._saved or not self._read:
-            self._job.begin("Ageing the drive" if values["state"] == "steady" else "Preparing the drive")
+            self._job.begin("Ageing the drive" if values["state"] in AGED_STATES else "Preparing the drive")
             return call(lib.flash_open, new_struct("flash_config", values), start)
         self._job.begin("Restoring the drive")
         values["state"] = next(self._saved_drives)["state"]
@@ -211,10 +235,44 @@ class _Builder:
             raise InputError(f"{self._saved.path}: {error}") from None
 
 
-@contextmanager
-def open_drive(profile: Profile, seed: int, job: Job, *, with_host_cpu: bool = True) -> Iterator[Drive]:
-    seed = check_integer("--seed", seed, 0, _SEEDS - 1)
+Trial = Callable[[Drive], Sequence[WritePattern]]
+"""Runs the load on a drive, with no outputs, and returns its patterns if it is a generated one."""
+
+
+def _is_to_settle(settings: object) -> bool:
+    return isinstance(settings, FlashProfile) and settings.state == "settled"
+
+
+def check_needs_no_trial(profile: Profile) -> None:
+    """For a command that cannot run its load in advance."""
+    if not profile.saved and any(map(_is_to_settle, profile.drives)):
+        raise InputError(
+            "--state settled: ages the drive by the load's own writes, which this command does not know in advance; "
+            "use rested or steady, or a drive from `replay --state settled --save-state`"
+        )
+
+
+def _settle(drive: Drive, trial: Trial) -> None:
     with ExitStack() as stack:
-        builder = _Builder(stack, profile, seed, job)
-        drive = Drive(profile, seed, builder.build(profile), tuple(builder.members), has_host_cpu=False)
-        yield stack.enter_context(behind_host(drive)) if with_host_cpu else drive
+        twin = _Builder(stack, in_state(drive.profile, "rested"), drive.seed, drive.job, lib.LOG_EVERYTHING).build()
+        patterns = trial(stack.enter_context(behind_host(twin)) if drive.has_host_cpu else twin)
+        drive.job.begin("Settling the drive")
+        for member, tried in zip(drive.members, twin.members, strict=True):
+            if _is_to_settle(member.settings):
+                settle(member.pointer, tried.pointer, patterns, member.stripe_width, drive.job)
+
+
+@contextmanager
+def open_drive(
+    profile: Profile, seed: int, job: Job, *, with_host_cpu: bool = True, trial: Trial | None = None
+) -> Iterator[Drive]:
+    """`trial` is called if the drive is to be settled."""
+    seed = check_integer("--seed", seed, 0, _SEEDS - 1)
+    if not trial:
+        check_needs_no_trial(profile)
+    with ExitStack() as stack:
+        drive = _Builder(stack, profile, seed, job, _logging_for(profile)).build()
+        drive = stack.enter_context(behind_host(drive)) if with_host_cpu else drive
+        if trial and not profile.saved and any(map(_is_to_settle, profile.drives)):
+            _settle(drive, trial)
+        yield drive

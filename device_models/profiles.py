@@ -43,6 +43,7 @@ class Profile:
     notices: tuple[str, ...] = ()
     overrides: dict[str, str] = field(default_factory=dict)
     state_is_given: bool = False
+    needs_long_run: bool = False
 
     def walk(self) -> Iterator["Profile"]:
         yield self
@@ -61,7 +62,8 @@ class Profile:
     @property
     def state(self) -> str | None:
         """`saved` if it comes from a file, and None for a disk."""
-        return "saved" if self.saved else ", ".join(sorted({drive.state for drive in self.solid_drives})) or None
+        states = {drive.state or "filled" for drive in self.solid_drives}
+        return "saved" if self.saved else ", ".join(sorted(states)) or None
 
     @property
     def earlier_runs(self) -> int:
@@ -199,7 +201,7 @@ def load_profile(
 ) -> Profile:
     """Load a catalogue name, a TOML file or `null`.
 
-    `overrides` maps dotted keys to values, as `--set` does. `state` is fresh, filled, steady or a saved drive's file.
+    `overrides` maps dotted keys to values, as `--set` does. `state` is a state's name or a saved drive's file.
     """
     name = os.fspath(device)
     if name == "null":
@@ -236,15 +238,30 @@ def in_state(profile: Profile, state: State) -> Profile:
     return replace(profile, settings=settings, members=tuple(in_state(member, state) for member in profile.members))
 
 
-def for_load(profile: Profile, writes_at_random: bool, measured_in: State | None = None) -> Profile:
-    """In the state for a load: the user's, else that of its measurement, else the one that it was calibrated in."""
-    if profile.state_is_given or profile.settings is None or "state" in profile.settings.calibration.pinned:
+def _is_state_fixed(profile: Profile) -> bool:
+    return profile.state_is_given or bool(profile.settings and "state" in profile.settings.calibration.pinned)
+
+
+def for_load(profile: Profile, writes: bool, *, in_order: bool = False) -> Profile:
+    """In the state for a load: the user's, else the profile's, else rested if the load writes."""
+    settings = profile.settings
+    if not writes or settings is None or _is_state_fixed(profile):
+        return profile
+    was_measured_aged = settings.calibration.aged_by_writes and not in_order
+    if isinstance(settings, FlashProfile) and (settings.state is None or was_measured_aged):
+        return in_state(profile, "rested")
+    return replace(profile, members=tuple(for_load(member, writes, in_order=in_order) for member in profile.members))
+
+
+def as_measured(profile: Profile, writes_at_random: bool, measured_in: State | None) -> Profile:
+    """In the state for predicting a measurement: the user's, else its own, else the one of the calibration."""
+    if _is_state_fixed(profile) or profile.settings is None:
         return profile
     if measured_in:
         return in_state(profile, measured_in)
     if writes_at_random and profile.settings.calibration.aged_by_writes:
         return in_state(profile, "steady")
-    return replace(profile, members=tuple(for_load(member, writes_at_random) for member in profile.members))
+    return replace(profile, members=tuple(as_measured(member, writes_at_random, None) for member in profile.members))
 
 
 def devices() -> list[Profile]:

@@ -92,7 +92,7 @@ def _read_header(stream: BinaryIO, path: Path) -> SavedState:
 @contextmanager
 def _opened(path: Path) -> Iterator[BufferedReader]:
     if not path.is_file():
-        raise InputError(f"--state {path}: is not a file; give fresh, filled, steady, or a file from --save-state")
+        raise InputError(f"--state {path}: is not a file; give a state such as rested, or a file from --save-state")
     try:
         stream = path.open("rb")
     except OSError as error:

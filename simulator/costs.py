@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Member, Resource
-from ssdtwin.device_models.schemas.flash import CELL_BITS, FlashPower, FlashProfile
+from ssdtwin.device_models.long_run import LongRunCost
+from ssdtwin.device_models.schemas.flash import FlashPower, FlashProfile
 
 _S_PER_YEAR = 365.25 * 86400
 _ERASES_THAT_SHOW_SKEW = 10
@@ -22,7 +23,7 @@ class EraseCounts:
 
 @dataclass(frozen=True)
 class Lifetime:
-    """How long the flash would last under this load without a pause, if its wear were level.
+    """How long the flash would last under this load, at its long-run cost, if its wear were level.
 
     `uneven_bytes_written` is until the most worn block fails instead, once enough erases show how far it leads.
     """
@@ -45,24 +46,34 @@ def erase_counts(members: Iterable[Member]) -> EraseCounts | None:
     return EraseCounts(min(each["least_erases"] for each in wear), mean, max(each["most_erases"] for each in wear))
 
 
-def lifetime(members: Sequence[Member], elapsed_ns: int) -> Lifetime | None:
+def long_run_write_amplification(costs: Sequence[tuple[Member, LongRunCost]]) -> float | None:
+    """Of an array, each drive's counts by the bytes that it was given."""
+    host_bytes = sum(cost.host_bytes for _, cost in costs)
+    return sum(cost.write_amplification * cost.host_bytes for _, cost in costs) / host_bytes if costs else None
+
+
+def _rated_bytes(member: Member) -> int:
+    """What can be programmed before the flash wears out, or 0 if its endurance is not stated."""
+    assert isinstance(member.settings, FlashProfile)
+    shape = member.settings.geometry
+    return member.wear()["blocks"] * shape.pages * shape.page_bytes * (member.settings.flash.endurance or 0)
+
+
+def lifetime(
+    members: Sequence[Member], costs: Sequence[tuple[Member, LongRunCost]], written_bytes: int, elapsed_ns: int
+) -> Lifetime | None:
     """Until the first drive wears out. None unless each flash drive states its endurance, and some was written."""
-    shares_spent = [0.0]
-    for member in members:
-        if not isinstance(settings := member.settings, FlashProfile):
-            continue
-        if not settings.flash.endurance:
-            return None
-        counters = member.counters()
-        # Counting pages, not erases, also holds for a run that is too short to erase much.
-        pages = counters["pages_programmed"] + counters["slc_pages_programmed"] * (CELL_BITS[settings.flash.cell] - 1)
-        shares_spent.append(pages / (member.wear()["blocks"] * settings.geometry.pages * settings.flash.endurance))
-    written_bytes = summed_counters(members).get("host_bytes_settled")
-    if not max(shares_spent) or not written_bytes or not elapsed_ns:
+    flash = [member for member in members if isinstance(member.settings, FlashProfile)]
+    if not costs or not written_bytes or not elapsed_ns or not all(map(_rated_bytes, flash)):
         return None
-    level_bytes, erases = written_bytes / max(shares_spent), erase_counts(members)
+    host_bytes = sum(cost.host_bytes for _, cost in costs) / sum(1 / member.stripe_width for member in flash)
+    shared = [(member, cost, cost.host_bytes / host_bytes) for member, cost in costs]
+    level_bytes = min(_rated_bytes(member) / (cost.wear_amplification * share) for member, cost, share in shared)
+    # A burst into erased blocks is faster than the flash can keep up.
+    ns_per_byte = max(elapsed_ns / written_bytes, *(cost.least_ns_per_byte * share for _, cost, share in shared))
+    erases = erase_counts(members)
     uneven_bytes = level_bytes * erases.mean / erases.most if erases and erases.most >= _ERASES_THAT_SHOW_SKEW else None
-    return Lifetime(level_bytes, elapsed_ns / NS_PER_S / max(shares_spent) / _S_PER_YEAR, uneven_bytes)
+    return Lifetime(level_bytes, level_bytes * ns_per_byte / NS_PER_S / _S_PER_YEAR, uneven_bytes)
 
 
 def energy_joules(members: Sequence[Member], resources: Iterable[Resource], elapsed_ns: int) -> float | None:

@@ -1,7 +1,7 @@
 """What a run on a drive did, and how long it took."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from ssdtwin.common.latency import NS_PER_US, Histogram, Latency
 from ssdtwin.common.native import enum_name, lib
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, Resource
+from ssdtwin.device_models.long_run import WritePattern
 from ssdtwin.device_models.schemas.disk import DiskProfile
 from ssdtwin.simulator import costs
 from ssdtwin.simulator.assumptions import Shape
@@ -95,6 +96,7 @@ class RunResult(Counts, Displayed):
     slowest_parts_us: dict[str, float] = field(default_factory=dict)
     bottleneck: Bottleneck | None = None
     write_amplification: float | None = None
+    long_run_write_amplification: float | None = None
     erase_counts: costs.EraseCounts | None = None
     lifetime: costs.Lifetime | None = None
     energy_j: float | None = None
@@ -188,6 +190,16 @@ def _queue_results(statistics: Any, elapsed_ns: int) -> tuple[QueueResult, ...]:
     )
 
 
+def _long_run_fields(
+    drive: Drive, patterns: Sequence[WritePattern], written_bytes: int, elapsed_ns: int
+) -> dict[str, Any]:
+    long_run = drive.long_run_costs(patterns) if written_bytes else []
+    return {
+        "long_run_write_amplification": costs.long_run_write_amplification(long_run),
+        "lifetime": costs.lifetime(drive.members, long_run, written_bytes, elapsed_ns),
+    }
+
+
 def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram], elapsed_ns: int) -> dict[str, Any]:
     resources = drive.resources(elapsed_ns)
     disks = [member for member in drive.members if isinstance(member.settings, DiskProfile)]
@@ -210,7 +222,6 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
         "bottleneck": find_bottleneck(resources, elapsed_ns, parts_us),
         "write_amplification": flash["bytes_programmed"] / settled_bytes if settled_bytes else None,
         "erase_counts": erases,
-        "lifetime": costs.lifetime(drive.members, elapsed_ns),
         "energy_j": costs.energy_joules(drive.members, resources, elapsed_ns),
         "flash": {name: count for name, count in flash.items() if name != "seeks"} or None,
         "disk": {name: disk[name] for name in _DISK_COUNTERS} if disk else None,
@@ -255,8 +266,12 @@ def result_fields(
     elapsed_ns: int | None = None,
     notices: tuple[str, ...] = (),
     shape: Shape | None = None,
+    patterns: Sequence[WritePattern] = (),
 ) -> dict[str, Any]:
-    """The fields of a `RunResult`, for a modelled drive or the name of a physical one."""
+    """The fields of a `RunResult`, for a modelled drive or the name of a physical one.
+
+    `patterns` say how a generated load would go on. Any other load is taken to repeat.
+    """
     elapsed_ns = statistics.last_completion_ns if elapsed_ns is None else elapsed_ns
     by_op = _histograms(statistics)
     values = _timing_fields(statistics, by_op, elapsed_ns)
@@ -265,5 +280,6 @@ def result_fields(
     counts = Counts.from_native(statistics.counts)
     outstanding = values["latency_us"].mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
     values |= _model_fields(statistics, device, by_op, elapsed_ns)
+    values |= _long_run_fields(device, patterns, counts.bytes_written, elapsed_ns)
     limit = values["bottleneck"] and values["bottleneck"].name
     return values | {"notices": (*notices, *drive_notices(device, counts, outstanding, shape, limit))}

@@ -14,7 +14,8 @@ from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.common.native import Job, ffi, lib
 from ssdtwin.common.units import KIB, NS_PER_S, divide_up, format_size
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
-from ssdtwin.device_models.profiles import Profile, for_load
+from ssdtwin.device_models.profiles import Profile, as_measured
+from ssdtwin.device_models.schemas.base import AGED_STATES
 from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.simulator.assumptions import Demand, Shape, leaning_notices
 from ssdtwin.simulator.drivers import Driver
@@ -62,7 +63,7 @@ def _wave_bytes(profile: Profile, effort: float) -> float:
         shape = drive.geometry
         planes = shape.planes if drive.flash.multi_plane else 1
         wave_bytes = shape.channels * shape.packages * shape.dies * planes * shape.page_bytes
-        stalls = drive.state == "steady" and not drive.ftl.gc_paced
+        stalls = drive.state in AGED_STATES and not drive.ftl.gc_paced
         total_bytes += wave_bytes * (_COLLECTIONS * shape.pages if stalls else _WAVES) * effort**0.5
     return total_bytes
 
@@ -157,11 +158,11 @@ def _run(bare: Drive, load: Load, seed: int, job: Job, effort: float) -> Predict
 
 
 def _start_of(profile: Profile, load: Load) -> Profile:
-    return for_load(profile, load.random and load.read_share < 1, load.state)
+    return as_measured(profile, load.random and load.read_share < 1, load.state)
 
 
 def _die_bytes_to_age(profile: Profile) -> int:
-    shapes = [each.geometry for each in profile.drives if isinstance(each, FlashProfile) and each.state == "steady"]
+    shapes = [each.geometry for each in profile.drives if isinstance(each, FlashProfile) and each.state in AGED_STATES]
     return sum(shape.planes * shape.blocks * shape.pages * shape.page_bytes for shape in shapes)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer
 from ssdtwin.common.native import Job, Progress, call, lib, new_struct, owned
@@ -19,7 +19,8 @@ from ssdtwin.common.units import (
     parse_size,
     parse_time_ns,
 )
-from ssdtwin.device_models.drive import behind_host, open_drive
+from ssdtwin.device_models.drive import Drive, behind_host, open_drive
+from ssdtwin.device_models.long_run import WritePattern
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.assumptions import Shape
 from ssdtwin.simulator.drivers import Driver
@@ -111,6 +112,29 @@ def open_sources(described: Mapping[str, Any], first_blocks: Sequence[int], seed
     ]
 
 
+def _write_patterns(load: Load) -> list[WritePattern]:
+    order: Literal["uniform", "sequential"] = "uniform" if load.rw.startswith("rand") else "sequential"
+    return [WritePattern(order, 0, load.size_bytes // load.bs_bytes, load.bs_bytes, load.bs_bytes)]
+
+
+def _drive_load(load: Load, drive: Drive, requests_descriptor: int) -> Driver:
+    description = {
+        "random": load.rw.startswith("rand"),
+        "read_share": load.rwmixread / 100,
+        "other_op": PATTERNS[load.rw][1],
+        "block_bytes": load.bs_bytes,
+        "region_blocks": load.size_bytes // load.bs_bytes,
+        "requests": load.number_ios or _MAX_REQUESTS,
+    }
+    with ExitStack() as stack:
+        sources = open_sources(description, [0] * load.numjobs, drive.load_seed, stack)
+        driver = Driver(drive, drive.job, requests_descriptor)
+        drive.job.begin("Running")
+        stop_ns = round(load.runtime_s * NS_PER_S) if load.runtime_s else None
+        driver.at_fixed_depth(sources, load.iodepth, stop_ns, (load.number_ios or 0) * load.numjobs)
+    return driver
+
+
 def _run_load(
     load: Load,
     profile: Profile,
@@ -121,30 +145,22 @@ def _run_load(
     export: PerfettoExport,
     job: Job,
 ) -> SyntheticResult:
-    description = {
-        "random": load.rw.startswith("rand"),
-        "read_share": load.rwmixread / 100,
-        "other_op": PATTERNS[load.rw][1],
-        "block_bytes": load.bs_bytes,
-        "region_blocks": load.size_bytes // load.bs_bytes,
-        "requests": load.number_ios or _MAX_REQUESTS,
-    }
+    def trial(twin: Drive) -> list[WritePattern]:
+        with behind_host(twin, ioengine) as drive:
+            _drive_load(load, drive, -1)
+        return _write_patterns(load)
+
     with (
-        open_drive(profile, seed, job, with_host_cpu=False) as bare,
+        open_drive(profile, seed, job, with_host_cpu=False, trial=trial) as bare,
         behind_host(bare, ioengine) as drive,
         output_descriptor(requests) as descriptor,
-        ExitStack() as stack,
     ):
-        sources = open_sources(description, [0] * load.numjobs, drive.load_seed, stack)
-        driver = Driver(drive, job, descriptor)
         export.watch(drive)
-        job.begin("Running")
-        stop_ns = round(load.runtime_s * NS_PER_S) if load.runtime_s else None
-        driver.at_fixed_depth(sources, load.iodepth, stop_ns, (load.number_ios or 0) * load.numjobs)
+        driver = _drive_load(load, drive, descriptor)
         notices: tuple[str, ...] = (engines.host_notice(profile, ioengine),) if ioengine else ()
         notices += (WAITED_IN_HOST,) * bool(driver.held_back)
         shape = Shape(load.rw.startswith("rand"), load.numjobs)
-        fields = result_fields(driver.statistics, drive, notices=notices, shape=shape)
+        fields = result_fields(driver.statistics, drive, notices=notices, shape=shape, patterns=_write_patterns(load))
         fields["notices"] += export.write(fields["elapsed_s"])
         result = SyntheticResult(**fields, load=load, ioengine=ioengine)
         drive.save(save_state, job)
@@ -197,6 +213,6 @@ def run(
     if load.iodepth * load.numjobs > MAX_OUTSTANDING:
         raise InputError(f"--iodepth × --numjobs is over the limit of {MAX_OUTSTANDING:,} outstanding requests")
     _check_engine(ioengine, load, profile)
-    profile = for_load(profile, rw in ("randwrite", "randrw") and load.rwmixread < 100)
+    profile = for_load(profile, PATTERNS[rw][1] == "write" and load.rwmixread < 100, in_order=not rw.startswith("rand"))
     job = Job(progress)
     return job.run(lambda: _run_load(load, profile, ioengine, seed, requests, save_state, export, job))

@@ -13,6 +13,7 @@ typedef enum {
     STREAM_VICTIMS,
     STREAM_CELL_TIMES,
     STREAM_FIRMWARE,
+    STREAM_LONG_RUN = 512,
     STREAM_SYNTHETIC_JOB = 1024
 } stream_purpose;
 

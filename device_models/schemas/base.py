@@ -11,7 +11,8 @@ from ssdtwin.common.settings import RATE, TIME, Section, size_within
 from ssdtwin.common.units import GIB, KIB, MIB
 from ssdtwin.device_models.schemas.calibration import CalibrationRecord
 
-State = Literal["fresh", "filled", "steady"]
+State = Literal["fresh", "filled", "steady", "rested", "settled"]
+AGED_STATES = ("steady", "rested", "settled")
 Count = Annotated[int, Field(ge=1, le=2**26)]
 Time = Annotated[int, TIME]
 Rate = Annotated[int | None, RATE]

@@ -32,7 +32,7 @@ class CalibrationRecord(Section):
     fitted: list[str] = Field(default=[], description="Keys that the measurements fixed")
     pinned: list[str] = Field(default=[], description="Keys that were given")
     aged_by_writes: bool = Field(
-        default=False, description="Unless a state is given, `run` and `validate` start random writes from `steady`"
+        default=False, description="Its random writes were measured aged, so they start aged unless a state is given"
     )
     loads: dict[LoadKind, MeasuredLoads] = Field(
         default={},

@@ -11,6 +11,8 @@ from ssdtwin.common.units import GIB, MIB
 from ssdtwin.device_models.schemas.base import Amount, Count, DriveProfile, Power, Rate, State, Time, Unused
 
 CELL_BITS = {"slc": 1, "mlc": 2, "tlc": 3, "qlc": 4}
+# On a full drive of 1 TB this gives a cache of about 6 GB, which is what data sheets give as its fixed part.
+_FREED_FOR_SLC_CACHE = 0.2
 _LEVELS = {"C": "channel", "W": "package", "D": "die", "P": "plane"}
 
 PageTimes = Annotated[list[Time], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
@@ -121,7 +123,14 @@ class Ftl(Section):
         alias="idle_after",
         description="The rest after which the drive empties its caches and collects in advance",
     )
-    idle_free_blocks: int = Field(default=0, ge=0, le=2**26, description="Blocks that each die frees when idle")
+    idle_free_share: Annotated[Ratio, Field(ge=0, le=0.9)] | None = Field(
+        default=None,
+        description=f"The share of its spare blocks that a die frees when idle; by default {_FREED_FOR_SLC_CACHE} with an "
+        "SLC cache, else 0",
+    )
+    idle_free_blocks: Annotated[int, Field(ge=0, le=2**26)] | None = Field(
+        default=None, description="A number of blocks in place of that share"
+    )
     map_cache_bytes: Annotated[int, size_within(0, 64 * GIB)] = Field(
         default=0, alias="map_cache", description="Memory for the map, at 4 bytes a unit; with 0 the whole map fits"
     )
@@ -145,7 +154,9 @@ class FlashPower(Power):
 
 
 class FlashProfile(DriveProfile):
-    state: State = Field(default="filled", description="What the drive holds at the start; `--state` overrides it")
+    state: State | None = Field(
+        default=None, description="What the drive holds at the start; by default rested if the load writes, else filled"
+    )
     used: Ratio = Field(default=1, gt=0, le=1, description="The share of the addresses, from 0, that start with data")
     geometry: Geometry
     striping: Striping = Field(default_factory=Striping)
@@ -155,6 +166,13 @@ class FlashProfile(DriveProfile):
     ftl: Ftl
     slc_cache: SlcCache = Field(default_factory=SlcCache)
     power: FlashPower = Field(default_factory=FlashPower)
+
+    @property
+    def idle_free_share(self) -> float:
+        if self.ftl.idle_free_blocks is not None or self.ftl.mapping != "page":
+            return 0
+        usual = _FREED_FOR_SLC_CACHE if self.slc_cache.size_bytes else 0
+        return usual if self.ftl.idle_free_share is None else self.ftl.idle_free_share
 
     def check(self) -> None:
         super().check()
@@ -185,9 +203,9 @@ class FlashProfile(DriveProfile):
     def unused(self) -> Iterator[Unused]:
         yield from super().unused()
         ftl, suspends, has_slc = self.ftl, self.flash.suspension != "none", self.slc_cache.size_bytes > 0
-        rests = self.cache.size_bytes or has_slc or ftl.idle_free_blocks
+        rests = self.cache.size_bytes or has_slc or ftl.idle_free_blocks or self.idle_free_share
         for used, key, depends_on, remedy in (
-            (self.state != "fresh", "used", "state", "make that filled or steady"),
+            (self.state != "fresh", "used", "state", "choose one that holds data"),
             (suspends, "timing.suspend", "flash.suspension", "turn that on"),
             (suspends, "flash.max_suspensions", "flash.suspension", "turn that on"),
             (ftl.mapping == "hybrid", "ftl.log_blocks", "ftl.mapping", "make that hybrid"),
@@ -195,7 +213,14 @@ class FlashProfile(DriveProfile):
             (ftl.mapping == "page", "ftl.gc_paced", "ftl.mapping", "make that page"),
             (ftl.gc == "d-choices", "ftl.gc_choices", "ftl.gc", "make that d-choices"),
             (ftl.wear_levelling == "static", "ftl.wear_gap", "ftl.wear_levelling", "make that static"),
-            (rests, "ftl.idle_after", "ftl.idle_free_blocks or cache.size or slc_cache.size", "raise one above 0"),
+            (ftl.mapping == "page", "ftl.idle_free_share", "ftl.mapping", "make that page"),
+            (ftl.idle_free_blocks is None, "ftl.idle_free_share", "ftl.idle_free_blocks", "give only one of them"),
+            (
+                rests,
+                "ftl.idle_after",
+                "ftl.idle_free_share or ftl.idle_free_blocks or cache.size or slc_cache.size",
+                "raise one above 0",
+            ),
             (ftl.map_cache_bytes, "ftl.map_line", "ftl.map_cache", "give that a size"),
             (has_slc, "slc_cache.read", "slc_cache.size", "give that a size"),
             (has_slc, "slc_cache.program", "slc_cache.size", "give that a size"),
@@ -205,6 +230,8 @@ class FlashProfile(DriveProfile):
 
     def native_values(self) -> dict[str, Any]:
         values = super().native_values()
+        values["state"] = self.state or "filled"
+        values["ftl"]["idle_free_share"] = self.idle_free_share
         values["striping"]["order"] = [_LEVELS[letter] for letter in self.striping.order]
         values["flash"]["read_priority"] = bool(self.flash.read_priority) or self.flash.suspension != "none"
         for key in ("read_ns", "program_ns"):

@@ -25,7 +25,7 @@ class Media(Section):
 
 
 class InPlaceProfile(DriveProfile):
-    state: State = Field(default="filled", description="Steady is the same as filled, because nothing ages")
+    state: State = Field(default="filled", description="All but fresh are the same, because nothing ages")
     capacity_bytes: Annotated[int, size_within(MIB, 2**47)] = Field(
         alias="capacity", description="Rounded down to a multiple of 256 units on each die"
     )

@@ -7,27 +7,7 @@
 
 #include <math.h>
 
-enum { FEISTEL_ROUND_PAIRS = 2, MOST_SIZE_DRAWS = 32 };
-
-static permutation permutation_of(uint64_t count) {
-    unsigned bits = 64 - (unsigned)__builtin_clzll((count - 1) | 3);
-    return (permutation){.count = count, .low_bits = bits / 2, .high_bits = bits - bits / 2};
-}
-
-/* The network permutes a power of two of numbers, so it is applied until the result is in range. */
-static uint64_t permuted(const permutation *order, uint64_t number) {
-    uint64_t low_mask = (UINT64_C(1) << order->low_bits) - 1,
-             high_mask = (UINT64_C(1) << order->high_bits) - 1;
-    do {
-        uint64_t low = number & low_mask, high = number >> order->low_bits;
-        for (uint64_t pair = 0; pair < FEISTEL_ROUND_PAIRS; pair++) {
-            high ^= mix_bits(order->key + (pair << 41) + low) & high_mask;
-            low ^= mix_bits(order->key + (pair << 41) + (UINT64_C(1) << 40) + high) & low_mask;
-        }
-        number = high << order->low_bits | low;
-    } while (number >= order->count);
-    return number;
-}
+enum { MOST_SIZE_DRAWS = 32 };
 
 /* The pieces repeat as far as they fit, and the smallest size fills the rest. Returns the number of both. */
 static uint64_t lay_pieces(fio_cursor *cursor, const fio_direction *direction, uint64_t region_bytes) {
@@ -134,8 +114,7 @@ static uint64_t random_slot(fio_addresses *self, request_op op) {
         return first + random_below(&self->random, cursor->slots * job->zone_end_percent[zone] / 100 - first);
     }
     uint64_t rank = skewed_rank(cursor, job, job->directions[op].zeta, random_share(&self->skewed_random));
-    /* fio too scatters ranks by Fibonacci hashing, so that some share a block. */
-    return (rank * UINT64_C(0x9e3779b97f4a7c15) % cursor->slots + self->hottest_slot) % cursor->slots;
+    return scattered(rank, cursor->slots, self->hottest_slot);
 }
 
 bool fio_addresses_next(fio_addresses *self, block_request *request) {

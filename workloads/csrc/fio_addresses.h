@@ -1,14 +1,8 @@
 /* Where the requests of a fio job go, and how large they are. */
 #pragma once
 
-#include "common/csrc/random.h"
+#include "common/csrc/permutation.h"
 #include "workloads/csrc/fio_job.h"
-
-/* A random order of the numbers below `count`, which is computed and not stored. */
-typedef struct {
-    uint64_t count, key;
-    unsigned low_bits, high_bits;
-} permutation;
 
 typedef struct {
     uint64_t next_bytes; /* where a sequential request goes */

@@ -23,6 +23,7 @@ typedef struct {
     int64_t start_ns;
     double allowed_ns[FIO_DIRECTIONS]; /* by the rate, after the start */
     uint64_t passes, pass_bytes, total_bytes, total_requests, writes, requests_since_think;
+    uint64_t bytes[FIO_DIRECTIONS];
     block_request discard;
     bool is_rated, has_ramped, owes_write, owes_think, owes_flush, pass_is_over, has_ended;
 } fio_source;
@@ -66,6 +67,7 @@ static void end_the_ramp(fio_source *self) {
 
 static void note_a_request(fio_source *self, block_request *request) {
     const fio_job *job = &self->job;
+    self->bytes[request->op] += request->size_bytes;
     if (job->think_ns && ++self->requests_since_think == job->requests_per_think) {
         self->requests_since_think = 0;
         self->owes_think = true;
@@ -173,6 +175,14 @@ paced_source *fio_job_open(const fio_job *job, const device *drive, uint64_t see
     for (size_t op = 0; op < FIO_DIRECTIONS; op++)
         self->is_rated |= job->directions[op].ns_per_request > 0 || job->directions[op].ns_per_byte > 0;
     return &self->source;
+}
+
+fio_job_totals fio_job_read_totals(const paced_source *source) {
+    const fio_source *self = (const fio_source *)source;
+    fio_job_totals totals = {.hottest_slot = self->addresses.hottest_slot};
+    for (size_t op = 0; op < FIO_DIRECTIONS; op++)
+        totals.bytes[op] = self->bytes[op];
+    return totals;
 }
 
 void fio_job_close(paced_source *source) {

@@ -56,4 +56,11 @@ typedef struct {
 /* Open it just before its phase begins. `progress` may be NULL. */
 paced_source *fio_job_open(const fio_job *job, const device *drive, uint64_t seed, uint32_t job_number,
                            job_control *progress, error_report *error);
+
+/* What a job has done so far. `hottest_slot` is the rotation of a skewed job's ranks. */
+typedef struct {
+    uint64_t bytes[FIO_DIRECTIONS], hottest_slot;
+} fio_job_totals;
+
+fio_job_totals fio_job_read_totals(const paced_source *source);
 void fio_job_close(paced_source *source);

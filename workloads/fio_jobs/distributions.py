@@ -31,6 +31,17 @@ class Spread:
 
         return sum(math.pow(rank, -theta) for rank in range(1, first + 1)) + (tail(last) - tail(first))
 
+    def share_below(self, rank: int, slots: int) -> float:
+        """The share of a zipf or pareto job's requests that have a lower rank, as `fio_addresses.c` draws them."""
+        if rank in (0, slots):
+            return rank / slots
+        if self.kind == "pareto":
+            return math.pow(rank / (slots - 1), math.log1p(-self.skew) / math.log(self.skew))
+        zeta, first_two, power = self.zeta(slots), 1 + math.pow(2, -self.skew), 1 - self.skew
+        if rank <= 2:
+            return (1 if rank == 1 else first_two) / zeta
+        return 1 - (1 - first_two / zeta) * (1 - math.pow(rank / slots, power)) / (1 - math.pow(2 / slots, power))
+
 
 def _zoned(setting: Setting, entries: list[Setting]) -> Spread:
     pairs = [[part.amount(1, 100) for part in entry.parts("/")] for entry in entries]

@@ -184,7 +184,8 @@ def fio_json(result: JobFileResult | SyntheticResult) -> dict[str, Any]:
         "fio version": f"ssdtwin-{version('ssdtwin')} (modelled, not measured)",
         "modelled": True,
         "ssdtwin": {name: getattr(result, name) for name in ("device", "overrides", "state", "seed")}
-        | {"write_amplification": result.write_amplification, "notices": list(result.notices)},
+        | {key: getattr(result, key) for key in ("write_amplification", "long_run_write_amplification")}
+        | {"notices": list(result.notices)},
         "timestamp": 0,
         "timestamp_ms": 0,
         "time": "Thu Jan  1 00:00:00 1970",

@@ -1,9 +1,10 @@
 """Running the jobs of a file, a phase at a time, on one drive."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate, groupby
 from pathlib import Path
@@ -13,6 +14,7 @@ from ssdtwin.common.native import Job, Progress, call, ffi, lib, owned
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
+from ssdtwin.device_models.long_run import WritePattern
 from ssdtwin.device_models.profiles import for_load
 from ssdtwin.simulator.assumptions import Shape
 from ssdtwin.simulator.drivers import NEVER_NS, Driver, Stream, StreamRun, warm_up_notices
@@ -20,6 +22,7 @@ from ssdtwin.simulator.perfetto import PerfettoExport, Window
 from ssdtwin.simulator.results import result_fields, stream_fields
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
 from ssdtwin.workloads.fio_jobs.jobs import READ, TRIM, WRITE
+from ssdtwin.workloads.fio_jobs.patterns import JobTotals, write_patterns
 from ssdtwin.workloads.fio_jobs.plan import Plan, PlannedJob, plan_job_file
 from ssdtwin.workloads.fio_jobs.results import JobFacts, JobFileResult, JobResult, JobSource
 from ssdtwin.workloads.synthetic import WAITED_IN_HOST
@@ -95,8 +98,41 @@ def _job_result(members: Sequence[tuple[PlannedJob, StreamRun]], statistics: Any
     )
 
 
-def _run_phases(plan: Plan, drive: Drive, driver: Driver, statistics: Sequence[Any], work: Job) -> list[StreamRun]:
+def _counted(jobs: Sequence[PlannedJob], made: Sequence[Any], rows: Sequence[Any]) -> list[JobTotals]:
+    """A source makes requests ahead of their turn, so its totals only say how the jobs of a row share its bytes."""
+    made_bytes: Counter[tuple[int, int]] = Counter()
+    for job, totals in zip(jobs, made, strict=True):
+        made_bytes.update({(job.row, op): totals.bytes[op] for op in (WRITE, TRIM)})
+    return [
+        JobTotals(
+            job,
+            {
+                op: rows[job.row].counts.bytes[op] * totals.bytes[op] / max(made_bytes[job.row, op], 1)
+                for op in (WRITE, TRIM)
+            },
+            totals.hottest_slot,
+        )
+        for job, totals in zip(jobs, made, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _PlanRun:
+    """`rows` has the statistics of each row of the results."""
+
+    driver: Driver
+    runs: list[StreamRun]
+    rows: list[Any]
+    patterns: list[WritePattern]
+
+
+def _run_phases(plan: Plan, drive: Drive, requests_descriptor: int) -> _PlanRun:
+    driver, work = Driver(drive, drive.job, requests_descriptor, logs_sources=True), drive.job
+    row_count = plan.jobs[-1].row + 1
+    # A single row is the whole run, so its requests need not be counted twice.
+    statistics = [ffi.new("run_statistics *") for _ in range(row_count)] if row_count > 1 else [ffi.NULL]
     runs: list[StreamRun] = []
+    made = []
     with driver.phases() as run_phase:
         for _, members in groupby(plan.jobs, lambda job: job.phase):
             jobs = list(members)
@@ -110,13 +146,15 @@ def _run_phases(plan: Plan, drive: Drive, driver: Driver, statistics: Sequence[A
                     for queue, job in enumerate(jobs)
                 ]
                 runs += run_phase(streams)
+                made += [lib.fio_job_read_totals(each.source) for each in streams]
             for job in jobs:
                 if runs[job.number].began_ns < 0:
                     raise job.section.options.blame("ramp_time").error(
                         f"{job.section.name} made no request after its ramp; shorten that, or add time_based and a "
                         "runtime that is long enough"
                     )
-    return runs
+    rows = [each or driver.statistics for each in statistics]
+    return _PlanRun(driver, runs, rows, write_patterns(_counted(plan.jobs, made, rows)))
 
 
 def _shape(plan: Plan) -> Shape | None:
@@ -125,21 +163,19 @@ def _shape(plan: Plan) -> Shape | None:
     return Shape(patterns.pop(), most_jobs) if len(patterns) == 1 else None
 
 
-def _run_plan(plan: Plan, path: Path, drive: Drive, requests_descriptor: int, work: Job) -> JobFileResult:
-    driver = Driver(drive, work, requests_descriptor, logs_sources=True)
-    row_count = plan.jobs[-1].row + 1
-    # A single row is the whole run, so its requests need not be counted twice.
-    statistics = [ffi.new("run_statistics *") for _ in range(row_count)] if row_count > 1 else [ffi.NULL]
-    runs = _run_phases(plan, drive, driver, statistics, work)
+def _result(plan: Plan, path: Path, drive: Drive, done: _PlanRun) -> JobFileResult:
+    driver, runs = done.driver, done.runs
     rows = groupby(zip(plan.jobs, runs, strict=True), lambda pair: pair[0].row)
     phases = ([runs[job.number] for job in jobs] for _, jobs in groupby(plan.jobs, lambda job: job.phase))
     uneven = {notice for phase in phases for notice in warm_up_notices(phase)}
     notices = (*plan.notices, *[WAITED_IN_HOST] * bool(driver.held_back), *uneven)
     return JobFileResult(
-        **result_fields(driver.statistics, drive, max(run.ended_ns for run in runs), notices, _shape(plan)),
+        **result_fields(
+            driver.statistics, drive, max(run.ended_ns for run in runs), notices, _shape(plan), done.patterns
+        ),
         job_file=str(path),
         warm_up_requests=sum(run.warm_up_requests for run in runs),
-        jobs=tuple(_job_result(list(members), statistics[row] or driver.statistics) for row, members in rows),
+        jobs=tuple(_job_result(list(members), done.rows[row]) for row, members in rows),
         sources=tuple(
             JobSource(job.section.name, job.row, job.placed.file, job.placed.start_bytes, job.placed.region_bytes)
             for job in plan.jobs
@@ -172,17 +208,22 @@ def run_job_file(
     export = PerfettoExport(perfetto, perfetto_window, profile)
     named = os.environ if variables is None else {key: str(each) for key, each in variables.items()}
     plan = plan_job_file(path, profile, named)
-    profile = for_load(profile, any(job.section.is_random and WRITE in job.section.directions for job in plan.jobs))
+    writers = [job.section for job in plan.jobs if WRITE in job.section.directions]
+    profile = for_load(profile, bool(writers), in_order=not any(each.is_random for each in writers))
     work = Job(progress)
+
+    def trial(twin: Drive) -> list[WritePattern]:
+        with behind_host(twin, plan.ioengine) as drive:
+            return _run_phases(plan, drive, -1).patterns
 
     def run() -> JobFileResult:
         with (
-            open_drive(profile, seed, work, with_host_cpu=False) as bare,
+            open_drive(profile, seed, work, with_host_cpu=False, trial=trial) as bare,
             behind_host(bare, plan.ioengine) as drive,
             output_descriptor(requests) as descriptor,
         ):
             export.watch(drive)
-            result = _run_plan(plan, path, drive, descriptor, work)
+            result = _result(plan, path, drive, _run_phases(plan, drive, descriptor))
             result = replace(result, notices=result.notices + export.write(result.elapsed_s))
             drive.save(save_state, work)
             return result

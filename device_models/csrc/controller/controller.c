@@ -52,6 +52,8 @@ bool controller_submit(device *drive, const block_request *request, uint64_t tag
     *added = (command){.request = *request, .tag = tag, .explained_ns = request->time_ns};
     fifo_push(&self->host_queues[self->host.queues > 1 ? request->queue % self->host.queues : 0], added);
     self->waiting++;
+    if (UNLIKELY(self->idle))
+        self->rested_ns += MAX(drive->now_ns - self->last_busy_ns - self->idle_after_ns, 0);
     self->idle = false;
     admit_commands(self);
     return drive->error.kind == ERROR_NONE;

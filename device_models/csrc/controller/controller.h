@@ -95,6 +95,7 @@ struct controller {
     uint32_t flush_epoch, *writes_in_epoch;
 
     int64_t idle_after_ns, last_busy_ns;
+    int64_t rested_ns; /* all the time for which it has been `idle`, up to the last command */
     bool idle, idle_timer_set;
     write_work work;
     stopwatch active, queue_full, cache_full;

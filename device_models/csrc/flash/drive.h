@@ -14,6 +14,7 @@
 #include "device_models/csrc/flash/activity.h"
 #include "device_models/csrc/flash/cell_times.h"
 #include "device_models/csrc/flash/ftl/ftl.h"
+#include "device_models/csrc/flash/long_run/write_log.h"
 
 #include <sys/queue.h>
 
@@ -135,7 +136,7 @@ typedef struct {
     controller front;
     ftl *ftl;
     chip_config chip;
-    uint64_t table_bytes;
+    uint64_t seed, table_bytes;
     slab ops, tickets;
     uint64_t arrivals, arrivals_at_last_plan;
     wire *channels;
@@ -145,7 +146,9 @@ typedef struct {
     /* For dynamic placement: dies in the order in which they fell idle. */
     uint32_t *idle_ring, first_idle, idle_count;
     bool dynamic, tidies; /* the second: it has work to do when idle */
+    bool starts_rested, starts_aged;
     write_buffer buffer;
+    write_log *log;       /* NULL unless one was asked for */
     map_cache *map_cache; /* NULL if the whole map is in memory */
     read_ahead *ahead;    /* NULL without it */
     cell_times times;
@@ -226,6 +229,8 @@ void map_cache_close(map_cache *cache);
 uint64_t map_cache_line_end(const flash_drive *self, uint64_t offset_bytes);
 /* True if the line for `offset_bytes` is at hand. Otherwise the range is read, as a part, when it is. */
 bool map_cache_look_up(flash_drive *self, reader wants, uint64_t offset_bytes, uint64_t end_bytes);
+/* The write-backs that are owed and will be paid, if the load goes on over `region_bytes` of addresses. */
+double map_cache_owed_write_backs(const map_cache *cache, double region_bytes);
 void map_line_expect_part(void *line);
 void map_line_on_part_read(flash_drive *self, void *line, const die_delay *delay);
 

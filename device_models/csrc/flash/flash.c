@@ -1,6 +1,7 @@
 /* The flash drive as a medium behind a controller: its life cycle, and the calls that reach it. */
 #include "common/csrc/fail.h"
 #include "device_models/csrc/flash/drive.h"
+#include "device_models/csrc/flash/ftl/ageing.h"
 #include "device_models/csrc/flash/ftl/saved_state.h"
 #include "device_models/csrc/flash/ftl/starting_state.h"
 
@@ -26,6 +27,8 @@ static void discard_whole_units(controller *front, uint64_t offset_bytes, uint64
     OBSERVE(self->ftl->observer, .kind = NOTE_DISCARDED, .unit = first_unit, .count = end_unit - first_unit);
     if (self->ahead)
         read_ahead_forget(self->ahead, offset_bytes, offset_bytes + size_bytes);
+    if (self->log)
+        log_discard(self->log, first_unit, end_unit, &front->base.error);
     buffer_discard(self, first_unit, end_unit);
     ftl_discard(self->ftl, first_unit, end_unit);
     /* A die that was too full for the waiting writes may now have room. */
@@ -49,7 +52,8 @@ static bool flash_preload(device *drive, uint64_t offset_bytes, uint64_t size_by
     uint64_t first_unit = (self->table_bytes + offset_bytes) >> self->ftl->layout.unit_shift;
     uint64_t end_unit =
         divide_up(self->table_bytes + offset_bytes + size_bytes, self->ftl->layout.unit_bytes);
-    return preload_units(self->ftl, (uint32_t)first_unit, (uint32_t)(end_unit - first_unit));
+    return preload_units(self->ftl, (uint32_t)first_unit, (uint32_t)(end_unit - first_unit)) &&
+           (!self->starts_rested || rest_drive(self->ftl));
 }
 
 void flash_preload_only_gaps(device *drive) {
@@ -102,6 +106,7 @@ static void flash_close(device *drive) {
     controller_free(&self->front);
     ftl_close(self->ftl);
     buffer_free(&self->buffer);
+    write_log_close(self->log);
     map_cache_close(self->map_cache);
     read_ahead_close(self->ahead);
     slab_free(&self->ops);
@@ -138,6 +143,18 @@ static bool build_dies(flash_drive *self, const flash_config *config) {
     return true;
 }
 
+static bool set_contents(flash_drive *self, drive_state state, const flash_start *start) {
+    self->starts_aged = state != STATE_FRESH && state != STATE_FILLED;
+    if (!start->read_state) {
+        self->starts_rested = state == STATE_RESTED;
+        return !self->starts_aged || age_drive(self->ftl, start, self->starts_rested);
+    }
+    if (!ftl_restore(self->ftl, start))
+        return false;
+    self->starts_aged |= has_aged_itself(self->ftl);
+    return true;
+}
+
 static bool build(flash_drive *self, const flash_config *config, const flash_start *start) {
     static const medium_ops restless = {start_host_read,     store, on_die_event,
                                         discard_whole_units, hurry, NULL};
@@ -152,9 +169,11 @@ static bool build(flash_drive *self, const flash_config *config, const flash_sta
         return false;
     front->base.capacity_bytes = flash_capacity_bytes(config, error);
     self->table_bytes = (uint64_t)layout.table_units << layout.unit_shift;
+    self->seed = start->seed;
     self->chip = config->flash;
     self->dynamic = config->ftl.placement == PLACEMENT_DYNAMIC;
-    self->tidies = config->ftl.idle_free_blocks || config->slc_cache.size_bytes;
+    self->tidies =
+        config->ftl.idle_free_blocks || config->ftl.idle_free_share > 0 || config->slc_cache.size_bytes;
     self->ops.record_bytes = sizeof(flash_op);
     self->tickets.record_bytes = sizeof(ticket);
     cell_times_init(&self->times, config, &layout, start->seed);
@@ -167,10 +186,9 @@ static bool build(flash_drive *self, const flash_config *config, const flash_sta
         return false;
     self->map_cache = config->ftl.map_cache_bytes ? map_cache_open(self->ftl, error) : NULL;
     self->ahead = config->cache.read_ahead_bytes ? read_ahead_open(error) : NULL;
-    if (error->kind != ERROR_NONE)
-        return false;
-    return start->read_state ? ftl_restore(self->ftl, start)
-                             : config->state != STATE_STEADY || age_drive(self->ftl, start);
+    if (start->logging != LOG_NOTHING)
+        self->log = write_log_open(self->ftl, start->logging, self->buffer.capacity_units, error);
+    return error->kind == ERROR_NONE && set_contents(self, config->state, start);
 }
 
 device *flash_open(const flash_config *config, const flash_start *start, error_report *error) {

@@ -6,7 +6,8 @@
 #include "device_models/csrc/controller/config.h"
 #include "device_models/csrc/device.h"
 
-typedef enum { STATE_FRESH, STATE_FILLED, STATE_STEADY } drive_state;
+/* A drive that is to be settled opens steady, for `flash_settle` to go on from. */
+typedef enum { STATE_FRESH, STATE_FILLED, STATE_STEADY, STATE_RESTED, STATE_SETTLED } drive_state;
 typedef enum { DOMAIN_DIE, DOMAIN_PACKAGE, DOMAIN_CHANNEL } striping_domain;
 typedef enum { LEVEL_CHANNEL, LEVEL_PACKAGE, LEVEL_DIE, LEVEL_PLANE } striping_level;
 typedef enum { CELL_SLC, CELL_MLC, CELL_TLC, CELL_QLC } cell_type;
@@ -63,6 +64,7 @@ typedef struct {
     bool gc_paced, hot_cold;
     wear_policy wear_levelling;
     uint32_t wear_gap, idle_free_blocks;
+    double idle_free_share;
     int64_t idle_after_ns;
     uint64_t map_cache_bytes; /* 0: the whole table is in memory */
     uint32_t map_line_bytes;  /* 0: a mapping unit */
@@ -101,9 +103,14 @@ typedef int64_t (*victim_chooser)(const victim_candidates *candidates);
 /* Reads or writes the next bytes of a saved drive, and says whether it could. */
 typedef bool (*state_transfer)(void *data, size_t size_bytes);
 
+/* How much of its writes a drive remembers: none, enough for `flash_long_run`, or enough for `flash_settle`.
+ */
+typedef enum { LOG_NOTHING, LOG_SAMPLE, LOG_EVERYTHING } write_logging;
+
 typedef struct {
     uint64_t seed;
     job_control *job;
+    write_logging logging;
     victim_chooser choose_victim; /* for VICTIM_CUSTOM */
     state_transfer read_state;    /* NULL, unless the drive continues from one that was saved */
 } flash_start;

@@ -24,8 +24,9 @@ struct map_cache {
     keyed_set lines;
     slab records;
     TAILQ_HEAD(, map_line) by_use;
-    uint32_t line_bytes, reach_shift; /* a line maps 2^reach_shift of the host's bytes */
+    uint32_t unit_shift, line_bytes, reach_shift; /* a line maps 2^reach_shift of the host's bytes */
     uint64_t first_unlisted, capacity_lines, table_lines, changes;
+    bool has_overflowed;  /* a line that the load used has been evicted */
     uint64_t *written_at; /* for each unit of the table */
 };
 
@@ -35,6 +36,7 @@ map_cache *map_cache_open(const ftl *tables, error_report *error) {
         return NULL;
     cache->records.record_bytes = sizeof(map_line);
     TAILQ_INIT(&cache->by_use);
+    cache->unit_shift = tables->layout.unit_shift;
     cache->line_bytes =
         tables->config.map_line_bytes ? tables->config.map_line_bytes : tables->layout.unit_bytes;
     cache->reach_shift =
@@ -77,9 +79,10 @@ static void evict_a_line(flash_drive *self) {
     while (cache->first_unlisted < cache->capacity_lines)
         if (!keyed_set_find(&cache->lines, starting_line(cache, cache->first_unlisted++)))
             return;
+    cache->has_overflowed = true;
     map_line *oldest = TAILQ_FIRST(&cache->by_use);
     uint64_t offset_bytes = oldest->number.key * cache->line_bytes;
-    uint64_t *written_at = &cache->written_at[offset_bytes >> self->ftl->layout.unit_shift];
+    uint64_t *written_at = &cache->written_at[offset_bytes >> cache->unit_shift];
     if (oldest->changed_at > *written_at) {
         *written_at = cache->changes;
         counters_of(self)->map_write_backs++;
@@ -131,6 +134,21 @@ bool map_cache_look_up(flash_drive *self, reader wants, uint64_t offset_bytes, u
     TAILQ_REMOVE(&cache->by_use, line, by_use);
     TAILQ_INSERT_TAIL(&cache->by_use, line, by_use);
     return true;
+}
+
+double map_cache_owed_write_backs(const map_cache *cache, double region_bytes) {
+    uint64_t changed = 0;
+    for (size_t bucket = 0; bucket < cache->lines.bucket_count; bucket++) {
+        for (keyed_link *link = cache->lines.buckets[bucket]; link; link = link->next) {
+            uint64_t table_unit = link->key * cache->line_bytes >> cache->unit_shift;
+            changed += KEYED_RECORD(link, map_line, number)->changed_at > cache->written_at[table_unit];
+        }
+    }
+    double reach_bytes = (double)(cache->capacity_lines << cache->reach_shift);
+    double miss_share = cache->has_overflowed        ? 1
+                        : region_bytes > reach_bytes ? 1 - reach_bytes / region_bytes
+                                                     : 0;
+    return (double)changed * miss_share;
 }
 
 void map_line_expect_part(void *line) {

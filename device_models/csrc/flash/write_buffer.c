@@ -204,7 +204,11 @@ static void store_unit(flash_drive *self, command *write, uint32_t unit, uint32_
     if (owner)
         owner->parts_pending++;
     buffered_unit *earlier = buffer_find(self, unit);
-    if (earlier && earlier->state != UNIT_PLACED && !(owner && earlier->owner)) {
+    bool is_absorbed = earlier && earlier->state != UNIT_PLACED && !(owner && earlier->owner);
+    if (self->log)
+        log_write(self->log, &(logged_write){unit, host_bytes, is_absorbed, !owner, front->rested_ns},
+                  &front->base.error);
+    if (is_absorbed) {
         earlier->discarded = false;
         earlier->version = version;
         earlier->host_bytes += host_bytes;
@@ -268,6 +272,8 @@ void buffer_discard(flash_drive *self, uint32_t first_unit, uint32_t end_unit) {
 
 void buffer_hurry(flash_drive *self) {
     write_buffer *buffer = &self->buffer;
+    if (self->log)
+        log_emptied_cache(self->log);
     while (buffer->held_count)
         release(self, TAILQ_FIRST(&buffer->held));
     for (uint32_t index = 0; buffer->records.in_use && index < buffer->lane_count; index++)

@@ -3,6 +3,7 @@
 #include "common/csrc/fail.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool start_in_place(ftl *self, uint32_t die) {
     (void)self;
@@ -85,11 +86,16 @@ bool ftl_write(ftl *self, uint32_t die, const uint32_t *units, uint32_t count, f
     return self->mapping->write(self, die, units, count, sink);
 }
 
-bool ftl_write_row_at_once(ftl *self, uint32_t die, const uint32_t *units, uint32_t count) {
+bool ftl_collect_for_room(ftl *self, uint32_t die, uint32_t *room_units, flash_sink *sink) {
     room_status room = ROOM_COLLECTING;
-    for (uint32_t room_units = 0; room == ROOM_COLLECTING;)
-        room = ftl_make_room(self, die, &room_units, NULL);
-    return room == ROOM_READY && ftl_write(self, die, units, count, NULL);
+    while (room == ROOM_COLLECTING)
+        room = ftl_make_room(self, die, room_units, sink);
+    return room == ROOM_READY;
+}
+
+bool ftl_write_row_at_once(ftl *self, uint32_t die, const uint32_t *units, uint32_t count) {
+    uint32_t room_units = 0;
+    return ftl_collect_for_room(self, die, &room_units, NULL) && ftl_write(self, die, units, count, NULL);
 }
 
 static bool discard_in_span(ftl *self, uint32_t first_unit, uint32_t end_unit) {
@@ -164,4 +170,10 @@ void ftl_read_wear(const ftl *self, wear_summary *wear) {
         }
         wear->least_erases = erases ? wear->least_erases : 0;
     }
+}
+
+void ftl_forget_wear(ftl *self) {
+    for (die_tables *tables = self->dies; tables < self->dies + self->layout.dies; tables++)
+        if (tables->pool.erases)
+            memset(tables->pool.erases, 0, tables->pool.blocks * sizeof *tables->pool.erases);
 }

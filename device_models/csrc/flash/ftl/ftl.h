@@ -4,7 +4,7 @@
  * The FTL knows no time. It changes its tables at once and names the flash operations that the change needs.
  *
  * The starting contents are never written out. A unit that the map has not seen is where the starting state
- * put it: nowhere (fresh), in order (filled), or where it lies in one die that was aged for real (steady).
+ * put it: nowhere (fresh), in order (filled), or where it lies in one die that was aged (the other states).
  */
 #pragma once
 
@@ -126,6 +126,9 @@ static inline die_tables *ftl_die(ftl *self, uint32_t die) {
 /* Says how many units the die can take in one program, or else does one step of garbage collection. */
 room_status ftl_make_room(ftl *self, uint32_t die, uint32_t *room_units, flash_sink *sink);
 
+/* Takes as many of those steps as it needs. */
+bool ftl_collect_for_room(ftl *self, uint32_t die, uint32_t *room_units, flash_sink *sink);
+
 /* Programs up to the units that there was room for. The rest of the last row is padding. */
 bool ftl_write(ftl *self, uint32_t die, const uint32_t *units, uint32_t count, flash_sink *sink);
 
@@ -143,6 +146,7 @@ bool ftl_finish_victim(ftl *self, uint32_t die);
 
 bool ftl_page_is_slc(const ftl *self, uint32_t die, uint64_t page);
 void ftl_read_wear(const ftl *self, wear_summary *wear);
+void ftl_forget_wear(ftl *self);
 
 /* For the mappings. */
 

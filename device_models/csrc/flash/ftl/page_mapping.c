@@ -214,15 +214,23 @@ static bool write_batch(ftl *self, uint32_t die, const uint32_t *units, uint32_t
     return true;
 }
 
+static bool wants_free_blocks(const ftl *self, const die_tables *tables) {
+    double spare_blocks =
+        tables->pool.blocks - (double)tables->valid_units / self->layout.slots_per_block.value;
+    uint32_t by_share = (uint32_t)(self->config.idle_free_share * (spare_blocks - 2));
+    return tables->pool.free_count <= MAX(self->config.idle_free_blocks, by_share);
+}
+
 room_status ftl_tidy(ftl *self, uint32_t die, flash_sink *sink) {
-    if (!self->dies[die].started && !self->config.idle_free_blocks)
+    /* A die that has not been started is like the aged die, or else has all its spare blocks erased. */
+    if (!self->dies[die].started && !(self->aged_die && wants_free_blocks(self, self->aged_die->dies)))
         return ROOM_READY;
     die_tables *tables = ftl_die(self, die);
     if (!tables)
         return ROOM_FAILED;
     if (tables->victim == NO_BLOCK) {
         uint32_t victim = victim_in_slc_cache(self, die);
-        if (victim == NO_BLOCK && tables->pool.free_count <= self->config.idle_free_blocks)
+        if (victim == NO_BLOCK && wants_free_blocks(self, tables))
             victim = victim_by_policy(self, die);
         if (victim == NO_BLOCK)
             return ROOM_READY;

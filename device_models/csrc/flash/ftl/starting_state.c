@@ -4,9 +4,6 @@
 
 #include <stdlib.h>
 
-/* Write amplification settles within about two overwrites of the flash; the third is a margin. */
-enum { AGEING_OVERWRITES = 3, ROWS_BETWEEN_CHECKS = 4096 };
-
 static uint32_t rotate(uint32_t rank, uint32_t shift, uint32_t count) {
     return rank < count - shift ? rank + shift : rank - (count - shift);
 }
@@ -30,71 +27,11 @@ uint32_t ftl_starting_slot(const ftl *self, uint32_t unit) {
     return home.die * layout->slots_per_die.value + index;
 }
 
-static bool write_random_row(ftl *self, uint32_t die, random_stream *random) {
-    const flash_layout *layout = &self->layout;
-    for (uint32_t column = 0; column < layout->units_per_row.value; column++) {
-        uint32_t rank = (uint32_t)random_below(random, layout->starting_units_per_die);
-        self->batch[column] = layout->dies == 1 ? rank : layout_unit_at(layout, (unit_home){die, rank});
-        unit_map_prefetch(&self->map, self->batch[column]);
-    }
-    return ftl_write_row_at_once(self, die, self->batch, layout->units_per_row.value);
-}
-
-static bool overwrite_at_random(ftl *self, uint64_t rows_per_die, random_stream *random, job_control *job) {
-    for (uint32_t die = 0; die < self->layout.dies; die++) {
-        for (uint64_t row = 0; row < rows_per_die; row++) {
-            if (row % ROWS_BETWEEN_CHECKS == 0) {
-                job_set_progress(job, die + (double)row / (double)rows_per_die, self->layout.dies);
-                if (!job_continues(job, self->error))
-                    return false;
-            }
-            if (!write_random_row(self, die, random))
-                return false;
-        }
-    }
-    return true;
-}
-
 bool add_aged_die(ftl *self, const flash_start *start) {
     flash_layout one_die = layout_of_one_die(&self->layout);
     self->aged_die = ftl_open(&one_die, &self->config, start, self->error);
     self->rank_shifts = allocate(self->layout.dies, sizeof *self->rank_shifts, self->error);
     return self->aged_die && self->rank_shifts;
-}
-
-static bool age_one_die(ftl *self, random_stream *random, job_control *job) {
-    const flash_layout *layout = &self->layout;
-    ftl *aged = self->aged_die;
-    for (uint32_t die = 0; die < layout->dies; die++)
-        self->rank_shifts[die] = (uint32_t)random_below(random, layout->starting_units_per_die);
-    if (!overwrite_at_random(
-            aged, (uint64_t)AGEING_OVERWRITES * layout->slots_per_die.value / layout->units_per_row.value,
-            random, job))
-        return false;
-    /* End just after a collection, so that each die can start at its own point in the cycle. */
-    while (aged->dies[0].open[FRONTIER_HOST].block != NO_BLOCK)
-        if (!write_random_row(aged, 0, random))
-            return false;
-    room_status room = ROOM_COLLECTING;
-    for (uint32_t room_units = 0; room == ROOM_COLLECTING;)
-        room = ftl_make_room(aged, 0, &room_units, NULL);
-    return room == ROOM_READY;
-}
-
-bool age_drive(ftl *self, const flash_start *start) {
-    random_stream random = random_open(start->seed, STREAM_AGEING);
-    if (self->config.mapping == MAPPING_PAGE)
-        return add_aged_die(self, start) && age_one_die(self, &random, start->job);
-    if (self->config.mapping == MAPPING_IN_PLACE)
-        return true;
-    /* A merge leaves its block in order again, so only the log blocks remember, and they turn over quickly.
-     */
-    uint64_t rows = (uint64_t)2 * AGEING_OVERWRITES * self->config.log_blocks;
-    uint64_t blocks_in_use =
-        divide_up(self->layout.starting_units_per_die, self->layout.slots_per_block.value);
-    if (blocks_in_use <= self->config.log_blocks)
-        rows *= self->layout.slots_per_block.value;
-    return overwrite_at_random(self, rows, &random, start->job);
 }
 
 static void fill_in_order(die_tables *tables, uint32_t units, uint32_t slots_per_block) {
@@ -129,10 +66,10 @@ static void copy_aged_die(const ftl *self, uint32_t die) {
     frontier *host = &tables->open[FRONTIER_HOST];
     uint32_t per_row = self->layout.units_per_row.value;
     uint32_t free_rows = (self->layout.slots_per_block.value - host->slots_used) / per_row;
-    if (!self->config.gc_paced) {
+    if (!self->config.gc_paced || aged->pool.free_count > 1) {
         host->slots_used += self->rank_shifts[die] % free_rows * per_row;
     } else if (!self->config.hot_cold) {
-        /* A paced die is always collecting, so it starts with no room in hand. */
+        /* A paced die that has not rested is always collecting, so it starts with no room in hand. */
         host->slots_used += (free_rows - 1) * per_row;
     }
 }

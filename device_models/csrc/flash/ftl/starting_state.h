@@ -3,9 +3,6 @@
 
 #include "device_models/csrc/flash/ftl/ftl.h"
 
-/* Takes a filled drive to the steady state. */
-bool age_drive(ftl *self, const flash_start *start);
-
 /* Gives a page-mapped drive an empty record of the aged die that all its dies start from. */
 bool add_aged_die(ftl *self, const flash_start *start);
 

@@ -1,0 +1,115 @@
+/*
+ * The logged writes, again and again.
+ *
+ * A sample can hold too many writes: a full cache would have absorbed some, or chance picked a unit that
+ * takes a large part of them. Either way the surplus belongs to the hottest units, so their writes are
+ * thinned.
+ */
+#include "common/csrc/fail.h"
+#include "device_models/csrc/flash/long_run/unit_source.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { BISECTIONS = 24 };
+
+typedef struct {
+    unit_source base;
+    unit_sample sample;
+    size_t next_run;
+} logged_source;
+
+static unit_run next_logged(unit_source *source) {
+    logged_source *self = (logged_source *)source;
+    unit_run run = self->sample.runs[self->next_run];
+    self->next_run = self->next_run + 1 < self->sample.count ? self->next_run + 1 : 0;
+    return run;
+}
+
+static void close_logged(unit_source *source) {
+    free(((logged_source *)source)->sample.runs);
+    free(source);
+}
+
+static double units_written(const unit_sample *sample) {
+    double units = 0;
+    for (const unit_run *run = sample->runs; run < sample->runs + sample->count; run++)
+        units += run->is_discard ? 0 : run->count;
+    return units;
+}
+
+/* Fills `writes` with each unit's number of them. */
+static bool count_writes(const unit_sample *sample, unit_map *writes, error_report *error) {
+    for (const unit_run *run = sample->runs; run < sample->runs + sample->count; run++)
+        for (uint32_t unit = run->first_unit; !run->is_discard && unit < run->first_unit + run->count; unit++)
+            if (!unit_map_set(writes, unit, unit_map_get(writes, unit) + 1, error))
+                return false;
+    return true;
+}
+
+/* The most writes that a unit may keep, for the total to be `wanted`. Every unit keeps one. */
+static double most_writes_for(const unit_map *writes, double wanted) {
+    double low = 1, high = fmax(wanted, 1);
+    for (int step = 0; step < BISECTIONS; step++) {
+        double middle = sqrt(low * high), total = 0;
+        size_t position = 0;
+        for (map_cell cell; (cell = unit_map_next(writes, &position)).entry;)
+            total += fmin(cell.entry, middle);
+        *(total > wanted ? &high : &low) = middle;
+    }
+    return low;
+}
+
+static bool thin(logged_source *self, const source_scale *scale, double wanted, error_report *error) {
+    unit_sample all = self->sample;
+    self->sample = sample_for(scale->target, scale->target);
+    unit_map writes = {0}, seen = {0};
+    bool ok = unit_map_init(&writes, layout_units(scale->target), error) &&
+              unit_map_init(&seen, layout_units(scale->target), error) && count_writes(&all, &writes, error);
+    double most = ok ? most_writes_for(&writes, wanted) : 0;
+    for (const unit_run *run = all.runs; ok && run < all.runs + all.count; run++) {
+        if (run->is_discard)
+            ok = sample_add(&self->sample, *run, error);
+        for (uint32_t unit = run->first_unit; ok && !run->is_discard && unit < run->first_unit + run->count;
+             unit++) {
+            uint32_t before = unit_map_get(&seen, unit);
+            double kept_share = fmin(most / unit_map_get(&writes, unit), 1);
+            bool is_kept = ceil((before + 1) * kept_share) > ceil(before * kept_share);
+            ok = unit_map_set(&seen, unit, before + 1, error) &&
+                 (!is_kept || sample_add(&self->sample, (unit_run){unit, 1, false}, error));
+        }
+    }
+    unit_map_free(&writes);
+    unit_map_free(&seen);
+    free(all.runs);
+    return ok;
+}
+
+static bool take_sample(logged_source *self, const write_log *log, const source_scale *scale,
+                        error_report *error) {
+    /* The log is of the whole drive, or else at the target's scale already. */
+    bool is_whole = log->sample.scale == sample_for(scale->drive, scale->drive).scale;
+    self->sample = sample_for(is_whole ? scale->drive : scale->target, scale->target);
+    for (size_t index = 0; index < log->sample.count; index++)
+        if (!sample_add(&self->sample, log->sample.runs[index], error))
+            return false;
+    double wanted = scale->host_units * sample_rate(scale), written = units_written(&self->sample);
+    if (written > wanted + 1)
+        return thin(self, scale, wanted, error);
+    /* A load so small that the sample missed it stands for data that is overwritten at once. */
+    self->sample.scale = sample_for(scale->target, scale->target).scale;
+    return written > 0 || sample_add(&self->sample, (unit_run){0, 1, false}, error);
+}
+
+unit_source *logged_source_open(const write_log *log, const source_scale *scale, error_report *error) {
+    logged_source *self = allocate(1, sizeof *self, error);
+    if (!self)
+        return NULL;
+    self->base = (unit_source){.next = next_logged, .close = close_logged, .has_phases = true};
+    if (!take_sample(self, log, scale, error)) {
+        close_logged(&self->base);
+        return NULL;
+    }
+    self->base.pass_units = units_written(&self->sample);
+    return &self->base;
+}

@@ -1,0 +1,268 @@
+/*
+ * The write amplification that a load settles at.
+ *
+ * One run of a load on an aged drive mostly shows the ageing: it writes too little to change which blocks are
+ * collected. So the load is played on, in no time, on a miniature of the drive (ftl/miniature.h) with a
+ * sample of its addresses (write_log.h). What happens in front of the FTL is known from the timed run: how
+ * much the cache absorbs, and how much is added as padding and for the map. The miniature adds the
+ * collection.
+ *
+ * The cost is taken over the later half of the play, whose length doubles until that no longer changes.
+ */
+#include "common/csrc/fail.h"
+#include "device_models/csrc/flash/drive.h"
+#include "device_models/csrc/flash/ftl/ageing.h"
+#include "device_models/csrc/flash/long_run/player.h"
+
+#include <math.h>
+
+#define SETTLED_CHANGE 0.02
+/* For `flash_settle`: a drive has settled when its cost stays this close to that of the long run. */
+#define SETTLED_DISTANCE 0.05
+/* The play stops doubling once it has programmed this many units. */
+#define MOST_PROGRAMS 0x1p24
+enum { STEPS_PER_WINDOW = 8, MOST_STEPS = 1024, LOG_BLOCK_PROGRAMS = 1 << 17 };
+
+/* The counts after each step of `step_units`. */
+typedef struct {
+    program_counts after[MOST_STEPS + 1];
+    uint32_t steps;
+    double step_units, rate;
+} play_history;
+
+static double amplification_between(const play_history *history, uint32_t first, uint32_t last) {
+    const program_counts *from = &history->after[first], *to = &history->after[last];
+    return (double)(to->programmed_bytes - from->programmed_bytes) /
+           fmax((double)(to->written_bytes - from->written_bytes), 1);
+}
+
+static double final_amplification(const play_history *history) {
+    return fmax(amplification_between(history, history->steps / 2, history->steps), 1);
+}
+
+/* The whole drive's time for each unit, with these shares of them read and programmed: the dies' or the
+ * channels'. */
+static double ns_per_unit(const flash_drive *drive, double read, double programmed) {
+    const flash_layout *layout = &drive->ftl->layout;
+    const timing_config *timing = &drive->times.timing;
+    double cells_ns = 0;
+    for (uint32_t type = 0; type < drive->times.page_types; type++)
+        cells_ns += read * (double)timing->read_ns[type] + programmed * (double)timing->program_ns[type];
+    double channel_ns = (read + programmed) * layout->unit_bytes * drive->channels[0].ns_per_byte;
+    double die_ns =
+        cells_ns / drive->times.page_types * layout->pages_per_row / layout->units_per_batch.value +
+        channel_ns + programmed * (double)timing->erase_ns / layout->slots_per_block.value;
+    return fmax(fmax(die_ns / layout->dies, channel_ns / layout->channels.value), 1e-9);
+}
+
+/* The least time that one run of the load can take in the long run. */
+static double least_ns_for(const flash_drive *drive, const load_summary *summary,
+                           const play_history *history) {
+    double amplification = final_amplification(history);
+    return summary->flash_units * ns_per_unit(drive, amplification - 1, amplification);
+}
+
+static load_summary summary_of(const flash_drive *drive, const lasting_load *load) {
+    const write_log *log = drive->log;
+    double region_bytes = 0;
+    for (const write_pattern *each = load->patterns; each < load->patterns + load->pattern_count; each++)
+        region_bytes = fmax(region_bytes, (double)each->slots * (double)each->stride_bytes);
+    uint64_t padding_bytes = drive->front.base.counters.padding_bytes - log->padding_before_bytes;
+    double added_units = (double)log->table_units + (double)padding_bytes / drive->ftl->layout.unit_bytes +
+                         (drive->map_cache ? map_cache_owed_write_backs(drive->map_cache, region_bytes) : 0);
+    bool rests = drive->tidies && log->marks && log->rested_ns[log->marks - 1];
+    return (load_summary){(double)log->host_units, (double)log->host_units + added_units, rests ? log : NULL,
+                          1 / ns_per_unit(drive, 1, 1)};
+}
+
+static bool start_player(player *self, const flash_drive *drive, const lasting_load *load,
+                         load_summary summary, ftl *target, job_control *job) {
+    const write_log *log = drive->log;
+    /* A full log covers only the start of the load, and that is then what repeats. */
+    double covered = load->pattern_count ? 1 : (double)log->covered_units / (double)log->host_units;
+    summary.host_units *= covered;
+    summary.flash_units *= covered;
+    source_scale scale = {&drive->ftl->layout, &target->layout, summary.host_units, drive->seed};
+    unit_source *source = load->pattern_count
+                              ? pattern_source_open(load, log->host_bytes, &scale, target->error)
+                              : logged_source_open(log, &scale, target->error);
+    return player_init(self, target, source, &summary, sample_rate(&scale), job);
+}
+
+/* Makes the miniature hold data at the same addresses as the drive. */
+static bool copy_contents(const ftl *drive, player *play) {
+    ftl *small = play->target;
+    unit_sample sample = sample_for(&drive->layout, &small->layout);
+    uint32_t units = layout_units(&drive->layout);
+    bool started_alike = !small->layout.starting_units_per_die == !drive->layout.starting_units_per_die;
+    for (uint64_t first = 0; first < units; first += SPAN_UNITS) {
+        if (started_alike && !drive->map.spans[first >> SPAN_BITS])
+            continue;
+        uint32_t end = sample_rank(&sample, (uint32_t)MIN(first + SPAN_UNITS, units));
+        for (uint32_t unit = sample_rank(&sample, (uint32_t)first); unit < end; unit++) {
+            bool has_data = ftl_slot_of(drive, (uint32_t)sampled_unit(&sample, unit)) != NO_SLOT;
+            if (has_data != (ftl_slot_of(small, unit) != NO_SLOT) &&
+                !(has_data ? player_place(play, unit) : ftl_discard(small, unit, unit + 1)))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Half the flash, or for log blocks, which keep no long past, enough for many merges. */
+static bool choose_window(player *play, double *window_units) {
+    const ftl *target = play->target;
+    double units = (double)target->layout.dies * target->layout.slots_per_die.value / 2;
+    if (target->config.mapping != MAPPING_PAGE) {
+        uint64_t enough_bytes =
+            play->counts.programmed_bytes + ((uint64_t)LOG_BLOCK_PROGRAMS << target->layout.unit_shift);
+        while (play->counts.programmed_bytes < enough_bytes)
+            if (!play_until(play, play->units + STEPS_PER_WINDOW))
+                return false;
+        units = (double)play->units;
+    }
+    double pass_units = player_pass_units(play);
+    *window_units = play->source->has_phases ? ceil(units / pass_units) * pass_units : units;
+    return true;
+}
+
+/* Static wear levelling begins to cost only once some blocks are far enough ahead. */
+static bool awaits_levelling(const ftl *target) {
+    wear_summary wear;
+    ftl_read_wear(target, &wear);
+    return target->config.wear_levelling == LEVELLING_STATIC &&
+           wear.total_erases < 4 * wear.blocks * target->config.wear_gap;
+}
+
+static bool play_until_settled(player *play, play_history *history) {
+    double window_units = 0;
+    if (!choose_window(play, &window_units))
+        return false;
+    uint64_t began_at = play->units;
+    history->step_units = window_units / STEPS_PER_WINDOW;
+    history->after[0] = play->counts;
+    history->rate = play->rate;
+    history->steps = 0;
+    for (uint32_t steps = 2 * STEPS_PER_WINDOW;; steps *= 2) {
+        while (history->steps < steps) {
+            job_set_progress(play->job, history->steps, history->steps + 2 * STEPS_PER_WINDOW);
+            if (!play_until(play, began_at + (uint64_t)(++history->steps * history->step_units)))
+                return false;
+            history->after[history->steps] = play->counts;
+        }
+        double change =
+            final_amplification(history) / amplification_between(history, steps / 4, steps / 2) - 1;
+        bool has_settled =
+            steps > 2 * STEPS_PER_WINDOW && fabs(change) < SETTLED_CHANGE && !awaits_levelling(play->target);
+        if (has_settled || steps == MOST_STEPS ||
+            (double)(play->counts.programmed_bytes >> play->target->layout.unit_shift) > MOST_PROGRAMS)
+            return true;
+    }
+}
+
+static bool play_in_miniature(const flash_drive *drive, const lasting_load *load, const load_summary *summary,
+                              job_control *job, play_history *history, error_report *error) {
+    ftl_design design = long_run_design(drive->ftl);
+    if (drive->starts_aged && !design.layout.starting_units_per_die)
+        design.layout.starting_units_per_die = design.layout.units_per_die;
+    flash_start start = {.seed = drive->seed, .job = job, .choose_victim = drive->ftl->choose_victim};
+    ftl *small = ftl_open(&design.layout, &design.config, &start, error);
+    player play = {0};
+    bool ok = small && (!drive->starts_aged || age_drive(small, &start, summary->rests != NULL)) &&
+              start_player(&play, drive, load, *summary, small, job) && copy_contents(drive->ftl, &play) &&
+              play_until_settled(&play, history);
+    player_free(&play);
+    ftl_close(small);
+    return ok;
+}
+
+/*
+ * A short run can be faster than the flash could keep up. In the long run such a load leaves no time to rest,
+ * and keeps the cache full, which then absorbs more.
+ */
+static bool find_long_run(const flash_drive *drive, const lasting_load *load, job_control *job,
+                          load_summary *summary, play_history *history, error_report *error) {
+    const write_log *log = drive->log;
+    *summary = summary_of(drive, load);
+    if (!play_in_miniature(drive, load, summary, job, history, error))
+        return false;
+    double needed_ns = least_ns_for(drive, summary, history);
+    double kept_share = fmin((double)log->full_cache_units / summary->host_units, 1);
+    if (needed_ns <= (double)(now_of(drive) - log->began_ns) ||
+        (kept_share > 1 - SETTLED_CHANGE && !summary->rests))
+        return true;
+    summary->flash_units -= summary->host_units * (1 - kept_share);
+    summary->host_units *= kept_share;
+    summary->rests = NULL;
+    return play_in_miniature(drive, load, summary, job, history, error);
+}
+
+static bool has_written(const flash_drive *drive) {
+    return drive->log && drive->log->covered_units && drive->ftl->config.mapping != MAPPING_IN_PLACE;
+}
+
+bool flash_long_run(const device *drive, const lasting_load *load, job_control *job, long_run_cost *cost,
+                    error_report *error) {
+    const flash_drive *self = (const flash_drive *)drive;
+    load_summary summary;
+    play_history history;
+    *cost = (long_run_cost){0};
+    if (!has_written(self))
+        return true;
+    if (!find_long_run(self, load, job, &summary, &history, error))
+        return false;
+    const program_counts *from = &history.after[history.steps / 2], *to = &history.after[history.steps];
+    double slc_share = (double)(to->slc_bytes - from->slc_bytes) /
+                       fmax((double)(to->written_bytes - from->written_bytes), 1);
+    double before_collection =
+        summary.flash_units * self->ftl->layout.unit_bytes / (double)self->log->host_bytes;
+    cost->write_amplification = before_collection * final_amplification(&history);
+    cost->host_bytes = self->log->host_bytes;
+    cost->least_ns_per_byte = least_ns_for(self, &summary, &history) / (double)cost->host_bytes;
+    /* A page at one bit a cell takes the cells of a page of each type. */
+    cost->wear_amplification =
+        cost->write_amplification + before_collection * slc_share * (self->times.page_types - 1);
+    return true;
+}
+
+/* The units after which the cost stays near its final value, at the drive's scale. */
+static double units_to_settle(const play_history *history) {
+    enum { SMOOTHING_STEPS = 4 };
+    uint32_t steps = history->steps / 2;
+    while (steps > 1 && fabs(amplification_between(history, steps - 1, steps - 1 + SMOOTHING_STEPS) /
+                                 final_amplification(history) -
+                             1) < SETTLED_DISTANCE)
+        steps--;
+    return steps * history->step_units / history->rate;
+}
+
+bool flash_settle(device *drive, const device *trial, const lasting_load *load, job_control *job,
+                  error_report *error) {
+    enum { PROGRESS_STEPS = 256 };
+    const flash_drive *tried = (const flash_drive *)trial;
+    ftl *tables = ((flash_drive *)drive)->ftl;
+    load_summary summary;
+    play_history history;
+    if (!has_written(tried))
+        return true;
+    if (!find_long_run(tried, load, job, &summary, &history, error))
+        return false;
+    player play;
+    bool ok = start_player(&play, tried, load, summary, tables, job);
+    double units = units_to_settle(&history);
+    if (ok && play.source->has_phases)
+        units = ceil(units / player_pass_units(&play)) * player_pass_units(&play);
+    for (uint32_t step = 1; ok && step <= PROGRESS_STEPS; step++) {
+        job_set_progress(job, step, PROGRESS_STEPS);
+        ok = play_until(&play, (uint64_t)(units * step / PROGRESS_STEPS));
+    }
+    player_free(&play);
+    ftl_forget_wear(tables);
+    return ok || FAIL_FROM(error, &drive->error);
+}
+
+void flash_restart_log(device *drive) {
+    flash_drive *self = (flash_drive *)drive;
+    if (self->log)
+        write_log_restart(self->log, drive->now_ns, self->front.rested_ns, drive->counters.padding_bytes);
+}

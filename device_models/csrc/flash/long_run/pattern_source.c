@@ -1,0 +1,177 @@
+/*
+ * A generated load, drawn afresh from its patterns.
+ *
+ * In a miniature, regions shrink with the capacity, and a request shrinks to the share of a block that it
+ * takes on one die. The writes that the cache absorbed are taken from the hottest patterns.
+ */
+#include "common/csrc/fail.h"
+#include "common/csrc/permutation.h"
+#include "device_models/csrc/flash/long_run/unit_source.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { BISECTIONS = 48 };
+
+/* A pattern in the target's units. The two ends are running totals over the parts. */
+typedef struct {
+    const write_pattern *pattern;
+    double start, stride, run, units, region_units, draws_per_unit;
+    double units_end, draws_end;
+    uint64_t slots, first_rank, ranks, drawn;
+    permutation order;
+    size_t first_of_phase, last_of_phase;
+} part;
+
+typedef struct {
+    unit_source base;
+    random_stream random;
+    uint32_t target_units;
+    double position; /* in the pass, which discards also advance */
+    size_t count;
+    part parts[];
+} pattern_source;
+
+static const part *part_at(const part *first, const part *last, double total, bool by_draws) {
+    while (first < last) {
+        const part *middle = first + (last - first) / 2;
+        if (total < (by_draws ? middle->draws_end : middle->units_end))
+            last = middle;
+        else
+            first = middle + 1;
+    }
+    return first;
+}
+
+static part *choose_part(pattern_source *self) {
+    const part *now = self->parts;
+    if (self->base.has_phases) {
+        double place =
+            fmod(self->position + random_share(&self->random), self->parts[self->count - 1].units_end);
+        now = part_at(self->parts, self->parts + self->count - 1, place, false);
+    }
+    const part *first = &self->parts[now->first_of_phase], *last = &self->parts[now->last_of_phase];
+    double from = now->first_of_phase ? first[-1].draws_end : 0;
+    double draw = from + random_share(&self->random) * (last->draws_end - from);
+    return &self->parts[part_at(first, last, draw, true) - self->parts];
+}
+
+static uint64_t next_slot(part *chosen, random_stream *random) {
+    address_order order = chosen->pattern->order;
+    if (order == ORDER_UNIFORM)
+        return random_below(random, chosen->slots);
+    if (order == ORDER_SCATTERED)
+        return scattered(chosen->first_rank + random_below(random, chosen->ranks), chosen->slots,
+                         chosen->pattern->rotation);
+    uint64_t turn = chosen->drawn++ % chosen->slots;
+    if (order == ORDER_SEQUENTIAL)
+        return turn;
+    if (!turn)
+        chosen->order.key = random_bits(random);
+    return permuted(&chosen->order, turn);
+}
+
+static unit_run next_drawn(unit_source *source) {
+    pattern_source *self = (pattern_source *)source;
+    part *chosen = choose_part(self);
+    double start = chosen->start + (double)next_slot(chosen, &self->random) * chosen->stride;
+    uint32_t first = (uint32_t)fmin(start, self->target_units - 1);
+    uint32_t end = (uint32_t)fmin(fmax(ceil(start + chosen->run), first + 1), self->target_units);
+    self->position += end - first;
+    return (unit_run){first, end - first, chosen->pattern->discards};
+}
+
+static void close_drawn(unit_source *source) {
+    free(source);
+}
+
+static double run_in_miniature(double run_units, const source_scale *scale) {
+    const flash_layout *drive = scale->drive;
+    double on_a_die = fmax(run_units / drive->dies, fmin(run_units, drive->units_per_batch.value));
+    return fmax(round(on_a_die * scale->target->slots_per_block.value / drive->slots_per_block.value), 1);
+}
+
+static part part_of(const write_pattern *pattern, uint64_t host_bytes, const source_scale *scale) {
+    double unit_bytes = scale->drive->unit_bytes, rate = sample_rate(scale);
+    part added = {.pattern = pattern,
+                  .start = (scale->drive->table_units + (double)pattern->start_bytes / unit_bytes) * rate,
+                  .stride = (double)pattern->stride_bytes / unit_bytes,
+                  .run = (double)pattern->run_bytes / unit_bytes,
+                  .units = pattern->share * (double)host_bytes / unit_bytes * rate};
+    double region_units = (double)pattern->slots * added.stride * rate;
+    /* A short run costs a whole unit, and one that is out of line with the units costs a part more. */
+    bool is_sequential = pattern->order == ORDER_SEQUENTIAL;
+    uint64_t grain_bytes = pattern->start_bytes | pattern->stride_bytes | scale->drive->unit_bytes;
+    double touched = added.run + 1 - (double)(grain_bytes & -grain_bytes) / unit_bytes;
+    if (!is_sequential && !pattern->discards)
+        added.units *= fmax(touched, 1) / added.run;
+    if (is_sequential || rate < 1) {
+        added.start = floor(added.start);
+        added.stride = added.run = is_sequential ? 1 : run_in_miniature(added.run, scale);
+        added.slots = (uint64_t)fmax(round(region_units / added.stride), 1);
+        touched = added.run;
+    } else {
+        added.slots = pattern->slots;
+    }
+    double rank_factor = (double)added.slots / (double)pattern->slots;
+    added.first_rank = (uint64_t)((double)pattern->first_rank * rank_factor);
+    added.ranks = MAX((uint64_t)((double)pattern->end_rank * rank_factor) - added.first_rank, 1);
+    added.order = permutation_of(added.slots);
+    added.region_units =
+        region_units * (double)(pattern->end_rank - pattern->first_rank) / (double)pattern->slots;
+    added.draws_per_unit = 1 / fmax(touched, 1);
+    return added;
+}
+
+static double units_up_to(const pattern_source *self, double most_heat) {
+    double total = 0;
+    for (const part *each = self->parts; each < self->parts + self->count; each++)
+        total += each->pattern->discards ? 0 : fmin(each->units, most_heat * each->region_units);
+    return total;
+}
+
+/* The most writes for each unit of a region that leaves `wanted` in all. */
+static double most_heat_for(const pattern_source *self, double wanted) {
+    double low = 0x1p-48, high = 0x1p48;
+    for (int step = 0; step < BISECTIONS; step++) {
+        double middle = sqrt(low * high);
+        *(units_up_to(self, middle) > wanted ? &high : &low) = middle;
+    }
+    return high;
+}
+
+static void add_up(pattern_source *self, double most_heat) {
+    double units = 0, draws = 0;
+    for (size_t index = 0; index < self->count; index++) {
+        part *each = &self->parts[index];
+        if (!each->pattern->discards)
+            each->units = fmin(each->units, most_heat * each->region_units);
+        each->units_end = units += each->units;
+        each->draws_end = draws += each->units * each->draws_per_unit;
+        bool begins_phase = !index || each->pattern->phase != each[-1].pattern->phase;
+        each->first_of_phase = begins_phase ? index : each[-1].first_of_phase;
+        self->base.has_phases |= begins_phase && index;
+    }
+    for (size_t index = self->count; index--;) {
+        part *each = &self->parts[index];
+        bool ends_phase = index == self->count - 1 || each->pattern->phase != each[1].pattern->phase;
+        each->last_of_phase = ends_phase ? index : each[1].last_of_phase;
+    }
+}
+
+unit_source *pattern_source_open(const lasting_load *load, uint64_t host_bytes, const source_scale *scale,
+                                 error_report *error) {
+    pattern_source *self = allocate(1, sizeof *self + load->pattern_count * sizeof(part), error);
+    if (!self)
+        return NULL;
+    *self = (pattern_source){.base = {.next = next_drawn, .close = close_drawn},
+                             .random = random_open(scale->seed, STREAM_LONG_RUN),
+                             .target_units = layout_units(scale->target),
+                             .count = load->pattern_count};
+    for (size_t index = 0; index < self->count; index++)
+        self->parts[index] = part_of(&load->patterns[index], host_bytes, scale);
+    double most_heat = most_heat_for(self, scale->host_units * sample_rate(scale));
+    self->base.pass_units = units_up_to(self, most_heat);
+    add_up(self, most_heat);
+    return &self->base;
+}

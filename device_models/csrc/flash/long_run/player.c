@@ -1,0 +1,148 @@
+/*
+ * Padding and the map's own writes take room, and are stale long before their block is collected. So is a hot
+ * unit that the sample missed. A filler stands for all of these: it writes the last unit once more.
+ *
+ * The load's rests come round as they did in the timed run, and each allows as many moves as the dies could
+ * make in it.
+ */
+#include "device_models/csrc/flash/long_run/player.h"
+
+#include "common/csrc/fail.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { RESTS_PER_BLOCK = 32, UNITS_BETWEEN_CHECKS = 4096 };
+
+static void count_op(flash_sink *sink, flash_action action, uint64_t page, uint32_t transfer_bytes,
+                     bool collecting) {
+    player *self = (player *)sink;
+    (void)transfer_bytes;
+    if (action != FLASH_PROGRAM)
+        return;
+    uint32_t page_bytes = self->target->layout.page_bytes;
+    self->counts.programmed_bytes += page_bytes;
+    if (collecting)
+        return;
+    self->counts.written_bytes += page_bytes;
+    self->counts.slc_bytes += ftl_page_is_slc(self->target, self->die, page) ? page_bytes : 0;
+}
+
+bool player_init(player *self, ftl *target, unit_source *source, const load_summary *load, double rate,
+                 job_control *job) {
+    const flash_layout *layout = &target->layout;
+    *self = (player){.sink = {count_op, &self->ignored},
+                     .target = target,
+                     .job = job,
+                     .source = source,
+                     .load = *load,
+                     .rate = rate,
+                     .lanes = allocate((size_t)layout->dies * layout->units_per_batch.value, sizeof(uint32_t),
+                                       target->error),
+                     .lane_counts = allocate(layout->dies, sizeof(uint32_t), target->error)};
+    if (!source || !self->lanes || !self->lane_counts)
+        return false;
+    double host_units = fmax(load->host_units * rate, source->pass_units);
+    self->fillers_per_unit = host_units * load->flash_units / load->host_units / source->pass_units - 1;
+    return true;
+}
+
+void player_free(player *self) {
+    if (self->source)
+        self->source->close(self->source);
+    free(self->lanes);
+    free(self->lane_counts);
+}
+
+double player_pass_units(const player *self) {
+    return self->source->pass_units * (1 + self->fillers_per_unit);
+}
+
+static bool choose_free_die(player *self) {
+    do {
+        self->die = self->next_die;
+        self->next_die = self->die + 1 < self->target->layout.dies ? self->die + 1 : 0;
+        if (!ftl_die(self->target, self->die))
+            return false;
+    } while (!ftl_can_take_more(self->target, self->die));
+    return true;
+}
+
+bool player_place(player *self, uint32_t unit) {
+    ftl *target = self->target;
+    const flash_layout *layout = &target->layout;
+    bool is_dynamic = target->config.placement == PLACEMENT_DYNAMIC && layout->dies > 1;
+    uint32_t lane = is_dynamic || layout->dies == 1 ? 0 : layout_home_of(layout, unit).die;
+    uint32_t *units = self->lanes + (size_t)lane * layout->units_per_batch.value,
+             *count = &self->lane_counts[lane];
+    unit_map_prefetch(&target->map, unit);
+    units[(*count)++] = unit;
+    if (*count < layout->units_per_batch.value)
+        return true;
+    self->die = lane;
+    if (is_dynamic && !choose_free_die(self))
+        return false;
+    for (uint32_t room_units = 0; *count; units += room_units, *count -= room_units) {
+        if (!ftl_collect_for_room(target, self->die, &room_units, &self->sink))
+            return false;
+        room_units = MIN(room_units, *count);
+        if (!ftl_write(target, self->die, units, room_units, &self->sink))
+            return false;
+    }
+    return true;
+}
+
+/* The drive's time at rest, by the time that the load has run so many times. */
+static double rested_ns_after(const write_log *log, double passes) {
+    double whole = floor(passes);
+    uint32_t marks = (uint32_t)((passes - whole) * log->marks);
+    return whole * (double)log->rested_ns[log->marks - 1] + (marks ? (double)log->rested_ns[marks - 1] : 0);
+}
+
+static bool rest(player *self) {
+    const flash_layout *layout = &self->target->layout;
+    double rested_ns =
+        rested_ns_after(self->load.rests, (double)self->units / (self->load.flash_units * self->rate));
+    self->moves_allowed += (rested_ns - self->rested_ns) * self->load.moves_per_ns * self->rate;
+    self->rested_ns = rested_ns;
+    for (bool has_work = true; has_work && self->moves_allowed > 0;) {
+        has_work = false;
+        for (self->die = 0; self->die < layout->dies; self->die++) {
+            room_status room = ftl_tidy(self->target, self->die, &self->sink);
+            if (room == ROOM_FAILED)
+                return false;
+            has_work |= room == ROOM_COLLECTING;
+            self->moves_allowed -= room == ROOM_COLLECTING ? layout->units_per_batch.value : 0;
+        }
+    }
+    /* Time that was not needed cannot be saved for later. */
+    self->moves_allowed = fmin(self->moves_allowed, 0);
+    self->next_rest_at = self->units + MAX(layout->dies * layout->slots_per_block.value / RESTS_PER_BLOCK, 1);
+    return true;
+}
+
+static bool play_one_unit(player *self) {
+    unit_run *run = &self->run;
+    if (self->fillers_owed >= 1) {
+        self->fillers_owed--;
+        return player_place(self, run->first_unit - 1);
+    }
+    while (!run->count || run->is_discard) {
+        if (run->count && !ftl_discard(self->target, run->first_unit, run->first_unit + run->count))
+            return false;
+        *run = self->source->next(self->source);
+    }
+    run->count--;
+    self->fillers_owed += self->fillers_per_unit;
+    return player_place(self, run->first_unit++);
+}
+
+bool play_until(player *self, uint64_t units) {
+    for (; self->units < units; self->units++) {
+        if (self->units % UNITS_BETWEEN_CHECKS == 0 && !job_continues(self->job, self->target->error))
+            return false;
+        if ((self->load.rests && self->units >= self->next_rest_at && !rest(self)) || !play_one_unit(self))
+            return false;
+    }
+    return true;
+}

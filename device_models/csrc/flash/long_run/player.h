@@ -1,0 +1,43 @@
+/* Plays a source of units on an FTL, in no time, and counts what that programs. */
+#pragma once
+
+#include "device_models/csrc/flash/long_run/unit_source.h"
+
+/* What the timed run showed of one run of the load, at the drive's scale. */
+typedef struct {
+    double host_units;      /* that left the cache */
+    double flash_units;     /* those, with padding and the map's own writes */
+    const write_log *rests; /* NULL if the drive does nothing at rest */
+    double moves_per_ns;    /* how fast the whole drive collects */
+} load_summary;
+
+/* `written` is what was programmed for other reasons than collection. */
+typedef struct {
+    uint64_t written_bytes, programmed_bytes, slc_bytes;
+} program_counts;
+
+typedef struct {
+    flash_sink sink;
+    device_counters ignored;
+    program_counts counts;
+    ftl *target;
+    job_control *job;
+    unit_source *source;
+    load_summary load;
+    unit_run run; /* what is left of the source's last */
+    uint32_t *lanes, *lane_counts, next_die, die;
+    double rate, fillers_per_unit, fillers_owed, rested_ns, moves_allowed;
+    uint64_t units, next_rest_at;
+} player;
+
+/* On failure, too, it must be freed. It takes over the source. */
+bool player_init(player *self, ftl *target, unit_source *source, const load_summary *load, double rate,
+                 job_control *job);
+void player_free(player *self);
+
+/* The units that it writes for one run of the load, fillers included. */
+double player_pass_units(const player *self);
+/* Plays until `units` have been written in all. */
+bool play_until(player *self, uint64_t units);
+/* Writes a unit that is no part of the load. */
+bool player_place(player *self, uint32_t unit);

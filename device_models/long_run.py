@@ -1,0 +1,71 @@
+"""A load that goes on for long: what it costs the flash, and a drive that has been aged by it.
+
+A trace, a query or a host's requests repeat as the drive logged them. A generated load goes on to new addresses
+instead, so it is described by patterns. The method is in `csrc/flash/long_run/long_run.c`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.native import Job, call, ffi, lib, new_struct
+
+
+@dataclass(frozen=True)
+class WritePattern:
+    """A part of a generated load, as `write_pattern` describes it. `share` is its bytes over all that were written."""
+
+    order: Literal["sequential", "uniform", "permuted", "scattered"]
+    start_bytes: int
+    slots: int
+    stride_bytes: int
+    run_bytes: int
+    share: float = 1
+    ranks: range | None = None
+    rotation: int = 0
+    phase: int = 0
+    discards: bool = False
+
+    def on_member(self, stripe_width: int) -> "WritePattern":
+        """One drive's part of it, in an array whose chunks go round so many."""
+        slots = max(self.slots // stripe_width, 1)
+        ranks = self.ranks and range(self.ranks.start // stripe_width, -(-self.ranks.stop // stripe_width))
+        return replace(self, start_bytes=self.start_bytes // stripe_width, slots=slots, ranks=ranks)
+
+    def native_values(self) -> dict[str, Any]:
+        ranks = self.ranks or range(self.slots)
+        return vars(self) | {"first_rank": ranks.start, "end_rank": ranks.stop}
+
+
+@dataclass(frozen=True)
+class LongRunCost:
+    """For each of the `host_bytes`: the bytes programmed, the bytes of flash used up, and the least time taken."""
+
+    host_bytes: int
+    write_amplification: float
+    wear_amplification: float
+    least_ns_per_byte: float
+
+
+def _native(patterns: Sequence[WritePattern], stripe_width: int) -> Any:
+    structs = [new_struct("write_pattern", each.on_member(stripe_width).native_values()) for each in patterns]
+    return ffi.new("write_pattern[]", [each[0] for each in structs])
+
+
+def long_run_cost(flash: Any, patterns: Sequence[WritePattern], stripe_width: int, job: Job) -> LongRunCost | None:
+    """Of what has run on a drive. None if it kept no log, or nothing was written."""
+    native, cost = _native(patterns, stripe_width), ffi.new("long_run_cost *")
+    call(lib.flash_long_run, flash, ffi.new("lasting_load *", [native, len(native)]), job.control, cost)
+    return LongRunCost(*(getattr(cost, each.name) for each in fields(LongRunCost))) if cost.host_bytes else None
+
+
+def settle(flash: Any, trial: Any, patterns: Sequence[WritePattern], stripe_width: int, job: Job) -> None:
+    """Age a drive by the load that has run on its twin."""
+    if stripe_width > 1 and any(each.order == "scattered" for each in patterns):
+        raise InputError(
+            "--state settled: an array cannot be settled under zipf or pareto offsets; run the job on one of its "
+            "drives, or use zoned offsets"
+        )
+    native = _native(patterns, stripe_width)
+    call(lib.flash_settle, flash, trial, ffi.new("lasting_load *", [native, len(native)]), job.control)
