@@ -17,7 +17,7 @@
 #include <stdlib.h>
 
 /* Write amplification settles within about two overwrites of the flash; the third is a margin. */
-enum { AGEING_OVERWRITES = 3, ROWS_BETWEEN_CHECKS = 4096 };
+enum { AGEING_OVERWRITES = 3, ROWS_BETWEEN_CHECKS = 4096, SMALL_DIE_SLOTS = 1 << 18 };
 
 static bool write_random_row(ftl *self, uint32_t die, random_stream *random) {
     const flash_layout *layout = &self->layout;
@@ -133,9 +133,10 @@ static bool enlarge_die(const ftl *miniature, ftl *die, random_stream *random, j
 }
 
 static bool age_die(ftl *die, const flash_start *start, random_stream *random) {
-    ftl_design small = miniature_die(&die->layout, &die->config);
-    if (small.layout.slots_per_die.value > die->layout.slots_per_die.value / 2)
+    const flash_layout *layout = &die->layout;
+    if (layout->slots_per_die.value <= SMALL_DIE_SLOTS)
         return overwrite_die(die, random, start->job);
+    ftl_design small = miniature_of(layout, &die->config, fewest_telling_blocks(layout, &die->config), 0);
     ftl *miniature = ftl_open(&small.layout, &small.config, start, die->error);
     bool ok = miniature && overwrite_die(miniature, random, start->job) &&
               enlarge_die(miniature, die, random, start->job);

@@ -14,7 +14,10 @@
 #include "device_models/csrc/flash/layout.h"
 #include "device_models/csrc/flash/observer.h"
 
-/* Receives the operations of one die, in the order in which they must run. With NULL, nothing is counted. */
+/*
+ * Receives the operations of one die, in the order in which they must run. Without `emit`, programs are only
+ * counted. With no sink at all, the work stands for the distant past, and leaves no count.
+ */
 typedef struct flash_sink flash_sink;
 struct flash_sink {
     void (*emit)(flash_sink *self, flash_action action, uint64_t page, uint32_t transfer_bytes,

@@ -1,7 +1,7 @@
 /*
- * A die in miniature. What garbage collection costs depends on the share of the flash that is spare, and
- * hardly on how much flash there is. So a die with fewer and shorter blocks, run by the same FTL, reaches the
- * same steady state in a small part of the time.
+ * A page-mapped drive in miniature. What garbage collection costs depends on the share of the flash that is
+ * spare, and hardly on how much flash there is. So fewer dies with shorter blocks, run by the same FTL, reach
+ * the same steady state in a small part of the time.
  */
 #pragma once
 
@@ -12,5 +12,10 @@ typedef struct {
     ftl_config config;
 } ftl_design;
 
-/* For page mapping. A die that is small already stays as it is. */
-ftl_design miniature_die(const flash_layout *layout, const ftl_config *config);
+/* The fewest blocks with which a die still behaves like a large one, under writes that are spread evenly. */
+uint32_t fewest_telling_blocks(const flash_layout *layout, const ftl_config *config);
+
+/* It has dies of up to `most_blocks`, and as many of them as `most_slots` allows. A drive within that stays
+ * as it is. */
+ftl_design miniature_of(const flash_layout *layout, const ftl_config *config, uint32_t most_blocks,
+                        uint32_t most_slots);

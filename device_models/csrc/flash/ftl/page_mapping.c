@@ -102,7 +102,7 @@ static bool move_one_batch(ftl *self, uint32_t die, flash_sink *sink) {
         uint32_t index = tables->victim_slots_seen, ahead = index + LOOK_AHEAD_SLOTS;
         if (ahead < layout->slots_per_block.value && owners[ahead] != NO_UNIT)
             unit_map_prefetch(&self->map, owners[ahead]);
-        if (sink && !(index & (layout->units_per_row.value - 1)))
+        if (sink && sink->emit && !(index & (layout->units_per_row.value - 1)))
             read_victim_row(self, die, index, sink);
         if (owners[index] == NO_UNIT)
             continue;

@@ -7,7 +7,9 @@
  * much the cache absorbs, and how much is added as padding and for the map. The miniature adds the
  * collection.
  *
- * The cost is taken over the later half of the play, whose length doubles until that no longer changes.
+ * The cost is taken over the later half of the play. That lasts two overwrites of the flash, and doubles
+ * while the cost is still on its way. It does not wait for a slow drift, which chance makes much faster in
+ * short blocks than in real ones.
  */
 #include "common/csrc/fail.h"
 #include "device_models/csrc/flash/drive.h"
@@ -16,12 +18,29 @@
 
 #include <math.h>
 
-#define SETTLED_CHANGE 0.02
+#define SETTLED_CHANGE 0.08
 /* For `flash_settle`: a drive has settled when its cost stays this close to that of the long run. */
 #define SETTLED_DISTANCE 0.05
+#define NEARLY_ALL 0.98
 /* The play stops doubling once it has programmed this many units. */
 #define MOST_PROGRAMS 0x1p24
 enum { STEPS_PER_WINDOW = 8, MOST_STEPS = 1024, LOG_BLOCK_PROGRAMS = 1 << 17 };
+
+/* In pages. `written` are those programmed for other reasons than collection. */
+typedef struct {
+    uint64_t written, programmed, slc;
+} program_counts;
+
+static program_counts counts_of(const player *play) {
+    const device_counters *counters = &play->counters;
+    return (program_counts){counters->pages_programmed - counters->gc_pages_programmed,
+                            counters->pages_programmed, counters->slc_pages_programmed};
+}
+
+static double units_programmed(const player *play) {
+    const flash_layout *layout = &play->target->layout;
+    return (double)play->counters.pages_programmed * layout->page_bytes / layout->unit_bytes;
+}
 
 /* The counts after each step of `step_units`. */
 typedef struct {
@@ -32,8 +51,7 @@ typedef struct {
 
 static double amplification_between(const play_history *history, uint32_t first, uint32_t last) {
     const program_counts *from = &history->after[first], *to = &history->after[last];
-    return (double)(to->programmed_bytes - from->programmed_bytes) /
-           fmax((double)(to->written_bytes - from->written_bytes), 1);
+    return (double)(to->programmed - from->programmed) / fmax((double)(to->written - from->written), 1);
 }
 
 static double final_amplification(const play_history *history) {
@@ -114,9 +132,8 @@ static bool choose_window(player *play, double *window_units) {
     const ftl *target = play->target;
     double units = (double)target->layout.dies * target->layout.slots_per_die.value / 2;
     if (target->config.mapping != MAPPING_PAGE) {
-        uint64_t enough_bytes =
-            play->counts.programmed_bytes + ((uint64_t)LOG_BLOCK_PROGRAMS << target->layout.unit_shift);
-        while (play->counts.programmed_bytes < enough_bytes)
+        double enough_units = units_programmed(play) + LOG_BLOCK_PROGRAMS;
+        while (units_programmed(play) < enough_units)
             if (!play_until(play, play->units + STEPS_PER_WINDOW))
                 return false;
         units = (double)play->units;
@@ -140,29 +157,42 @@ static bool play_until_settled(player *play, play_history *history) {
         return false;
     uint64_t began_at = play->units;
     history->step_units = window_units / STEPS_PER_WINDOW;
-    history->after[0] = play->counts;
+    history->after[0] = counts_of(play);
     history->rate = play->rate;
     history->steps = 0;
-    for (uint32_t steps = 2 * STEPS_PER_WINDOW;; steps *= 2) {
+    for (uint32_t steps = 4 * STEPS_PER_WINDOW;; steps *= 2) {
         while (history->steps < steps) {
-            job_set_progress(play->job, history->steps, history->steps + 2 * STEPS_PER_WINDOW);
+            job_set_progress(play->job, history->steps, steps);
             if (!play_until(play, began_at + (uint64_t)(++history->steps * history->step_units)))
                 return false;
-            history->after[history->steps] = play->counts;
+            history->after[history->steps] = counts_of(play);
         }
         double change =
             final_amplification(history) / amplification_between(history, steps / 4, steps / 2) - 1;
-        bool has_settled =
-            steps > 2 * STEPS_PER_WINDOW && fabs(change) < SETTLED_CHANGE && !awaits_levelling(play->target);
-        if (has_settled || steps == MOST_STEPS ||
-            (double)(play->counts.programmed_bytes >> play->target->layout.unit_shift) > MOST_PROGRAMS)
+        bool has_settled = fabs(change) < SETTLED_CHANGE && !awaits_levelling(play->target);
+        if (has_settled || steps == MOST_STEPS || units_programmed(play) > MOST_PROGRAMS)
             return true;
     }
 }
 
+/* One even pattern over many blocks does not care how many there are. */
+static ftl_design design_for(const ftl *drive, const lasting_load *load) {
+    enum { MANY_BLOCKS = 32 };
+    const flash_layout *layout = &drive->layout;
+    ftl_design detailed = long_run_design(drive);
+    if (load->pattern_count != 1 || detailed.layout.dies * detailed.layout.slots_per_die.value ==
+                                        layout->dies * layout->slots_per_die.value)
+        return detailed;
+    uint32_t blocks = fewest_telling_blocks(layout, &drive->config);
+    double region_units =
+        (double)load->patterns->slots * (double)load->patterns->stride_bytes / layout->unit_bytes;
+    bool is_spread = region_units / layout_units(layout) * blocks >= MANY_BLOCKS;
+    return is_spread ? miniature_of(layout, &drive->config, blocks, 0) : detailed;
+}
+
 static bool play_in_miniature(const flash_drive *drive, const lasting_load *load, const load_summary *summary,
                               job_control *job, play_history *history, error_report *error) {
-    ftl_design design = long_run_design(drive->ftl);
+    ftl_design design = design_for(drive->ftl, load);
     if (drive->starts_aged && !design.layout.starting_units_per_die)
         design.layout.starting_units_per_die = design.layout.units_per_die;
     flash_start start = {.seed = drive->seed, .job = job, .choose_victim = drive->ftl->choose_victim};
@@ -188,8 +218,7 @@ static bool find_long_run(const flash_drive *drive, const lasting_load *load, jo
         return false;
     double needed_ns = least_ns_for(drive, summary, history);
     double kept_share = fmin((double)log->full_cache_units / summary->host_units, 1);
-    if (needed_ns <= (double)(now_of(drive) - log->began_ns) ||
-        (kept_share > 1 - SETTLED_CHANGE && !summary->rests))
+    if (needed_ns <= (double)(now_of(drive) - log->began_ns) || (kept_share > NEARLY_ALL && !summary->rests))
         return true;
     summary->flash_units -= summary->host_units * (1 - kept_share);
     summary->host_units *= kept_share;
@@ -212,8 +241,7 @@ bool flash_long_run(const device *drive, const lasting_load *load, job_control *
     if (!find_long_run(self, load, job, &summary, &history, error))
         return false;
     const program_counts *from = &history.after[history.steps / 2], *to = &history.after[history.steps];
-    double slc_share = (double)(to->slc_bytes - from->slc_bytes) /
-                       fmax((double)(to->written_bytes - from->written_bytes), 1);
+    double slc_share = (double)(to->slc - from->slc) / fmax((double)(to->written - from->written), 1);
     double before_collection =
         summary.flash_units * self->ftl->layout.unit_bytes / (double)self->log->host_bytes;
     cost->write_amplification = before_collection * final_amplification(&history);

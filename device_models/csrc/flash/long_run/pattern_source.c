@@ -88,7 +88,8 @@ static void close_drawn(unit_source *source) {
 static double run_in_miniature(double run_units, const source_scale *scale) {
     const flash_layout *drive = scale->drive;
     double on_a_die = fmax(run_units / drive->dies, fmin(run_units, drive->units_per_batch.value));
-    return fmax(round(on_a_die * scale->target->slots_per_block.value / drive->slots_per_block.value), 1);
+    double in_a_block = on_a_die * scale->target->slots_per_block.value / drive->slots_per_block.value;
+    return in_a_block < 1.5 ? 1 : round(in_a_block) * scale->target->dies;
 }
 
 static part part_of(const write_pattern *pattern, uint64_t host_bytes, const source_scale *scale) {

@@ -12,26 +12,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { RESTS_PER_BLOCK = 32, UNITS_BETWEEN_CHECKS = 4096 };
-
-static void count_op(flash_sink *sink, flash_action action, uint64_t page, uint32_t transfer_bytes,
-                     bool collecting) {
-    player *self = (player *)sink;
-    (void)transfer_bytes;
-    if (action != FLASH_PROGRAM)
-        return;
-    uint32_t page_bytes = self->target->layout.page_bytes;
-    self->counts.programmed_bytes += page_bytes;
-    if (collecting)
-        return;
-    self->counts.written_bytes += page_bytes;
-    self->counts.slc_bytes += ftl_page_is_slc(self->target, self->die, page) ? page_bytes : 0;
-}
+enum { RESTS_PER_BLOCK = 128, UNITS_BETWEEN_CHECKS = 4096 };
 
 bool player_init(player *self, ftl *target, unit_source *source, const load_summary *load, double rate,
                  job_control *job) {
     const flash_layout *layout = &target->layout;
-    *self = (player){.sink = {count_op, &self->ignored},
+    *self = (player){.sink = {.counters = &self->counters},
                      .target = target,
                      .job = job,
                      .source = source,

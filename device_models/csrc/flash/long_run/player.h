@@ -11,15 +11,9 @@ typedef struct {
     double moves_per_ns;    /* how fast the whole drive collects */
 } load_summary;
 
-/* `written` is what was programmed for other reasons than collection. */
-typedef struct {
-    uint64_t written_bytes, programmed_bytes, slc_bytes;
-} program_counts;
-
 typedef struct {
     flash_sink sink;
-    device_counters ignored;
-    program_counts counts;
+    device_counters counters;
     ftl *target;
     job_control *job;
     unit_source *source;

@@ -4,18 +4,21 @@
 
 #include <stdlib.h>
 
-/* 12 MiB, which is several times the miniature's capacity, and 768 MiB. */
+/* 12 MiB, which is at least the miniature's capacity, and 768 MiB. */
 enum { MOST_SAMPLED_RUNS = 1 << 20, MOST_RUNS = 1 << 26 };
-enum { SMALL_DRIVE_SLOTS = 1 << 18, MOST_CACHE_CELLS = 1 << 20 };
+enum { DESIGN_SLOTS = 1 << 20, MOST_CACHE_CELLS = 1 << 20 };
 #define WHOLE_SCALE (UINT64_C(1) << 32)
 
 ftl_design long_run_design(const ftl *drive) {
     const flash_layout *layout = &drive->layout;
     /* Log blocks are few, so it matters exactly which blocks a load touches. */
-    if (drive->config.mapping != MAPPING_PAGE ||
-        layout->dies * layout->slots_per_die.value <= SMALL_DRIVE_SLOTS)
+    if (drive->config.mapping != MAPPING_PAGE)
         return (ftl_design){*layout, drive->config};
-    return miniature_die(layout, &drive->config);
+    /* It matters how many blocks a small hot set fills, so a die keeps its blocks if that can be afforded. */
+    uint32_t fewest = fewest_telling_blocks(layout, &drive->config);
+    uint32_t fewest_slots = miniature_of(layout, &drive->config, fewest, 0).layout.slots_per_die.value;
+    uint32_t blocks = (uint32_t)MAX((uint64_t)fewest * DESIGN_SLOTS / fewest_slots, fewest);
+    return miniature_of(layout, &drive->config, blocks, DESIGN_SLOTS);
 }
 
 unit_sample sample_for(const flash_layout *drive, const flash_layout *design) {

@@ -56,7 +56,7 @@ typedef struct {
     int64_t rested_ns;
 } logged_write;
 
-/* What stands for a drive in the long run: a die in miniature or, if the drive is small, all of it. */
+/* What stands for a drive in the long run: its miniature or, if it is small, the drive itself. */
 ftl_design long_run_design(const ftl *drive);
 
 unit_sample sample_for(const flash_layout *drive, const flash_layout *design);
