@@ -76,7 +76,10 @@ if(SKBUILD)
       engine/csrc/spill/allocation.h
       workloads/csrc/synthetic.h
       workloads/csrc/fio_job.h
+      workloads/csrc/range_set.h
+      workloads/csrc/address_map.h
       workloads/csrc/trace_pacer.h
+      workloads/csrc/first_reads.h
       validation/csrc/pair_timer.h)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   add_custom_command(

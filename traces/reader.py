@@ -9,11 +9,13 @@ from typing import Any
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.native import Job, call, enum_name, ffi, lib, owned
 from ssdtwin.common.units import NS_PER_S
+from ssdtwin.traces.clock import coarse_tick_ns
 from ssdtwin.traces.contents import native_sources
 from ssdtwin.traces.detection import detect
 from ssdtwin.traces.files import TraceFiles
 from ssdtwin.traces.notices import device_name, reading_notices, text_of
 from ssdtwin.traces.options import TraceOptions, check_options, selection_fields
+from ssdtwin.traces.tables.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,15 @@ class TraceDevice:
 
 @dataclass(frozen=True)
 class TraceInfo(Counts):
+    """`coarse_tick_ns` is the tick of a clock that gave many requests the same time, and None for a fine one."""
+
     trace: str
     files: int
     format: str
     event: str
     duration_s: float
+    has_times: bool
+    coarse_tick_ns: int | None
     devices: tuple[TraceDevice, ...]
     notices: tuple[str, ...]
 
@@ -50,9 +56,17 @@ def _in_natural_order(device: TraceDevice) -> list[Any]:
 
 
 class TraceReader:
-    def __init__(self, pointer: Any, files: TraceFiles) -> None:
+    def __init__(self, pointer: Any, files: TraceFiles, layout: Layout | None) -> None:
         self.pointer = pointer
-        self._files = files
+        self._files, self._layout = files, layout
+
+    def peek(self, requests: int) -> None:
+        """Once, before any reading: `info` then covers the first requests, which are still to be read."""
+        call(lib.trace_peek, self.pointer, requests)
+
+    def assume(self, end_bytes: int, has_no_writes: bool) -> None:
+        """Reading fails at a second device, a request past that end, or such a write. `info` then includes it."""
+        lib.trace_assume(self.pointer, ffi.new("trace_assumptions *", [end_bytes, has_no_writes]))
 
     def scan(self) -> None:
         call(lib.trace_scan, self.pointer)
@@ -77,13 +91,18 @@ class TraceReader:
             TraceDevice(item.id, device_name(facts, item.id), item.end_bytes)
             for item in facts.devices[0 : facts.device_count]
         )
+        format_name, layout = ffi.string(facts.format).decode(), self._layout
+        # An iolog's waits are no clock: the requests between two of them were meant to go together.
+        tick_ns = None if facts.findings.waits else coarse_tick_ns(facts.clock, layout.tick_ns if layout else None)
         return TraceInfo(
             **asdict(Counts.from_native(facts.counts)),
             trace=self._files.name,
             files=len(self._files.paths),
-            format=ffi.string(facts.format).decode(),
+            format=format_name,
             event=enum_name("trace_action", facts.counted),
             duration_s=facts.duration_ns / NS_PER_S,
+            has_times="time" in layout.columns if layout else format_name != "fio-iolog" or facts.clock.step_count > 0,
+            coarse_tick_ns=tick_ns,
             devices=tuple(sorted(devices, key=_in_natural_order)),
             notices=(*self._files.notices, *reading_notices(facts)),
         )
@@ -96,7 +115,6 @@ def open_trace(
     job: Job,
     *,
     device_bases: Mapping[int, int] | None = None,
-    expect_one_device: bool = False,
 ) -> Iterator[TraceReader]:
     check_options(options)
     kept: list[Any] = []
@@ -109,12 +127,11 @@ def open_trace(
             "layout": found.layout.native(kept) if found.layout else ffi.NULL,
             "devices": ffi.new("trace_device[]", bases),
             "device_count": len(bases),
-            "expect_one_device": expect_one_device,
         }
         sources = stack.enter_context(native_sources(found.contents))
         opened = call(lib.trace_open, sources, len(sources), ffi.new("trace_options *", fields), job.control)
         with owned(opened, lib.trace_close) as pointer:
-            yield TraceReader(pointer, replace(files, notices=files.notices + found.notices))
+            yield TraceReader(pointer, replace(files, notices=files.notices + found.notices), found.layout)
 
 
 def scan_trace(files: TraceFiles, options: TraceOptions, job: Job) -> TraceInfo:

@@ -45,22 +45,23 @@ static inline bool driver_finish(driver *self, bool ok) {
     return ok;
 }
 
-static inline void wrap_into_capacity(driver_run *run, block_request *request) {
-    uint64_t capacity_bytes = run->drive->capacity_bytes;
+/* False if the request lay within it already. */
+static inline bool wrap_into_capacity(block_request *request, uint64_t capacity_bytes) {
     if (request->offset_bytes + request->size_bytes <= capacity_bytes)
-        return;
-    run->wrapped += !(request->flags & REQUEST_WARM_UP);
+        return false;
     if (request->op == OP_DISCARD)
         request->size_bytes = MIN(request->size_bytes, capacity_bytes);
     /* One that would straddle the end is moved back, so that it stays one request of the same size. */
     if (request->size_bytes <= capacity_bytes)
         request->offset_bytes =
             MIN(request->offset_bytes % capacity_bytes, capacity_bytes - request->size_bytes);
+    return true;
 }
 
 static inline bool issue(driver *self, block_request *request, uint32_t source) {
-    wrap_into_capacity(self->run, request);
     const device *drive = self->run->drive;
+    if (UNLIKELY(wrap_into_capacity(request, drive->capacity_bytes)))
+        self->run->wrapped += !(request->flags & REQUEST_WARM_UP);
     bool waits =
         self->outstanding >= drive->queue_depth || (request->time_ns < drive->now_ns && !drive->is_real);
     self->run->held_back += waits && !(request->flags & REQUEST_WARM_UP);

@@ -6,6 +6,7 @@
 
 #include "common/csrc/fail.h"
 #include "traces/csrc/capture.h"
+#include "traces/csrc/clock_watch.h"
 #include "traces/csrc/device_table.h"
 #include "traces/csrc/reissue_filter.h"
 #include "traces/csrc/selection.h"
@@ -13,6 +14,7 @@
 #include "traces/csrc/time_sorter.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { EVENTS_BETWEEN_CHECKS = 1 << 14, PREFETCH_EVENTS = 8 };
 
@@ -28,7 +30,12 @@ struct trace_reader {
     selection only_devices, only_processes;
     int64_t first_ns[TRACE_REQUEUE + 1]; /* of each kind of event so far, chosen or not */
     int64_t start_ns, end_ns, window_origin_ns, origin_ns;
-    bool expect_one_device, filters_reissues, files_ended, window_ended, started;
+    clock_watch clock;
+    block_request *peeked;
+    request_detail *peeked_details;
+    size_t peeked_count, peeked_taken;
+    trace_assumptions assumed;
+    bool assumes, filters_reissues, files_ended, window_ended, started;
 };
 
 static const char *name_of(const trace_reader *self) {
@@ -53,6 +60,8 @@ static read_result read_event(trace_reader *self, trace_event *next, error_repor
             return result;
         if (UNLIKELY(next->request.time_ns < self->first_ns[next->action]) && next->request.op != OP_KINDS)
             self->first_ns[next->action] = next->request.time_ns;
+        if (next->request.op != OP_KINDS)
+            clock_watch_note(&self->clock, next->request.time_ns, next->action == self->facts.counted);
         if (!self->only_devices.count || is_on_chosen_device(self, next))
             return READ_EVENT;
     }
@@ -68,6 +77,7 @@ static bool choose_counted_action(trace_reader *self, error_report *error) {
             best = MIN(best, next.action);
     self->facts.counted = best;
     self->filters_reissues = best == TRACE_ISSUE;
+    clock_watch_reset(&self->clock);
     return result != READ_FAILED && capture_rewind(&self->files, error);
 }
 
@@ -120,6 +130,11 @@ static read_result next_distinct(trace_reader *self, block_request *request, req
     }
 }
 
+static bool is_as_assumed(const trace_reader *self) {
+    return self->devices.count == 1 && self->devices.devices->end_bytes <= self->assumed.end_bytes &&
+           !(self->assumed.has_no_writes && self->facts.counts.requests[OP_WRITE]);
+}
+
 static bool account(trace_reader *self, block_request *request, error_report *error) {
     trace_facts *facts = &self->facts;
     if (UNLIKELY(!self->started)) {
@@ -135,12 +150,13 @@ static bool account(trace_reader *self, block_request *request, error_report *er
     facts->counts.requests[request->op]++;
     facts->counts.bytes[request->op] += request->size_bytes;
     trace_device *device = device_table_find(&self->devices, request->device);
-    if (UNLIKELY(!device || (self->expect_one_device && self->devices.count > 1)))
+    if (UNLIKELY(!device))
         return FAIL_INPUT(error, "%s: names more than %d devices; check the columns of the trace",
-                          name_of(self), self->expect_one_device ? 1 : MAX_TRACE_DEVICES);
+                          name_of(self), MAX_TRACE_DEVICES);
     device->end_bytes = MAX(device->end_bytes, request->offset_bytes + request->size_bytes);
     request->offset_bytes += device->base_bytes;
-    return true;
+    return !self->assumes || is_as_assumed(self) ||
+           FAIL_INPUT(error, "%s: does not go on as it began", name_of(self));
 }
 
 static read_result next_chosen(trace_reader *self, block_request *request, request_detail *detail,
@@ -191,9 +207,21 @@ static bool check_end(const trace_reader *self, error_report *error) {
         name_of(self));
 }
 
+static size_t take_peeked(trace_reader *self, block_request *requests, request_detail *details,
+                          size_t capacity) {
+    size_t count = MIN(capacity, self->peeked_count - self->peeked_taken);
+    if (!count)
+        return 0;
+    memcpy(requests, self->peeked + self->peeked_taken, count * sizeof *requests);
+    if (details)
+        memcpy(details, self->peeked_details + self->peeked_taken, count * sizeof *details);
+    self->peeked_taken += count;
+    return count;
+}
+
 ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_detail *details, size_t capacity,
                      error_report *error) {
-    size_t count = 0;
+    size_t count = take_peeked(reader, requests, details, capacity);
     for (; count < capacity; count++) {
         request_detail detail = {.latency_ns = -1};
         read_result result = next_chosen(reader, &requests[count], &detail, error);
@@ -206,6 +234,21 @@ ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_deta
             details[count] = detail;
     }
     return (ptrdiff_t)count;
+}
+
+bool trace_peek(trace_reader *reader, size_t count, error_report *error) {
+    reader->peeked = allocate(count, sizeof *reader->peeked, error);
+    reader->peeked_details = allocate(count, sizeof *reader->peeked_details, error);
+    if (!reader->peeked || !reader->peeked_details)
+        return false;
+    ptrdiff_t found = trace_read(reader, reader->peeked, reader->peeked_details, count, error);
+    reader->peeked_count = (size_t)MAX(found, 0);
+    return found >= 0;
+}
+
+void trace_assume(trace_reader *reader, const trace_assumptions *assumptions) {
+    reader->assumed = *assumptions;
+    reader->assumes = true;
 }
 
 static bool has_column(const line_layout *layout, column_role role) {
@@ -242,8 +285,8 @@ trace_reader *trace_open(const trace_source *sources, size_t source_count, const
                            .first_ns = {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX},
                            .window_origin_ns = INT64_MAX,
                            .start_ns = options->start_ns,
-                           .end_ns = options->end_ns,
-                           .expect_one_device = options->expect_one_device};
+                           .end_ns = options->end_ns};
+    clock_watch_reset(&self->clock);
     if (capture_open(&self->files, sources, source_count, options, error) && prepare(self, options, error))
         return self;
     trace_close(self);
@@ -259,6 +302,8 @@ void trace_close(trace_reader *reader) {
     device_table_free(&reader->devices);
     device_table_free(&reader->other_devices);
     free(reader->submitters);
+    free(reader->peeked);
+    free(reader->peeked_details);
     free(reader);
 }
 
@@ -284,6 +329,7 @@ const trace_facts *trace_facts_of(trace_reader *reader) {
     reader->facts.process_count = reader->files.processes.count;
     reader->facts.device_names = reader->files.device_names.names;
     reader->facts.device_name_count = reader->files.device_names.count;
+    reader->facts.clock = &reader->clock.evidence;
     reader->facts.findings = reader->files.leader->findings;
     for (size_t index = 1; index < reader->files.part_count; index++)
         reader->facts.findings.lost_events += reader->files.parts[index].file.findings.lost_events;

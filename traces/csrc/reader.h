@@ -53,9 +53,22 @@ typedef struct {
     /* Where each device goes, as found by an earlier pass. */
     const trace_device *devices;
     size_t device_count;
-    /* Fail at a second device, so that a replay can start without that pass. */
-    bool expect_one_device;
 } trace_options;
+
+/* What a replay takes for granted when it starts without that pass, besides a single device. */
+typedef struct {
+    uint64_t end_bytes;
+    bool has_no_writes;
+} trace_assumptions;
+
+enum { CLOCK_STEPS = 4096 };
+
+/* What shows how often a trace's clock ticks. It is of all the events read, whether chosen or not. */
+typedef struct {
+    uint64_t ties, tied_times; /* requests with the time of the one before, and the times that have any */
+    uint32_t step_count;
+    uint64_t steps_ns[CLOCK_STEPS]; /* the first distances between the times of neighbours, without zeros */
+} clock_evidence;
 
 /* What was odd in the lines or records. */
 typedef struct {
@@ -77,6 +90,7 @@ typedef struct {
     uint64_t without_data;     /* events with no range that are not flushes, such as passthrough commands */
     uint64_t too_late_to_sort; /* events further out of order than the reader looks ahead */
     trace_findings findings;
+    const clock_evidence *clock;
     uint64_t completions, completions_without_issue, issues_without_completion;
     /* Devices with events of a kind that is not counted. */
     size_t other_device_count;
@@ -97,6 +111,10 @@ void trace_close(trace_reader *reader);
 /* Returns how many it wrote: 0 at the end, -1 on failure. `details` may be NULL. */
 ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_detail *details, size_t capacity,
                      error_report *error);
+/* Once, before any read: puts the first requests into the facts, and keeps them for `trace_read`. */
+bool trace_peek(trace_reader *reader, size_t count, error_report *error);
+/* From now on, a request that goes against these is put into the facts, and fails the read. */
+void trace_assume(trace_reader *reader, const trace_assumptions *assumptions);
 /* Reads to the end, for the facts alone. */
 bool trace_scan(trace_reader *reader, error_report *error);
 /* Reads to the end, into a file that the format `snapshot` reads on this kind of machine. */

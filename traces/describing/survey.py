@@ -64,10 +64,10 @@ def _footprint(survey: Any) -> Footprint:
     return Footprint(lib.FOOTPRINT_BLOCK_BYTES, *sizes_bytes, *errors)
 
 
-def _bursts(arrivals: Any) -> Iterator[Burst]:
+def _bursts(arrivals: Any, tick_ns: int) -> Iterator[Burst]:
     for window in arrivals.windows:
         # A window narrower than the clock's tick would show the clock, and one wider than the trace nothing.
-        if arrivals.tick_ns <= window.width_ns <= arrivals.last_ns:
+        if tick_ns <= window.width_ns <= arrivals.last_ns:
             per_s = NS_PER_S / window.width_ns
             yield Burst(
                 window_s=window.width_ns / NS_PER_S,
@@ -79,17 +79,18 @@ def _bursts(arrivals: Any) -> Iterator[Burst]:
 
 
 def _arrivals(arrivals: Any, gaps: Histogram, info: TraceInfo) -> Arrivals:
-    is_coarse = arrivals.tick_ns > gaps.mean
+    tick_ns = info.coarse_tick_ns or arrivals.tick_ns
+    is_coarse = tick_ns > gaps.mean
     # With many requests to a tick, those of the last tick came in the time after it.
-    span_s = info.duration_s + is_coarse * arrivals.tick_ns / NS_PER_S
+    span_s = info.duration_s + is_coarse * tick_ns / NS_PER_S
     variation = math.sqrt(max(arrivals.gap_square_sum_ns2 / gaps.count / gaps.mean**2 - 1, 0))
     return Arrivals(
         iops=info.requests / span_s,
         bytes_per_s=(info.bytes_read + info.bytes_written) / span_s,
-        tick_ns=arrivals.tick_ns,
+        tick_ns=tick_ns,
         gap_us=gaps.summary(),
         gap_variation=None if is_coarse else variation,
-        bursts=tuple(_bursts(arrivals)),
+        bursts=tuple(_bursts(arrivals, tick_ns)),
     )
 
 

@@ -32,7 +32,7 @@ class DataSet:
     allows_more_columns: bool = False
     allows_blank_op: bool = False
     time_is_completion: bool = False
-    notice: str | None = None
+    tick_ns: int | None = None
 
     @property
     def columns(self) -> dict[str, int]:
@@ -203,7 +203,7 @@ DATA_SETS: dict[str, tuple[DataSet, ...]] = {
             {"time": NS_PER_S, "offset": SECTOR_BYTES, "size": SECTOR_BYTES},
             is_typical=_has_digits(0, 10),
             is_possible=_is_tencent,
-            notice="times are whole seconds, so each second's requests arrive at once, which overstates queues",
+            tick_ns=NS_PER_S,
         ),
     ),
     "disksim-ascii": (

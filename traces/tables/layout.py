@@ -12,7 +12,10 @@ _NUMBER_ROLES = ("time", "offset", "size", "device-number", "major", "minor", "i
 
 @dataclass(frozen=True)
 class Layout:
-    """`columns` gives each role's place, counted from 0. `notices` state what was assumed."""
+    """`columns` gives each role's place, counted from 0. `notices` state what was assumed.
+
+    `tick_ns` is that of a format whose clock is known to be coarse.
+    """
 
     format: str
     columns: Mapping[str, int]
@@ -27,6 +30,7 @@ class Layout:
     allows_blank_op: bool = False
     time_is_completion: bool = False
     has_rows: bool = False
+    tick_ns: int | None = None
 
     def native(self, kept: list[Any]) -> Any:
         """A `line_layout *`, which lives as long as `kept` does."""

@@ -167,7 +167,7 @@ def _of_data_set(name: str, head: _Head, match: _Match, header: _Header | None, 
         columns,
         len(data_set.cells),
         units,
-        notices + ((data_set.notice,) if data_set.notice and options.get("time_unit") is None else ()),
+        notices,
         f"the five numbers `{listed}`" if is_disksim else f"the {len(data_set.cells)} columns `{listed}`",
         match.separator,
         header.text if header else "",
@@ -175,6 +175,7 @@ def _of_data_set(name: str, head: _Head, match: _Match, header: _Header | None, 
         data_set.allows_more_columns,
         data_set.allows_blank_op,
         data_set.time_is_completion,
+        tick_ns=data_set.tick_ns if options.get("time_unit") is None else None,
     )
     if is_disksim and options.get("time_unit") is None:
         undecided = (line for number, line in head.data if number >= match.first_line and _FRACTION_MARKS.search(line))

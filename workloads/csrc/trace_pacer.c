@@ -7,22 +7,26 @@
 
 #include "common/csrc/event_queue.h"
 #include "common/csrc/fail.h"
+#include "workloads/csrc/tick_spreader.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum { BATCH = 256, MOST_RECORDED_OUTSTANDING = 65536, MOST_UNTIMED_AT_FIRST = 1024, SCALED_BYTES = 1 << 20 };
+enum { BATCH = 256, MOST_RECORDED_OUTSTANDING = 65536, MOST_UNTIMED_AT_FIRST = 1024 };
 #define MAX_PACED_NS (INT64_C(1) << 61)
 
 typedef struct {
     paced_source source;
-    trace_reader *reader;
+    trace_pass pass;
     reopen_function reopen;
     trace_pacing pacing;
+    address_map addresses;
+    tick_spreader spreader;
     pacer_facts facts;
     uint64_t requests, requests_in_pass;
     int64_t pass_start_ns, last_ns, last_latency_ns;
-    int64_t least_step_ns; /* between times that differ, or 0 */
+    int64_t last_recorded_ns; /* within its pass, and before spreading */
+    int64_t least_step_ns;    /* between recorded times that differ, or 0 */
     event_queue recorded_completions;
     block_request read[BATCH];
     request_detail details[BATCH];
@@ -69,20 +73,11 @@ static bool pace(pacer *self, size_t index, paced_request *paced, error_report *
         return false;
     if (UNLIKELY(self->requests < pacing->warm_up_requests || time_ns < pacing->warm_up_ns))
         request->flags |= REQUEST_WARM_UP;
-    if (UNLIKELY(pacing->offset_scale < 1)) {
-        uint64_t piece = request->offset_bytes / SCALED_BYTES;
-        request->offset_bytes = (uint64_t)((double)piece * pacing->offset_scale) * SCALED_BYTES +
-                                request->offset_bytes % SCALED_BYTES;
-    }
     if (pacing->queue >= 0)
         request->queue = (uint16_t)pacing->queue;
     request->time_ns = pacing->pace == PACE_RECORDED ? at_speed(self, time_ns) : 0;
-    int64_t step_ns = time_ns - self->last_ns;
-    if (UNLIKELY(step_ns < self->least_step_ns || !self->least_step_ns) && step_ns && !self->pass_start_ns)
-        self->least_step_ns = step_ns;
     self->last_ns = time_ns;
     self->requests++;
-    self->requests_in_pass++;
     return true;
 }
 
@@ -90,38 +85,79 @@ static bool pace(pacer *self, size_t index, paced_request *paced, error_report *
 static bool begin_next_pass(pacer *self, error_report *error) {
     if (self->pacing.pace == PACE_THINK && self->requests && self->last_latency_ns < 0)
         return lacks_completions(error);
-    int64_t duration_ns = self->last_ns - self->pass_start_ns;
-    self->pass_start_ns =
-        self->last_ns + MAX(duration_ns / MAX((int64_t)self->requests_in_pass - 1, 1), self->least_step_ns);
-    self->pass_start_ns = MIN(self->pass_start_ns, MAX_PACED_NS);
+    int64_t mean_gap_ns = self->last_recorded_ns / MAX((int64_t)self->requests_in_pass - 1, 1);
+    int64_t tick_ns = MAX(self->least_step_ns, self->pacing.tick_ns);
+    int64_t end_ns = MIN(self->pass_start_ns + self->last_recorded_ns, MAX_PACED_NS);
+    self->pass_start_ns = MIN(end_ns + MAX(mean_gap_ns, tick_ns), MAX_PACED_NS);
     self->requests_in_pass = 0;
-    return self->reopen(&self->reader) || FAIL(error, ERROR_SYSTEM, "cannot open the trace again");
+    self->last_recorded_ns = 0;
+    return self->reopen(&self->pass) || FAIL(error, ERROR_SYSTEM, "cannot open the trace again");
+}
+
+static bool take_time(pacer *self, block_request *request, error_report *error) {
+    int64_t step_ns = request->time_ns - self->last_recorded_ns;
+    if (UNLIKELY(step_ns < self->least_step_ns || !self->least_step_ns) && step_ns)
+        self->least_step_ns = step_ns;
+    self->last_recorded_ns = request->time_ns;
+    self->requests_in_pass++;
+    return !self->pacing.tick_ns || spread_time(&self->spreader, self->pass.scout, &request->time_ns, error);
+}
+
+/* False if the request is left out. */
+static bool take_place(pacer *self, block_request *request) {
+    if (UNLIKELY(self->pacing.reads_only) && request->op != OP_READ) {
+        self->facts.left_out++;
+        return false;
+    }
+    if (!self->addresses.move_count && self->addresses.scale == 1)
+        return true;
+    uint64_t size_bytes = request->size_bytes;
+    map_request(&self->addresses, request);
+    bool is_cut = request->size_bytes < size_bytes, is_empty = is_cut && !request->size_bytes;
+    self->facts.cut_discards += is_cut;
+    self->facts.empty_discards += is_empty;
+    return !is_empty;
 }
 
 static ptrdiff_t fill(paced_source *source, paced_request *requests, size_t capacity, error_report *error) {
     pacer *self = (pacer *)source;
     ptrdiff_t filled = 0;
-    while (!filled && self->reader) {
-        ptrdiff_t count = trace_read(self->reader, self->read, self->details, MIN(capacity, BATCH), error);
+    while (!filled && self->pass.reader) {
+        ptrdiff_t count =
+            trace_read(self->pass.reader, self->read, self->details, MIN(capacity, BATCH), error);
         if (count < 0 || (!count && !begin_next_pass(self, error)))
             return -1;
         for (size_t index = 0; index < (size_t)count; index++) {
-            if (UNLIKELY(self->pacing.reads_only) && self->read[index].op != OP_READ)
-                self->facts.left_out++;
-            else if (!pace(self, index, &requests[filled++], error))
+            block_request *request = &self->read[index];
+            uint64_t offset_bytes = request->offset_bytes;
+            if (!take_time(self, request, error))
                 return -1;
+            if (!take_place(self, request))
+                continue;
+            paced_request *paced = &requests[filled++];
+            if (!pace(self, index, paced, error))
+                return -1;
+            if (UNLIKELY(request->offset_bytes != offset_bytes) && request->op != OP_FLUSH)
+                self->facts.moved += !(paced->request.flags & REQUEST_WARM_UP);
         }
     }
     return filled;
 }
 
-paced_source *trace_pacer_open(trace_reader *reader, reopen_function reopen, const trace_pacing *pacing,
-                               error_report *error) {
+paced_source *trace_pacer_open(const trace_pass *first, reopen_function reopen, const trace_pacing *pacing,
+                               const address_map *addresses, error_report *error) {
     pacer *self = allocate(1, sizeof *self, error);
     if (!self)
         return NULL;
     *self = (pacer){
-        .source = {fill}, .reader = reader, .reopen = reopen, .pacing = *pacing, .last_latency_ns = -1};
+        .source = {fill},
+        .pass = *first,
+        .reopen = reopen,
+        .pacing = *pacing,
+        .addresses = *addresses,
+        .spreader = {.tick_ns = pacing->tick_ns,
+                     .random = random_open(pacing->seed, STREAM_SYNTHETIC_JOB + MAX(pacing->queue, 0))},
+        .last_latency_ns = -1};
     return &self->source;
 }
 

@@ -3,30 +3,40 @@
 
 #include "simulator/csrc/streams.h"
 #include "traces/csrc/reader.h"
+#include "workloads/csrc/address_map.h"
 
 typedef enum { PACE_RECORDED, PACE_DEPTH, PACE_THINK } replay_pace;
 
 typedef struct {
     replay_pace pace;
     uint32_t depth;
-    double speed;        /* recorded times are divided by it */
-    double offset_scale; /* at most 1; moves whole MiB, so that short runs stay sequential */
-    int64_t warm_up_ns;  /* of the trace's own time */
+    double speed;    /* recorded times are divided by it */
+    int64_t tick_ns; /* the requests of each recorded time are spread over this long; 0 leaves them */
+    uint64_t seed;
+    int64_t warm_up_ns; /* of the trace's own time */
     uint64_t warm_up_requests;
     int32_t queue; /* for all its requests, or -1 to keep the trace's */
     bool reads_only;
 } trace_pacing;
 
 typedef struct {
-    uint64_t untimed;  /* requests whose recorded latency was guessed, for think times */
-    uint64_t left_out; /* as they are not reads */
+    uint64_t untimed;                      /* requests whose recorded latency was guessed, for think times */
+    uint64_t left_out;                     /* as they are not reads */
+    uint64_t moved;                        /* by packing or scaling, after the warm-up */
+    uint64_t cut_discards, empty_discards; /* by packing; those that it cut to nothing are left out */
 } pacer_facts;
 
-/* Opens the trace again for a repeat. `*reader` is NULL if there is none, and the result false on failure. */
-typedef bool (*reopen_function)(trace_reader **reader);
+/* The scout is a second reader of the same trace, and is needed only with a `tick_ns`. */
+typedef struct {
+    trace_reader *reader, *scout;
+} trace_pass;
 
-/* The caller keeps the readers. */
-paced_source *trace_pacer_open(trace_reader *reader, reopen_function reopen, const trace_pacing *pacing,
-                               error_report *error);
+/* Opens the trace again for a repeat. The reader is NULL if there is none, and the result false on failure.
+ */
+typedef bool (*reopen_function)(trace_pass *pass);
+
+/* The caller keeps the readers and the map's moves. */
+paced_source *trace_pacer_open(const trace_pass *first, reopen_function reopen, const trace_pacing *pacing,
+                               const address_map *addresses, error_report *error);
 const pacer_facts *trace_pacer_facts(const paced_source *source);
 void trace_pacer_close(paced_source *source);

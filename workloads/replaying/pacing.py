@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ssdtwin.common.errors import InputError, check_integer
@@ -23,6 +23,30 @@ class Pacing:
     repeat: int = 1
     warm_up_s: float = 0
     warm_up_requests: int = 0
+    exact_times: bool = False
+
+    def for_trace(self, info: TraceInfo) -> "Pacing":
+        """A trace without times goes one request at a time, as in fio, and not all at once."""
+        if info.has_times or self.pace != "recorded" or self.exact_times:
+            return self
+        if self.speed != 1:
+            raise InputError(f"--speed: {info.trace} has no times; set its pace with --iodepth")
+        return replace(self, pace="depth", iodepth=1)
+
+    def tick_ns_for(self, info: TraceInfo) -> int | None:
+        """The time over which the requests of each recorded time are spread, if they are."""
+        return None if self.exact_times or self.pace == "depth" else info.coarse_tick_ns
+
+
+@dataclass(frozen=True)
+class AddressMap:
+    """As `address_map` describes it. By default it changes nothing."""
+
+    scale: float = 1
+    moves: Any = ffi.NULL
+    move_count: int = 0
+    capacity_bytes: int = 0
+    keeps_dies: bool = True
 
 
 def pacing_of(
@@ -32,11 +56,11 @@ def pacing_of(
     repeat: int,
     warm_up: Quantity | None,
     warm_up_requests: int | None,
+    exact_times: bool,
 ) -> Pacing:
-    if iodepth is not None and (think or speed is not None):
-        raise InputError(
-            f"--iodepth ignores the recorded times, and {'--think' if think else '--speed'} uses them; give one"
-        )
+    if iodepth is not None and (think or exact_times or speed is not None):
+        other = "--think" if think else "--exact-times" if exact_times else "--speed"
+        raise InputError(f"--iodepth ignores the recorded times, and {other} uses them; give one")
     if speed is not None and not 1 / _MOST_SPEED <= speed <= _MOST_SPEED:
         raise InputError(f"--speed: {speed} is not a factor from 1e-9 to 1e9; 2 replays twice as fast")
     if warm_up is not None and warm_up_requests is not None:
@@ -51,6 +75,7 @@ def pacing_of(
         check_integer("--repeat", repeat, 1, 1_000_000),
         warm_up_ns / NS_PER_S,
         check_integer("--warm-up-requests", warm_up_requests or 0, 0, 2**62),
+        exact_times,
     )
 
 
@@ -59,19 +84,21 @@ OpenPass = Callable[[int, ExitStack], TraceReader]
 
 
 class PacedTrace:
-    """`source` gives the requests of every pass over one trace."""
+    """`source` gives the requests of every pass over one trace. `tick_ns` is as `Pacing.tick_ns_for` gives it."""
 
-    def __init__(self, open_pass: OpenPass, passes: int, stack: ExitStack) -> None:
-        self._open_pass, self._passes, self._begun, self._stack = open_pass, passes, 1, stack
-        self.reader = open_pass(0, stack)
+    def __init__(self, open_pass: OpenPass, pacing: Pacing, tick_ns: int | None, stack: ExitStack) -> None:
+        self._open_pass, self._begun, self._stack = open_pass, 0, stack
+        self.pacing, self.tick_ns = pacing, tick_ns
         self.source: Any = ffi.NULL
 
-    def reopen(self, reader: Any) -> bool:
-        reader[0] = ffi.NULL
-        if self._begun < self._passes:
+    def open_next(self, readers: Any) -> bool:
+        """Fills in a `trace_pass`."""
+        readers.reader = ffi.NULL
+        if self._begun < self.pacing.repeat:
             self._stack.close()
             self.reader = self._open_pass(self._begun, self._stack)
-            reader[0] = self.reader.pointer
+            readers.reader = self.reader.pointer
+            readers.scout = self._open_pass(self._begun, self._stack).pointer if self.tick_ns else ffi.NULL
             self._begun += 1
         return True
 
@@ -80,31 +107,39 @@ class PacedTrace:
         return self.reader.info()
 
     @property
-    def untimed(self) -> int:
-        return int(lib.trace_pacer_facts(self.source).untimed)
-
-    @property
-    def left_out(self) -> int:
-        return int(lib.trace_pacer_facts(self.source).left_out)
+    def facts(self) -> Any:
+        """Its `pacer_facts`."""
+        return lib.trace_pacer_facts(self.source)
 
 
 @contextmanager
 def paced(
-    open_pass: OpenPass, pacing: Pacing, *, offset_scale: float = 1, queue: int = -1, reads_only: bool = False
+    open_pass: OpenPass,
+    pacing: Pacing,
+    *,
+    addresses: AddressMap | None = None,
+    tick_ns: int | None = None,
+    seed: int = 0,
+    queue: int = -1,
+    reads_only: bool = False,
 ) -> Iterator[PacedTrace]:
     values = {
         "pace": pacing.pace,
         "depth": pacing.iodepth,
         "speed": pacing.speed,
-        "offset_scale": offset_scale,
+        "tick_ns": tick_ns,
+        "seed": seed,
         "warm_up_ns": round(pacing.warm_up_s * NS_PER_S),
         "warm_up_requests": pacing.warm_up_requests,
         "queue": queue,
         "reads_only": reads_only,
     }
+    settings = new_struct("trace_pacing", values), new_struct("address_map", vars(addresses or AddressMap()))
     with ExitStack() as readers:
-        trace = PacedTrace(open_pass, pacing.repeat, readers)
-        with Callback("reopen_function", trace.reopen, False).failures_raised() as reopen:
-            opened = call(lib.trace_pacer_open, trace.reader.pointer, reopen, new_struct("trace_pacing", values))
-            with owned(opened, lib.trace_pacer_close) as trace.source:
-                yield trace
+        trace, first = PacedTrace(open_pass, pacing, tick_ns, readers), ffi.new("trace_pass *")
+        trace.open_next(first)
+        with (
+            Callback("reopen_function", trace.open_next, False).failures_raised() as reopen,
+            owned(call(lib.trace_pacer_open, first, reopen, *settings), lib.trace_pacer_close) as trace.source,
+        ):
+            yield trace

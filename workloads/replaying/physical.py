@@ -9,9 +9,11 @@ from ssdtwin.common.native import Job
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import GIB, MIB, Quantity, divide_up
 from ssdtwin.simulator.targets import PhysicalDrive
+from ssdtwin.workloads.replaying.packing import Room
 
 if TYPE_CHECKING:
     from ssdtwin.simulator.real_drive import RealDrive
+    from ssdtwin.simulator.real_targets import Target
 
 _MOST_USUAL_SCRATCH_BYTES = 4 * GIB
 
@@ -29,14 +31,20 @@ class PhysicalTarget:
     io_engine: str | None
 
     def check(self) -> None:
-        from ssdtwin.simulator.real_targets import find_target
+        self._find(0)
 
-        find_target(self.path, self.keep, self.size, MIB, self.read_only, self.destroy_data)
-
-    def open(self, span_bytes: int, seed: int, job: Job) -> AbstractContextManager["RealDrive"]:
-        from ssdtwin.simulator.real_drive import open_real_drive
+    def _find(self, span_bytes: int) -> "Target":
         from ssdtwin.simulator.real_targets import find_target
 
         scratch_bytes = min(max(divide_up(span_bytes, MIB), 1) * MIB, _MOST_USUAL_SCRATCH_BYTES)
-        target = find_target(self.path, self.keep, self.size, scratch_bytes, self.read_only, self.destroy_data)
-        return open_real_drive(self.drive.name, target, self.keep, self.io_engine, seed, job)
+        return find_target(self.path, self.keep, self.size, scratch_bytes, self.read_only, self.destroy_data)
+
+    def room(self, span_bytes: int) -> Room:
+        target = self._find(span_bytes)
+        can_grow = target.kind == "scratch file" or self.size is not None
+        return Room(target.size_bytes, "give a larger --size" if can_grow else "choose a larger target")
+
+    def open(self, span_bytes: int, seed: int, job: Job) -> AbstractContextManager["RealDrive"]:
+        from ssdtwin.simulator.real_drive import open_real_drive
+
+        return open_real_drive(self.drive.name, self._find(span_bytes), self.keep, self.io_engine, seed, job)

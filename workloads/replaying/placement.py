@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.units import MIB, divide_up, format_size
+from ssdtwin.common.units import MIB, divide_up
 from ssdtwin.traces.reader import TraceInfo
 
-PAST_CAPACITY = ("wrap", "scale", "refuse")
 _MAX_TOTAL_BYTES = 2**62
 
 
@@ -18,16 +17,6 @@ class Placement:
     bases: tuple[dict[int, int], ...]
     span_bytes: int
     overlaps: bool
-
-    def offset_scale(self, capacity_bytes: int | None, past_capacity: str) -> float:
-        if not capacity_bytes or self.span_bytes <= capacity_bytes or past_capacity == "wrap":
-            return 1
-        if past_capacity == "refuse":
-            raise InputError(
-                f"the requests reach {format_size(self.span_bytes)}, past the capacity of "
-                f"{format_size(capacity_bytes)}; choose a larger drive, or another --past-capacity"
-            )
-        return max(capacity_bytes - MIB, 0) / self.span_bytes
 
     def notices(self) -> Iterator[str]:
         devices = sum(map(len, self.bases))

@@ -1,85 +1,51 @@
 """Replaying block traces on a modelled or a physical drive."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 from ssdtwin.common.errors import InputError, check_choice, refuse_unused
 from ssdtwin.common.native import Job, Progress, ffi
 from ssdtwin.common.output import PathLike, is_stream, output_descriptor
-from ssdtwin.common.units import Quantity, format_count, format_size
+from ssdtwin.common.units import NS_PER_S, Quantity
 from ssdtwin.device_models.drive import Drive, open_drive
-from ssdtwin.device_models.profiles import Profile
-from ssdtwin.simulator.drivers import Driver, Stream, StreamRun, warm_up_notices
+from ssdtwin.device_models.profiles import Profile, for_load
+from ssdtwin.simulator.drivers import Driver, Stream, StreamRun
 from ssdtwin.simulator.perfetto import PerfettoExport, Window
 from ssdtwin.simulator.results import result_fields, stream_fields
 from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.traces.files import TraceFiles, TraceName, find_traces
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.reader import TraceInfo, TraceReader, open_trace, scan_trace
-from ssdtwin.workloads.replaying.pacing import PacedTrace, Pacing, paced, pacing_of
+from ssdtwin.workloads.replaying.notices import AnyDrive, address_notices, queue_notices, tenant_notices, trace_notices
+from ssdtwin.workloads.replaying.pacing import AddressMap, OpenPass, PacedTrace, Pacing, paced, pacing_of
+from ssdtwin.workloads.replaying.packing import PAST_CAPACITY, Room, fit_addresses
 from ssdtwin.workloads.replaying.physical import PhysicalTarget
-from ssdtwin.workloads.replaying.placement import PAST_CAPACITY, Placement, place
+from ssdtwin.workloads.replaying.placement import Placement, place
+from ssdtwin.workloads.replaying.preloading import may_have_gaps, preload_first_reads
 from ssdtwin.workloads.replaying.results import ReplayResult, TenantResult
 
-if TYPE_CHECKING:
-    from ssdtwin.simulator.real_drive import RealDrive
-
-_AnyDrive: TypeAlias = "Drive | RealDrive"
-
 MAX_TENANTS = 64
-_MOSTLY_SHARED = 0.9
 _TELLING_REQUESTS = 2**16
+_NO_LIMIT_BYTES = 2**64 - 1
 
 
-class _SeveralDevicesError(Exception):
-    """The trace turned out to name a second device."""
+class _WrongAssumptionError(Exception):
+    """The trace did not go on as its first requests suggested."""
 
 
-def _capacity_bytes(drive: _AnyDrive) -> int | None:
-    return drive.profile.capacity_bytes if isinstance(drive, Drive) else drive.target.size_bytes
+@dataclass(frozen=True)
+class _Plan:
+    """How the traces go onto the drive. With `is_assumed`, `infos` cover only the first requests."""
 
-
-def _trace_notices(trace: PacedTrace, info: TraceInfo, run: StreamRun, pacing: Pacing) -> Iterator[str]:
-    yield from info.notices
-    if trace.untimed:
-        yield f"{format_count(trace.untimed, 'request')} had no completion, and took the latency of the one before"
-    if trace.left_out:
-        yield f"--read-only left out {trace.left_out:,} of the requests: the writes, discards and flushes"
-    if pacing.pace == "recorded" and info.requests > 1 and not info.duration_s:
-        yield "the requests have no times, or all the same, so they arrive at once; --iodepth keeps a fixed depth"
-    if run.began_ns < 0:
-        cause = (
-            "the warm-up takes all its requests; "
-            + ("shorten it, or add --repeat" if info.duration_s else "they have no times, so use --warm-up-requests")
-            if run.warm_up_requests
-            else "has no reads, and --read-only leaves out the rest"
-        )
-        raise InputError(f"{info.trace}: {cause}")
-
-
-def _tenant_notices(runs: Sequence[StreamRun]) -> Iterator[str]:
-    yield from warm_up_notices(runs)
-    shared = min(run.ended_ns for run in runs) / max(*(run.ended_ns for run in runs), 1)
-    if runs[1:] and 0 < shared < _MOSTLY_SHARED:
-        yield f"a tenant ended after {shared:.0%} of the run, so the others' figures include time without it"
-
-
-def _queue_notices(driver: Driver, pacing: Pacing, capacity_bytes: int | None, offset_scale: float) -> Iterator[str]:
-    capacity = format_size(capacity_bytes or 0)
-    if offset_scale < 1:
-        yield f"offsets were multiplied by {offset_scale:.3g}, a MiB at a time, to fit the capacity of {capacity}"
-    if driver.wrapped:
-        yield f"{format_count(driver.wrapped, 'request')} reached past the capacity of {capacity}, and wrapped around"
-    if driver.held_back:
-        because = ", because a replay keeps the recorded times" if pacing.pace == "recorded" else ""
-        yield (
-            f"{format_count(driver.held_back, 'request')} found the drive's queue full; latency includes the wait "
-            f"in the host{because}"
-        )
+    infos: Sequence[TraceInfo]
+    openers: Sequence[OpenPass]
+    placement: Placement
+    addresses: AddressMap
+    is_assumed: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,68 +62,114 @@ class _Replay:
     export: PerfettoExport
     job: Job
 
-    def _starts_with_one_device(self) -> bool:
-        self.job.begin("Reading the trace")
-        with open_trace(self.traces[0], self.reading, self.job) as reader:
-            next(reader.batch_starts_ns(_TELLING_REQUESTS), None)
-            return len(reader.info().devices) == 1
-
-    def _may_skip_first_pass(self) -> bool:
-        """One device on a model needs none. If a second turns up, the replay has to begin again."""
-        # A physical drive is not touched until the whole trace has been checked.
-        if not isinstance(self.target, Profile) or self.past_capacity != "wrap":
-            return False
-        if self.traces[1:] or self.traces[0].known_info or (self.requests and is_stream(Path(self.requests))):
-            return False
-        # Ageing is slow, so a file that is no trace, or shows a second device early, must be found out before it.
-        is_slow_to_open = self.target.saved or any(drive.state == "steady" for drive in self.target.solid_drives)
-        return not is_slow_to_open or self._starts_with_one_device()
+    @property
+    def _reads_only(self) -> bool:
+        return isinstance(self.target, PhysicalTarget) and self.target.read_only
 
     def run(self) -> ReplayResult:
-        if self._may_skip_first_pass():
-            with suppress(_SeveralDevicesError):
-                return self._attempt(None)
-        return self._attempt(place([scan_trace(each, self.reading, self.job) for each in self.traces], self.overlap))
+        # A physical drive is not touched until the whole trace has been checked, and a stream takes nothing back.
+        can_begin_again = not (self.requests and is_stream(Path(self.requests)))
+        if isinstance(self.target, Profile) and can_begin_again and not (self.traces[1:] or self.traces[0].known_info):
+            with suppress(_WrongAssumptionError):
+                return self._run_in_one_pass(self.target)
+        return self._attempt(self._survey())
+
+    def _end_bytes(self, profile: Profile) -> int:
+        """The addresses below this need no map."""
+        return (self.past_capacity != "wrap" and profile.capacity_bytes) or _NO_LIMIT_BYTES
+
+    def _one_pass_terms(self, profile: Profile, info: TraceInfo) -> tuple[object, ...]:
+        """All that a replay takes from a trace's facts. It fails if those need a survey."""
+        if info.devices[1:] or info.devices[0].end_bytes > self._end_bytes(profile):
+            raise _WrongAssumptionError
+        return for_load(profile, info.writes > 0), info.has_times, self.pacing.tick_ns_for(info)
+
+    def _check_assumptions(self, plan: _Plan, trace: PacedTrace) -> None:
+        profile = self.target
+        if plan.is_assumed and isinstance(profile, Profile):
+            assumed, found = (self._one_pass_terms(profile, info) for info in (plan.infos[0], trace.info()))
+            if assumed != found:
+                raise _WrongAssumptionError
+
+    def _run_in_one_pass(self, profile: Profile) -> ReplayResult:
+        """Takes the trace to go on as it begins, which gives what a survey would if that holds."""
+        self.job.begin("Reading the trace")
+        with ExitStack() as first_pass:
+            reader = self._open_pass(0, None, 0, first_pass)
+            reader.peek(_TELLING_REQUESTS)
+            info = reader.info()
+            self._one_pass_terms(profile, info)
+            # Gaps are filled from the whole trace, and --speed is refused only if none of it has times.
+            if may_have_gaps(for_load(profile, info.writes > 0)) or (self.pacing.speed != 1 and not info.has_times):
+                raise _WrongAssumptionError
+            reader.assume(self._end_bytes(profile), for_load(profile, info.writes > 0) != for_load(profile, True))
+            peeked = [reader]
+
+            def open_pass(number: int, stack: ExitStack) -> TraceReader:
+                if not peeked:
+                    return self._open_pass(0, None, number, stack)
+                stack.enter_context(first_pass.pop_all())
+                return peeked.pop()
+
+            return self._attempt(_Plan([info], [open_pass], place([info], self.overlap), AddressMap(), is_assumed=True))
+
+    def _survey(self) -> _Plan:
+        infos = [scan_trace(each, self.reading, self.job) for each in self.traces]
+        placement = place(infos, self.overlap)
+        openers = [partial(self._open_pass, tenant, bases) for tenant, bases in enumerate(placement.bases)]
+        addresses = fit_addresses(
+            openers,
+            placement.span_bytes,
+            Room.of(self.target) if isinstance(self.target, Profile) else self.target.room(placement.span_bytes),
+            self.past_capacity,
+            self.job,
+            has_discards=any(info.discards for info in infos),
+            reads_only=self._reads_only,
+        )
+        return _Plan(infos, openers, placement, addresses)
 
     def _open_pass(self, tenant: int, bases: dict[int, int] | None, number: int, stack: ExitStack) -> TraceReader:
         if number and not tenant:
             self.job.begin(f"Replaying, pass {number + 1:,} of {self.pacing.repeat:,}")
         # The first trace alone shows the progress.
         job = Job() if tenant else self.job
-        return stack.enter_context(
-            open_trace(self.traces[tenant], self.reading, job, device_bases=bases, expect_one_device=bases is None)
-        )
+        return stack.enter_context(open_trace(self.traces[tenant], self.reading, job, device_bases=bases))
 
-    def _open_drive(self, placement: Placement | None) -> AbstractContextManager[_AnyDrive]:
-        if isinstance(self.target, Profile):
-            return open_drive(self.target, self.seed, self.job)
-        assert placement
-        return self.target.open(placement.span_bytes, self.seed, self.job)
+    def _open_drive(self, plan: _Plan, stack: ExitStack) -> AnyDrive:
+        if isinstance(self.target, PhysicalTarget):
+            return stack.enter_context(self.target.open(plan.placement.span_bytes, self.seed, self.job))
+        profile = for_load(self.target, any(info.writes for info in plan.infos))
+        drive = stack.enter_context(open_drive(profile, self.seed, self.job))
+        for info, open_pass in zip(plan.infos, plan.openers, strict=True):
+            if info.reads:
+                preload_first_reads(drive, open_pass, plan.addresses, self.job)
+        return drive
 
-    def _attempt(self, placement: Placement | None) -> ReplayResult:
+    def _attempt(self, plan: _Plan) -> ReplayResult:
         has_tenants = len(self.traces) > 1
-        reads_only = isinstance(self.target, PhysicalTarget) and self.target.read_only
+        pacings = [self.pacing.for_trace(info) for info in plan.infos]
         with ExitStack() as stack:
-            drive = stack.enter_context(self._open_drive(placement))
-            scale = placement.offset_scale(_capacity_bytes(drive), self.past_capacity) if placement else 1
+            drive = self._open_drive(plan, stack)
             traces = [
                 stack.enter_context(
                     paced(
-                        partial(self._open_pass, tenant, bases),
-                        self.pacing,
-                        offset_scale=scale,
+                        plan.openers[tenant],
+                        pacing,
+                        addresses=plan.addresses,
+                        tick_ns=pacing.tick_ns_for(plan.infos[tenant]),
+                        seed=self.seed,
                         queue=tenant if has_tenants else -1,
-                        reads_only=reads_only,
+                        reads_only=self._reads_only,
                     )
                 )
-                for tenant, bases in enumerate(placement.bases if placement else [None])
+                for tenant, pacing in enumerate(pacings)
             ]
             driver = Driver(drive, self.job, stack.enter_context(output_descriptor(self.requests)), has_tenants)
             streams = [
                 Stream(
                     each.source,
                     ffi.new("run_statistics *") if has_tenants else ffi.NULL,
-                    self.pacing.pace == "recorded",
+                    each.pacing.pace == "recorded",
                 )
                 for each in traces
             ]
@@ -167,41 +179,39 @@ class _Replay:
                 with driver.phases() as run_phase:
                     runs = run_phase(streams)
             except InputError:
-                if not placement and len(traces[0].info().devices) > 1:
-                    raise _SeveralDevicesError from None
+                self._check_assumptions(plan, traces[0])
                 raise
-            result = self._result(drive, driver, placement, scale, list(zip(traces, streams, runs, strict=True)))
+            self._check_assumptions(plan, traces[0])
+            result = self._result(drive, driver, plan, list(zip(traces, streams, runs, strict=True)))
             if isinstance(drive, Drive):
                 drive.save(self.save_state, self.job)
             return result
 
     def _result(
-        self,
-        drive: _AnyDrive,
-        driver: Driver,
-        placement: Placement | None,
-        offset_scale: float,
-        parts: Sequence[tuple[PacedTrace, Stream, StreamRun]],
+        self, drive: AnyDrive, driver: Driver, plan: _Plan, parts: Sequence[tuple[PacedTrace, Stream, StreamRun]]
     ) -> ReplayResult:
-        infos = [trace.info() for trace, _, _ in parts]
+        traces = [trace for trace, _, _ in parts]
+        infos = [trace.info() for trace in traces]
         notices: list[str] = []
         tenants = []
         for number, ((trace, stream, run), info) in enumerate(zip(parts, infos, strict=True)):
+            _check_that_some_counted(trace, info, run)
             named = f"in {info.trace}, " if parts[1:] else ""
-            notices += (named + each for each in _trace_notices(trace, info, run, self.pacing))
-            if placement and parts[1:]:
+            notices += (named + each for each in trace_notices(trace, info, self.pacing))
+            if parts[1:]:
                 tenants.append(
                     TenantResult(
                         **stream_fields(stream.statistics, run.began_ns, run.ended_ns),
                         trace=info.trace,
                         format=info.format,
                         duration_s=info.duration_s,
-                        base_bytes=min(placement.bases[number].values()),
+                        base_bytes=min(plan.placement.bases[number].values()),
                     )
                 )
-        notices += (placement or place(infos, self.overlap)).notices()
-        notices += _tenant_notices([run for _, _, run in parts])
-        notices += _queue_notices(driver, self.pacing, _capacity_bytes(drive), offset_scale)
+        notices += plan.placement.notices()
+        notices += tenant_notices([run for _, _, run in parts])
+        notices += address_notices(drive, driver, plan.addresses)
+        notices += queue_notices(driver, traces)
         fields = result_fields(
             driver.statistics, drive if isinstance(drive, Drive) else drive.name, notices=tuple(dict.fromkeys(notices))
         )
@@ -215,10 +225,23 @@ class _Replay:
             format=", ".join(dict.fromkeys(info.format for info in infos)),
             duration_s=max(info.duration_s for info in infos),
             wrapped_requests=driver.wrapped,
-            pacing=self.pacing,
+            moved_requests=sum(trace.facts.moved for trace in traces),
+            spread_tick_s=max(trace.tick_ns or 0 for trace in traces) / NS_PER_S or None,
+            pacing=traces[0].pacing if len({trace.pacing for trace in traces}) == 1 else self.pacing,
             warm_up_requests=sum(run.warm_up_requests for _, _, run in parts),
             tenants=tuple(tenants),
         )
+
+
+def _check_that_some_counted(trace: PacedTrace, info: TraceInfo, run: StreamRun) -> None:
+    if run.began_ns >= 0:
+        return
+    if run.warm_up_requests:
+        remedy = "shorten it, or add --repeat" if info.duration_s else "they have no times, so use --warm-up-requests"
+        raise InputError(f"{info.trace}: the warm-up takes all its requests; {remedy}")
+    if trace.facts.left_out:
+        raise InputError(f"{info.trace}: has no reads, and --read-only leaves out the rest")
+    raise InputError(f"{info.trace}: only discards addresses that the drive lacks; choose a larger drive")
 
 
 def replay(
@@ -231,11 +254,12 @@ def replay(
     speed: float | None = None,
     iodepth: int | None = None,
     think: bool = False,
+    exact_times: bool = False,
     repeat: int = 1,
     warm_up: Quantity | None = None,
     warm_up_requests: int | None = None,
     overlap: bool = False,
-    past_capacity: str = "wrap",
+    past_capacity: str = "pack",
     size: Quantity | None = None,
     read_only: bool = False,
     destroy_data: bool = False,
@@ -250,11 +274,12 @@ def replay(
 ) -> ReplayResult:
     """Issue a trace's requests: at their recorded times, at a fixed `iodepth`, or after the recorded `think` times.
 
+    The requests of a coarse clock's tick are spread over it, unless `exact_times` is set.
     Several traces are tenants of the one drive. `requests` names a CSV file for a line on each request, and
     `save_state` a file that a later run can take as its `state`. On `physical:PATH`, a folder gets a scratch file, and
     an existing file or block device needs `read_only` or `destroy_data`; it is refused if it holds a file of `keep`.
     """
-    pacing = pacing_of(speed, iodepth, think, repeat, warm_up, warm_up_requests)
+    pacing = pacing_of(speed, iodepth, think, repeat, warm_up, warm_up_requests, exact_times)
     check_choice("--past-capacity", past_capacity, PAST_CAPACITY)
     traces = find_traces(trace)
     if len(traces) > MAX_TENANTS:

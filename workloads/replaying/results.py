@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class TenantResult(StreamResult):
-    """One of several traces. `base_bytes` is where it begins on the drive, before any wrapping or scaling."""
+    """One of several traces. `base_bytes` is where it begins on the drive, before any packing, wrapping or scaling."""
 
     trace: str
     format: str
@@ -22,7 +22,10 @@ class TenantResult(StreamResult):
 
 @dataclass(frozen=True)
 class ReplayResult(RunResult):
-    """`duration_s` is as recorded, for one pass over the longest trace. `tenants` is empty for a single trace."""
+    """`duration_s` is as recorded, for one pass over the longest trace. `tenants` is empty for a single trace.
+
+    `moved_requests` were packed or scaled to another address. `spread_tick_s` is the longest tick that was spread.
+    """
 
     trace: str
     format: str
@@ -32,6 +35,8 @@ class ReplayResult(RunResult):
     warm_up_requests: int = 0
     io_engine: str | None = None
     tenants: tuple[TenantResult, ...] = ()
+    moved_requests: int = 0
+    spread_tick_s: float | None = None
 
     @property
     def tenant_table(self) -> "pd.DataFrame":

@@ -39,6 +39,10 @@ def replay(
     think: Annotated[
         bool, Option("--think", help="Keep the recorded think times, so that a faster drive finishes sooner.")
     ] = False,
+    exact_times: Annotated[
+        bool,
+        Option("--exact-times", help="Issue the requests of a coarse clock's tick at once, and not spread over it."),
+    ] = False,
     repeat: Annotated[int, Option(help="Play each trace this many times.", metavar="N")] = 1,
     warm_up: Annotated[
         str | None, Option(help="Play this much of the trace first, uncounted, such as 10s.", metavar="TIME")
@@ -50,8 +54,12 @@ def replay(
         bool, Option("--overlap", help="Start all devices and traces at offset 0, not side by side.")
     ] = False,
     past_capacity: Annotated[
-        str, Option(help="What to do with offsets that the drive lacks.", metavar="wrap|scale|refuse")
-    ] = "wrap",
+        str,
+        Option(
+            help="What to do with offsets that the drive lacks. Only pack keeps distinct addresses apart.",
+            metavar="pack|wrap|scale|refuse",
+        ),
+    ] = "pack",
     size: Annotated[
         str | None,
         Option(help="Use this much of a physical target. A scratch file's default is up to 4GiB.", metavar="SIZE"),
@@ -97,6 +105,7 @@ def replay(
             speed=speed,
             iodepth=iodepth,
             think=think,
+            exact_times=exact_times,
             repeat=repeat,
             warm_up=warm_up,
             warm_up_requests=warm_up_requests,

@@ -21,6 +21,8 @@ def _pace_words(result: "ReplayResult") -> Iterator[str]:
     yield {"recorded": "recorded times", "think": "recorded think times", "depth": f"depth {pacing.iodepth}"}[
         pacing.pace
     ]
+    if result.spread_tick_s:
+        yield f"spread over ticks of {format_time(result.spread_tick_s)}"
     if pacing.speed != 1:
         yield f"{pacing.speed:g} times as fast"
     if pacing.repeat > 1:
@@ -31,9 +33,11 @@ def _pace_words(result: "ReplayResult") -> Iterator[str]:
 
 def summary(result: "ReplayResult") -> Summary:
     name = f"{len(result.tenants)} tenants" if result.tenants else result.trace
+    moved = f"{format_count(result.moved_requests, 'request')} moved to fit the drive"
     figures = [
         ("Trace", f"{name} ({result.format}, {format_time(result.duration_s)})"),
         ("Pace", ", ".join(_pace_words(result))),
+        *([("Addresses", moved)] if result.moved_requests else []),
         *drive_figures(result),
     ]
     tenants = [stream_table("Tenants", "trace", dict(zip(tenant_names(result), result.tenants, strict=True)))]
