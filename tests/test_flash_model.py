@@ -89,9 +89,9 @@ def test_a_unit_larger_than_a_page_is_rewritten_whole(play):
     assert result.write_amplification == 4
 
 
-def test_unwritten_data_touches_no_flash_and_says_so(play):
-    result, latencies = play(reads(0), state="fresh", host__bandwidth="1GB/s")
-    assert latencies == [PAGE]
+def test_unwritten_data_touches_no_flash_and_says_so(small):
+    result = ssdtwin.run(small, bs=PAGE, number_ios=1, state="fresh", overrides={"host.bandwidth": "1GB/s"})
+    assert result.latency_us.max == PAGE / 1000
     assert any("never written" in notice for notice in result.notices)
 
 

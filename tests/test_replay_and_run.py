@@ -28,12 +28,11 @@ def test_a_replay_keeps_the_recorded_times(play):
 def test_offsets_past_the_capacity_wrap_with_a_notice(tmp_path, small):
     sectors = SMALL_CAPACITY_BYTES // 512
     (tmp_path / "t").write_text(f"0 0 {sectors - 8} 8 1\n1 0 {5 * sectors + 16} 8 1\n2 0 {sectors - 8} 16 1\n")
-    result, lines = replayed(tmp_path, tmp_path / "t", small)
+    result, lines = replayed(tmp_path, tmp_path / "t", small, past_capacity="wrap")
     assert (lines.offset_bytes // 512).tolist() == [sectors - 8, 16, sectors - 16]
     assert (result.wrapped_requests, result.bytes_read) == (2, 32 * 512)
-    assert (
-        "2 requests reached past the capacity of 64 MiB" in command("replay", tmp_path / "t", "--device", small).stderr
-    )
+    done = command("replay", tmp_path / "t", "--device", small, "--past-capacity", "wrap")
+    assert "2 requests reached past the capacity of 64 MiB" in done.stderr
 
 
 def test_devices_lie_side_by_side_even_if_the_second_comes_late(tmp_path):

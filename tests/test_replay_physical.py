@@ -37,7 +37,9 @@ def changed_blocks(path):
 
 @pytest.mark.parametrize("io_engine", [None, "aio", "threads"])
 def test_each_request_reaches_its_place_and_no_sooner_than_its_time(tmp_path, mixed, disk, io_engine):
-    result, lines = replayed(tmp_path, mixed, f"physical:{disk}", destroy_data=True, io_engine=io_engine)
+    result, lines = replayed(
+        tmp_path, mixed, f"physical:{disk}", destroy_data=True, io_engine=io_engine, past_capacity="wrap"
+    )
     assert (result.reads, result.writes, result.flushes, result.discards, result.wrapped_requests) == (1, 2, 1, 1, 1)
     assert lines.arrival_ns.tolist() == [0, 10**6, 2 * 10**6, 3 * 10**6, 40 * 10**6]
     assert (lines.latency_ns > 0).all()

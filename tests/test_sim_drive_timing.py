@@ -72,7 +72,7 @@ def replay_of(folder, requests, device, **options):
         for number, (time_ns, op, offset, size, fua, queue) in enumerate(requests)
     ]
     (folder / "trace.bin").write_bytes(b"".join(lines))
-    return replayed(folder, folder / "trace.bin", device, **options)
+    return replayed(folder, folder / "trace.bin", device, exact_times=True, **options)
 
 
 def assert_same_requests(completions, lines):

@@ -139,7 +139,8 @@ def test_a_frame_and_its_csv_agree(saved):
 
 def test_repeats_of_a_coarse_clock_keep_its_rate(saved):
     trace = saved("".join(f"{1538323200 + turn // 50},8,8,0,7\n" for turn in range(100)))
-    assert ssdtwin.replay(trace, "null", repeat=10).elapsed_s == 19
+    assert ssdtwin.replay(trace, "null", repeat=10, exact_times=True).elapsed_s == 19
+    assert 19.8 < ssdtwin.replay(trace, "null", repeat=10).elapsed_s < 20
 
 
 def test_totals_that_mix_unlike_times_say_so(saved, small):

@@ -15,8 +15,6 @@ _TELLING_STEPS = 8
 _USUAL_TICKS_NS = (60 * NS_PER_S, NS_PER_S, 10**8, 15_625_000, 10**7, 4 * 10**6, 10**6, 10**5)
 _STRAY_SHARE = 0.05
 _JITTER_SHARE = 0.01
-# Over more ticks than this, the error of a rounded one adds up to too much.
-_MOST_TICKS_IN_A_STEP = 4
 
 
 def _uneven_tick_ns(steps_ns: Sequence[int], grain_ns: int) -> int | None:
@@ -27,9 +25,10 @@ def _uneven_tick_ns(steps_ns: Sequence[int], grain_ns: int) -> int | None:
     if len(single_ns) < _TELLING_STEPS or 8 * slack_ns > shortest_ns:
         return None
     tick_ns = round(sum(single_ns) / len(single_ns))
-    short_ns = [each for each in steps_ns if each < (_MOST_TICKS_IN_A_STEP + 0.5) * tick_ns]
-    strays = sum(abs(each - max(round(each / tick_ns), 1) * tick_ns) > slack_ns for each in short_ns)
-    return tick_ns if strays <= _STRAY_SHARE * len(short_ns) else None
+    # The error of that mean adds up over the ticks of a long step.
+    drift = 2 * slack_ns / math.sqrt(len(single_ns)) / tick_ns
+    strays = sum(abs(each - max(round(each / tick_ns), 1) * tick_ns) > slack_ns + drift * each for each in steps_ns)
+    return tick_ns if strays <= _STRAY_SHARE * len(steps_ns) else None
 
 
 def coarse_tick_ns(evidence: Any, stated_ns: int | None) -> int | None:

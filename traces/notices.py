@@ -7,7 +7,7 @@ from ssdtwin.common.native import enum_name, ffi, lib
 from ssdtwin.common.units import NS_PER_S, format_count, format_time
 
 _IN_FLIGHT_AT_THE_ENDS = 64
-# The clocks of two CPUs, or two threads that log, differ by less.
+# The clocks of two CPUs, or two threads that log, differ by less, which a coarse clock can show as a whole tick.
 _USUAL_STEP_BACK_NS = 10**6
 
 
@@ -36,13 +36,13 @@ def _what_was_counted(facts: Any) -> Iterator[str]:
         yield "the trace has over 65,536 processes, and the later ones count as unknown"
 
 
-def _times(facts: Any) -> Iterator[str]:
+def _times(facts: Any, tick_ns: int | None) -> Iterator[str]:
     if facts.findings.waits:
         yield "each `wait` was taken as microseconds since the one before, as fio's manual says, however short"
     if facts.findings.clock_wraps:
         wraps = format_count(facts.findings.clock_wraps, "time")
         yield f"the clock wrapped {wraps}, as a 32-bit counter or a time of day does, and was carried on"
-    if facts.longest_step_back_ns > _USUAL_STEP_BACK_NS:
+    if facts.longest_step_back_ns > _USUAL_STEP_BACK_NS + (tick_ns or 0):
         step = format_time(facts.longest_step_back_ns / NS_PER_S)
         yield f"times step back by up to {step}, and were sorted; if captures were joined, they now overlap"
     if facts.too_late_to_sort:
@@ -83,5 +83,5 @@ def _gaps(facts: Any) -> Iterator[str]:
         )
 
 
-def reading_notices(facts: Any) -> tuple[str, ...]:
-    return (*_what_was_counted(facts), *_times(facts), *_lines(facts.findings), *_gaps(facts))
+def reading_notices(facts: Any, tick_ns: int | None) -> tuple[str, ...]:
+    return (*_what_was_counted(facts), *_times(facts, tick_ns), *_lines(facts.findings), *_gaps(facts))

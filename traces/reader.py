@@ -27,7 +27,10 @@ class TraceDevice:
 
 @dataclass(frozen=True)
 class TraceInfo(Counts):
-    """`coarse_tick_ns` is the tick of a clock that gave many requests the same time, and None for a fine one."""
+    """`coarse_tick_ns` is the tick of a clock that gave many requests the same time, and None for a fine one.
+
+    `unsorted_requests` came too far out of order to keep their times.
+    """
 
     trace: str
     files: int
@@ -36,6 +39,7 @@ class TraceInfo(Counts):
     duration_s: float
     has_times: bool
     coarse_tick_ns: int | None
+    unsorted_requests: int
     devices: tuple[TraceDevice, ...]
     notices: tuple[str, ...]
 
@@ -103,8 +107,9 @@ class TraceReader:
             duration_s=facts.duration_ns / NS_PER_S,
             has_times="time" in layout.columns if layout else format_name != "fio-iolog" or facts.clock.step_count > 0,
             coarse_tick_ns=tick_ns,
+            unsorted_requests=facts.too_late_to_sort,
             devices=tuple(sorted(devices, key=_in_natural_order)),
-            notices=(*self._files.notices, *reading_notices(facts)),
+            notices=(*self._files.notices, *reading_notices(facts, tick_ns)),
         )
 
 

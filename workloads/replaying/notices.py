@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
+from ssdtwin.common.native import lib
 from ssdtwin.common.units import NS_PER_S, format_count, format_size, format_time
 from ssdtwin.device_models.drive import Drive
 from ssdtwin.simulator.drivers import Driver, StreamRun, warm_up_notices
@@ -47,16 +48,15 @@ def tenant_notices(runs: Sequence[StreamRun]) -> Iterator[str]:
 
 
 def address_notices(drive: AnyDrive, driver: Driver, addresses: AddressMap) -> Iterator[str]:
-    is_model = isinstance(drive, Drive)
-    capacity = format_size((drive.profile.capacity_bytes if isinstance(drive, Drive) else drive.target.size_bytes) or 0)
+    capacity = format_size(lib.device_capacity_bytes(drive.pointer))
     if addresses.scale < 1:
         yield f"offsets were multiplied by {addresses.scale:.3g}, a MiB at a time, to fit the capacity of {capacity}"
     if driver.wrapped:
         yield f"{format_count(driver.wrapped, 'request')} reached past the capacity of {capacity}, and wrapped around"
-    if is_model and not addresses.keeps_dies:
+    if isinstance(drive, Drive) and not addresses.keeps_dies:
         yield f"the addresses fit the capacity of {capacity} only in steps of less than a stripe, so some changed die"
     if isinstance(drive, Drive) and drive.profile.saved and addresses.move_count > 1:
-        yield "the addresses were packed for this trace alone, so an earlier run of another may have placed them apart"
+        yield "the addresses were packed for this trace alone, so a run of another trace may have put them elsewhere"
 
 
 def queue_notices(driver: Driver, traces: Sequence[PacedTrace]) -> Iterator[str]:

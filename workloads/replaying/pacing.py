@@ -11,6 +11,8 @@ from ssdtwin.common.units import LONGEST_TIME_NS, NS_PER_S, Quantity, parse_opti
 from ssdtwin.traces.reader import TraceInfo, TraceReader
 
 _MOST_SPEED = 1e9
+# More than this, arriving at once, would make up the p99.9.
+_MOST_UNSORTED_SHARE = 0.001
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,13 @@ class Pacing:
         if self.speed != 1:
             raise InputError(f"--speed: {info.trace} has no times; set its pace with --iodepth")
         return replace(self, pace="depth", iodepth=1)
+
+    def check_order(self, info: TraceInfo) -> None:
+        if self.pace != "depth" and info.unsorted_requests > _MOST_UNSORTED_SHARE * info.requests:
+            raise InputError(
+                f"{info.trace}: {info.unsorted_requests:,} of its {info.requests:,} requests are too far out of order "
+                "to keep their times; sort the file by time, or use --only-device or --iodepth"
+            )
 
     def tick_ns_for(self, info: TraceInfo) -> int | None:
         """The time over which the requests of each recorded time are spread, if they are."""
@@ -90,21 +99,25 @@ class PacedTrace:
         self._open_pass, self._begun, self._stack = open_pass, 0, stack
         self.pacing, self.tick_ns = pacing, tick_ns
         self.source: Any = ffi.NULL
+        self._reader: TraceReader
+        self._whole_info: TraceInfo | None = None
 
     def open_next(self, readers: Any) -> bool:
         """Fills in a `trace_pass`."""
         readers.reader = ffi.NULL
+        if self._begun == 1:
+            self._whole_info = self._reader.info()
         if self._begun < self.pacing.repeat:
             self._stack.close()
-            self.reader = self._open_pass(self._begun, self._stack)
-            readers.reader = self.reader.pointer
+            self._reader = self._open_pass(self._begun, self._stack)
+            readers.reader = self._reader.pointer
             readers.scout = self._open_pass(self._begun, self._stack).pointer if self.tick_ns else ffi.NULL
             self._begun += 1
         return True
 
     def info(self) -> TraceInfo:
-        """Of one pass."""
-        return self.reader.info()
+        """Of the first pass, as far as it has been read."""
+        return self._whole_info or self._reader.info()
 
     @property
     def facts(self) -> Any:

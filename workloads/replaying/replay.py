@@ -115,6 +115,8 @@ class _Replay:
 
     def _survey(self) -> _Plan:
         infos = [scan_trace(each, self.reading, self.job) for each in self.traces]
+        for info in infos:
+            self.pacing.check_order(info)
         placement = place(infos, self.overlap)
         openers = [partial(self._open_pass, tenant, bases) for tenant, bases in enumerate(placement.bases)]
         addresses = fit_addresses(
@@ -182,6 +184,7 @@ class _Replay:
                 self._check_assumptions(plan, traces[0])
                 raise
             self._check_assumptions(plan, traces[0])
+            self.pacing.check_order(traces[0].info())
             result = self._result(drive, driver, plan, list(zip(traces, streams, runs, strict=True)))
             if isinstance(drive, Drive):
                 drive.save(self.save_state, self.job)
