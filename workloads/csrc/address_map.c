@@ -2,7 +2,7 @@
 
 #include "common/csrc/numbers.h"
 
-enum { SCALED_BYTES = 1 << 20 };
+enum { SCALED_BYTES = 1 << 20, SEARCHES = 32 };
 
 static uint64_t length_of(byte_range range) {
     return range.end_bytes - range.start_bytes;
@@ -67,26 +67,43 @@ packing_outcome pack_ranges(const range_set *set, const packing_rule *rule, addr
     return outcome;
 }
 
-/* An address in the lost part of a gap goes to the end of what is left of it. */
-static uint64_t packed_offset(const address_map *map, uint64_t offset_bytes) {
-    const address_move *move = map->moves;
-    for (size_t count = map->move_count; count > 1; count -= count / 2)
-        move += move[count / 2].from_bytes <= offset_bytes ? count / 2 : 0;
-    uint64_t limit_bytes = move + 1 < map->moves + map->move_count ? move[1].to_bytes : map->capacity_bytes;
-    return MIN(offset_bytes - distance_of(*move), limit_bytes);
+/* The searches go in step, so that their cache misses overlap. An address in the lost part of a gap goes to
+ * the end of what is left of it. */
+static void pack_offsets(const address_map *map, uint64_t *offsets_bytes, size_t count) {
+    size_t places[SEARCHES] = {0};
+    for (size_t left = map->move_count; left > 1; left -= left / 2)
+        for (size_t index = 0; index < count; index++)
+            places[index] +=
+                left / 2 * (map->moves[places[index] + left / 2].from_bytes <= offsets_bytes[index]);
+    for (size_t index = 0; index < count; index++) {
+        const address_move *move = &map->moves[places[index]];
+        uint64_t limit_bytes = places[index] + 1 < map->move_count ? move[1].to_bytes : map->capacity_bytes;
+        offsets_bytes[index] = MIN(offsets_bytes[index] - distance_of(*move), limit_bytes);
+    }
 }
 
-void map_request(const address_map *map, block_request *request) {
-    uint64_t offset_bytes = request->offset_bytes;
-    if (!map->move_count) {
-        uint64_t piece = offset_bytes / SCALED_BYTES;
-        request->offset_bytes =
-            (uint64_t)((double)piece * map->scale) * SCALED_BYTES + offset_bytes % SCALED_BYTES;
-        return;
+static void pack_requests(const address_map *map, block_request *requests, size_t count) {
+    uint64_t offsets_bytes[SEARCHES];
+    for (size_t index = 0; index < count; index++)
+        offsets_bytes[index] = requests[index].offset_bytes;
+    pack_offsets(map, offsets_bytes, count);
+    for (size_t index = 0; index < count; index++) {
+        block_request *request = &requests[index];
+        if (request->op == OP_DISCARD) {
+            uint64_t end_bytes = request->offset_bytes + request->size_bytes;
+            pack_offsets(map, &end_bytes, 1);
+            request->size_bytes = MIN(request->size_bytes, end_bytes - offsets_bytes[index]);
+        }
+        request->offset_bytes = offsets_bytes[index];
     }
-    request->offset_bytes = packed_offset(map, offset_bytes);
-    if (request->op == OP_DISCARD)
-        request->size_bytes =
-            MIN(request->size_bytes,
-                packed_offset(map, offset_bytes + request->size_bytes) - request->offset_bytes);
+}
+
+void map_requests(const address_map *map, block_request *requests, size_t count) {
+    for (size_t first = 0; map->move_count && first < count; first += SEARCHES)
+        pack_requests(map, requests + first, MIN(count - first, SEARCHES));
+    for (block_request *each = requests; map->scale < 1 && each < requests + count; each++) {
+        uint64_t piece = each->offset_bytes / SCALED_BYTES;
+        each->offset_bytes =
+            (uint64_t)((double)piece * map->scale) * SCALED_BYTES + each->offset_bytes % SCALED_BYTES;
+    }
 }

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     double scale;              /* at most 1; moves whole MiB, so that short runs stay sequential */
-    const address_move *moves; /* used in its place, if there are any */
+    const address_move *moves; /* in order; there are none with a scale */
     size_t move_count;
     uint64_t capacity_bytes;
 } address_map;
@@ -41,4 +41,4 @@ typedef struct {
 packing_outcome pack_ranges(const range_set *set, const packing_rule *rule, address_move *moves);
 
 /* A discard loses what it covered of shortened gaps, which may be all of it. */
-void map_request(const address_map *map, block_request *request);
+void map_requests(const address_map *map, block_request *requests, size_t count);

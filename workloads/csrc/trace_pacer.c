@@ -11,6 +11,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { BATCH = 256, MOST_RECORDED_OUTSTANDING = 65536, MOST_UNTIMED_AT_FIRST = 1024 };
 #define MAX_PACED_NS (INT64_C(1) << 61)
@@ -21,6 +22,7 @@ typedef struct {
     reopen_function reopen;
     trace_pacing pacing;
     address_map addresses;
+    bool maps;
     tick_spreader spreader;
     pacer_facts facts;
     uint64_t requests, requests_in_pass;
@@ -28,7 +30,7 @@ typedef struct {
     int64_t last_recorded_ns; /* within its pass, and before spreading */
     int64_t least_step_ns;    /* between recorded times that differ, or 0 */
     event_queue recorded_completions;
-    block_request read[BATCH];
+    block_request read[BATCH], unmapped[BATCH];
     request_detail details[BATCH];
 } pacer;
 
@@ -103,20 +105,17 @@ static bool take_time(pacer *self, block_request *request, error_report *error) 
     return !self->pacing.tick_ns || spread_time(&self->spreader, self->pass.scout, &request->time_ns, error);
 }
 
-/* False if the request is left out. */
-static bool take_place(pacer *self, block_request *request) {
+static bool is_left_out(pacer *self, size_t index) {
+    const block_request *request = &self->read[index];
     if (UNLIKELY(self->pacing.reads_only) && request->op != OP_READ) {
         self->facts.left_out++;
-        return false;
-    }
-    if (!self->addresses.move_count && self->addresses.scale == 1)
         return true;
-    uint64_t size_bytes = request->size_bytes;
-    map_request(&self->addresses, request);
-    bool is_cut = request->size_bytes < size_bytes, is_empty = is_cut && !request->size_bytes;
-    self->facts.cut_discards += is_cut;
-    self->facts.empty_discards += is_empty;
-    return !is_empty;
+    }
+    if (!self->maps || request->size_bytes == self->unmapped[index].size_bytes)
+        return false;
+    self->facts.cut_discards++;
+    self->facts.empty_discards += !request->size_bytes;
+    return !request->size_bytes;
 }
 
 static ptrdiff_t fill(paced_source *source, paced_request *requests, size_t capacity, error_report *error) {
@@ -127,18 +126,20 @@ static ptrdiff_t fill(paced_source *source, paced_request *requests, size_t capa
             trace_read(self->pass.reader, self->read, self->details, MIN(capacity, BATCH), error);
         if (count < 0 || (!count && !begin_next_pass(self, error)))
             return -1;
+        if (self->maps) {
+            memcpy(self->unmapped, self->read, (size_t)count * sizeof *self->read);
+            map_requests(&self->addresses, self->read, (size_t)count);
+        }
         for (size_t index = 0; index < (size_t)count; index++) {
-            block_request *request = &self->read[index];
-            uint64_t offset_bytes = request->offset_bytes;
-            if (!take_time(self, request, error))
+            if (!take_time(self, &self->read[index], error))
                 return -1;
-            if (!take_place(self, request))
+            if (is_left_out(self, index))
                 continue;
-            paced_request *paced = &requests[filled++];
-            if (!pace(self, index, paced, error))
+            if (!pace(self, index, &requests[filled], error))
                 return -1;
-            if (UNLIKELY(request->offset_bytes != offset_bytes) && request->op != OP_FLUSH)
-                self->facts.moved += !(paced->request.flags & REQUEST_WARM_UP);
+            const block_request *request = &requests[filled++].request;
+            if (self->maps && request->op != OP_FLUSH && !(request->flags & REQUEST_WARM_UP))
+                self->facts.moved += request->offset_bytes != self->unmapped[index].offset_bytes;
         }
     }
     return filled;
@@ -155,6 +156,7 @@ paced_source *trace_pacer_open(const trace_pass *first, reopen_function reopen, 
         .reopen = reopen,
         .pacing = *pacing,
         .addresses = *addresses,
+        .maps = addresses->move_count || addresses->scale < 1,
         .spreader = {.tick_ns = pacing->tick_ns,
                      .random = random_open(pacing->seed, STREAM_SYNTHETIC_JOB + MAX(pacing->queue, 0))},
         .last_latency_ns = -1};
