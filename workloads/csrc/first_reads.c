@@ -30,13 +30,13 @@ static bool mark_in_region(first_reads *self, uint64_t region, uint64_t first, u
         *bits = (region_bits){0};
         self->end_region = MAX(self->end_region, region + 1);
     }
-    for (uint64_t count = 0; first < end; first += count) {
-        count = MIN(end - first, 64 - first % 64);
-        uint64_t mask = UINT64_MAX >> (64 - count) << first % 64;
+    for (uint64_t word = first / 64; word <= (end - 1) / 64; word++) {
+        uint64_t mask = word == first / 64 ? UINT64_MAX << first % 64 : UINT64_MAX;
+        mask &= word == (end - 1) / 64 ? UINT64_MAX >> -end % 64 : UINT64_MAX;
         if (is_read)
-            bits->read_first[first / 64] |= mask & ~bits->changed[first / 64];
+            bits->read_first[word] |= mask & ~bits->changed[word];
         else
-            bits->changed[first / 64] |= mask;
+            bits->changed[word] |= mask;
     }
     return true;
 }

@@ -18,7 +18,7 @@ from ssdtwin.workloads.replaying.pacing import AddressMap, OpenPass
 
 PAST_CAPACITY = ("pack", "wrap", "scale", "refuse")
 
-_BLOCK_BYTES = lib.RANGE_BLOCK_BYTES
+_BLOCK_BYTES: int = lib.RANGE_BLOCK_BYTES
 _READS, _WRITES, _DISCARDS = (1 << op for op in (lib.OP_READ, lib.OP_WRITE, lib.OP_DISCARD))
 # Alignment to a MiB is worth moving this many times the ranges.
 _PRICE_OF_ALIGNMENT = 1.1
