@@ -181,6 +181,12 @@ def test_only_what_is_read_first_is_placed(small):
     assert merges(("write", 0, 512), ("read", 0, 1024)) == 1
 
 
+def test_a_run_that_starts_within_a_page_is_placed_as_on_a_filled_drive(small):
+    trace = trace_of([("read", BLOCK, BLOCK), *(("read", page * PAGE, PAGE) for page in range(1, 40))])
+    result = ssdtwin.replay(trace, small, state="fresh", overrides={"ftl.mapping_unit": BLOCK})
+    assert result.flash["pages_read"] == 40
+
+
 def test_scattered_reads_leave_a_fresh_drive_its_spare_blocks(small):
     reads = [("read", offset, 2048) for offset in range(0, SMALL_CAPACITY_BYTES, BLOCK)]
     trace = trace_of([*reads, *(("write", turn * PAGE, PAGE) for turn in range(1000))])

@@ -70,10 +70,17 @@ typedef struct {
     uint64_t page_bytes, start_bytes, end_bytes;
 } pending_run;
 
+static bool preload_range(device *drive, uint64_t start_bytes, uint64_t end_bytes, error_report *error) {
+    return start_bytes == end_bytes || device_preload(drive, start_bytes, end_bytes - start_bytes, error);
+}
+
+/* A run that starts within a page is placed in two parts, so that its later pages do not each straddle two.
+ */
 static bool preload_run(const pending_run *run, error_report *error) {
-    return run->start_bytes == run->end_bytes ||
-           device_preload(run->drive, run->start_bytes,
-                          MIN(run->end_bytes, run->drive->capacity_bytes) - run->start_bytes, error);
+    uint64_t end_bytes = MIN(run->end_bytes, run->drive->capacity_bytes);
+    uint64_t split_bytes = MIN(round_up(run->start_bytes, run->page_bytes), end_bytes);
+    return preload_range(run->drive, run->start_bytes, split_bytes, error) &&
+           preload_range(run->drive, split_bytes, end_bytes, error);
 }
 
 /* Each preload begins a page of flash, so runs that share one are joined: apart, they could overfill the
