@@ -155,6 +155,7 @@ def _percentiles(trace: Path) -> Iterator[Ratio]:
                 DEVICE,
                 overrides=SMALLER,
                 state="steady",
+                past_capacity="wrap",
                 requests=f"/dev/fd/{writing}",
                 progress=lambda _, done: shares.append(done),
             )
@@ -168,7 +169,13 @@ def _percentiles(trace: Path) -> Iterator[Ratio]:
 def scale(folder: Path) -> Iterator[Ratio]:
     for millions in (10, 100):
         _write_binary(folder / str(millions), millions * 10**6, [_ISSUE])
-    drive = ["--device", DEVICE, "--state=steady", *(f"--set={key}={value}" for key, value in SMALLER.items())]
+    drive = [
+        "--device",
+        DEVICE,
+        "--state=steady",
+        "--past-capacity=wrap",
+        *(f"--set={key}={value}" for key, value in SMALLER.items()),
+    ]
 
     def replayed(name: str) -> Usage:
         return run_ssdtwin(["replay", name, *drive], folder)[0]

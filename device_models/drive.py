@@ -239,17 +239,10 @@ Trial = Callable[[Drive], Sequence[WritePattern]]
 """Runs the load on a drive, with no outputs, and returns its patterns if it is a generated one."""
 
 
-def _is_to_settle(settings: object) -> bool:
-    return isinstance(settings, FlashProfile) and settings.state == "settled"
-
-
-def check_needs_no_trial(profile: Profile) -> None:
-    """For a command that cannot run its load in advance."""
-    if not profile.saved and any(map(_is_to_settle, profile.drives)):
-        raise InputError(
-            "--state settled: ages the drive by the load's own writes, which this command does not know in advance; "
-            "use rested or steady, or a drive from `replay --state settled --save-state`"
-        )
+def is_to_settle(profile: Profile) -> bool:
+    return not profile.saved and any(
+        isinstance(each, FlashProfile) and each.state == "settled" for each in profile.drives
+    )
 
 
 def _settle(drive: Drive, trial: Trial) -> None:
@@ -258,7 +251,7 @@ def _settle(drive: Drive, trial: Trial) -> None:
         patterns = trial(stack.enter_context(behind_host(twin)) if drive.has_host_cpu else twin)
         drive.job.begin("Settling the drive")
         for member, tried in zip(drive.members, twin.members, strict=True):
-            if _is_to_settle(member.settings):
+            if isinstance(member.settings, FlashProfile) and member.settings.state == "settled":
                 settle(member.pointer, tried.pointer, patterns, member.stripe_width, drive.job)
 
 
@@ -268,11 +261,14 @@ def open_drive(
 ) -> Iterator[Drive]:
     """`trial` is called if the drive is to be settled."""
     seed = check_integer("--seed", seed, 0, _SEEDS - 1)
-    if not trial:
-        check_needs_no_trial(profile)
+    if is_to_settle(profile) and not trial:
+        raise InputError(
+            "--state settled: ages the drive by the load's own writes, which this command does not know in advance; "
+            "use rested or steady, or a drive from `replay --state settled --save-state`"
+        )
     with ExitStack() as stack:
         drive = _Builder(stack, profile, seed, job, _logging_for(profile)).build()
         drive = stack.enter_context(behind_host(drive)) if with_host_cpu else drive
-        if trial and not profile.saved and any(map(_is_to_settle, profile.drives)):
+        if trial and is_to_settle(profile):
             _settle(drive, trial)
         yield drive

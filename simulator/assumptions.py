@@ -76,9 +76,6 @@ def _of_one_drive(drive: Profile, record: CalibrationRecord, demand: Demand) -> 
     if gaps := list(_unmeasured(record, demand)):
         effect = "this result leans" if demand.shape else "any in this run lean"
         yield f"{drive.name} was calibrated on no {' and no '.join(gaps)}, so {effect} on assumed values"
-    may_age = "write" in demand.sizes_bytes and (demand.shape is None or demand.shape.random)
-    if record.aged_by_writes and may_age and drive.state in ("fresh", "filled"):
-        yield f"the random writes of {drive.name} were calibrated in the steady state, which --state steady gives"
     sure = {*record.pinned, *(key for key in record.fitted if key != _INFERRED)}
     if used := [key for key in demand.uses if key not in sure and key not in drive.overrides]:
         yield f"this result leans on {' and '.join(used)}, which the measurements of {drive.name} did not fix"

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.units import NS_PER_S
-from ssdtwin.device_models.drive import Member, Resource
-from ssdtwin.device_models.long_run import LongRunCost
+from ssdtwin.device_models.drive import Drive, Member, Resource
+from ssdtwin.device_models.long_run import WritePattern
 from ssdtwin.device_models.schemas.flash import FlashPower, FlashProfile
 
 _S_PER_YEAR = 365.25 * 86400
@@ -33,6 +33,15 @@ class Lifetime:
     uneven_bytes_written: float | None
 
 
+@dataclass(frozen=True)
+class LongRun:
+    """What a load settles at. The flash lasts for `lasting_bytes` of it, if each drive states its endurance."""
+
+    write_amplification: float
+    least_ns_per_byte: float
+    lasting_bytes: float | None
+
+
 def summed_counters(members: Iterable[Member]) -> dict[str, int]:
     counters = [member.counters() for member in members]
     return {name: sum(each[name] for each in counters) for name in (counters[0] if counters else ())}
@@ -46,12 +55,6 @@ def erase_counts(members: Iterable[Member]) -> EraseCounts | None:
     return EraseCounts(min(each["least_erases"] for each in wear), mean, max(each["most_erases"] for each in wear))
 
 
-def long_run_write_amplification(costs: Sequence[tuple[Member, LongRunCost]]) -> float | None:
-    """Of an array, each drive's counts by the bytes that it was given."""
-    host_bytes = sum(cost.host_bytes for _, cost in costs)
-    return sum(cost.write_amplification * cost.host_bytes for _, cost in costs) / host_bytes if costs else None
-
-
 def _rated_bytes(member: Member) -> int:
     """What can be programmed before the flash wears out, or 0 if its endurance is not stated."""
     assert isinstance(member.settings, FlashProfile)
@@ -59,19 +62,29 @@ def _rated_bytes(member: Member) -> int:
     return member.wear()["blocks"] * shape.pages * shape.page_bytes * (member.settings.flash.endurance or 0)
 
 
-def lifetime(
-    members: Sequence[Member], costs: Sequence[tuple[Member, LongRunCost]], written_bytes: int, elapsed_ns: int
-) -> Lifetime | None:
-    """Until the first drive wears out. None unless each flash drive states its endurance, and some was written."""
-    flash = [member for member in members if isinstance(member.settings, FlashProfile)]
-    if not costs or not written_bytes or not elapsed_ns or not all(map(_rated_bytes, flash)):
+def long_run_of(drive: Drive, patterns: Sequence[WritePattern]) -> LongRun | None:
+    """None unless a flash drive has logged some writes. In an array, the first drive to give out sets each limit."""
+    costs = drive.long_run_costs(patterns)
+    if not costs:
         return None
-    host_bytes = sum(cost.host_bytes for _, cost in costs) / sum(1 / member.stripe_width for member in flash)
+    flash = [member for member in drive.members if isinstance(member.settings, FlashProfile)]
+    logged_bytes = sum(cost.host_bytes for _, cost in costs)
+    host_bytes = logged_bytes / sum(1 / member.stripe_width for member in flash)
     shared = [(member, cost, cost.host_bytes / host_bytes) for member, cost in costs]
-    level_bytes = min(_rated_bytes(member) / (cost.wear_amplification * share) for member, cost, share in shared)
+    lasting_bytes = min(_rated_bytes(member) / (cost.wear_amplification * share) for member, cost, share in shared)
+    return LongRun(
+        sum(cost.write_amplification * cost.host_bytes for _, cost in costs) / logged_bytes,
+        max(cost.least_ns_per_byte * share for _, cost, share in shared),
+        lasting_bytes if all(map(_rated_bytes, flash)) else None,
+    )
+
+
+def lifetime(long_run: LongRun, erases: EraseCounts | None, written_bytes: int, elapsed_ns: int) -> Lifetime | None:
+    level_bytes = long_run.lasting_bytes
+    if not level_bytes or not elapsed_ns:
+        return None
     # A burst into erased blocks is faster than the flash can keep up.
-    ns_per_byte = max(elapsed_ns / written_bytes, *(cost.least_ns_per_byte * share for _, cost, share in shared))
-    erases = erase_counts(members)
+    ns_per_byte = max(elapsed_ns / written_bytes, long_run.least_ns_per_byte)
     uneven_bytes = level_bytes * erases.mean / erases.most if erases and erases.most >= _ERASES_THAT_SHOW_SKEW else None
     return Lifetime(level_bytes, level_bytes * ns_per_byte / NS_PER_S / _S_PER_YEAR, uneven_bytes)
 

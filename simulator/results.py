@@ -190,16 +190,6 @@ def _queue_results(statistics: Any, elapsed_ns: int) -> tuple[QueueResult, ...]:
     )
 
 
-def _long_run_fields(
-    drive: Drive, patterns: Sequence[WritePattern], written_bytes: int, elapsed_ns: int
-) -> dict[str, Any]:
-    long_run = drive.long_run_costs(patterns) if written_bytes else []
-    return {
-        "long_run_write_amplification": costs.long_run_write_amplification(long_run),
-        "lifetime": costs.lifetime(drive.members, long_run, written_bytes, elapsed_ns),
-    }
-
-
 def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram], elapsed_ns: int) -> dict[str, Any]:
     resources = drive.resources(elapsed_ns)
     disks = [member for member in drive.members if isinstance(member.settings, DiskProfile)]
@@ -280,6 +270,10 @@ def result_fields(
     counts = Counts.from_native(statistics.counts)
     outstanding = values["latency_us"].mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
     values |= _model_fields(statistics, device, by_op, elapsed_ns)
-    values |= _long_run_fields(device, patterns, counts.bytes_written, elapsed_ns)
+    long_run = costs.long_run_of(device, patterns) if counts.bytes_written else None
+    if long_run:
+        values["long_run_write_amplification"] = long_run.write_amplification
+        values["lifetime"] = costs.lifetime(long_run, values["erase_counts"], counts.bytes_written, elapsed_ns)
     limit = values["bottleneck"] and values["bottleneck"].name
-    return values | {"notices": (*notices, *drive_notices(device, counts, outstanding, shape, limit))}
+    own = drive_notices(device, counts, elapsed_ns, outstanding, shape, limit, long_run)
+    return values | {"notices": (*notices, *own)}

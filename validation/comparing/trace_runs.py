@@ -9,9 +9,9 @@ from typing import Any
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.latency import Histogram
 from ssdtwin.common.native import Job, call, enum_name, ffi, lib
-from ssdtwin.common.units import NS_PER_S, format_count, format_size, format_time
+from ssdtwin.common.units import NS_PER_S, format_count, format_time
 from ssdtwin.device_models.drive import host_cpu_of, open_drive
-from ssdtwin.device_models.profiles import Profile
+from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.drivers import Driver, Stream
 from ssdtwin.simulator.notices import HOST_LEFT_OUT
 from ssdtwin.simulator.results import result_fields
@@ -19,7 +19,10 @@ from ssdtwin.traces.files import TraceFiles
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.reader import TraceInfo, TraceReader, open_trace
 from ssdtwin.validation.comparing.comparison import Figures, Row
-from ssdtwin.workloads.replaying.pacing import Pacing, paced
+from ssdtwin.workloads.replaying.notices import address_notices, trace_notices
+from ssdtwin.workloads.replaying.pacing import AddressMap, Pacing, paced
+from ssdtwin.workloads.replaying.packing import Room, pack_addresses
+from ssdtwin.workloads.replaying.preloading import preload_first_reads
 
 _MOST_SLICES = 20
 # With fewer, a slice's p99 would be its maximum.
@@ -142,26 +145,29 @@ def _measure(open_pass: _Opener, starts_ns: Sequence[int], job: Job) -> _Sliced:
 
 
 def _replay(
-    open_pass: _Opener, starts_ns: Sequence[int], profile: Profile, seed: int, job: Job
+    open_pass: _Opener, info: TraceInfo, starts_ns: Sequence[int], profile: Profile, seed: int, job: Job
 ) -> tuple[_Sliced, list[str]]:
     def enter_pass(_number: int, stack: ExitStack) -> TraceReader:
         return stack.enter_context(open_pass())
 
-    with open_drive(profile, seed, job, with_host_cpu=False) as drive, paced(enter_pass, Pacing()) as trace:
+    addresses = AddressMap()
+    if profile.capacity_bytes and info.devices[0].end_bytes > profile.capacity_bytes:
+        addresses = pack_addresses([enter_pass], Room.of(profile), job, has_discards=info.discards > 0)
+    with (
+        open_drive(for_load(profile, info.writes > 0), seed, job, with_host_cpu=False) as drive,
+        paced(enter_pass, Pacing(), addresses=addresses, tick_ns=info.coarse_tick_ns, seed=seed) as trace,
+    ):
+        preload_first_reads(drive, enter_pass, addresses, job)
         job.begin("Replaying")
         driver = Driver(drive, job, -1)
         slices = _attach_slices(driver.statistics, starts_ns)
         with driver.phases() as run_phase:
             run_phase([Stream(trace.source, is_open_loop=True)])
         notices = [each for each in result_fields(driver.statistics, drive)["notices"] if each != HOST_LEFT_OUT]
+        notices += (*trace_notices(trace, info, Pacing()), *address_notices(drive, driver, addresses))
     if host_cpu_of(profile):
         notices.append(
             "the time from issue to completion leaves the host out, so the profile's host costs were not applied"
-        )
-    if driver.wrapped:
-        capacity = format_size(profile.capacity_bytes or 0)
-        notices.append(
-            f"{format_count(driver.wrapped, 'request')} reached past the capacity of {capacity}, and wrapped around"
         )
     if driver.held_back:
         notices.append(
@@ -228,11 +234,12 @@ def compare_trace(
     info, starts_ns = _survey(open_pass, job)
     measured = _measure(open_pass, starts_ns, job)
     _check_trace(info, measured)
-    predicted, notices = _replay(open_pass, starts_ns, profile, seed, job)
+    Pacing().check_order(info)
+    predicted, notices = _replay(open_pass, info, starts_ns, profile, seed, job)
     if reading.get("only_process") not in (None, [], ()):
         notices.append(
             "the measured latencies include waits behind other processes' requests, which the model was spared"
         )
     slices = tuple(_slice_rows(info.trace, starts_ns, measured, predicted))
     totals = tuple(_total_rows(measured, predicted))
-    return slices, totals, [*_comparison_notices(info, slices, totals[0]), *info.notices, *notices]
+    return slices, totals, [*_comparison_notices(info, slices, totals[0]), *notices]

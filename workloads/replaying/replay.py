@@ -11,7 +11,8 @@ from ssdtwin.common.errors import InputError, check_choice, refuse_unused
 from ssdtwin.common.native import Job, Progress, ffi
 from ssdtwin.common.output import PathLike, is_stream, output_descriptor
 from ssdtwin.common.units import NS_PER_S, Quantity
-from ssdtwin.device_models.drive import Drive, open_drive
+from ssdtwin.device_models.drive import Drive, is_to_settle, open_drive
+from ssdtwin.device_models.long_run import WritePattern
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.drivers import Driver, Stream, StreamRun
 from ssdtwin.simulator.perfetto import PerfettoExport, Window
@@ -99,8 +100,9 @@ class _Replay:
             reader.peek(_TELLING_REQUESTS)
             info = reader.info()
             self._one_pass_terms(profile, info)
-            # Gaps are filled from the whole trace, and --speed is refused only if none of it has times.
-            if may_have_gaps(for_load(profile, info.writes > 0)) or (self.pacing.speed != 1 and not info.has_times):
+            # Gaps and settling take the whole trace, and --speed is refused only if none of it has times.
+            needs_all = may_have_gaps(for_load(profile, info.writes > 0)) or is_to_settle(profile)
+            if needs_all or (self.pacing.speed != 1 and not info.has_times):
                 raise _WrongAssumptionError
             reader.assume(self._end_bytes(profile), for_load(profile, info.writes > 0) != for_load(profile, True))
             peeked = [reader]
@@ -141,40 +143,46 @@ class _Replay:
         if isinstance(self.target, PhysicalTarget):
             return stack.enter_context(self.target.open(plan.placement.span_bytes, self.seed, self.job))
         profile = for_load(self.target, any(info.writes for info in plan.infos))
-        drive = stack.enter_context(open_drive(profile, self.seed, self.job))
+        drive = stack.enter_context(open_drive(profile, self.seed, self.job, trial=partial(self._trial, plan)))
         for info, open_pass in zip(plan.infos, plan.openers, strict=True):
             if info.reads:
                 preload_first_reads(drive, open_pass, plan.addresses, self.job)
         return drive
 
-    def _attempt(self, plan: _Plan) -> ReplayResult:
+    def _open_streams(self, plan: _Plan, stack: ExitStack) -> tuple[list[PacedTrace], list[Stream]]:
         has_tenants = len(self.traces) > 1
-        pacings = [self.pacing.for_trace(info) for info in plan.infos]
+        traces = [
+            stack.enter_context(
+                paced(
+                    plan.openers[tenant],
+                    pacing,
+                    addresses=plan.addresses,
+                    tick_ns=pacing.tick_ns_for(plan.infos[tenant]),
+                    seed=self.seed,
+                    queue=tenant if has_tenants else -1,
+                    reads_only=self._reads_only,
+                )
+            )
+            for tenant, pacing in enumerate(map(self.pacing.for_trace, plan.infos))
+        ]
+        return traces, [
+            Stream(
+                each.source, ffi.new("run_statistics *") if has_tenants else ffi.NULL, each.pacing.pace == "recorded"
+            )
+            for each in traces
+        ]
+
+    def _trial(self, plan: _Plan, twin: Drive) -> list[WritePattern]:
+        with ExitStack() as stack, Driver(twin, self.job, -1).phases() as run_phase:
+            self.job.begin("Replaying")
+            run_phase(self._open_streams(plan, stack)[1])
+        return []
+
+    def _attempt(self, plan: _Plan) -> ReplayResult:
         with ExitStack() as stack:
             drive = self._open_drive(plan, stack)
-            traces = [
-                stack.enter_context(
-                    paced(
-                        plan.openers[tenant],
-                        pacing,
-                        addresses=plan.addresses,
-                        tick_ns=pacing.tick_ns_for(plan.infos[tenant]),
-                        seed=self.seed,
-                        queue=tenant if has_tenants else -1,
-                        reads_only=self._reads_only,
-                    )
-                )
-                for tenant, pacing in enumerate(pacings)
-            ]
-            driver = Driver(drive, self.job, stack.enter_context(output_descriptor(self.requests)), has_tenants)
-            streams = [
-                Stream(
-                    each.source,
-                    ffi.new("run_statistics *") if has_tenants else ffi.NULL,
-                    each.pacing.pace == "recorded",
-                )
-                for each in traces
-            ]
+            traces, streams = self._open_streams(plan, stack)
+            driver = Driver(drive, self.job, stack.enter_context(output_descriptor(self.requests)), len(traces) > 1)
             self.export.watch(drive)
             self.job.begin("Replaying")
             try:
