@@ -125,8 +125,8 @@ class Ftl(Section):
     )
     idle_free_share: Annotated[Ratio, Field(ge=0, le=0.9)] | None = Field(
         default=None,
-        description=f"The share of its spare blocks that a die frees when idle; by default {_FREED_FOR_SLC_CACHE} with an "
-        "SLC cache, else 0",
+        description="The share of its spare blocks that a die frees when idle; "
+        f"by default {_FREED_FOR_SLC_CACHE} with an SLC cache, else 0",
     )
     idle_free_blocks: Annotated[int, Field(ge=0, le=2**26)] | None = Field(
         default=None, description="A number of blocks in place of that share"

@@ -42,9 +42,11 @@ static void hurry(controller *front) {
 
 static void on_idle(controller *front) {
     flash_drive *self = (flash_drive *)front;
+    /* The cache's last writes go first, or the lowest die would take them at every rest, and fill up. */
+    hurry(front);
     for (uint32_t die = 0; self->tidies && die < self->ftl->layout.dies; die++)
         note_work_for(self, &self->dies[die]);
-    hurry(front);
+    start_dies(self);
 }
 
 static bool flash_preload(device *drive, uint64_t offset_bytes, uint64_t size_bytes) {
@@ -53,7 +55,7 @@ static bool flash_preload(device *drive, uint64_t offset_bytes, uint64_t size_by
     uint64_t end_unit =
         divide_up(self->table_bytes + offset_bytes + size_bytes, self->ftl->layout.unit_bytes);
     return preload_units(self->ftl, (uint32_t)first_unit, (uint32_t)(end_unit - first_unit)) &&
-           (!self->starts_rested || rest_drive(self->ftl));
+           (!self->rests_after_preload || rest_drive(self->ftl));
 }
 
 void flash_preload_only_gaps(device *drive) {
@@ -145,8 +147,9 @@ static bool build_dies(flash_drive *self, const flash_config *config) {
 
 static bool set_contents(flash_drive *self, drive_state state, const flash_start *start) {
     self->starts_aged = state != STATE_FRESH && state != STATE_FILLED;
+    self->starts_rested = state == STATE_RESTED || state == STATE_SETTLED;
     if (!start->read_state) {
-        self->starts_rested = state == STATE_RESTED;
+        self->rests_after_preload = state == STATE_RESTED;
         return !self->starts_aged || age_drive(self->ftl, start, self->starts_rested);
     }
     if (!ftl_restore(self->ftl, start))

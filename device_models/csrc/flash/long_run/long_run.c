@@ -198,7 +198,7 @@ static bool play_in_miniature(const flash_drive *drive, const lasting_load *load
     flash_start start = {.seed = drive->seed, .job = job, .choose_victim = drive->ftl->choose_victim};
     ftl *small = ftl_open(&design.layout, &design.config, &start, error);
     player play = {0};
-    bool ok = small && (!drive->starts_aged || age_drive(small, &start, summary->rests != NULL)) &&
+    bool ok = small && (!drive->starts_aged || age_drive(small, &start, drive->starts_rested)) &&
               start_player(&play, drive, load, *summary, small, job) && copy_contents(drive->ftl, &play) &&
               play_until_settled(&play, history);
     player_free(&play);
