@@ -4,7 +4,7 @@
 
 /* The blocks that are open or erased at any time are allowed for to within half a block, or 1% of 48. */
 enum { SPARE_BLOCKS = 48, LEAST_SLOTS = 1 << 16 };
-enum { BLOCK_SLOTS = 256, BATCH_SLOTS = 8 };
+enum { BLOCK_SLOTS = 256, BATCH_SLOTS = 16 };
 
 /* A user's policy may count slots, so it gets blocks of the length that it knows. */
 static uint32_t block_slots_for(const flash_layout *layout, const ftl_config *config) {

@@ -24,7 +24,7 @@
 #define NEARLY_ALL 0.98
 /* The play stops doubling once it has programmed this many units. */
 #define MOST_PROGRAMS 0x1p24
-enum { STEPS_PER_WINDOW = 8, MOST_STEPS = 1024, LOG_BLOCK_PROGRAMS = 1 << 17 };
+enum { STEPS_PER_WINDOW = 8, MOST_STEPS = 1024, LEAST_WINDOW_UNITS = 1 << 12, LOG_BLOCK_PROGRAMS = 1 << 17 };
 
 /* In pages. `written` are those programmed for other reasons than collection. */
 typedef struct {
@@ -130,7 +130,8 @@ static bool copy_contents(const ftl *drive, player *play) {
 /* Half the flash, or for log blocks, which keep no long past, enough for many merges. */
 static bool choose_window(player *play, double *window_units) {
     const ftl *target = play->target;
-    double units = (double)target->layout.dies * target->layout.slots_per_die.value / 2;
+    double units =
+        fmax((double)target->layout.dies * target->layout.slots_per_die.value / 2, LEAST_WINDOW_UNITS);
     if (target->config.mapping != MAPPING_PAGE) {
         double enough_units = units_programmed(play) + LOG_BLOCK_PROGRAMS;
         while (units_programmed(play) < enough_units)

@@ -26,6 +26,9 @@ bool player_init(player *self, ftl *target, unit_source *source, const load_summ
                      .lanes = allocate((size_t)layout->dies * layout->units_per_batch.value, sizeof(uint32_t),
                                        target->error),
                      .lane_counts = allocate(layout->dies, sizeof(uint32_t), target->error)};
+    /* A miniature's batches are there to speed its moves up. They are far too large a part of a block for
+     * writes. */
+    self->lane_units = rate < 1 ? 1 : layout->units_per_batch.value;
     if (!source || !self->lanes || !self->lane_counts)
         return false;
     double host_units = fmax(load->host_units * rate, source->pass_units);
@@ -63,7 +66,7 @@ bool player_place(player *self, uint32_t unit) {
              *count = &self->lane_counts[lane];
     unit_map_prefetch(&target->map, unit);
     units[(*count)++] = unit;
-    if (*count < layout->units_per_batch.value)
+    if (*count < self->lane_units)
         return true;
     self->die = lane;
     if (is_dynamic && !choose_free_die(self))

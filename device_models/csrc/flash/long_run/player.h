@@ -19,7 +19,7 @@ typedef struct {
     unit_source *source;
     load_summary load;
     unit_run run; /* what is left of the source's last */
-    uint32_t *lanes, *lane_counts, next_die, die;
+    uint32_t *lanes, *lane_counts, lane_units, next_die, die;
     double rate, fillers_per_unit, fillers_owed, rested_ns, moves_allowed;
     uint64_t units, next_rest_at;
 } player;
