@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
+from ssdtwin.common.consent import Consent, check_file
 from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError, suggest
 from ssdtwin.common.units import (
@@ -149,9 +150,17 @@ def with_limits_lifted(schema: type[BaseModel], overrides: Mapping[str, Any]) ->
 
 
 def validate(
-    schema: type[SectionT], values: Mapping[str, Any], source: str, overrides: Mapping[str, Any] | None = None
+    schema: type[SectionT],
+    values: Mapping[str, Any],
+    source: str,
+    overrides: Mapping[str, Any] | None = None,
+    consent: Consent | None = None,
 ) -> SectionT:
-    """Check a file's values, with the overrides applied. Each problem is blamed on the file or on `--set`."""
+    """Check a file's values, with the overrides applied. Each problem is blamed on the file or on `--set`.
+
+    The file may name code or ask for data loss only with the person's `consent`.
+    """
+    check_file(values, source, consent)
     try:
         return schema.model_validate(with_overrides(values, with_limits_lifted(schema, overrides or {})))
     except ValidationError as error:

@@ -1,12 +1,13 @@
 """Garbage-collection policies that users write in Python."""
 
 import operator
-import runpy
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
+from ssdtwin.common.consent import run_code
 from ssdtwin.common.errors import InputError, suggest
 from ssdtwin.common.native import Callback, ffi
 
@@ -39,13 +40,14 @@ def find_policy(value: object) -> tuple[VictimPolicy | None, Path | None]:
     """The function that a value of `ftl.gc` is or names as FILE.py:NAME, and that file."""
     if callable(value):
         return value, None
-    file, _, name = str(value).rpartition(":")
-    if str(value).endswith(".py"):
+    text = os.fspath(value) if isinstance(value, str | os.PathLike) else ""
+    file, _, name = text.rpartition(":")
+    if text.endswith(".py"):
         raise InputError(f"--set ftl.gc: add the function's name, like {value}:choose")
     if not file.endswith(".py"):
         return None, None
     try:
-        defined = runpy.run_path(file)
+        defined = run_code("ftl.gc", text)
     except Exception as error:
         raise InputError(f"--set ftl.gc: cannot load {file}: {type(error).__name__}: {error}") from error
     if not callable(defined.get(name)):

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import ssdtwin
+from ssdtwin.common.consent import Consent
 from ssdtwin.workloads.sweeps.study_files import read_study
 from ssdtwin.workloads.sweeps.values import values_of
 from support import PROGRAM, error_of
@@ -278,7 +279,7 @@ def test_a_study_files_paths_count_from_its_folder_whatever_they_are_called(save
     saved("", "greedy")
     options = 'trace = ["steady", "-"]\ndb = "teaching"\ndevice = "teaching"\nstate = "steady"'
     vary = '"set.ftl.gc" = ["greedy", "mine.py:pick"]'
-    study = read_study(saved(f'command = "replay"\n[options]\n{options}\n[vary]\n{vary}\n'))
+    study = read_study(saved(f'command = "replay"\n[options]\n{options}\n[vary]\n{vary}\n'), Consent(allow_code=True))
     assert list(study.options.values()) == [[f"{tmp_path}/steady", "-"], f"{tmp_path}/teaching", "teaching", "steady"]
     assert study.vary == {"set.ftl.gc": ["greedy", f"{tmp_path}/mine.py:pick"]}
 
@@ -337,15 +338,15 @@ def is_running(pid):
 
 def test_a_killed_sweep_resumes_and_leaves_no_worker(gated, tmp_path):
     (study, gate), out = gated, tmp_path / "out"
-    with subprocess.Popen([PROGRAM, "sweep", study, "--out", out, "--workers", "1"]) as sweep:
+    with subprocess.Popen([PROGRAM, "sweep", study, "--allow-code", "--out", out, "--workers", "1"]) as sweep:
         worker = held_pid(gate)
         with pytest.raises(ssdtwin.InputError, match="another sweep is running"):
-            ssdtwin.sweep(study=study, out=out)
+            ssdtwin.sweep(study=study, allow_code=True, out=out)
         wait_for(lambda: len(list((out / "points").glob("*.json"))) == 2)
         sweep.kill()
     wait_for(lambda: not is_running(worker))
     gate.touch()
-    result = ssdtwin.sweep(study=study, out=out)
+    result = ssdtwin.sweep(study=study, allow_code=True, out=out)
     assert (result.reused, result.failed, result.points) == (2, 0, 4)
 
 
@@ -370,7 +371,9 @@ def test_dask_gives_the_local_results_though_a_worker_is_killed(gated, tmp_path)
         wait_for(lambda: address_file.exists() and address_file.read_text().endswith("}"))
         address = json.loads(address_file.read_text())["address"]
         processes.append(
-            subprocess.Popen([PROGRAM, "sweep", study, "--out", tmp_path / "dask", "--scheduler", address])
+            subprocess.Popen(
+                [PROGRAM, "sweep", study, "--allow-code", "--out", tmp_path / "dask", "--scheduler", address]
+            )
         )
         victim = held_pid(gate)
         assert victim in [each.pid for each in processes[1:3]]
@@ -381,7 +384,7 @@ def test_dask_gives_the_local_results_though_a_worker_is_killed(gated, tmp_path)
         for each in processes:
             each.kill()
             each.wait()
-    assert ssdtwin.sweep(study=study, out=tmp_path / "local").failed == 0
+    assert ssdtwin.sweep(study=study, allow_code=True, out=tmp_path / "local").failed == 0
     assert (tmp_path / "dask/results.csv").read_text() == (tmp_path / "local/results.csv").read_text()
 
 

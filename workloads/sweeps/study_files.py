@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import Field
 
+from ssdtwin.common.consent import CODE_KEYS, DATA_LOSS_KEYS, Consent
+from ssdtwin.common.errors import InputError
 from ssdtwin.common.settings import Section, check_format, dotted, read_toml, validate
 from ssdtwin.device_models.profiles import catalogue_names
 from ssdtwin.device_models.schemas.base import State
@@ -38,7 +41,7 @@ def _names_a_file(name: str, text: str, folder: Path) -> bool:
     """A bare word that is no file stays as it is, so that its option can suggest the name that was meant."""
     if name in _FILE_OPTIONS:
         return text != "-"
-    if name == "ftl.gc":
+    if name.endswith(CODE_KEYS):
         return text.rpartition(":")[0].endswith(".py")
     if name == "state":
         own_words = get_args(State)
@@ -61,14 +64,33 @@ def located(name: str, value: Any, folder: Path) -> Any:
     return str(folder / text) if _names_a_file(name, text, folder) else text
 
 
-def read_study(path: Path) -> StudyFile:
+def _device_names(given: Any) -> list[str]:
+    """It may be one name or several. A mistake in it is reported later, by the option or the axis that has it."""
+    try:
+        return [text_of(each) for each in (given, *values_of("device", given))]
+    except InputError:
+        return [text_of(given)]
+
+
+def physical_targets(values: Mapping[str, Any], folder: Path) -> tuple[str, ...]:
+    """In full and with links followed, since a person decides by these names."""
+    given = [each for key, each in dotted(values).items() if option_name(key.rpartition(".")[2]) == "device"]
+    names = [name for each in given for name in _device_names(each)]
+    paths = (folder / name.removeprefix("physical:") for name in names if name.startswith("physical:"))
+    return tuple(dict.fromkeys(os.path.realpath(path) for path in paths if os.path.lexists(path)))
+
+
+def read_study(path: Path, consent: Consent) -> StudyFile:
     """Its paths are taken from its own folder."""
-    values = read_toml(path)
+    values, folder = read_toml(path), path.parent
     check_format(values, STUDY_FORMAT, str(path))
-    file, folder = validate(StudyFile, values, str(path)), path.parent
-    options = {key: located(option_name(key), value, folder) for key, value in file.options.items()}
-    if file.set:
-        options["overrides"] = {key: located(key, value, folder) for key, value in dotted(file.set).items()}
+    consent = replace(consent, targets=(*consent.targets, *physical_targets(values, folder)))
+    file = validate(StudyFile, values, str(path), consent=consent)
+    options = {option_name(key): located(option_name(key), value, folder) for key, value in file.options.items()}
+    if not isinstance(overrides := options.get("overrides", {}), Mapping):
+        raise InputError(f"{path}: options.overrides: is not a table; put the profile's keys under [set]")
+    if changes := dotted(overrides) | dotted(file.set):
+        options["overrides"] = {key: located(key, value, folder) for key, value in changes.items()}
     vary = {
         key: given if given == "all" else located(option_name(key.removeprefix("set.")), values_of(key, given), folder)
         for key, given in dotted(file.vary).items()
@@ -90,8 +112,9 @@ def _for_toml(name: str, value: Any) -> Any:
 def study_record(
     study: Study, metric: str | None, targets: Sequence[str], made_by: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The values of a study file that repeats it."""
-    options = {**study.options, "seed": study.seeds[0]}
+    """The values of a study file that repeats it. Consent was for this run alone, and is not passed on."""
+    options = {name: value for name, value in study.options.items() if name not in DATA_LOSS_KEYS}
+    options["seed"] = study.seeds[0]
     return {
         "format": STUDY_FORMAT,
         "command": study.command.name,

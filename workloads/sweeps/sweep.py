@@ -9,12 +9,14 @@ from typing import Any
 
 import pandas as pd
 
+from ssdtwin.common.consent import Consent
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError, SsdtwinError, check_integer
+from ssdtwin.common.errors import InputError, SsdtwinError, check_integer, refuse_unused
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.common.units import format_count
 from ssdtwin.workloads.sweeps.answers import Analysis, Choice, Curve
+from ssdtwin.workloads.sweeps.commands import option_name
 from ssdtwin.workloads.sweeps.dask_workers import check_workers, connected, run_on_dask
 from ssdtwin.workloads.sweeps.drives import Drives
 from ssdtwin.workloads.sweeps.fingerprints import build_version
@@ -32,7 +34,7 @@ from ssdtwin.workloads.sweeps.points import make_cases, refuse_to_destroy
 from ssdtwin.workloads.sweeps.sensitivity import Sensitivity
 from ssdtwin.workloads.sweeps.store import OUTPUT_NAMES, Store, open_store
 from ssdtwin.workloads.sweeps.study import Study, make_study
-from ssdtwin.workloads.sweeps.study_files import StudyFile, read_study, study_record
+from ssdtwin.workloads.sweeps.study_files import StudyFile, physical_targets, read_study, study_record
 from ssdtwin.workloads.sweeps.tables import figures_in, result_frame, summary_frame
 from ssdtwin.workloads.sweeps.tasks import Outcome, Task
 
@@ -172,6 +174,8 @@ def sweep(
     targets: str | Sequence[str] = (),
     workers: int | None = None,
     scheduler: Any = None,
+    allow_code: bool = False,
+    destroy_data: bool = False,
     keep: Sequence[PathLike] = (),
     progress: Progress | None = None,
 ) -> SweepResult:
@@ -179,6 +183,8 @@ def sweep(
 
     A `study` file can give any of that. Finished points are kept in `out`, and used again. `scheduler` is a Dask
     address, cluster or client. `keep` names files that the caller will write, which must not be inputs.
+
+    A study file runs a policy that it names only with `allow_code`, and overwrites a target only with `destroy_data`.
     """
     if (command is None) == (study is None):
         raise InputError("give either a study file, or a command such as `-- replay TRACE --device D`")
@@ -188,13 +194,17 @@ def sweep(
         check_integer(option, 1 if count is None else count, 1, 2**31)
     given: dict[str, Any] = {
         "command": command,
-        "options": dict(options or {}),
+        "options": {option_name(key): value for key, value in (options or {}).items()},
         "vary": dict(vary or {}),
         "sample": sample,
     }
     given |= {"repeats": repeats, "hold_capacity": hold_capacity, "metric": metric}
     given["targets"] = [targets] if isinstance(targets, str) else list(targets)
-    file = None if study is None else read_study(Path(study))
+    refuse_unused(("--allow-code", allow_code or None, study is not None, "a study file"))
+    consent = Consent(allow_code, destroy_data, physical_targets(given["options"] | given["vary"], Path()))
+    if consent.destroy_data:
+        given["options"]["destroy_data"] = True
+    file = None if study is None else read_study(Path(study), consent)
     asked = _merged(file, given)
     repeats = 1 if asked["repeats"] is None else asked["repeats"]
     plan = make_study(

@@ -90,6 +90,12 @@ def sweep(
     ] = None,
     workers: Annotated[int | None, Option(help="Processes on this machine. Default: one a core.", metavar="N")] = None,
     scheduler: Annotated[str | None, Option(help="Run on a Dask scheduler's workers.", metavar="ADDRESS")] = None,
+    allow_code: Annotated[
+        bool, Option("--allow-code", help="Let the study file run the policies that it names, with all your rights.")
+    ] = False,
+    destroy_data: Annotated[
+        bool, Option("--destroy-data", help="Let a replay overwrite its physical targets. Their data is lost.")
+    ] = False,
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
@@ -118,6 +124,8 @@ def sweep(
             targets=target or (),
             workers=workers,
             scheduler=scheduler,
+            allow_code=allow_code,
+            destroy_data=destroy_data,
             keep=[report] if report else [],
             progress=progress,
         )
