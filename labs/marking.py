@@ -11,7 +11,7 @@ from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.labs.answer_file import SUFFIX, AnswerSheet, read_sheet, seed_of
-from ssdtwin.labs.marks import MarkedAnswer, Marks, Submission, shown, write_csv
+from ssdtwin.labs.marks import MarkedAnswer, Marks, Submission, check_csv_path, shown, write_csv
 from ssdtwin.labs.questions import Desk, Question
 from ssdtwin.labs.submissions import find_submissions
 
@@ -106,6 +106,7 @@ def mark_labs(folder: PathLike, out: PathLike, *, progress: Progress | None = No
     """Mark every submission under `folder` into the CSV file `out`. An unreadable one gets a row with its error."""
     found = find_submissions(Path(folder))
     check_outputs([out], [*found.answers, *found.lone_notebooks])
+    check_csv_path(out)
     submissions = list(_marked_each(found.answers, Path(folder), progress))
     lone = f"is a lab's notebook, but its answers are in NAME{SUFFIX}, which is not beside it; ask for that file"
     submissions += (Submission(str(path.relative_to(folder)), error=lone) for path in found.lone_notebooks)

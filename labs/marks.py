@@ -4,11 +4,13 @@ import csv
 import io
 import json
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.output import PathLike, atomic_output
-from ssdtwin.common.text import spreadsheet_text
+from ssdtwin.common.file_endings import check_ending
+from ssdtwin.common.output import PathLike, atomic_output, check_replaceable
+from ssdtwin.common.text import spreadsheet_value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,11 +91,20 @@ class Marks(Displayed):
         return {"passed": self.passed, "points": self.points, "out_of": self.out_of} | asdict(self)
 
 
+def check_csv_path(path: PathLike) -> None:
+    """Only earlier marks may be replaced, since a student's work can have any name."""
+    check_ending(path, "CSV")
+    header = ",".join(_FIRST_COLUMNS).encode()
+    check_replaceable(Path(path), lambda start: start.startswith(header), "a CSV of marks", "choose another --out")
+
+
 def write_csv(marks: Marks, path: PathLike) -> None:
     rows, text = [each.row() for each in marks.submissions], io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
     writer.writeheader()
     for row in rows:
-        writer.writerow({name: spreadsheet_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()})
+        writer.writerow(
+            {name: spreadsheet_value(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
+        )
     with atomic_output(path) as stream:
         stream.write(text.getvalue().encode(errors="replace"))

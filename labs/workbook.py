@@ -26,8 +26,12 @@ def _listed(value: Any) -> Any:
     return list(value) if isinstance(value, range) else value.tolist() if hasattr(value, "tolist") else value
 
 
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
 class OpenLab:
-    """Each answer is saved at once, and None takes one back."""
+    """Each answer is saved at once. The None or "" of a cell that is not filled in leaves a saved one as it is."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
@@ -41,8 +45,9 @@ class OpenLab:
             if name not in names:
                 raise InputError(f"{name}: is not a {noun} of this lab; {suggest(name, names)}")
         sheet = read_sheet(self.path)
-        answers = sheet.answers | {name: _as_data(name, value) for name, value in values.items()}
-        write_sheet(self.path, replace(sheet, answers={key: each for key, each in answers.items() if each is not None}))
+        given = {name: _as_data(name, value) for name, value in values.items() if not _is_blank(value)}
+        if given:
+            write_sheet(self.path, replace(sheet, answers=sheet.answers | given))
 
     def predict(self, **guesses: Any) -> None:
         self._keep(guesses, self._lab.predictions, "prediction")

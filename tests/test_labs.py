@@ -98,8 +98,7 @@ def test_starting_again_loses_no_work(ftl, tmp_path):
 
 
 def test_answers_are_kept_as_data_and_a_bad_one_changes_nothing(ftl):
-    ftl.answer(victim=np.int64(2), attack=np.arange(3), write_us=np.float32(1.5), stale_pages=1)
-    ftl.answer(stale_pages=None)
+    ftl.answer(victim=np.int64(2), attack=np.arange(3), write_us=np.float32(1.5))
     for bad, message in (
         ({"victm": 1}, "did you mean victim"),
         ({"victim": np.nan}, "finite"),

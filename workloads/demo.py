@@ -1,6 +1,6 @@
 """The demo: one join on three drives, then its block trace on a drive with more and fewer channels."""
 
-import tempfile
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import SsdtwinError
 from ssdtwin.common.native import Progress
-from ssdtwin.common.output import PathLike, check_folder, check_outputs
+from ssdtwin.common.output import PathLike, check_folder, check_outputs, check_replaceable, refuse_links
+from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.workloads.load import load
 from ssdtwin.workloads.query import query
 from ssdtwin.workloads.query_results import QueryResult
@@ -25,6 +26,9 @@ RECORDED_ON = "generic-nvme-tlc"
 DEVICES = ("generic-sata", RECORDED_ON, "physical")
 CHANNELS = (2, 4, 8)
 TRACE_NAME = "join.blktrace"
+
+# The magic and the device of a struct blk_io_trace.
+_EVENT = struct.Struct("=I32xI")
 
 
 @dataclass(frozen=True)
@@ -47,11 +51,18 @@ class DemoResult(Displayed):
         }
 
 
+def _is_recorded_trace(start: bytes) -> bool:
+    """By the first event's magic number, and by its device, 240,0, which is none of the kernel's own."""
+    return len(start) >= _EVENT.size and _EVENT.unpack_from(start) == (0x65617407, 240 << 20)
+
+
 def prepare_folder(out: PathLike, scale: float) -> Path:
     """Check the demo's options, and only then make its folder."""
     check_scale("--scale", scale)
     folder = Path(out)
     check_folder("--out", folder)
+    refuse_links([folder / TRACE_NAME])
+    check_replaceable(folder / TRACE_NAME, _is_recorded_trace, "the demo's trace", "choose another --out")
     folder.mkdir(parents=True, exist_ok=True)
     check_outputs([folder / TRACE_NAME])
     return folder
@@ -62,7 +73,7 @@ def demo(out: PathLike = "ssdtwin-demo", *, scale: float = 0.25, progress: Progr
     folder = prepare_folder(out, scale)
     trace = folder / TRACE_NAME
     # The database goes here, and not in the system's temporary folder, which is often only memory.
-    with tempfile.TemporaryDirectory(prefix="tpch-", dir=folder) as database:
+    with scratch_folder(folder) as database:
         load(database, tpch=scale, only=["orders", "lineitem"], progress=progress)
         joins = {
             device: query(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer, refuse_unused, suggest
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import KIB, Quantity, divide_up, size_option
@@ -208,6 +209,7 @@ def partition(
     target = resolve_target(device, overrides, state)
     check_same_drive(target, database)
     check_run_outputs(target, [record_trace], [*catalog.paths_with_its_own(database), host])
+    check_ending(record_trace, "blktrace")
     options = BackendOptions(seed, host, io_engine, record_trace)
     options.check(target)
     spilling = spilling_of(spill_folder(spill_dir, database, target), method, sub_buffer, None)

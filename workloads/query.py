@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, cast, get_args
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer, refuse_unused
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import Quantity, size_option
@@ -38,7 +39,7 @@ from ssdtwin.workloads.query_options import (
     spilling_of,
     with_io_unit_of_a_chunk,
 )
-from ssdtwin.workloads.query_output import check_rows_file, deliver, rows_file_notices
+from ssdtwin.workloads.query_output import check_rows_file, deliver
 from ssdtwin.workloads.query_results import QueryResult, drive_fields, index_drive_result, query_fields, single_query
 from ssdtwin.workloads.scratch import Scratch, open_scratch
 
@@ -120,7 +121,7 @@ def query(
 ) -> QueryResult:
     """Run one SELECT, or several at once.
 
-    `rows` names a CSV file for the whole result, and `keep_rows` bounds what is held in memory.
+    `rows` names a CSV or a .parquet file for the whole result, and `keep_rows` bounds what is held in memory.
     """
     texts, database = [sql] if isinstance(sql, str) else list(sql), Path(db)
     if not 1 <= len(texts) <= MAX_QUERIES:
@@ -145,7 +146,7 @@ def query(
         ("--hash-overhead", hash_overhead, algorithm.kind != "sort-merge-join", "a join that hashes"),
         ("--drive-depth", drive_depth, scheduler, "--scheduler or several queries"),
     )
-    check_rows_file(rows, len(texts))
+    check_rows_file(rows, selects)
     depth = iodepth if iodepth is not None else 1 if scan == "parascan" else Controls.iodepth
     target = resolve_target(device, overrides, state)
     spilling = spilling_of(spill_folder(spill_dir, database, target), partitioner, sub_buffer, allocation)
@@ -157,13 +158,14 @@ def query(
     second_drive = _index_drive(index_device, target)
     inputs = [*catalog.paths_with_its_own(database), host, *(second_drive.files if second_drive else ())]
     check_run_outputs(target, [rows, record_trace, perfetto], inputs)
+    check_ending(record_trace, "blktrace")
     export = PerfettoExport(perfetto, perfetto_window, target)
     drive_depth = (
         BackendOptions.drive_depth if drive_depth is None else check_integer("--drive-depth", drive_depth, 1, 256)
     )
     options = BackendOptions(seed, host, io_engine, record_trace, second_drive, scheduler, drive_depth)
     options.check(target)
-    notices = list(rows_file_notices(rows, selects))
+    notices: list[str] = []
     striping = (
         parascan_striping(target, chunk_size, domains, threads, controls, notices) if scan == "parascan" else None
     )
@@ -214,10 +216,11 @@ def query(
                 return outcomes, fields | {"index_drive": index_drive_result(backend, outcomes)}
 
         outcomes, fields = job.run(run_engine)
-        tables = [
+        delivered = [
             deliver(read_rows(spool, select.outputs, order.plan.source), outcome.rows, keep_rows, rows, progress)
             for spool, select, order, outcome in zip(spools, selects, orders, outcomes, strict=True)
         ]
-    own = query_fields(tuple(map(single_query, texts, orders, outcomes, tables)))
+    fields["notices"] += tuple(notice for each in delivered for notice in each.notices)
+    own = query_fields(tuple(map(single_query, texts, orders, outcomes, (each.kept for each in delivered))))
     fields["bottleneck"] = with_engine_cpu(fields.get("bottleneck"), fields["cpu_s"], own["io_wait_s"])
     return QueryResult(**fields, **own, scheduler=scheduler)

@@ -24,7 +24,9 @@ class Folder:
 
     def create(self, name: str) -> BinaryIO:
         self.made.append(self.path(name))
-        return self.path(name).open("wb")
+        # Opening a link of that name would write to whatever it leads to.
+        self.path(name).unlink(missing_ok=True)
+        return self.path(name).open("xb")
 
 
 class ScratchFolder(Folder):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.output import sole_writer
+from ssdtwin.common.output import make_folder, sole_writer
 from ssdtwin.engine.catalog import (
     CATALOG_NAME,
     STEM_PATTERN,
@@ -64,13 +64,6 @@ def _sync_folder(path: Path) -> None:
         os.close(descriptor)
 
 
-def _make_folder(path: Path) -> list[Path]:
-    """Returns the folders that were not there before, innermost first."""
-    missing = [folder for folder in (path, *path.parents) if not folder.exists()]
-    path.mkdir(parents=True, exist_ok=True)
-    return missing
-
-
 class Change:
     """`tables` is the database as it will be."""
 
@@ -103,7 +96,7 @@ class Change:
         table, tag = self.tables[name], f"index-{self.generation}"
         if location:
             tag += _owner_tag(self.folders[0].location)
-            self.made_folders += _make_folder(location)
+            self.made_folders += make_folder(location)
             self.folders.append(Folder(location.resolve()))
         index = build_index(table, column, values, self.folders[-1 if location else 0], tag)
         index = index.model_copy(update={"folder": str(location.resolve()) if location else None})
@@ -116,9 +109,18 @@ def _table_files(database: Path) -> list[Path]:
     return [path for path in database.iterdir() if _TABLE_FILE.fullmatch(path.name)]
 
 
+def _could_be_ours(path: Path, catalog: Catalog) -> bool:
+    """A killed load leaves the next generation, or a table that it replaced. A user's backup.2024.pax is neither."""
+    table, generation = path.name.split(".")[:2]
+    return int(generation) == catalog.generation + 1 or (
+        table in catalog.tables and int(generation) <= catalog.generation
+    )
+
+
 def _remove_unlisted(database: Path, others: Iterable[Path]) -> None:
-    listed = {path.resolve() for path in read_catalog(database).paths(database)}
-    for path in {*_table_files(database), *database.glob(f".{CATALOG_NAME}.*.partial"), *others}:
+    catalog = read_catalog(database)
+    listed = {path.resolve() for path in catalog.paths(database)}
+    for path in {*(path for path in _table_files(database) if _could_be_ours(path, catalog)), *others}:
         if path.resolve() not in listed:
             path.unlink(missing_ok=True)
 
@@ -151,7 +153,7 @@ def changing(database: Path) -> Iterator[Change]:
     """Make all of the change to a new or an existing database, or none of it. A new one that fails is removed."""
     if database.exists() and not database.is_dir():
         raise InputError(f"{database}: is a file, and a database is a folder; choose another --db")
-    made_folders = _make_folder(database)
+    made_folders = make_folder(database)
     with sole_writer(database, f"{database}: another load is writing to it; wait for that to finish"):
         before = _open_catalog(database)
         change = Change(database, before)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,8 @@ from pathlib import Path
 
 from ssdtwin.common.errors import InputError, check_integer, suggest
 from ssdtwin.common.native import Progress
-from ssdtwin.common.output import PathLike, sole_writer
+from ssdtwin.common.output import PathLike, refuse_links, sole_writer
+from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.host import load_host
 from ssdtwin.simulator.targets import PhysicalDrive, resolve_target
@@ -29,6 +29,8 @@ from ssdtwin.workloads.query_options import check_same_drive
 
 PAPERS = (FLASHSCAN, N_HASH, PARASCAN, AD_HOC_JOINS, STORAGE)
 _MARK = "ssdtwin-reproduce.json"
+# The fitted hosts, and the folders in which unfinished tables are deleted.
+_REPLACED = ("*/*/host.toml", "*/tables")
 
 
 def _chosen(ids: Sequence[str], device: str | None, notices: list[str]) -> list[tuple[Paper, list[Claim]]]:
@@ -71,8 +73,8 @@ def _working_folder(out: PathLike | None, drive: PhysicalDrive | None) -> Iterat
         parent = drive.path if drive and drive.path and drive.path.is_dir() else Path()
         if not os.access(parent, os.W_OK):
             raise InputError(f"cannot make tables in {parent.absolute()}; give --out a folder that you can write in")
-        with tempfile.TemporaryDirectory(prefix="ssdtwin-reproduce-", dir=parent) as scratch:
-            yield Path(scratch)
+        with scratch_folder(parent) as scratch:
+            yield scratch
         return
     folder = Path(out)
     if folder.exists() and not (folder / _MARK).is_file() and (not folder.is_dir() or any(folder.iterdir())):
@@ -82,6 +84,7 @@ def _working_folder(out: PathLike | None, drive: PhysicalDrive | None) -> Iterat
     except OSError as error:
         raise InputError(f"--out {folder}: cannot make it: {error.strerror}; name another folder") from None
     with sole_writer(folder, f"--out {folder}: another run is using it; wait, or name another folder"):
+        refuse_links(path for pattern in _REPLACED for path in folder.glob(pattern))
         if not (folder / _MARK).exists():
             (folder / _MARK).write_text('{"format": 1}\n')
         yield folder

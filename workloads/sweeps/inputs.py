@@ -1,7 +1,6 @@
 """The files that points read: each is read once for its digest, and a trace or a layout is made ready once."""
 
 import socket
-import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, replace
@@ -11,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Job, Progress
+from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.targets import PhysicalDrive, resolve_target
 from ssdtwin.traces.files import find_traces
@@ -18,8 +18,6 @@ from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.snapshots import take_snapshot
 from ssdtwin.workloads.sweeps.commands import STORAGE_OPTIONS
 from ssdtwin.workloads.sweeps.fingerprints import digest_of, digest_of_files, profile_digest
-
-SCRATCH_PREFIX = "inputs-"
 
 MadeT = TypeVar("MadeT")
 
@@ -46,9 +44,7 @@ class Inputs:
         return cast(MadeT, self._made[text])
 
     def _scratch(self) -> Path:
-        return Path(
-            self._stack.enter_context(tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=self._out))
-        ).absolute()
+        return self._stack.enter_context(scratch_folder(self._out))
 
     def _traces(self, trace: Any, reading: TraceOptions, spelling: Any) -> tuple[list[Any], Any]:
         snapshots, contents = [], []

@@ -1,7 +1,6 @@
 """A sweep's folder: the finished points, and the tables that are made from them."""
 
 import json
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,10 +12,9 @@ import pyarrow.parquet as pq
 import tomli_w
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.output import atomic_output, check_folder, sole_writer
+from ssdtwin.common.output import atomic_output, check_folder, make_folder, refuse_links, sole_writer
 from ssdtwin.common.settings import check_format
-from ssdtwin.common.text import spreadsheet_text
-from ssdtwin.workloads.sweeps.inputs import SCRATCH_PREFIX
+from ssdtwin.common.text import spreadsheet_value
 
 SWEEP_FORMAT = 1
 RECORD_NAME = "repeat.toml"
@@ -39,16 +37,17 @@ class Store:
         return None
 
     def keep(self, key: str, result: Mapping[str, Any]) -> None:
-        with atomic_output(self._points / f"{key}.json") as file:
+        refuse_links([path := self._points / f"{key}.json"])
+        with atomic_output(path) as file:
             file.write(json.dumps({"format": SWEEP_FORMAT, "point": key, "result": result}).encode())
 
     def _write_csv(self, name: str, frame: pd.DataFrame) -> None:
         texts = {
-            str(key): column.map(spreadsheet_text, na_action="ignore")
+            str(key): column.map(spreadsheet_value, na_action="ignore")
             for key, column in frame.items()
             if column.dtype == "string"
         }
-        shown = frame.assign(**texts).rename(columns=spreadsheet_text)
+        shown = frame.assign(**texts).rename(columns=spreadsheet_value)
         with atomic_output(self.folder / name) as file:
             file.write(shown.to_csv(index=False, lineterminator="\n").encode(errors="replace"))
 
@@ -65,16 +64,13 @@ class Store:
 
 
 def _claim(folder: Path) -> None:
-    mark = folder / _MARK_NAME
+    mark, own = folder / _MARK_NAME, [folder / name for name in (*OUTPUT_NAMES, "points")]
+    refuse_links([mark, *own])
     if mark.exists():
         with suppress(json.JSONDecodeError, AttributeError):
             check_format(json.loads(mark.read_text(errors="replace")), SWEEP_FORMAT, str(folder))
-        # A sweep that was killed leaves these.
-        for scratch in folder.glob(f"{SCRATCH_PREFIX}*"):
-            shutil.rmtree(scratch, ignore_errors=True)
     else:
-        patterns = (*OUTPUT_NAMES, "points", f"{SCRATCH_PREFIX}*")
-        if taken := next((path for pattern in patterns for path in folder.glob(pattern)), None):
+        if taken := next((path for path in own if path.exists()), None):
             raise InputError(f"--out: {taken} is not from a sweep, and would be replaced; choose another folder")
         mark.write_text(json.dumps({"format": SWEEP_FORMAT}))
     (folder / "points").mkdir(exist_ok=True)
@@ -84,8 +80,7 @@ def _claim(folder: Path) -> None:
 def open_store(folder: Path) -> Iterator[Store]:
     """A sweep that is refused, or stopped before any point has finished, leaves no folder behind."""
     check_folder("--out", folder)
-    is_new, is_unmarked = not folder.exists(), not (folder / _MARK_NAME).exists()
-    folder.mkdir(parents=True, exist_ok=True)
+    is_unmarked, made = not (folder / _MARK_NAME).exists(), make_folder(folder)
     with sole_writer(folder, f"--out: another sweep is running in {folder}; wait for it, or choose another folder"):
         _claim(folder)
         try:
@@ -96,6 +91,6 @@ def open_store(folder: Path) -> Iterator[Store]:
                 if is_unmarked:
                     (folder / "points").rmdir()
                     (folder / _MARK_NAME).unlink()
-                if is_new:
-                    folder.rmdir()
+                for each in made:
+                    each.rmdir()
             raise

@@ -9,6 +9,8 @@ import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.console import check_report, progress_display, show_and_report
 
+_TITLE = "<title>A join on three drives · ssdtwin</title>".encode()
+
 
 def demo(
     out: Annotated[
@@ -23,12 +25,15 @@ def demo(
     """Show a join on three drives, and replays of its trace.
 
     The join runs on two models and the local disk, and its trace on a model with 2, 4 and 8 channels. This leaves
-    join.blktrace and report.html in the folder, and removes its tables.
+    join.blktrace and report.html in the folder, and removes its tables. It replaces only its own earlier files.
     """
+    from ssdtwin.common.output import check_replaceable, refuse_links
     from ssdtwin.workloads.demo import TRACE_NAME, prepare_folder
 
+    if report is None:
+        refuse_links([report := out / "report.html"])
+        check_replaceable(report, lambda start: _TITLE in start, "the demo's report", "give another --out or --report")
     prepare_folder(out, scale)
-    report = report or out / "report.html"
     check_report(report, [out / TRACE_NAME])
     with progress_display() as progress:
         result = ssdtwin.demo(out, scale=scale, progress=progress)

@@ -124,7 +124,11 @@ def query(
     seed: options.Seed = 0,
     record_trace: options.RecordTrace = None,
     rows: Annotated[
-        str | None, Option(help="Write all the result's rows to this file. Otherwise 10 are shown.", metavar="FILE.csv")
+        str | None,
+        Option(
+            help="Write all the rows: CSV for a spreadsheet, or Parquet for exact values. Otherwise 10 are shown.",
+            metavar="FILE.csv|FILE.parquet",
+        ),
     ] = None,
     perfetto: options.Perfetto = None,
     perfetto_window: options.PerfettoWindow = None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.reports.page import render_page
 from ssdtwin.reports.summaries import kind_of, summarise
@@ -46,6 +47,7 @@ def plots_of(result: "Reported") -> list[go.Figure]:
 
 def write_report(result: "Reported", path: PathLike) -> None:
     """Write any result as one HTML file that opens offline."""
+    check_ending(path, "HTML")
     page = render_page(summarise(result, explain=True), plots_of(result), code=getattr(result, "sql", ""))
     with atomic_output(path) as stream:
         stream.write(page.encode(errors="replace"))
