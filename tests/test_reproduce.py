@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 
 import ssdtwin
+from ssdtwin.reports.paper_tables import summary
 from ssdtwin.validation.papers import checks
 from ssdtwin.validation.papers.bench import Bench
 from ssdtwin.validation.papers.hosts import TODAYS_HOST, fitted_factor
 from ssdtwin.validation.papers.reproduce import PAPERS
+from ssdtwin.validation.papers.results import judged
 from ssdtwin.validation.papers.storage.crossovers import engine_crossover
 from ssdtwin.validation.papers.storage.studies import TABLES_BYTES
 from support import error_of, shared
@@ -148,3 +150,22 @@ def test_only_a_papers_own_drive_grows_and_only_to_hold_its_tables(tmp_path, sca
     bench = Bench("storage", scale, tmp_path, tmp_path, TODAYS_HOST, device, workers=1)
     points = bench.sweep("run", ["ssd-slow"], {"number_ios": 10}, {"iodepth": [1]}, TABLES_BYTES)
     assert (points.capacity_bytes[0] > 60_000_000 * (150 + 32)) == grows
+
+
+def test_orderings_are_not_counted_among_the_numbers_that_hold():
+    found = {
+        "F3": [checks.speedup("", 3, 2.8), checks.equal("", 1)],
+        "F5": [checks.speedup("", 3, 1.8)],
+        "R2": [checks.above_one("", 3.1, paper=2), checks.near("", 1, 1.1)],
+        "R7": [checks.shown("", 4, 2.2), checks.above_one("", 1.1)],
+        "D3": [checks.equal("", 1.08)],
+        "F1": [checks.speedup("", 3, 3)],
+    }
+    claims = tuple(judged(CLAIMS[name], each, True) for name, each in found.items())
+    shown = summary(ssdtwin.Reproduction(None, claims, (), None, ()))
+    assert shown.finding == (
+        "On the papers' drives, of the predicted claims, 1 of 2 with a number held within 25%, and 2 of 3 with only an "
+        "ordering held. Of the fitted claims, 1 of 1 with a number held within 25%."
+    )
+    verdicts = ["holds", "number misses", "ordering holds", "ordering holds", "ordering differs", "holds"]
+    assert [row[-1] for row in shown.tables[0].rows] == verdicts

@@ -34,6 +34,11 @@ class Check:
         return self.ordering_holds is not False and self.number_holds is not False
 
     @property
+    def judges_number(self) -> bool:
+        """A ratio of 1 says only that two things are level, which is an ordering."""
+        return self.number_holds is not None and (self.paper, self.unit) != (1, "×")
+
+    @property
     def error(self) -> float | None:
         return self.ours / self.paper - 1 if self.paper else None
 

@@ -16,7 +16,8 @@ from ssdtwin.validation.papers.paper import Claim, Figure
 class ClaimResult:
     """`paper`, `ours` and `unit` are those of the check that comes off worst. `paper` is None for a bare ordering.
 
-    It `holds` if all its checks do. `cause` explains a miss on the paper's own drives.
+    It `holds` if all its checks do. One that is `ordering_only` judges none of the paper's numbers, so it can hold
+    however far ours are from them. `cause` explains a miss on the paper's own drives.
     """
 
     id: str
@@ -27,6 +28,7 @@ class ClaimResult:
     fitted: bool
     holds: bool
     ordering_holds: bool
+    ordering_only: bool
     cause: str | None
     checks: tuple[Check, ...]
 
@@ -54,6 +56,7 @@ def judged(claim: Claim, checks: Sequence[Check], is_papers_setting: bool) -> Cl
         fitted=claim.is_fitted and is_papers_setting,
         holds=holds,
         ordering_holds=all(check.ordering_holds is not False for check in checks),
+        ordering_only=not any(check.judges_number for check in checks),
         cause=CAUSES.get(claim.id) if is_papers_setting and not holds else None,
         checks=tuple(checks),
     )

@@ -3,16 +3,21 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ssdtwin.common.units import format_count, format_time
+from ssdtwin.common.units import format_time
 from ssdtwin.reports.text import Summary, TextTable
 from ssdtwin.validation.papers.checks import TOLERANCE, Check, amount
 
 if TYPE_CHECKING:
     from ssdtwin import ClaimResult, Reproduction
 
+_KINDS = (("with a number", f" within {TOLERANCE:.0%}", False), ("with only an ordering", "", True))
+
 
 def _verdict(judged: "Check | ClaimResult") -> str:
-    return "holds" if judged.holds else "ordering differs" if judged.ordering_holds is False else "number misses"
+    if not judged.holds:
+        return "ordering differs" if judged.ordering_holds is False else "number misses"
+    is_ordering = not judged.judges_number if isinstance(judged, Check) else judged.ordering_only
+    return "ordering holds" if is_ordering else "holds"
 
 
 def _claim_row(claim: "ClaimResult") -> tuple[str, ...]:
@@ -31,18 +36,18 @@ def _finding(result: "Reproduction") -> tuple[str, list[tuple[str, str]]]:
     place = f"On {result.device}" if result.device else "On the papers' drives"
     if not claims:
         return "A method pays where its ratio is above 1.05.", []
-    predicted, fitted = ([each for each in claims if each.fitted == kind] for kind in (False, True))
-    counts = {
-        "Predicted claims that hold": (sum(each.holds for each in predicted), len(predicted)),
-        "Fitted claims that hold": (sum(each.holds for each in fitted), len(fitted)),
-        "Claims with the right ordering": (sum(each.ordering_holds for each in claims), len(claims)),
-    }
-    (held, _), (fits, _), (ordered, _) = counts.values()
-    parts = [f"{held} of {format_count(len(predicted), 'predicted claim')}"] * bool(predicted)
-    parts += [f"{fits} of {format_count(len(fitted), 'fitted claim')}"] * bool(fitted)
-    finding = f"{place}, {' and '.join(parts)} held within {TOLERANCE:.0%}. "
-    finding += f"The ordering was right in {ordered} of {len(claims)}."
-    return finding, [(name, f"{count} of {total}") for name, (count, total) in counts.items() if total]
+    sentences, headline = [], []
+    for kind, is_fitted in (("predicted", False), ("fitted", True)):
+        parts = []
+        for noun, test, is_ordering in _KINDS:
+            chosen = [each for each in claims if (each.fitted, each.ordering_only) == (is_fitted, is_ordering)]
+            if chosen:
+                held = sum(each.holds for each in chosen)
+                parts.append(f"{held} of {len(chosen)} {noun} held{test}")
+                headline.append((f"{kind.capitalize()} claims {noun} that hold{test}", f"{held} of {len(chosen)}"))
+        if parts:
+            sentences.append(f"of the {kind} claims, {', and '.join(parts)}.")
+    return f"{place}, " + " ".join([sentences[0], *(each[0].upper() + each[1:] for each in sentences[1:])]), headline
 
 
 def _limit_tables(result: "Reproduction") -> Iterator[TextTable]:
