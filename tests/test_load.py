@@ -100,8 +100,12 @@ def test_an_index_can_be_added_later_and_elsewhere(database, tmp_path):
     ssdtwin.load(database, indexes=["c_custkey"], index_dir=tmp_path / "other")
     result = ssdtwin.query("SELECT c_name FROM customer WHERE c_custkey = 7", database, "physical", scan="index")
     assert (result.frame.c_name.tolist(), result.requests) == (["Customer#000000007"], 3)
+    rebuilt = ssdtwin.load(database, tables={"customer": {"a": [5, 6], "c_custkey": [8, 7]}}, replace=True)
+    result = ssdtwin.query("SELECT a FROM customer WHERE c_custkey = 7", database, "null", scan="index")
+    assert (result.frame.a.tolist(), result.notices, rebuilt.notices) == ([6], (), ())
+    assert len(contents(tmp_path / "other")) == 2
     replaced = ssdtwin.load(database, tables={"customer": {"a": [1]}}, replace=True)
-    assert "dropped the index on customer.c_custkey" in replaced.notices[0]
+    assert "no column customer.c_custkey, so the index on that is gone" in replaced.notices[0]
     assert contents(tmp_path / "other") == {}
 
 

@@ -91,7 +91,6 @@ def test_a_pipe_is_read(tmp_path):
         ("a,b\n", {}, [], ""),
         ("a:b\n1:2\n", {"delimiter": ":"}, [1], ""),
         ("al,paris\nbo,rome\n", {}, ["bo"], "taken as names"),
-        ("a, b\n1, x\n", {}, [1], "a space follows each delimiter"),
         ("a\n123456789012345678.25\n", {}, [123456789012345678.25], "rounded to doubles"),
         (pa.table({"a": pa.array([0.5], pa.float32())}), {}, [0.5], "widened to doubles"),
         (pa.table({"a": pa.array([Decimal("1.5")], pa.decimal128(38, 18))}), {}, [Decimal("1.5")], ""),
@@ -154,3 +153,15 @@ def test_parquet_from_pandas(read, tmp_path):
         ]
         assert "stored as 1 and 0" in notices
     assert ssdtwin.query('SELECT sum("two words") FROM t', tmp_path / "db", "null").frame.iloc[0, 0] == 2.5
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ('a, "b"\n1, x y\n2,  "z ""q"""\n3, \n4, ""\n', ["x y", 'z "q"', None, ""]),
+        ('a,b\n1, x\n2," y"\n', [" x", " y"]),
+    ],
+)
+def test_a_space_after_every_delimiter_is_no_part_of_the_text(read, text, values):
+    table, notices = read(text)
+    assert (table["b"].to_pylist(), notices) == (values, "")

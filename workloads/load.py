@@ -15,7 +15,7 @@ from ssdtwin.common.output import PathLike, check_folder
 from ssdtwin.common.units import Quantity, parse_option, parse_size
 from ssdtwin.engine.catalog import MAX_HEADER_BYTES, NAME_PATTERN, PAGE_SIZES_BYTES, Column, Encoding, Layout, Table
 from ssdtwin.engine.storage.compression import ENCODINGS
-from ssdtwin.engine.storage.loader import Change, Storage, changing
+from ssdtwin.engine.storage.loader import Change, Storage, TableSource, changing
 from ssdtwin.engine.storage.native_table import NativeTable
 from ssdtwin.workloads.indexing import column_values
 from ssdtwin.workloads.tables.csv_file import CsvOptions
@@ -135,6 +135,22 @@ def _indexed_column(wanted: str, tables: Mapping[str, Sequence[Column]]) -> tupl
     return places[found[0]]
 
 
+def _indexes_to_rebuild(
+    sources: Sequence[TableSource], before: Mapping[str, Table]
+) -> tuple[dict[tuple[str, int], Path | None], list[str]]:
+    """The folder for each index of a replaced table, by table and column's place, and the columns that are gone."""
+    kept, lost = {}, []
+    for source in (each for each in sources if each.name in before):
+        places = {column.name: place for place, column in enumerate(source.columns)}
+        for index in before[source.name].indexes:
+            if index.column in places:
+                folder = Path(index.folder) if index.folder else None
+                kept[source.name, places[index.column]] = folder if folder and folder.is_dir() else None
+            else:
+                lost.append(f"{source.name}.{index.column}")
+    return kept, lost
+
+
 def load(
     db: PathLike,
     *,
@@ -193,21 +209,20 @@ def load(
         columns = {name: table.columns for name, table in change.tables.items()} | {
             each.name: list(each.columns) for each in sources
         }
-        wanted = list(dict.fromkeys(_indexed_column(index, columns) for index in indexes))
-        dropped = [
-            f"{name}.{index.column}" for name in names if name in change.tables for index in change.tables[name].indexes
-        ]
+        kept, lost = _indexes_to_rebuild(sources, change.tables)
+        folder = None if index_dir is None else Path(index_dir)
+        wanted = kept | {_indexed_column(index, columns): folder for index in indexes}
         loaded = tuple(_described(change.add_table(source, storage)) for source in sources)
         built = []
-        for name, place in wanted:
+        for (name, place), location in wanted.items():
             column = change.tables[name].columns[place]
             values = column_values(database, change.tables[name], column, progress)
-            index = change.add_index(name, column, values, None if index_dir is None else Path(index_dir))
+            index = change.add_index(name, column, values, location)
             built.append(
                 LoadedIndex(
                     name, column.name, sum(NativeTable(part).size_bytes for part in (index.entries, index.fences))
                 )
             )
-    if lost := [name for name in dropped if name not in (f"{index.table}.{index.column}" for index in built)]:
-        notices.append(f"replacing a table dropped the index on {', '.join(lost)}; add --index to build it again")
+    if lost:
+        notices.append(f"the new table has no column {', '.join(lost)}, so the index on that is gone")
     return LoadedDatabase(str(db), loaded, tuple(built), tuple(notices))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from ssdtwin.common.errors import InputError
@@ -134,8 +135,10 @@ class CsvFile:
                     f"{self._name}: its first line looks like a row, so the columns are numbered (--header takes "
                     "it as their names)"
                 )
-        if rows[first][1:] and all(field.startswith(" ") for field in rows[first][1:]):
-            self.notices.append(f"{self._name}: a space follows each delimiter, and was kept as part of the text")
+        later_fields = [field for row in rows[first:] for field in row[1:] if field]
+        self._is_spaced = bool(later_fields) and all(field.startswith(" ") for field in later_fields)
+        if self._is_spaced:
+            rows[first][1:] = self._unspaced(pa.array(rows[first][1:], pa.string())).fill_null("").to_pylist()
         self.names = rows[first] if has_header else [""] * len(rows[first])
         if len(self.names) > 1 and not self.names[-1] and width == len(self.names) - 1:
             self.names.pop()
@@ -177,6 +180,13 @@ class CsvFile:
             f"correct or remove the line, put quotes around fields that hold {self.delimiter!r}, or give --delimiter"
         )
 
+    def _unspaced(self, fields: pa.Array) -> pa.Array:
+        """In `a, b` the space belongs to the delimiter. Arrow takes it for text, and so also any quotes after it."""
+        bare = pc.utf8_ltrim(fields, " ")
+        unquoted = pc.replace_substring(pc.utf8_slice_codeunits(bare, 1, -1), '""', '"')
+        values = pc.if_else(pc.match_substring_regex(bare, '^".*"$'), unquoted, bare)
+        return pc.if_else(pc.is_in(bare, pa.array(["", *self._options.nulls])), None, values)
+
     def batches(self, stage: str) -> Iterator[list[pa.Array]]:
         keys = [str(place) for place in range(len(self.names))]
         # With one column, an empty line is how a NULL is written.
@@ -201,5 +211,6 @@ class CsvFile:
                 table = pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, converting)
             except pa.ArrowInvalid:
                 raise self._ragged(text, line) from None
-            yield from (batch.columns for batch in table.to_batches())
+            for first, *others in (batch.columns for batch in table.to_batches()):
+                yield [first, *(map(self._unspaced, others) if self._is_spaced else others)]
             self._progress(stage, share)
