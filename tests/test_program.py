@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -104,21 +105,24 @@ def test_a_demo_that_is_refused_makes_no_folder(tmp_path, trace):
         ssdtwin.demo(tmp_path / "demo", scale=0)
     with pytest.raises(ssdtwin.InputError, match="is a file; name a folder"):
         ssdtwin.demo(trace)
-    assert "also uses that file" in error_of("demo", "--out", tmp_path, "--report", tmp_path / "join.blktrace")
+    assert "is written as HTML" in error_of("demo", "--out", tmp_path, "--report", tmp_path / "join.blktrace")
     assert list(tmp_path.iterdir()) == [trace]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def written_bytes(pid):
+    """An output has no name until it is whole, so its growth shows only here."""
+    return int(Path(f"/proc/{pid}/io").read_text().partition("wchar:")[2].split()[0])
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_an_interrupt_stops_a_run_and_leaves_nothing(tmp_path, stop):
-    arguments = ["run", "--device", "generic-sata", "--number_ios", str(10**12), "--requests", tmp_path / "r.csv"]
-    with subprocess.Popen(
-        [PROGRAM, *arguments], stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL)
-    ) as child:
-        while child.poll() is None and not any(path.stat().st_size for path in tmp_path.iterdir()):
+    arguments = ["run", "--device", "generic-sata", "--number_ios", str(10**7), "--requests", tmp_path / "r.csv"]
+    with subprocess.Popen([PROGRAM, *arguments], stderr=subprocess.PIPE, text=True) as child:
+        while child.poll() is None and written_bytes(child.pid) < 2**24:
             time.sleep(0.01)
         child.send_signal(stop)
         assert "Traceback" not in child.communicate(timeout=60)[1]
-    assert child.returncode == 128 + stop
+    assert child.returncode == (-stop if stop == signal.SIGKILL else 128 + stop)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import ssdtwin
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.reports.text import TextTable, printable, table_lines
 
 if TYPE_CHECKING:
@@ -73,16 +74,16 @@ def check_report(report: Path | None, other_files: Iterable[Path | str | None]) 
     from ssdtwin.common.output import check_outputs
 
     check_outputs([report], filter(None, other_files))
+    check_ending(report, "HTML")
 
 
 def check_report_is_apart(report: Path | None, places: Sequence[Path | str | None]) -> None:
     """For files and folders whose contents the command names itself. None of those ends in .html."""
+    if report is not None and (target := report.resolve()).suffix.lower() != ".html":
+        for place in filter(None, places):
+            if Path(place).resolve() in target.parents:
+                raise InputError(f"{report}: could replace one of the files in {place}; end the report's name in .html")
     check_report(report, places)
-    if report is None or (target := report.resolve()).suffix.lower() == ".html":
-        return
-    for place in filter(None, places):
-        if target.is_relative_to(Path(place).resolve()):
-            raise InputError(f"{report}: could replace one of the files in {place}; end the report's name in .html")
 
 
 def show(result: "Result", as_json: bool, explain: bool = False) -> None:

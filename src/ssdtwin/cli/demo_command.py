@@ -8,6 +8,7 @@ from typer import Option
 import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.console import check_report, progress_display, show_and_report
+from ssdtwin.common.file_endings import check_ending
 
 _TITLE = "<title>A join on three drives · ssdtwin</title>".encode()
 
@@ -33,6 +34,7 @@ def demo(
     if report is None:
         refuse_links([report := out / "report.html"])
         check_replaceable(report, lambda start: _TITLE in start, "the demo's report", "give another --out or --report")
+    check_ending(report, "HTML")
     prepare_folder(out, scale)
     check_report(report, [out / TRACE_NAME])
     with progress_display() as progress:

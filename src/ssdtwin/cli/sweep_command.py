@@ -12,6 +12,7 @@ from ssdtwin.cli.commands import command_function
 from ssdtwin.cli.console import progress_display, show_and_report
 from ssdtwin.cli.signatures import with_parameters
 from ssdtwin.common.errors import InputError, suggest
+from ssdtwin.common.file_endings import check_ending
 
 _SWEPT = ("replay", "run", "query", "partition")
 _ONLY_SHOWN = {"as_json": "--json", "explain": "--explain", "output_format": "--output-format"}
@@ -110,6 +111,7 @@ def sweep(
     if is_study and (what[1:] or not (what[0].endswith(".toml") or Path(what[0]).is_file())):
         raise InputError(f"expected one study file, or -- and a command; {suggest(what[0], _SWEPT)}")
     given = None if is_study else _options_of(what[0], what[1:])
+    check_ending(report, "HTML")
     with progress_display() as progress:
         result = ssdtwin.sweep(
             None if is_study else what[0],
