@@ -70,13 +70,15 @@ def check_file(values: Mapping[str, Any], source: str, given: Consent | None) ->
             )
             raise InputError(f"{source}: {key}: names the code {value!r}, and a file alone runs no code; {remedy}")
         if _is_one_of(key, DATA_LOSS_KEYS) and value is not False and not (given and given.destroy_data):
-            remedy = (
-                "if you can lose all that is there, add --destroy-data (in Python, destroy_data=True)"
-                if given
-                else "remove that key"
-            )
-            targets = ", ".join(given.targets if given else ()) or "its target"
-            raise InputError(f"{source}: {key}: would overwrite {targets}, and a file cannot allow that; {remedy}")
+            raise data_loss_refusal(f"{source}: {key}", given)
+
+
+def data_loss_refusal(place: str, given: Consent | None) -> InputError:
+    """It names every target, since the flag that it suggests would overwrite them all."""
+    flag = "if you can lose all that is there, add --destroy-data (in Python, destroy_data=True)"
+    targets = ", ".join(given.targets if given else ()) or "its target"
+    remedy = flag if given else "remove that key"
+    return InputError(f"{place}: would overwrite {targets}, and a file cannot allow that; {remedy}")
 
 
 def run_code(key: str, value: str) -> dict[str, Any]:

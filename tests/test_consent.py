@@ -132,6 +132,7 @@ def test_a_typed_policy_needs_no_flag_but_its_repeat_does():
             f'{REPLAY}destroy_data = true\n[vary]\ndevice = "physical:victim.bin,physical:other.bin"',
             ["victim.bin", "other.bin"],
         ),
+        (f'{REPLAY}[vary]\ndevice = ["physical:victim.bin", "physical:other.bin"]', ["victim.bin", "other.bin"]),
     ],
 )
 def test_a_study_destroys_data_only_if_the_person_says_so(study, targets):
@@ -141,6 +142,14 @@ def test_a_study_destroys_data_only_if_the_person_says_so(study, targets):
     assert ssdtwin.sweep(study="file.toml", out="out", destroy_data=True).failed == 0
     assert [name for name in ("victim.bin", "other.bin") if Path(name).read_bytes() != DATA] == targets
     assert "--destroy-data" in refusal(ssdtwin.sweep, study="out/repeat.toml", out="again")
+
+
+@without_workers
+@pytest.mark.parametrize("lines", ['device = "physical:."', 'device = "physical:victim.bin"\nread_only = true'])
+def test_a_study_that_loses_nothing_needs_no_flag(lines):
+    Path("trace.csv").write_text(Path("trace.csv").read_text() + "2000,read,0,4096\n")
+    assert ssdtwin.sweep(study=written(f"{REPLAY}{lines}\n{DEPTHS}"), out="out").failed == 0
+    assert Path("victim.bin").read_bytes() == DATA
 
 
 def test_the_flag_is_not_passed_on_and_opens_a_repeat_again():

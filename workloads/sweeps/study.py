@@ -52,6 +52,11 @@ class Study:
     def grid_size(self) -> int:
         return math.prod(len(axis.values) for axis in self.axes)
 
+    def values_of_option(self, name: str) -> tuple[Any, ...]:
+        """Whether it is varied or fixed. One that is not given is None."""
+        varied = (axis.values for axis in self.axes if (axis.kind, axis.name) == ("option", name))
+        return next(varied, (self.options.get(name),))
+
     def combinations(self) -> Iterator[tuple[int, ...]]:
         """Each has a place in the values of every axis. A larger sample keeps the points of a smaller one."""
         if self.sample is None:

@@ -73,11 +73,11 @@ def _device_names(given: Any) -> list[str]:
 
 
 def physical_targets(values: Mapping[str, Any], folder: Path) -> tuple[str, ...]:
-    """In full and with links followed, since a person decides by these names."""
+    """The files and block devices, in full and with links followed, since a person decides by these names."""
     given = [each for key, each in dotted(values).items() if option_name(key.rpartition(".")[2]) == "device"]
     names = [name for each in given for name in _device_names(each)]
     paths = (folder / name.removeprefix("physical:") for name in names if name.startswith("physical:"))
-    return tuple(dict.fromkeys(os.path.realpath(path) for path in paths if os.path.lexists(path)))
+    return tuple(dict.fromkeys(os.path.realpath(path) for path in paths if os.path.lexists(path) and not path.is_dir()))
 
 
 def read_study(path: Path, consent: Consent) -> StudyFile:

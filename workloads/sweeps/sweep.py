@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from ssdtwin.common.consent import Consent
+from ssdtwin.common.consent import Consent, data_loss_refusal
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, SsdtwinError, check_integer, refuse_unused
 from ssdtwin.common.native import Progress
@@ -148,6 +148,14 @@ def _protect_files(
     refuse_to_destroy(tasks, [*inputs, *studies, *tables, *keep])
 
 
+def _refuse_unallowed_writes(plan: Study, source: PathLike) -> None:
+    """For a study that does not ask to destroy data. Each point would refuse too, but name only its own target."""
+    writes = "destroy_data" in plan.command.option_types and not all(plan.values_of_option("read_only"))
+    targets = physical_targets({"device": plan.values_of_option("device")}, Path())
+    if writes and targets and not any(plan.values_of_option("destroy_data")):
+        raise data_loss_refusal(os.fspath(source), Consent(targets=targets))
+
+
 def _merged(file: StudyFile | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """Arguments add to a study file, or take the place of its values."""
     if file is None:
@@ -210,6 +218,8 @@ def sweep(
     plan = make_study(
         asked["command"], asked["options"], asked["vary"], asked["sample"], repeats, asked["hold_capacity"]
     )
+    if study is not None:
+        _refuse_unallowed_writes(plan, study)
     if plan.hold_capacity and not any(axis.kind == "profile" for axis in plan.axes):
         raise InputError("--hold-capacity: has an effect only when a key of the profile is varied; leave it out")
     goals = tuple(map(parse_target, asked["targets"]))
