@@ -43,6 +43,7 @@ if(SKBUILD)
   # What Python sees. These headers hold only declarations, each after those that it needs.
   set(bound_headers
       common/csrc/error.h
+      common/csrc/file_flags.h
       common/csrc/histogram.h
       common/csrc/job.h
       common/csrc/request.h
@@ -65,6 +66,7 @@ if(SKBUILD)
       simulator/csrc/streams.h
       simulator/csrc/host_port.h
       simulator/csrc/seam/backends.h
+      simulator/csrc/seam/physical/direct_io.h
       simulator/csrc/real_device.h
       simulator/csrc/emulator/live_drive.h
       simulator/csrc/emulator/nbd_server.h

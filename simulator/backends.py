@@ -1,9 +1,11 @@
 """Opening the I/O seam on a model or a physical drive, with a meter on it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.errors import InputError, check_choice
@@ -11,6 +13,7 @@ from ssdtwin.common.native import Job, call, enum_name, enum_value, ffi, lib, ne
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.device_models.drive import Drive, open_drive
 from ssdtwin.device_models.profiles import Profile
+from ssdtwin.simulator.direct_io import IoCounts, check_finished_run, direct_loops
 from ssdtwin.simulator.host import HostProfile, load_host
 from ssdtwin.simulator.targets import PhysicalDrive
 
@@ -67,22 +70,26 @@ class Backend:
     second_statistics: Any
     second_drive: Drive | None
     options: BackendOptions
+    counts_at_start: IoCounts | None
 
     def finish(self) -> SeamFacts:
+        """A physical run is refused if its I/O did not reach a drive."""
         facts = ffi.new("seam_facts *")
         call(lib.seam_finish, self.seam, facts)
-        if isinstance(self.device, Drive):
+        if self.counts_at_start is None:
             return SeamFacts(
                 facts.cpu_ns, None, {enum_name("work_kind", kind): count for kind, count in enumerate(facts.work)}, ()
             )
         engine = next(name for name, kind in IO_ENGINES.items() if kind == facts.io_engine)
-        notices = []
+        paths = [Path(os.fsdecode(ffi.string(facts.paths[at]))) for at in range(facts.path_count)]
+        moved_bytes = self.statistics.counts.bytes
+        notices = [
+            *check_finished_run(paths, self.counts_at_start, moved_bytes[lib.OP_READ], moved_bytes[lib.OP_WRITE])
+        ]
         if self.options.seed:
             notices.append("--seed had no effect, because it fixes a model's randomness and this drive is physical")
         if self.options.io_engine is None and engine != "io_uring":
             notices.append(f"this machine refuses io_uring, so the I/O went through {engine}")
-        if facts.direct_refused:
-            notices.append("this file system has no direct I/O, so the times include the page cache or are of memory")
         if facts.location_unknown:
             notices.append(
                 "this file system does not say where files lie (FIEMAP), so seeks, traces and ParaScan's domains take "
@@ -101,7 +108,11 @@ def open_backend(target: Profile | PhysicalDrive, job: Job, options: BackendOpti
             descriptor = stack.enter_context(output_descriptor(options.record_trace))
             trace = stack.enter_context(owned(call(lib.blktrace_writer_open, descriptor), lib.blktrace_writer_close))
         drives: list[Drive] = []
+        counts = None
         if isinstance(target, PhysicalDrive):
+            if target.path:
+                stack.enter_context(direct_loops(target.path))
+            counts = IoCounts.now()
             seam = call(lib.seam_open_physical, IO_ENGINES.get(options.io_engine or "", lib.IO_ENGINE_AUTO))
         else:
             costs = new_struct("host_profile", options.host_profile.model_dump())
@@ -116,4 +127,6 @@ def open_backend(target: Profile | PhysicalDrive, job: Job, options: BackendOpti
             call(
                 lib.seam_attach_scheduler, seam, enum_value("scheduling_policy", options.scheduler), options.drive_depth
             )
-        yield Backend(seam, statistics, drives[0] if drives else target.name, second_statistics, second, options)
+        yield Backend(
+            seam, statistics, drives[0] if drives else target.name, second_statistics, second, options, counts
+        )

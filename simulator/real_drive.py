@@ -12,7 +12,8 @@ from ssdtwin.common.native import Job, call, ffi, lib, owned
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, NS_PER_S, format_count, format_size, format_time
 from ssdtwin.simulator.backends import IO_ENGINES
-from ssdtwin.simulator.real_targets import Target, descriptor_path, opened
+from ssdtwin.simulator.direct_io import IoCounts, Witness, descriptor_path, odd_extent
+from ssdtwin.simulator.real_targets import Target, opened, witness_of
 
 _NOTABLE_LATENESS = 0.05
 
@@ -22,6 +23,7 @@ class RealDrive:
     name: str
     target: Target
     pointer: Any
+    witness: Witness
     members: tuple[()] = ()
 
     def uncounted(self) -> nullcontext[None]:
@@ -34,6 +36,7 @@ class RealDrive:
     def notices(self, mean_latency_ns: float) -> Iterator[str]:
         facts = lib.real_device_facts(self.pointer)
         yield from self.target.notices
+        yield from self.witness.notices
         if self.target.kind != "block device":
             yield f"the requests went to a {self.target.kind}, so the times include its file system"
         if facts.widened:
@@ -51,13 +54,13 @@ class RealDrive:
 
 def _fill(descriptor: int, size_bytes: int, seed: int, job: Job) -> None:
     """A read of space that was never written would not reach the drive."""
-    job.begin("Filling the scratch file")
+    job.begin("Filling the target")
     data = random.Random(seed).randbytes(MIB)
     for offset_bytes in range(0, size_bytes, MIB):
         call(lib.job_continues, job.control)
         lib.job_set_progress(job.control, offset_bytes, size_bytes)
         if os.pwrite(descriptor, data, offset_bytes) < MIB:
-            raise OSError("cannot fill the scratch file; the disk may be full")
+            raise OSError("cannot fill the target; the disk may be full")
     os.fsync(descriptor)
     os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
@@ -70,8 +73,11 @@ def open_real_drive(
     kind = lib.IO_ENGINE_AUTO if io_engine is None else IO_ENGINES[check_choice("--io-engine", io_engine, IO_ENGINES)]
     seed = check_integer("--seed", seed, 0, 2**64 - 1)
     with opened(target, keep) as claimed:
-        if target.kind == "scratch file":
+        if target.kind == "scratch file" or (
+            not target.read_only and odd_extent(descriptor_path(claimed), target.size_bytes)
+        ):
             _fill(claimed, target.size_bytes, seed, job)
+        witness = witness_of(target, claimed)
         flags = os.O_DIRECT | (os.O_RDONLY if target.read_only else os.O_RDWR)
         with owned(os.open(descriptor_path(claimed), flags), os.close) as descriptor:
             path = ffi.new("char[]", os.fsencode(target.path))
@@ -80,4 +86,9 @@ def open_real_drive(
                 "real_target *", [descriptor, path, is_device, target.size_bytes, target.block_bytes, kind, seed]
             )
             with owned(call(lib.real_device_open, native, job.control), lib.device_close) as pointer:
-                yield RealDrive(name, target, pointer)
+                before = IoCounts.now()
+                yield RealDrive(name, target, pointer, witness)
+                facts = lib.real_device_facts(pointer)
+                read_bytes, written_bytes = facts.moved_bytes
+                # What was discarded from a file is a hole, and is rightly read without the drive.
+                witness.check(before, 0 if facts.discards else read_bytes, written_bytes)

@@ -1,11 +1,9 @@
 """What a measurement or a physical replay runs on: a scratch file of its own, or the user's file or block device."""
 
-import errno
 import os
 import stat
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -13,15 +11,13 @@ from typing import Literal
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, SECTOR_BYTES, Quantity, format_size, parse_option, parse_size
-from ssdtwin.simulator import write_guard
+from ssdtwin.simulator import direct_io, write_guard
+from ssdtwin.simulator.block_devices import attribute, own_folder
 
 Kind = Literal["scratch file", "file", "block device"]
 
 SPARE_BYTES = 64 * MIB
 _MOST_BYTES = 2**50
-# Where the drive is hidden, as under Btrfs or NFS, smaller direct requests fail or quietly use the page cache.
-_ASSUMED_BLOCK_BYTES = 4096
-_IN_MEMORY = ("tmpfs", "devtmpfs", "ramfs")
 
 
 @dataclass(frozen=True)
@@ -48,24 +44,7 @@ def size_to_use(size: Quantity | None, usual_bytes: int) -> int:
     return size_bytes // MIB * MIB
 
 
-def _attribute(device: int, *names: str) -> str:
-    """The first of these that sysfs has for a device, or for the disk that it is a partition of."""
-    folder = write_guard.sysfs_folder(device)
-    for name in names:
-        with suppress(OSError):
-            disk = folder.parent if (folder / "partition").exists() else folder
-            return (disk / name).read_text(errors="replace").strip()
-    return ""
-
-
-def _no_direct_io(path: Path, reason: str) -> InputError:
-    return InputError(f"{path}: {reason}, so the times would be of memory; name a folder on the drive to be measured")
-
-
-def _check_file_system(path: Path, device: int, needed_bytes: int) -> None:
-    for mount in write_guard.mounts():
-        if mount.device == device and mount.file_system in _IN_MEMORY:
-            raise _no_direct_io(path, f"is on {mount.file_system}, which has no direct I/O to a drive")
+def _check_space(path: Path, needed_bytes: int) -> None:
     space = os.statvfs(path)
     free_bytes = space.f_bavail * space.f_frsize
     if needed_bytes > 0 and free_bytes < needed_bytes + SPARE_BYTES:
@@ -75,15 +54,11 @@ def _check_file_system(path: Path, device: int, needed_bytes: int) -> None:
         )
 
 
-def _read_only_notices(path: Path, kind: Kind, size_bytes: int) -> Iterator[str]:
+def _read_only_notices(path: Path, kind: Kind) -> Iterator[str]:
     if use := write_guard.first_use(path):
         yield f"the target is in use ({use}), and any other load on it lowers these figures"
     if kind == "block device":
         yield "a drive answers reads of blocks that were never written, or were trimmed, without reading its flash"
-        return
-    with path.open("rb") as stream:
-        if os.lseek(stream.fileno(), 0, os.SEEK_HOLE) < size_bytes:
-            yield "the file has holes, and reading a hole does not reach the drive, so these figures are too high"
 
 
 def _existing_size_bytes(path: Path, size: Quantity | None, whole_bytes: int) -> int:
@@ -105,7 +80,7 @@ def _kind(path: Path, keep: Sequence[PathLike], read_only: bool, destroy_data: b
         return "scratch file"
     kind: Kind = "block device" if stat.S_ISBLK(write_guard.check_kind(path).st_mode) else "file"
     if destroy_data:
-        write_guard.check_unused(path, keep)
+        write_guard.check_writable(path, keep)
     elif not read_only:
         raise InputError(
             f"{path}: is an existing {kind}, and writing would destroy its data; name a folder to use a "
@@ -129,51 +104,47 @@ def find_target(
         if not path.is_dir():
             raise InputError(f"{path}: the folder does not exist; name one on the drive to be measured")
     status = path.stat()
-    device = status.st_rdev if kind == "block device" else status.st_dev
+    folder = own_folder(path)
     is_whole_drive = False
     if kind == "scratch file":
         size_bytes = size_to_use(size, scratch_bytes)
-        _check_file_system(path, device, size_bytes)
+        _check_space(path, size_bytes)
         place = f"file system {os.statvfs(path).f_fsid:x}"
     elif kind == "file":
         size_bytes = _existing_size_bytes(path, size, status.st_size)
-        _check_file_system(path, device, 0 if read_only else size_bytes - status.st_blocks * SECTOR_BYTES)
+        _check_space(path, 0 if read_only else size_bytes - status.st_blocks * SECTOR_BYTES)
         place = f"inode {status.st_ino} of file system {os.statvfs(path).f_fsid:x}"
     else:
-        folder = write_guard.sysfs_folder(device)
         whole_bytes = int((folder / "size").read_text()) * SECTOR_BYTES
         size_bytes = _existing_size_bytes(path, size, whole_bytes)
         is_part = (folder / "partition").exists() or (folder / "dm").exists()
         is_whole_drive = whole_bytes - size_bytes < MIB and not is_part
         place = folder.name
-    drive = _attribute(device, "wwid", "device/wwid", "device/serial", "serial", "dm/uuid", "loop/backing_file")
-    block_bytes = int(_attribute(device, "queue/logical_block_size") or _ASSUMED_BLOCK_BYTES)
-    notices += _read_only_notices(path, kind, size_bytes) if read_only else ()
+    direct_io.check_place(path)
+    if read_only:
+        direct_io.check_extents(path, size_bytes)
+    drive = attribute(folder, "wwid", "device/wwid", "device/serial", "serial", "dm/uuid", "loop/backing_file")
+    block_bytes = direct_io.least_request_bytes(path)
+    notices += _read_only_notices(path, kind) if read_only else ()
     identity = f"{kind}, {place}" + (f", on {drive}" if drive else "")
     return Target(path, kind, read_only, size_bytes, block_bytes, is_whole_drive, identity, tuple(notices))
 
 
-def descriptor_path(descriptor: int) -> str:
-    return f"/proc/self/fd/{descriptor}"
-
-
 @contextmanager
 def opened(target: Target, keep: Sequence[PathLike]) -> Iterator[int]:
-    """A descriptor of the target. A scratch file has no name, so not even a kill leaves it behind."""
+    """A descriptor of the target, which is ready for direct I/O once all of it has been written."""
     with ExitStack() as stack:
         if target.kind == "scratch file":
-            if not os.access(target.path, os.W_OK):
-                raise InputError(f"{target.path}: cannot write there; name another folder on the same drive")
-            descriptor = stack.enter_context(tempfile.TemporaryFile(dir=target.path)).fileno()
+            descriptor = stack.enter_context(direct_io.scratch_file(target.path))
             os.posix_fallocate(descriptor, 0, target.size_bytes)
         elif target.read_only:
             descriptor = stack.enter_context(target.path.open("rb")).fileno()
         else:
             descriptor = stack.enter_context(write_guard.claimed_for_writing(target.path, keep))
-        try:
-            os.close(os.open(descriptor_path(descriptor), os.O_RDONLY | os.O_DIRECT))
-        except OSError as error:
-            if error.errno != errno.EINVAL:
-                raise
-            raise _no_direct_io(target.path, "its file system has no direct I/O") from None
+        stack.enter_context(direct_io.direct_loops(target.path))
         yield descriptor
+
+
+def witness_of(target: Target, descriptor: int) -> direct_io.Witness:
+    """Refuses an open target whose reads do not reach a drive."""
+    return direct_io.checked_witness(direct_io.descriptor_path(descriptor), target.size_bytes, target.path)

@@ -1,53 +1,24 @@
-"""The guard against data loss: an existing file or block device is written only while nothing else uses it."""
+"""The guard against data loss: an existing file or block device is written only if it is unused and no volume."""
 
 import errno
 import fcntl
 import os
-import re
 import signal
 import stat
+import subprocess
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
+from ssdtwin.simulator.block_devices import device_number, disk_of, kernel_lines, mounts, sysfs_folder, unescaped
+
+VOLUME_CHECK = Path(__file__).with_name("volume_check.sh")
+_RUN_VOLUME_CHECK = 'fail() { printf %s "$*"; exit 2; }; . "$0"; check_no_volume "$@"'
 
 # A block device is the same under every node with its number, and a file under every link to its inode.
 _Identity = tuple[int, int | None]
-
-
-@dataclass(frozen=True)
-class Mount:
-    device: int
-    folder: str
-    file_system: str
-    source: str
-
-
-def _unescaped(field: str) -> str:
-    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field)
-
-
-def _lines(path: Path) -> list[str]:
-    return [line for line in os.fsdecode(path.read_bytes()).split("\n") if line]
-
-
-def _device_number(text: str, base: int = 10) -> int:
-    major, minor = text.split(":")
-    return os.makedev(int(major, base), int(minor, base))
-
-
-def mounts() -> Iterator[Mount]:
-    for line in _lines(Path("/proc/self/mountinfo")):
-        fields = line.split(" ")
-        file_system, source = fields[fields.index("-", 6) + 1 :][:2]
-        yield Mount(_device_number(fields[2]), _unescaped(fields[4]), file_system, _unescaped(source))
-
-
-def sysfs_folder(device: int) -> Path:
-    return Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").resolve()
 
 
 def _identity(status: os.stat_result) -> _Identity:
@@ -65,22 +36,22 @@ def _overlapping_devices(device: int) -> dict[int, Path]:
     """The device, with its partitions or with the disk that it is a partition of."""
     own = sysfs_folder(device)
     others = [own.parent] if (own / "partition").exists() else [mark.parent for mark in own.glob("*/partition")]
-    return {device: own} | {_device_number(_lines(folder / "dev")[0]): folder for folder in others}
+    return {device: own} | {device_number(kernel_lines(folder / "dev")[0]): folder for folder in others}
 
 
 def _loop_backings() -> dict[int, str]:
     backings = {}
     for record in Path("/sys/block").glob("loop*/loop/backing_file"):
         with suppress(OSError, IndexError):  # It was detached meanwhile.
-            backings[_device_number(_lines(record.parent.parent / "dev")[0])] = "\n".join(_lines(record))
+            backings[device_number(kernel_lines(record.parent.parent / "dev")[0])] = "\n".join(kernel_lines(record))
     return backings
 
 
 def _held_by(process: Path) -> Iterator[_Identity | None]:
     yield from map(_identity_at, (process / "fd").iterdir())
-    for line in _lines(process / "maps"):
+    for line in kernel_lines(process / "maps"):
         _, _, _, device, inode, *name = line.split(maxsplit=5)
-        yield _device_number(device, 16), int(inode)
+        yield device_number(device, 16), int(inode)
         if name and name[0].startswith("/dev/"):
             yield _identity_at(name[0])
 
@@ -89,7 +60,7 @@ def _process_uses(identities: set[_Identity]) -> Iterator[str]:
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # It has ended, or is another user's.
             if not identities.isdisjoint(_held_by(process)):
-                yield f"process {process.name} ({''.join(_lines(process / 'comm'))}) has it open or mapped"
+                yield f"process {process.name} ({''.join(kernel_lines(process / 'comm'))}) has it open or mapped"
 
 
 def _uses(status: os.stat_result, own_loop: int | None = None) -> Iterator[str]:
@@ -100,7 +71,7 @@ def _uses(status: os.stat_result, own_loop: int | None = None) -> Iterator[str]:
         if mount.device in devices or (mount.source.startswith("/dev/") and _identity_at(mount.source) in identities):
             yield f"{mount.source} is mounted on {mount.folder}"
     with suppress(FileNotFoundError):  # The kernel has no swap.
-        for name in (_unescaped(line.split()[0]) for line in _lines(Path("/proc/swaps"))[1:]):
+        for name in (unescaped(line.split()[0]) for line in kernel_lines(Path("/proc/swaps"))[1:]):
             if _identity_at(name) in identities:
                 yield f"{name} is swap space"
     for folder in devices.values():
@@ -131,7 +102,7 @@ def _in_use(path: PathLike, use: str) -> InputError:
     return InputError(f"{path}: is in use, so it will not be written: {use}; end that use, or choose another target")
 
 
-def check_unused(path: PathLike, keep: Iterable[PathLike] = ()) -> os.stat_result:
+def _check_unused(path: PathLike, keep: Iterable[PathLike]) -> os.stat_result:
     """Refuse, without opening it, a target that is in use or that holds one of `keep`, which need not exist yet."""
     status = check_kind(path)
     devices = _overlapping_devices(status.st_rdev) if stat.S_ISBLK(status.st_mode) else {}
@@ -159,15 +130,31 @@ def _is_proved_alone(path: PathLike, descriptor: int) -> bool:
     return True
 
 
+def _check_no_volume(path: PathLike, descriptor: int) -> None:
+    """A volume that is closed or inactive is in nobody's use, so only its signature shows it."""
+    arguments = [os.fspath(path), str(os.lseek(descriptor, 0, os.SEEK_END))]
+    status = os.fstat(descriptor)
+    if stat.S_ISBLK(status.st_mode) and (disk := disk_of(own := sysfs_folder(status.st_rdev))) != own:
+        arguments.append(f"/dev/{disk.name.replace('!', '/')}")
+    done = subprocess.run(["/bin/sh", "-euc", _RUN_VOLUME_CHECK, VOLUME_CHECK, *arguments], capture_output=True)
+    if done.returncode:
+        unexplained = f"{path}: cannot be checked for volumes, so it will not be written: {os.fsdecode(done.stderr)}"
+        raise InputError(os.fsdecode(done.stdout) or unexplained)
+
+
 @contextmanager
-def claimed_for_writing(path: PathLike, keep: Iterable[PathLike] = ()) -> Iterator[int]:
-    """A descriptor for a target that passed `check_unused`. While it is open, a block device cannot be mounted."""
-    checked = check_unused(path, keep)
+def _claimed(path: PathLike, keep: Iterable[PathLike], access: int) -> Iterator[int]:
+    checked = _check_unused(path, keep)
     is_device = stat.S_ISBLK(checked.st_mode)
     if not is_device and not checked.st_mode & 0o222:
         raise InputError(f"{path}: is write-protected; choose another target")
+    if not os.access(path, os.R_OK | os.W_OK):
+        raise InputError(f"{path}: cannot be opened for writing; check your rights to it")
+    # Before the claim, which would refuse a member of a mounted Btrfs without saying what it is.
+    with Path(path).open("rb", buffering=0) as stream:
+        _check_no_volume(path, stream.fileno())
     try:
-        descriptor = os.open(path, os.O_RDWR | (os.O_EXCL if is_device else 0))
+        descriptor = os.open(path, access | (os.O_EXCL if is_device else 0))
     except OSError as error:
         if error.errno in (errno.EBUSY, errno.ETXTBSY):
             raise _in_use(path, "the kernel or another program has claimed it") from None
@@ -180,3 +167,14 @@ def claimed_for_writing(path: PathLike, keep: Iterable[PathLike] = ()) -> Iterat
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def check_writable(path: PathLike, keep: Iterable[PathLike] = ()) -> None:
+    """Refuse what `claimed_for_writing` would, with the target opened only for reading."""
+    with _claimed(path, keep, os.O_RDONLY):
+        pass
+
+
+def claimed_for_writing(path: PathLike, keep: Iterable[PathLike] = ()) -> AbstractContextManager[int]:
+    """A descriptor for a target that may be overwritten. While it is open, a block device cannot be mounted."""
+    return _claimed(path, keep, os.O_RDWR)

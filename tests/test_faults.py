@@ -118,7 +118,6 @@ def test_any_failed_read_of_the_io_threads_is_reported(tmp_path, under_faults):
 @pytest.mark.parametrize(
     ("refuse", "notice"),
     [
-        (["direct-io"], "no direct I/O"),
         (["io_uring"], "refuses io_uring, so the I/O went through aio"),
         (["io_uring", "aio"], "refuses io_uring, so the I/O went through threads"),
         (["fiemap"], "does not say where files lie"),
@@ -129,3 +128,8 @@ def test_a_refused_feature_gives_the_same_rows_and_a_notice(tmp_path, under_faul
     outcome = under_faults(query=query, refuse=refuse)["first"]
     assert notice in " ".join(outcome["notices"])
     assert outcome["rows"] == [sorted(map(str, ssdtwin.query(**query).table.to_pylist()))]
+
+
+def test_a_refusal_of_direct_io_is_an_error(tmp_path, under_faults):
+    outcome = under_faults(query={"sql": SCAN, "db": database(tmp_path), "device": "physical"}, refuse=["direct-io"])
+    assert "has no direct I/O" in outcome["first"]["error"]

@@ -3,19 +3,19 @@
 import json
 import mmap
 import os
-import shutil
 import signal
 import socket
 import struct
 import subprocess
 import time
 import zlib
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import ssdtwin
+from device_support import as_root, attached, mounted
 from ssdtwin.reports.summaries import summarise
 from ssdtwin.simulator.write_guard import claimed_for_writing
 from support import PROGRAM, command, error_of, tool
@@ -37,8 +37,12 @@ printf '%s\nengine=%s\nstate=%s\narguments=%s\n\n' "$job" "$SSDTWIN_ENGINE" "$SS
 [ "$SSDTWIN_ENGINE" != "$NO_ENGINE" ] || exit 1
 [ "$name" != "$CUT_SHORT" ] || echo 'fio: terminating on signal 2'
 side='"iops": 500, "bw_bytes": 2048000, "lat_ns": {"N": 9, "mean": 1000000}'
-[ "$name" = settle ] && bytes=4096 || bytes=${WRITTEN:-99999999999}
-echo '{"jobs": [{"jobname": "'$name'", "error": 0, "desc": "ssdtwin state='$SSDTWIN_STATE'", "read": {'$side'},
+case $name in settle) bytes=4096 ;; fill | overwrite) bytes=${WRITTEN:-99999999999} ;; *) bytes=0 ;; esac
+if [ "$name" = fill ] && [ -f "$SSDTWIN_TARGET" ]; then
+    dd if=/dev/zero of="$SSDTWIN_TARGET" bs=1M count=4 conv=notrunc status=none
+fi
+echo '{"jobs": [{"jobname": "'$name'", "error": 0, "desc": "ssdtwin state='$SSDTWIN_STATE'",
+  "read": {'$side', "io_bytes": '${CLAIMED_READ:-0}'},
   "write": {'$side', "io_bytes": '$bytes'}, "steadystate": {"attained" : '${SETTLES:-1}'}}]}'
 [ "$name" != "$FAIL" ] || { echo 'fio: io_u error' >&2; exit 1; }
 """
@@ -90,32 +94,6 @@ def runs(tmp_path, monkeypatch):
         return {name[1:-1]: dict(line.split("=", 1) for line in lines) for name, *lines in jobs if name != "[trial]"}
 
     return take
-
-
-def as_root(*arguments):
-    done = subprocess.run(arguments, capture_output=True, text=True) if shutil.which(arguments[0]) else None
-    if done is None or done.returncode:
-        pytest.skip(f"{arguments[0]} is not installed, or is not permitted here")
-    return done.stdout.strip()
-
-
-@contextmanager
-def attached(file, *options):
-    device = as_root("losetup", "--find", "--show", *options, file)
-    try:
-        yield Path(device)
-    finally:
-        subprocess.run(["losetup", "--detach", device], check=True)
-
-
-@contextmanager
-def mounted(folder, *arguments):
-    folder.mkdir()
-    as_root("mount", *arguments, folder)
-    try:
-        yield folder
-    finally:
-        subprocess.run(["umount", folder], check=True)
 
 
 @pytest.fixture
@@ -353,10 +331,9 @@ def test_an_existing_file_needs_a_flag_and_reading_leaves_it_whole(data, out):
     assert (result.size_bytes, result.notices, data.read_bytes()) == (4 * MIB, (), PRECIOUS)
 
 
-def test_read_only_tells_fio_so_and_warns_of_holes(data, out, runs):
-    os.truncate(data, 8 * MIB)
+def test_read_only_tells_fio_so(data, out, runs):
     assert set(ssdtwin.measure(data, out, read_only=True, dry_run=True).table.rw) == {"randread", "read"}
-    assert "the file has holes" in ssdtwin.measure(data, out, read_only=True, **ONE_READ).notices[0]
+    ssdtwin.measure(data, out, read_only=True, **ONE_READ)
     assert ["--readonly" in job["arguments"] for job in runs().values()] == [True]
 
 
@@ -401,9 +378,15 @@ def test_a_file_is_refused_even_if_no_process_is_seen_to_hold_it(data, out, runs
         assert "or the kernel, has it open" in refusal(data, out, destroy_data=True)
 
 
-def test_a_file_system_in_memory_is_refused(tmp_path, out):
-    with mounted(tmp_path / "memory", "-t", "tmpfs", "tmpfs") as folder:
-        assert "is on tmpfs, which has no direct I/O" in refusal(folder, out, size="8m")
+def test_a_point_that_the_kernel_did_not_count_is_not_kept(data, out, runs, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAIMED_READ", str(100 * MIB))
+    options = {"read_only": True, "size": "4m", **ONE_READ}
+    assert "of 100 MiB read with direct I/O, only" in refusal(data, out, **options)
+    assert names(out) == []
+    ssdtwin.measure(data, out, jobs_only=True, **options)
+    before = names(out)
+    done = script(out)
+    assert (done.returncode, "read with direct I/O, only" in done.stderr, names(out)) == (2, True, before)
 
 
 def test_a_device_in_use_is_never_written(image, tmp_path, out, runs):
@@ -419,15 +402,14 @@ def test_a_device_in_use_is_never_written(image, tmp_path, out, runs):
         check(image, f"it backs the loop device {device.name}", "backs a loop device")
         with image.open("rb"):
             check(device, f"(by way of {image})", f"{image} is open or mapped in process {os.getpid()}")
+            assert "is in use" in ssdtwin.measure(device, out, read_only=True, dry_run=True).notices[0]
         with claimed_for_writing(device), pytest.raises(OSError, match="busy"):
             os.open(device, os.O_RDONLY | os.O_EXCL)
         assert image.read_bytes() == PRECIOUS
         as_root("mkfs.ext4", "-qF", "-O", "^has_journal", device)
         with mounted(tmp_path / "mount point", device) as folder:
-            check(device, f"{device} is mounted on {folder}", "it is mounted")
+            check(device, f"{device} is mounted on {folder}", f"{device} is mounted")
             assert "which writing to it would destroy" in refusal(device, folder / "out", destroy_data=True)
-            assert "is in use" in ssdtwin.measure(device, out, read_only=True, dry_run=True).notices[0]
-        assert "clear it with 'wipefs -a'" in script(tmp_path / "jobs", "--destroy-data", device).stderr
     assert runs() == {}
 
 

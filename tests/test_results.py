@@ -460,3 +460,40 @@ def test_a_p99_that_the_mean_rules_out_is_dropped(tmp_path):
     path = tmp_path / "points.csv"
     path.write_text("rw,bs,iodepth,iops,lat_mean_us,p99_us\nrandread,4k,1,10000,99,9000\nrandread,4k,2,20000,99,17e6\n")
     assert [point.read.p99_us for point in ssdtwin.read_results(path).points] == [9000, None]
+
+
+def disk(reads, merges=0, name="sda", **more):
+    return {"name": name, "read_ios": reads, "read_merges": merges, "write_ios": 0, "write_merges": 0, **more}
+
+
+@pytest.mark.parametrize(
+    ("disks", "options", "is_cached"),
+    [
+        ([disk(35_000)], {}, True),
+        ([disk(0)], {}, True),
+        ([disk(0, name="nvme0n1")], {"entry": {"sys_cpu": 94.0}}, True),
+        ([disk(400_000, read_sectors=400_000)], {}, True),
+        ([disk(390_000)], {}, False),
+        ([disk(500_000, read_sectors=4_000_000)], {"ramp_time": "2500ms"}, False),
+        ([disk(50_000, 350_000)], {"rw": "read"}, False),
+        ([disk(0, name="md0"), disk(200_000), disk(200_000, name="sdb")], {}, False),
+        ([disk(0, name="nvme0n1")], {}, False),
+        ([disk(0)], {"filename": "/dev/sda"}, False),
+        ([disk(0)], {"ioengine": "io_uring_cmd"}, False),
+        ([disk(0)], {"entry": {"read": side(40_000, 100, seconds=0.2)}}, False),
+        ([disk("many")], {}, False),
+        (["sda"], {}, False),
+    ],
+)
+def test_reads_that_the_disk_did_not_count_are_cached(read, disks, options, is_cached):
+    (point,) = read(report(job(**options), disk_util=disks)).points
+    assert ("disk statistics" in point.flags.get("cached", "")) == is_cached
+
+
+def test_cached_points_are_never_taken_for_a_drives(tmp_path):
+    (tmp_path / "journalled.json").write_text(report(job(), disk_util=[disk(35_000)]))
+    with pytest.raises(InputError, match=r"every point is flagged cached.*9% of the run's reads reached sda"):
+        ssdtwin.calibrate(tmp_path, tmp_path / "drive.toml")
+    assert not (tmp_path / "drive.toml").exists()
+    compared = ssdtwin.validate(tmp_path, "generic-sata", state="filled")
+    assert ([row.counted for row in compared.points], compared.errors["iops"]) == ([False], None)

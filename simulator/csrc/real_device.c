@@ -84,6 +84,7 @@ static bool discard(real_device *self, const block_request *request) {
     uint64_t end = (request->offset_bytes + request->size_bytes) / block_bytes * block_bytes;
     uint64_t range[] = {start, end - start};
     int descriptor = self->file.descriptor;
+    self->facts.discards++;
     if (end <= start ||
         !(self->target->is_block_device ? ioctl(descriptor, BLKDISCARD, range)
                                         : fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
@@ -99,6 +100,7 @@ static io_request transfer_of(real_device *self, const block_request *request) {
     uint64_t size_bytes =
         (request->offset_bytes + request->size_bytes - start + block_bytes - 1) / block_bytes * block_bytes;
     self->facts.widened += size_bytes != request->size_bytes;
+    self->facts.moved_bytes[request->op] += size_bytes;
     return (io_request){.file = &self->file,
                         .op = request->op,
                         .offset_bytes = start,

@@ -20,8 +20,9 @@ typedef struct {
     uint32_t depth;
     uint64_t widened;          /* requests that were not whole blocks */
     uint64_t discards_refused; /* by the drive or its file system */
-    uint64_t requests;
-    double late_sum_ns; /* from when each was due until it was submitted */
+    uint64_t requests, discards;
+    uint64_t moved_bytes[2]; /* read and written */
+    double late_sum_ns;      /* from when each was due until it was submitted */
 } real_facts;
 
 /* Its clock starts with its first use. It keeps `target` and its path, which must outlive it. */

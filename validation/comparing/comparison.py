@@ -129,15 +129,21 @@ def is_doubted(point: Point) -> bool:
     return any(flag in point.flags for flag in UNCOUNTED_FLAGS)
 
 
+def counted_points(points: Sequence[Point]) -> list[Point]:
+    """A drive's points under another load are better than none. Those of a cache never are."""
+    of_a_drive = [point for point in points if "cached" not in point.flags]
+    return [point for point in of_a_drive if not is_doubted(point)] or of_a_drive
+
+
 def compare_points(points: Sequence[Point], predictions: Sequence[Prediction]) -> tuple[PointRow, ...]:
-    """A row for each point, in order. Doubted points count only if there are no others."""
-    only_doubted = all(map(is_doubted, points))
+    """A row for each point, in order."""
+    counted = set(map(id, counted_points(points)))
     return tuple(
         PointRow(
             name=str(point.load),
             measured=_both_directions(point.iops, point.read, point.write),
             predicted=_both_directions(prediction.iops, prediction.read, prediction.write),
-            counted=only_doubted or not is_doubted(point),
+            counted=id(point) in counted,
             point=point,
             read=_direction_row("read", point.read, prediction.read),
             write=_direction_row("write", point.write, prediction.write),

@@ -101,12 +101,11 @@ class Validation(Displayed):
 
 
 def _doubt_notices(rows: Sequence[PointRow]) -> Iterator[str]:
-    doubted = [row for row in rows if is_doubted(row.point)]
-    flags = " or ".join(flag for flag in UNCOUNTED_FLAGS if any(flag in row.point.flags for row in doubted))
-    if len(doubted) == len(rows):
-        yield f"every point is flagged {flags}, so they all count, though they may not measure the drive under its load"
-    elif doubted:
-        yield f"the errors and any tolerance leave out {format_count(len(doubted), 'point')} flagged {flags}"
+    if left_out := [row for row in rows if not row.counted]:
+        flags = " or ".join(flag for flag in UNCOUNTED_FLAGS if any(flag in row.point.flags for row in left_out))
+        yield f"the errors and any tolerance leave out {format_count(len(left_out), 'point')} flagged {flags}"
+    if any(row.counted and is_doubted(row.point) for row in rows):
+        yield "every point that counts is flagged other-load, so it may not measure the drive under its load"
 
 
 def _compare_results(inputs: Inputs, profile: Profile, seed: int, progress: Progress | None) -> dict[str, Any]:

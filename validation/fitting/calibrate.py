@@ -9,13 +9,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import check_integer
+from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
 from ssdtwin.common.units import Quantity, format_count
 from ssdtwin.device_models.schemas.calibration import LoadKind, load_kind
 from ssdtwin.simulator.assumptions import POOR_ERROR
-from ssdtwin.validation.comparing.comparison import ErrorSummary, PointRow, compare_points, errors_of, is_doubted
+from ssdtwin.validation.comparing.comparison import (
+    ErrorSummary,
+    PointRow,
+    compare_points,
+    counted_points,
+    errors_of,
+    is_doubted,
+)
 from ssdtwin.validation.fitting.certainty import Status, statuses
 from ssdtwin.validation.fitting.evidence import SHALLOW
 from ssdtwin.validation.fitting.fit import Fit, build, fit
@@ -172,8 +179,8 @@ def _notices(measured: Measurements, work: _Work, result: Calibration, has_folds
     yield from measured.notices
     if left_out := len(work.points) - len(work.used):
         yield f"the fit leaves out {format_count(left_out, 'point')} flagged cached or other-load"
-    elif all(map(is_doubted, work.used)):
-        yield "every point is flagged cached or other-load, so the profile may not describe the drive"
+    if all(map(is_doubted, work.used)):
+        yield "every point that is fitted is flagged other-load, so the profile may not describe the drive"
     if not has_folds:
         yield (
             f"a data sheet, or fewer than {_LEAST_LOADS_TO_FOLD} loads, cannot be cross-validated; the error is that "
@@ -226,7 +233,10 @@ def calibrate(
     seed = check_integer("--seed", seed, 0, 2**64 - 1)
     measured = read_results(results)
     check_outputs([out], find_result_files(results))
-    used = [point for point in measured.points if not is_doubted(point)] or list(measured.points)
+    used = counted_points(measured.points)
+    if not used:
+        first = measured.points[0]
+        raise InputError(f"{first.file}: every point is flagged cached, so none is of a drive: {first.flags['cached']}")
     known = known_of(used, measured.stated, overrides, kind, capacity, interface, channels, state)
     if "state" in known.pins:
         measured = replace(measured, points=tuple(_in_state(point, known.pins["state"]) for point in measured.points))

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ssdtwin.common.errors import InputError, SsdtwinError
-from ssdtwin.simulator.real_targets import descriptor_path
+from ssdtwin.simulator.direct_io import descriptor_path
 from ssdtwin.validation.measuring.jobs import Job
 
 # Only these keep several requests outstanding. Under fio's other engines, a depth of 16 is quietly 1.
@@ -43,6 +43,7 @@ class Outcome:
     iops: float
     bytes_per_s: float
     mean_us: float
+    read_bytes: int
     written_bytes: int
     settled: bool
 
@@ -61,6 +62,7 @@ def read_outcome(output: bytes, name: str) -> Outcome | None:
             sum(side["iops"] for side in sides),
             sum(side["bw_bytes"] for side in sides),
             sum(side["lat_ns"]["mean"] * side["lat_ns"]["N"] for side in sides) / timed / 1e3,
+            job["read"]["io_bytes"],
             job["write"]["io_bytes"],
             bool(job.get("steadystate", {}).get("attained")),
         )
@@ -105,7 +107,7 @@ class Fio:
 
     def run(self, job: Job, state: str, read_only: bool, on_share: Callable[[float], None]) -> tuple[bytes, Outcome]:
         """fio's output, if the job ran to its end."""
-        variables = {"TARGET": descriptor_path(self.descriptor), "ENGINE": self.engine, "STATE": state}
+        variables = {"TARGET": str(descriptor_path(self.descriptor)), "ENGINE": self.engine, "STATE": state}
         started_s = time.monotonic()
         with subprocess.Popen(
             [self.program, "--output-format=json", "--eta=never", *(["--readonly"] if read_only else []), "-"],

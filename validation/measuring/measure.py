@@ -10,7 +10,8 @@ from ssdtwin.common.errors import InputError, SsdtwinError, check_choice, check_
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import SECTOR_BYTES, Quantity, format_size
-from ssdtwin.simulator.real_targets import Target, find_target, opened, size_to_use
+from ssdtwin.simulator.direct_io import IoCounts, Witness
+from ssdtwin.simulator.real_targets import Target, find_target, opened, size_to_use, witness_of
 from ssdtwin.validation.measuring.fio import ENGINES, Fio, Outcome, find_fio, working_fio
 from ssdtwin.validation.measuring.folder import ResultFolder
 from ssdtwin.validation.measuring.jobs import FILL, OVERWRITE, SETTLE, Job, jobs_left, sweep_jobs
@@ -23,8 +24,10 @@ __all__ = ["MeasuredSweep", "measure"]
 _STAGES = {FILL: "Filling the target", OVERWRITE: "Overwriting at random", SETTLE: "Waiting for writes to settle"}
 
 
-def _run(fio: Fio, jobs: Sequence[Job], target: Target, folder: ResultFolder, progress: Progress) -> None:
+def _run(fio: Fio, jobs: Sequence[Job], target: Target, folder: ResultFolder, progress: Progress) -> tuple[str, ...]:
+    """Gives notices. No point is kept whose I/O did not reach the drive."""
     state, scattered_bytes = "filled", 0
+    witness: Witness | None = None
     total_s, done_s = sum(job.estimate_s for job in jobs), 0.0
     for job in jobs:
 
@@ -32,16 +35,22 @@ def _run(fio: Fio, jobs: Sequence[Job], target: Target, folder: ResultFolder, pr
             progress(_STAGES.get(job.name, "Measuring"), (done_s + share * job.estimate_s) / total_s)
 
         show(0.0)
+        if job.load and not witness:
+            witness = witness_of(target, fio.descriptor)
+        before = IoCounts.now()
         try:
             output, outcome = fio.run(job, state, target.read_only, show)
         except SsdtwinError as failure:
             raise SsdtwinError(f"{failure}; the same command goes on with the points that are missing") from None
+        if job.load and witness:
+            witness.check(before, outcome.read_bytes, outcome.written_bytes)
         folder.keep(job, output, fio.engine)
         done_s += job.estimate_s
         if job.name in (OVERWRITE, SETTLE):
             scattered_bytes += outcome.written_bytes
         if job.name == SETTLE and outcome.settled and target.is_whole_drive and scattered_bytes >= target.size_bytes:
             state = "steady"
+    return witness.notices if witness else ()
 
 
 def _aging_notices(target: Target, points: Sequence[SweepPoint], unsettled: bool) -> Iterator[str]:
@@ -76,6 +85,7 @@ def _measure_here(
 ) -> MeasuredSweep:
     engine = folder.manifest().get("ioengine", sweep.ioengine)
     sweep = _with_work_left(sweep, jobs, folder.outcomes(jobs))
+    unchecked: tuple[str, ...] = ()
     if not dry_run and sweep.kept < len(sweep.points):
         program = find_fio()
         with folder.locked():
@@ -84,10 +94,15 @@ def _measure_here(
             outcomes = folder.outcomes(jobs)
             with opened(target, [folder.path]) as descriptor:
                 fio = working_fio(program, descriptor, engine)
-                _run(fio, jobs_left(jobs, outcomes), target, folder, progress)
+                unchecked = _run(fio, jobs_left(jobs, outcomes), target, folder, progress)
             engine = fio.engine
             sweep = replace(_with_work_left(sweep, jobs, outcomes), points=_points(jobs, folder.outcomes(jobs)))
-    notices = (*sweep.notices, *target.notices, *_aging_notices(target, sweep.points, folder.ever_unsettled()))
+    notices = (
+        *sweep.notices,
+        *target.notices,
+        *unchecked,
+        *_aging_notices(target, sweep.points, folder.ever_unsettled()),
+    )
     return replace(sweep, status="planned" if dry_run else "measured", ioengine=engine, notices=notices)
 
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# A sweep written by `ssdtwin measure --jobs-only`. It needs Linux and fio, and puts the results beside itself.
+# A sweep written by `ssdtwin measure --jobs-only`. It needs fio and util-linux, and puts the results beside itself.
 #
 #   sh run.sh [FOLDER]                   on a scratch file of its own there
 #   sh run.sh --destroy-data TARGET      on an existing file or block device, whose data is lost
@@ -10,6 +10,7 @@ set -eu
 fail() { printf 'Error: %s\n' "$*" >&2; exit 2; }
 note() { printf 'Note: %s.\n' "$*" >&2; }
 
+# CHECKS
 destroy=no
 if [ "${1-}" = --destroy-data ]; then
     [ $# -eq 2 ] || fail "--destroy-data: name the file or block device after it"
@@ -41,28 +42,32 @@ check_unheld() {
     done
 }
 
-# A shell cannot claim a device from the kernel, so it takes only one on which nothing can be mounted.
-check_unused() {
-    [ "$(id -u)" = 0 ] || fail "$target: only root can see whether other users' processes have it open; run as root"
-    for program in losetup swapon lsblk blkid; do
-        command -v $program >/dev/null || fail "$program is needed to check that $target is unused; install it"
+check_device_unused() {
+    for name in $(lsblk -nrpo NAME "$target"); do
+        [ -z "$(lsblk -dnro MOUNTPOINT "$name")" ] || in_use "$name is mounted, or is swap space"
+        [ "$name" -ef "$target" ] || [ "$(lsblk -dnro TYPE "$name")" = part ] || in_use "it is part of $name"
+        check_unheld "$name" ""
     done
-    check_unheld "$target" ""
-    [ -b "$target" ] || return 0
-    stack=$(lsblk -nro NAME,MOUNTPOINT "$target")
-    [ "$(echo "$stack" | wc -w)" -eq 1 ] || in_use "it is mounted, or has partitions or holders"
-    found=0
-    blkid -p "$target" >/dev/null || found=$?
-    [ $found -eq 2 ] || fail "$target: holds a file system or the like; if you can lose it, clear it with 'wipefs -a'"
-    [ "$(lsblk -dnro TYPE "$target")" != part ] || check_unheld "/dev/$(lsblk -dnro PKNAME "$target")" ""
+    [ "$(lsblk -dnro TYPE "$target")" != part ] || disk=$(lsblk -dnrpo PKNAME "$target")
+    [ -z "$disk" ] || check_unheld "$disk" ""
     backing=$(losetup -n -O BACK-FILE "$target" 2>/dev/null) || backing=
-    [ ! -e "$backing" ] || check_unheld "$backing" "$(readlink -f "$target")"
+    [ ! -e "$backing" ] || check_unheld "$backing" "${disk:-$(readlink -f "$target")}"
 }
 
-check_file_system() {
-    case $(stat -f -c %T "$1") in
-    tmpfs | ramfs) fail "$1: is in memory, and has no direct I/O to a drive; name a folder on the drive" ;;
-    esac
+check_writable() {
+    [ "$(id -u)" = 0 ] || fail "$target: only root can see whether other users' processes have it open; run as root"
+    for program in losetup swapon lsblk wipefs; do
+        command -v $program >/dev/null || fail "$program is needed to check that $target is unused; install util-linux"
+    done
+    disk=
+    check_unheld "$target" ""
+    if [ -b "$target" ]; then check_device_unused; else
+        [ $((0$(stat -L -c %a "$target") & 0222)) != 0 ] || fail "$target: is write-protected; choose another target"
+    fi
+    check_no_volume "$target" "$whole_bytes" "$disk"
+    # This erases nothing. It is how a shell asks for O_EXCL, which sees mounts in other containers too.
+    [ ! -b "$target" ] || wipefs --no-act --all --types ssdtwin "$target" >/dev/null 2>&1 ||
+        in_use "the kernel or another program has claimed it"
 }
 
 whole_drive=no
@@ -73,33 +78,36 @@ if [ -d "$target" ] || [ ! -e "$target" ]; then
         target=$(dirname "$target")
     fi
     [ -d "$target" ] || fail "$target: the folder does not exist; name one on the drive to be measured"
-    check_file_system "$target"
+    check_target_place
     [ $(($(stat -f -c '%a * %S' "$target"))) -ge $((size_bytes + spare_bytes)) ] ||
         fail "$target: has too little free space for a scratch file of $size_bytes bytes"
     scratch=$(mktemp "$target/.ssdtwin-XXXXXXXX")
     exec 9<>"$scratch"
+    # Btrfs then neither compresses it nor copies it on write.
+    [ "$(file_system_of "$target")" != btrfs ] || { chattr -c "$scratch" && chattr +C "$scratch"; } || true
     rm "$scratch"
     fallocate -l "$size_bytes" /proc/self/fd/9 2>/dev/null || truncate -s "$size_bytes" /proc/self/fd/9
 else
     [ -f "$target" ] || [ -b "$target" ] || fail "$target: is neither a file nor a block device"
     [ $destroy$read_only != no ] ||
         fail "$target: exists, and measuring writes would destroy its data; name a folder, or put --destroy-data first"
-    [ $destroy = no ] || check_unused
     if [ -b "$target" ]; then
         whole_bytes=$(lsblk -bdnro SIZE "$target")
         case $(lsblk -dnro TYPE "$target") in
         disk | loop | raid*) [ $((whole_bytes - size_bytes)) -ge 1048576 ] || whole_drive=yes ;;
         esac
     else
-        check_file_system "$target"
         whole_bytes=$(stat -L -c %s "$target")
-        [ $destroy = yes ] || [ $(($(stat -L -c '%b * %B' "$target"))) -ge "$whole_bytes" ] ||
-            note "the file has holes, and reading a hole does not reach the drive, so these figures are too high"
     fi
+    [ $destroy = no ] || check_writable
+    check_target_place
     [ "$whole_bytes" -ge "$size_bytes" ] ||
         fail "$target: holds $whole_bytes bytes, and the jobs need $size_bytes; write them again with that --size"
     exec 9<"$target"
 fi
+use_direct_loops
+block_bytes=$(attribute "$(own_folder "$target")" queue/logical_block_size)
+block_bytes=${block_bytes:-$assumed_block_bytes}
 
 export SSDTWIN_TARGET=/proc/self/fd/9 SSDTWIN_STATE=filled SSDTWIN_ENGINE=
 for engine in $engines; do
@@ -115,9 +123,11 @@ running=
 trap '[ -z "$running" ] || kill -KILL $running; rm -f -- "${partial-}"; exit 130' HUP INT TERM
 
 # fio writes JSON even when it is interrupted, so a result takes its name only once it is known to be whole.
+# With a second argument, its I/O must also have reached the drive.
 run() {
     echo "$1" >&2
     partial=$1.partial
+    [ -z "${2-}" ] || before=$(counts)
     fio --output-format=json --eta=never $read_only "$1.fio" >"$partial" &
     running=$!
     if ! wait $running || grep -q 'terminating on signal' "$partial"; then
@@ -125,14 +135,15 @@ run() {
         exit 1
     fi
     running=
+    [ -z "${2-}" ] || check_reached $(grep -o '"io_bytes" *: *[0-9]*' "$partial" | head -n 2 | cut -d: -f2)
     mv "$partial" "$1.json"
 }
 
 point() {
-    if dd if=$SSDTWIN_TARGET of=/dev/null iflag=direct bs="$2" count=1 2>/dev/null; then
-        run "$1"
+    if [ $(($2 % block_bytes)) = 0 ]; then
+        run "$1" timed
     else
-        note "$1 is left out, because the target cannot read $2 bytes directly"
+        note "$1 is left out, because the target's logical blocks are $block_bytes bytes"
     fi
 }
 

@@ -5,11 +5,15 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from ssdtwin.simulator.direct_io import ASSUMED_BLOCK_BYTES, LEAST_REACHED_PERCENT, UNCHECKED, UNFIT_FILE_SYSTEMS
 from ssdtwin.simulator.real_targets import SPARE_BYTES
+from ssdtwin.simulator.write_guard import VOLUME_CHECK
 from ssdtwin.validation.measuring.fio import ENGINES
 from ssdtwin.validation.measuring.jobs import OVERWRITE, SETTLE, Job
 
 SCRIPT = "run.sh"
+_TEMPLATE = Path(__file__).with_name("run_template.sh")
+_CHECKS = (VOLUME_CHECK, _TEMPLATE.with_name("direct_io.sh"))
 
 
 def _step(job: Job, overwritten: bool) -> str:
@@ -28,15 +32,22 @@ def portable_files(
         "spare_bytes": str(SPARE_BYTES),
         "read_only": "--readonly" if read_only else "",
         "engines": engine or " ".join(ENGINES),
+        "unfit_file_systems": " ".join(UNFIT_FILE_SYSTEMS),
+        "least_reached_percent": str(LEAST_REACHED_PERCENT),
+        "assumed_block_bytes": str(ASSUMED_BLOCK_BYTES),
+        "unchecked": UNCHECKED,
     }
     overwritten = any(job.name == OVERWRITE for job in jobs)
-    head, _, rest = Path(__file__).with_name("run_template.sh").read_text(encoding="utf-8").partition("# SETTINGS\n")
+    head, _, rest = _TEMPLATE.read_text(encoding="utf-8").partition("# SETTINGS\n")
+    checks = "".join(f"{file.read_text(encoding='utf-8')}\n" for file in _CHECKS)
+    steps = [_step(job, overwritten) for job in jobs]
+    steps.insert(next(at for at, job in enumerate(jobs) if job.load), "check_reads_directly")
     script = "".join(
         [
             head,
             *(f"{name}={shlex.quote(value)}\n" for name, value in settings.items()),
-            rest,
-            *(f"{_step(job, overwritten)}\n" for job in jobs),
+            rest.replace("# CHECKS\n", checks),
+            *(f"{step}\n" for step in steps),
         ]
     )
     return {f"{job.stem}.fio": job.text.encode() for job in jobs} | {SCRIPT: os.fsencode(script)}

@@ -1,7 +1,5 @@
 """The file whose offsets stand for a drive's addresses."""
 
-import errno
-import mmap
 import os
 import stat
 from collections.abc import Iterator
@@ -10,17 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.units import GIB, KIB, format_size
+from ssdtwin.common.units import GIB, KIB, SECTOR_BYTES, format_size
 from ssdtwin.device_models.profiles import Profile
+from ssdtwin.simulator.direct_io import check_extents, check_place, least_request_bytes
 from ssdtwin.simulator.targets import PhysicalDrive
 
 MOST_SPAN_BYTES = 4 * GIB
 LEAST_SPAN_BYTES = 256 * KIB
 # A modelled drive gives files their room in such steps.
 _GRAIN_BYTES = 64 * KIB
-_SECTOR_SIZES_BYTES = (512, KIB, 2 * KIB, 4 * KIB)
-_FILE_REMEDY = "such as one made by `dd if=/dev/urandom of=FILE bs=1M count=1024 conv=fsync`"
-_WHAT_TO_NAME = f"name a block device, or a large file on the drive, {_FILE_REMEDY}"
+_WHAT_TO_NAME = (
+    "name a block device, or a large file on the drive, such as one made by "
+    "`dd if=/dev/urandom of=FILE bs=1M count=1024 conv=fsync`"
+)
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,6 @@ def too_small(name: str, size_bytes: int, is_physical: bool) -> InputError:
     )
 
 
-def _reads_directly(path: Path, size_bytes: int) -> bool:
-    try:
-        with os.fdopen(os.open(path, os.O_RDONLY | os.O_DIRECT), "rb", buffering=0) as file:
-            file.readinto(mmap.mmap(-1, size_bytes))
-    except OSError as error:
-        if error.errno != errno.EINVAL:
-            raise
-        return False
-    return True
-
-
 def _physical_source(name: str, path: Path) -> Source:
     mode = path.stat().st_mode
     if not stat.S_ISREG(mode) and not stat.S_ISBLK(mode):
@@ -57,14 +46,9 @@ def _physical_source(name: str, path: Path) -> Source:
         size_bytes = file.seek(0, os.SEEK_END)
         if size_bytes < LEAST_SPAN_BYTES:
             raise too_small(name, size_bytes, is_physical=True)
-        if stat.S_ISREG(mode) and (hole_bytes := file.seek(0, os.SEEK_HOLE)) < size_bytes:
-            raise InputError(
-                f"--device {name}: has a hole at byte {hole_bytes:,}, where reads never reach the drive; name a file "
-                f"that was written in full, {_FILE_REMEDY}"
-            )
-    # Without direct I/O any size can be read, and the seam gives a notice.
-    sector_bytes = next((size for size in _SECTOR_SIZES_BYTES if _reads_directly(path, size)), _SECTOR_SIZES_BYTES[-1])
-    return Source(path, sector_bytes)
+    check_place(path)
+    check_extents(path, size_bytes)
+    return Source(path, least_request_bytes(path))
 
 
 @contextmanager
@@ -85,4 +69,4 @@ def open_source(target: Profile | PhysicalDrive) -> Iterator[Source]:
     # Reading the holes of a file in memory takes no room, while those of one on disk would fill the page cache.
     with os.fdopen(os.memfd_create("ssdtwin-probe"), "wb") as file:
         file.truncate(size_bytes - size_bytes % _GRAIN_BYTES)
-        yield Source(Path(f"/proc/self/fd/{file.fileno()}"), _SECTOR_SIZES_BYTES[0])
+        yield Source(Path(f"/proc/self/fd/{file.fileno()}"), SECTOR_BYTES)

@@ -57,6 +57,7 @@ class Job:
     host: str = ""
     oddity: str = ""
     is_modelled: bool = False
+    why_cached: str = ""
 
     @property
     def runtime_ms(self) -> float:
@@ -72,11 +73,21 @@ class Job:
 
 
 @dataclass(frozen=True)
+class DiskCounts:
+    """What the kernel counted at one disk over a whole run, for reads and for writes. Requests include those merged."""
+
+    name: str
+    requests: tuple[float, float]
+    sectors: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
 class Report:
     """The jobs of one run, from `line` of the file on."""
 
     line: int
     jobs: tuple[Job, ...]
+    disks: tuple[DiskCounts, ...] = ()
 
 
 def amount(value: Any, what: str) -> float:

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from ssdtwin.common.units import KIB
 from ssdtwin.validation.results.fio_jobs import (
     TOTAL_ROW,
     UNIFIED,
+    DiskCounts,
     Job,
     Report,
     Transfers,
@@ -172,6 +174,21 @@ def _jobs(document: Table, entries: list[Table]) -> tuple[Job, ...]:
     return jobs
 
 
+def _disk(entry: Table) -> DiskCounts:
+    reads, writes = (_figure(entry, f"{side}_ios") + _figure(entry, f"{side}_merges") for side in ("read", "write"))
+    sectors = _figure(entry, "read_sectors", 0), _figure(entry, "write_sectors", 0)
+    return DiskCounts(str(entry.get("name")), (reads, writes), sectors if any(sectors) else None)
+
+
+def _disks(document: Table) -> tuple[DiskCounts, ...]:
+    """None if they are damaged, which need not cost the jobs' own figures."""
+    entries = document.get("disk_util")
+    with suppress(InputError):
+        if isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries):
+            return tuple(map(_disk, entries))
+    return ()
+
+
 def _clock(document: Table, entries: list[Table]) -> tuple[float, float] | None:
     """When the run began, and how long it has run."""
     if "timestamp" not in document or not entries or "elapsed" not in entries[0]:
@@ -201,7 +218,7 @@ def json_reports(text: str, problems: list[str]) -> list[Report]:
         try:
             document, position = decoder.raw_decode(text, start.start())
             entries = _entries(document)
-            report, clock = Report(line, _jobs(document, entries)), _clock(document, entries)
+            report, clock = Report(line, _jobs(document, entries), _disks(document)), _clock(document, entries)
         except InputError as error:
             problems.append(f"line {line}: {error}")
         except (ValueError, RecursionError) as error:

@@ -61,11 +61,14 @@ def cores_allowed(options: Options) -> int | None:
     return sum(abs(int(last or first) - int(first)) + 1 for first, last in spans) or None
 
 
+def is_raw(options: Options) -> bool:
+    return (engine_of(options) or "").startswith(_RAW_ENGINES)
+
+
 def why_cached(options: Options) -> str | None:
-    engine = engine_of(options) or ""
-    if engine == "null":
+    if engine_of(options) == "null":
         return "ioengine=null touches no drive; measure with libaio or io_uring"
-    if "direct" in options and not is_set(options, "direct") and not engine.startswith(_RAW_ENGINES):
+    if "direct" in options and not is_set(options, "direct") and not is_raw(options):
         return "without direct=1 the page cache may have answered; measure with direct=1"
     return None
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.validation.results.fio_disks import judged_by_disks
 from ssdtwin.validation.results.fio_jobs import Job, Report, Transfers
 from ssdtwin.validation.results.fio_json import json_reports
 from ssdtwin.validation.results.fio_loads import Doubts, load_of
@@ -67,7 +68,8 @@ def _each_run_once(formats: Sequence[list[Report]]) -> list[Report]:
                 continue
             unmatched.remove(at)
             completed = {id(job): _completed(job, other) for job, other in _paired(runs[at], report)}
-            runs[at] = Report(runs[at].line, tuple(completed.get(id(job), job) for job in runs[at].jobs))
+            jobs = tuple(completed.get(id(job), job) for job in runs[at].jobs)
+            runs[at] = Report(runs[at].line, jobs, runs[at].disks or report.disks)
     return sorted(runs, key=lambda run: run.line)
 
 
@@ -171,6 +173,8 @@ def _points(file: str, together: list[Job]) -> Iterator[Point]:
         flags: dict[Flag, str] = {}
         if oddity := next(_oddities(members, together), None) or next(iter(doubts.oddities), None):
             flags["other-load"] = oddity
+        if job.why_cached:
+            flags["cached"] = job.why_cached
         if any(each.is_modelled for each in members):
             flags["modelled"] = "a model of ssdtwin made these figures, and no drive was measured"
         if doubts.guesses:
@@ -213,7 +217,7 @@ def fio_points(file: str, text: str, problems: list[str]) -> list[Point] | None:
     for run in runs:
         idle = [job for job in run.jobs if not job.did_io and PREPARING not in job.description]
         problems += map(_why_no_point, idle)
-        for together in _at_once(run):
+        for together in _at_once(judged_by_disks(run)):
             try:
                 points += list(_points(file, together))
             except InputError as error:

@@ -10,6 +10,7 @@ from ssdtwin.validation.results.fio_jobs import (
     DEPTH_LEVELS,
     TOTAL_ROW,
     UNIFIED,
+    DiskCounts,
     Job,
     Report,
     Transfers,
@@ -28,6 +29,8 @@ _CPU_FIELDS = 5
 _LATENCY_LEVELS = 22
 # A line with this share of its group's bandwidth is the whole group.
 _ALONE = 0.9
+# A name, the reads and writes, their merges, three times and the utilisation. An array has more after that.
+_DISK = re.compile(r";([a-z][^;]*);(\d{1,20});(\d{1,20});(\d{1,20});(\d{1,20});\d+;\d+;\d+;[\d.]+%")
 
 
 @dataclass(frozen=True)
@@ -98,13 +101,20 @@ def _split_by_shares(lines: list[_Line]) -> list[list[_Line]]:
     return [lines[at : at + size] for at in range(0, len(lines), size)]
 
 
+def _disks(fields: list[str]) -> tuple[DiskCounts, ...]:
+    return tuple(
+        DiskCounts(name, (int(reads) + int(read_merges), int(writes) + int(write_merges)))
+        for name, reads, writes, read_merges, write_merges in _DISK.findall(";".join(["", *fields]))
+    )
+
+
 def _report(lines: list[_Line]) -> Report:
     jobs: list[Job] = []
     for _, group in groupby((line.job for line in lines), lambda job: job.group):
         members = list(group)
         # A group's only line may sum up many jobs.
         jobs += members if len(members) == 1 else [replace(job, members=1) for job in members]
-    return Report(lines[0].number, tuple(jobs))
+    return Report(lines[0].number, tuple(jobs), _disks(lines[-1].disks))
 
 
 def terse_reports(lines: list[str], problems: list[str]) -> list[Report]:

@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import SECTOR_BYTES
-from ssdtwin.validation.results.fio_jobs import TOTAL_ROW, UNIFIED, Job, Report, Transfers, amount, commonest_level
+from ssdtwin.validation.results.fio_jobs import (
+    TOTAL_ROW,
+    UNIFIED,
+    DiskCounts,
+    Job,
+    Report,
+    Transfers,
+    amount,
+    commonest_level,
+)
 
 _HEADER = re.compile(r"(?:<\S+> )?(.*): \(g=(\d{1,9})\): rw=(\w+), (bs.*), ioengine=(.*), iodepth=(\d+)")
 _JOB = re.compile(r"(.*): \(groupid=(\d{1,9}), jobs=(\d{1,9})\): err= *(\d{1,9})(?:.*pid=(\d+))?")
@@ -17,6 +26,8 @@ _TOTALS = (
     re.compile(rf"IOPS={_NUMBER}, BW=.*\({_NUMBER}(i?)B/(\d+)msec\)"),
     re.compile(rf"(?=.*iops={_NUMBER} *,)io={_NUMBER}(i?)B *,.*runt= *(\d+)msec"),
 )
+_PAIR = r"(\d{1,20})/(\d{1,20}), "
+_DISK = re.compile(rf"(\S+): ios={_PAIR}(?:sectors={_PAIR})?merge={_PAIR}")
 _UNITS_US = {"n": 1e-3, "u": 1.0, "m": 1e3}
 
 
@@ -43,6 +54,7 @@ class _Printed:
     run: int
     headers: list[_Header]
     blocks: list[_Block] = field(default_factory=list)
+    disks: list[DiskCounts] = field(default_factory=list)
 
     @property
     def pids(self) -> set[str]:
@@ -141,6 +153,12 @@ def _job(block: _Block, options: dict[str, str], oddity: str) -> Job:
     )
 
 
+def _disk(match: re.Match[str]) -> DiskCounts:
+    reads, writes, read_sectors, write_sectors, read_merges, write_merges = map(int, match.groups("0")[1:])
+    sectors = (read_sectors, write_sectors) if read_sectors or write_sectors else None
+    return DiskCounts(match[1], (reads + read_merges, writes + write_merges), sectors)
+
+
 def _printed_reports(lines: list[str]) -> tuple[list[_Printed], list[_Header]]:
     reports: list[_Printed] = []
     every_header: list[_Header] = []
@@ -164,6 +182,8 @@ def _printed_reports(lines: list[str]) -> tuple[list[_Printed], list[_Header]]:
             is_open = has_started = True
         elif line.startswith("Run status group"):
             is_open = False
+        elif ": ios=" in line and reports and reports[-1].run == run and (match := _DISK.match(line)):
+            reports[-1].disks.append(_disk(match))
         elif is_open and line:
             reports[-1].blocks[-1].lines.append(line)
     return reports, every_header
@@ -184,5 +204,6 @@ def text_reports(lines: list[str], problems: list[str]) -> list[Report]:
                 problems.append(f"line {block.line}: {error}")
                 damaged.add(int(block.title[2]))
         # The rest of a damaged group would pass for a load of fewer jobs.
-        reports.append(Report(report.blocks[0].line, tuple(job for job in jobs if job.group not in damaged)))
+        whole = tuple(job for job in jobs if job.group not in damaged)
+        reports.append(Report(report.blocks[0].line, whole, tuple(report.disks)))
     return reports

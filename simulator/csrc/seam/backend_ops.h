@@ -7,6 +7,7 @@
 /* A back end's own records begin with these. */
 struct io_file {
     char *path;
+    const char *source; /* what it was opened by; valid only in `adopt_file` */
     int descriptor;
     uint32_t drive;
     bool is_nameless, is_block_device;

@@ -23,8 +23,9 @@ typedef enum { IO_ENGINE_URING, IO_ENGINE_AIO, IO_ENGINE_THREADS, IO_ENGINE_AUTO
 
 typedef struct {
     io_engine_kind io_engine; /* of a physical seam */
-    bool direct_refused;      /* some file went through the page cache */
-    bool location_unknown;    /* some file's place on the drive was made up */
+    char **paths;             /* of its files, or of their folder if they had no name; the seam's own */
+    size_t path_count;
+    bool location_unknown; /* some file's place on the drive was made up */
     int64_t cpu_ns;
     uint64_t work[WORK_KINDS]; /* of a modelled seam */
 } seam_facts;

@@ -77,7 +77,8 @@ io_file *io_file_open(seam *io, uint32_t drive, const char *path, file_mode mode
     char name[PATH_MAX];
     snprintf(name, sizeof name, "%s%s", mode == FILE_SCRATCH ? "a spill file in " : "", path);
     int descriptor = mode == FILE_SCRATCH ? open_nameless(path) : open(path, O_CLOEXEC | O_RDONLY);
-    io_file opened = {.descriptor = descriptor, .drive = drive, .is_nameless = mode == FILE_SCRATCH};
+    io_file opened = {
+        .source = path, .descriptor = descriptor, .drive = drive, .is_nameless = mode == FILE_SCRATCH};
     if (opened.descriptor < 0) {
         FAIL_ERRNO(error, errno, mode == FILE_READ ? "open it" : "create it", name);
         return NULL;

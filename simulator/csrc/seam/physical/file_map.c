@@ -2,14 +2,10 @@
 
 #include "common/csrc/fail.h"
 #include "common/csrc/numbers.h"
+#include "simulator/csrc/seam/physical/fiemap_query.h"
 
-#include <linux/fiemap.h>
-#include <linux/fs.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
-
-enum { EXTENTS_PER_CALL = 64 };
 
 static bool append(file_map *map, mapped_extent added, error_report *error) {
     map->known_bytes += added.size_bytes;
@@ -33,17 +29,10 @@ bool file_map_extend(file_map *map, int descriptor, uint64_t size_bytes, error_r
     struct stat status;
     if (!fstat(descriptor, &status) && S_ISBLK(status.st_mode))
         return append(map, (mapped_extent){0, 0, size_bytes}, error);
-    union {
-        struct fiemap asked;
-        char room[sizeof(struct fiemap) + EXTENTS_PER_CALL * sizeof(struct fiemap_extent)];
-    } query = {.room = {0}};
+    fiemap_query query = {.room = {0}};
     while (map->known_bytes < size_bytes) {
-        /* A file that was just copied has no place until it is written out. */
-        query.asked = (struct fiemap){.fm_start = map->known_bytes,
-                                      .fm_length = size_bytes - map->known_bytes,
-                                      .fm_flags = map->count ? 0 : FIEMAP_FLAG_SYNC,
-                                      .fm_extent_count = EXTENTS_PER_CALL};
-        if (ioctl(descriptor, FS_IOC_FIEMAP, &query) || !query.asked.fm_mapped_extents)
+        if (!fiemap_ask(&query, descriptor, map->known_bytes, size_bytes, !map->count) ||
+            !query.asked.fm_mapped_extents)
             return true;
         for (uint32_t index = 0; index < query.asked.fm_mapped_extents; index++) {
             const struct fiemap_extent *found = &query.asked.fm_extents[index];

@@ -1,6 +1,7 @@
 /* Physical storage: direct, asynchronous I/O on the drive that holds each file. */
 #include "common/csrc/fail.h"
 #include "common/csrc/fifo.h"
+#include "common/csrc/file_flags.h"
 #include "common/csrc/numbers.h"
 #include "simulator/csrc/seam/physical/file_map.h"
 #include "simulator/csrc/seam/physical/io_engine.h"
@@ -8,12 +9,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 /* Files whose place the file system will not tell are shown this far apart. */
@@ -40,12 +39,14 @@ typedef struct {
     storage base;
     runtime *clock;
     io_engine_kind engine_kind;
-    atomic_bool direct_refused, location_unknown;
+    atomic_bool location_unknown;
     atomic_uint files_opened;
     pthread_mutex_t mutex; /* guards the rest, and the files' maps */
     uint64_t submissions, head_bytes[2];
     /* Closing an AIO context takes tens of milliseconds, so queues are closed after the timed work. */
     fifo retired;
+    char **paths; /* of the files used, each once, for the caller to check */
+    size_t path_count, path_capacity;
 } physical_storage;
 
 static const io_engine *engine_of(const storage *self) {
@@ -59,17 +60,39 @@ static void release_file(storage *self, io_file *file, bool deleted) {
     free(file);
 }
 
+static bool note_path(physical_storage *self, const char *path, error_report *error) {
+    for (size_t index = 0; index < self->path_count; index++)
+        if (!strcmp(self->paths[index], path))
+            return true;
+    if (self->path_count == self->path_capacity) {
+        char **larger = (char **)enlarge((void *)self->paths, &self->path_capacity, sizeof *larger, error);
+        if (!larger)
+            return false;
+        self->paths = larger;
+    }
+    char *copy = strdup(path);
+    if (!copy)
+        return FAIL_MEMORY(error);
+    self->paths[self->path_count++] = copy;
+    return true;
+}
+
 static io_file *adopt_file(storage *base, const io_file *opened, error_report *error) {
     physical_storage *self = (physical_storage *)base;
-    /* Newer kernels accept O_DIRECT on tmpfs, which is still only memory. A block device has just its name
-     * there. */
-    struct statfs file_system;
-    bool in_memory = !opened->is_block_device && !fstatfs(opened->descriptor, &file_system) &&
-                     file_system.f_type == TMPFS_MAGIC;
-    if (in_memory || fcntl(opened->descriptor, F_SETFL, O_DIRECT)) {
-        self->direct_refused = true;
-        posix_fadvise(opened->descriptor, 0, 0, POSIX_FADV_DONTNEED);
+    if (opened->is_nameless)
+        file_keep_in_place(opened->descriptor);
+    if (fcntl(opened->descriptor, F_SETFL, O_DIRECT)) {
+        FAIL_INPUT(error,
+                   "%s: its file system has no direct I/O, so the times would be of memory; use a folder on "
+                   "the drive to be measured, under ext4, XFS or Btrfs",
+                   opened->path);
+        return NULL;
     }
+    pthread_mutex_lock(&self->mutex);
+    bool noted = note_path(self, opened->source, error);
+    pthread_mutex_unlock(&self->mutex);
+    if (!noted)
+        return NULL;
     physical_file *file = allocate(1, sizeof *file, error);
     if (!file)
         return NULL;
@@ -232,7 +255,8 @@ static bool finish(storage *base, seam_facts *facts, error_report *error) {
     physical_storage *self = (physical_storage *)base;
     facts->cpu_ns += destroy_retired(self);
     facts->io_engine = self->engine_kind;
-    facts->direct_refused = self->direct_refused;
+    facts->paths = self->paths;
+    facts->path_count = self->path_count;
     facts->location_unknown = self->location_unknown;
     return true;
 }
@@ -240,6 +264,9 @@ static bool finish(storage *base, seam_facts *facts, error_report *error) {
 static void close_storage(storage *base) {
     physical_storage *self = (physical_storage *)base;
     destroy_retired(self);
+    for (size_t index = 0; index < self->path_count; index++)
+        free(self->paths[index]);
+    free((void *)self->paths);
     pthread_mutex_destroy(&self->mutex);
     free(self);
 }
