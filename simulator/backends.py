@@ -13,7 +13,8 @@ from ssdtwin.common.native import Job, call, enum_name, enum_value, ffi, lib, ne
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.device_models.drive import Drive, open_drive
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.simulator.direct_io import IoCounts, check_finished_run, direct_loops
+from ssdtwin.simulator.block_devices import IoCounts
+from ssdtwin.simulator.direct_io import check_finished_run, direct_loops
 from ssdtwin.simulator.host import HostProfile, load_host
 from ssdtwin.simulator.targets import PhysicalDrive
 

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
+
+from ssdtwin.common.units import SECTOR_BYTES
 
 
 @dataclass(frozen=True)
@@ -81,3 +84,60 @@ def devices_holding(path: Path) -> list[Path]:
             if (members / name).exists():
                 return [member.resolve() for member in members.iterdir()]
     return []
+
+
+def file_system_of(path: Path) -> str:
+    mount = None if path.is_block_device() else mount_of(path)
+    return mount.file_system.partition(".")[0] if mount else ""
+
+
+def backing_of(device: Path) -> Path | None:
+    """The file behind a loop device, if it can be seen. One on FUSE is taken for the drive, as nbdfuse's is."""
+    with suppress(OSError):
+        if (name := attribute(device, "loop/backing_file")) and file_system_of(Path(name)) != "fuse":
+            return Path(name)
+    return None
+
+
+def device_stack(devices: list[Path]) -> Iterator[tuple[Path, bool]]:
+    """These devices and all that lie under them, each with whether it is at the bottom."""
+    for device in devices:
+        backing = backing_of(device)
+        under = devices_holding(backing) if backing else [each.resolve() for each in disk_of(device).glob("slaves/*")]
+        yield device, not under
+        yield from device_stack(under)
+
+
+def cached_loops(path: Path) -> set[Path]:
+    devices = (disk_of(device) for device, _ in device_stack(devices_holding(path)))
+    return {Path("/dev", device.name) for device in devices if attribute(device, "loop/dio") == "0"}
+
+
+@dataclass(frozen=True)
+class IoCounts:
+    """The bytes that each device has read and written, and that this process and its ended children had read.
+
+    Other programs add to a device's counts, and a container may hide them. The process's own count has neither fault,
+    but its count of writes includes those to the page cache.
+    """
+
+    devices: dict[str, tuple[int, int]]
+    own_read_bytes: int | None
+
+    @classmethod
+    def now(cls) -> Self:
+        devices, own_read_bytes = {}, None
+        with suppress(OSError):
+            for fields in map(str.split, kernel_lines(Path("/proc/diskstats"))):
+                devices[fields[2]] = int(fields[5]) * SECTOR_BYTES, int(fields[9]) * SECTOR_BYTES
+        with suppress(OSError):
+            own_read_bytes = int(dict(map(str.split, kernel_lines(Path("/proc/self/io"))))["read_bytes:"])
+        return cls(devices, own_read_bytes)
+
+
+def counted_devices(path: Path, counts: IoCounts) -> frozenset[str]:
+    """Empty unless all keep counts: they can be switched off, and some drivers have none."""
+    bottom = [device for device, is_bottom in device_stack(devices_holding(path)) if is_bottom]
+    if all(attribute(each, "queue/iostats") == "1" and any(counts.devices.get(each.name, ())) for each in bottom):
+        return frozenset(device.name for device in bottom)
+    return frozenset()

@@ -14,21 +14,34 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import ffi, lib, owned
 from ssdtwin.common.units import SECTOR_BYTES, format_size
-from ssdtwin.simulator.block_devices import attribute, devices_holding, disk_of, kernel_lines, mount_of, own_folder
+from ssdtwin.simulator.block_devices import (
+    IoCounts,
+    attribute,
+    backing_of,
+    cached_loops,
+    counted_devices,
+    device_stack,
+    devices_holding,
+    disk_of,
+    file_system_of,
+    own_folder,
+)
 
 # These answer from memory, or from a cache of their own that no counter shows.
 UNFIT_FILE_SYSTEMS = ("tmpfs", "devtmpfs", "ramfs", "hugetlbfs", "zfs", "fuse", "fuseblk")
 LEAST_REACHED_PERCENT = 90
 UNCHECKED = "the kernel shows no counts of this target's I/O, so nothing proves that it reached a drive"
-
-_TRIAL_READS, _TRIAL_BYTES = 8, 4096
+TRIM_SAMPLES = 64
+# A large prime, so that samples fall all over a target, and not in step with a file system's layout.
+SAMPLE_STRIDE = 2654435761
 # Where the drive is hidden, as under Btrfs or NFS, smaller direct requests fail or quietly use the page cache.
 ASSUMED_BLOCK_BYTES = 4096
+
+_TRIAL_READS, _SAMPLE_BYTES = 8, 4096
 _LOOP_SET_DIRECT_IO = 0x4C08
 _ELSEWHERE = "use a folder on the drive to be measured, under ext4, XFS or Btrfs"
 _REWRITE = "use a file that was written in full, as by `dd if=/dev/urandom of=FILE bs=1M count=1024 conv=fsync`"
@@ -61,33 +74,6 @@ def least_request_bytes(path: Path) -> int:
     return int(attribute(own_folder(path), "queue/logical_block_size") or ASSUMED_BLOCK_BYTES)
 
 
-def _file_system(path: Path) -> str:
-    mount = None if path.is_block_device() else mount_of(path)
-    return mount.file_system.partition(".")[0] if mount else ""
-
-
-def _backing(device: Path) -> Path | None:
-    """The file behind a loop device, if it can be seen. One on FUSE is taken for the drive, as nbdfuse's is."""
-    with suppress(OSError):
-        if (name := attribute(device, "loop/backing_file")) and _file_system(Path(name)) != "fuse":
-            return Path(name)
-    return None
-
-
-def _stack(devices: list[Path]) -> Iterator[tuple[Path, bool]]:
-    """These devices and all that lie under them, each with whether it is at the bottom."""
-    for device in devices:
-        backing = _backing(device)
-        under = devices_holding(backing) if backing else [each.resolve() for each in disk_of(device).glob("slaves/*")]
-        yield device, not under
-        yield from _stack(under)
-
-
-def _cached_loops(path: Path) -> set[Path]:
-    devices = (disk_of(device) for device, _ in _stack(devices_holding(path)))
-    return {Path("/dev", device.name) for device in devices if attribute(device, "loop/dio") == "0"}
-
-
 def _cached_loop(name: Path, loop: Path) -> NoDirectIoError:
     remedy = f"run `losetup --direct-io=on {loop}` as root, or {_ELSEWHERE}"
     return NoDirectIoError(name, f"the loop device {loop.name} keeps its file in the page cache", remedy)
@@ -97,7 +83,7 @@ def _cached_loop(name: Path, loop: Path) -> NoDirectIoError:
 def direct_loops(path: Path) -> Iterator[None]:
     """Meanwhile, the loop devices under `path` pass I/O on to their own drive, and not to the page cache."""
     with ExitStack() as stack:
-        for loop in _cached_loops(path):
+        for loop in cached_loops(path):
             try:
                 descriptor = stack.enter_context(owned(os.open(loop, os.O_RDWR), os.close))
                 fcntl.ioctl(descriptor, _LOOP_SET_DIRECT_IO, 1)
@@ -130,7 +116,7 @@ def _opened_directly(path: Path, name: Path) -> Iterator[int]:
 
 
 def _check_file(path: Path, name: Path, subject: str) -> None:
-    if (file_system := _file_system(path)) in UNFIT_FILE_SYSTEMS:
+    if (file_system := file_system_of(path)) in UNFIT_FILE_SYSTEMS:
         raise NoDirectIoError(name, f"{subject} on {file_system}, which has no direct I/O to a drive", _ELSEWHERE)
     with _opened_directly(path, name) as descriptor:
         if lib.direct_io_is_buffered(descriptor):
@@ -146,10 +132,10 @@ def check_place(path: Path, name: Path | None = None) -> None:
             check_place(descriptor_path(descriptor), name)
         return
     _check_file(path, name, "is")
-    for device, _ in _stack(devices_holding(path)):
+    for device, _ in device_stack(devices_holding(path)):
         if device.name.startswith(("ram", "zram")):
             raise NoDirectIoError(name, f"{device.name} is a RAM disk", _ELSEWHERE)
-        if backing := _backing(device):
+        if backing := backing_of(device):
             with suppress(PermissionError):
                 _check_file(backing, name, f"the file behind {device.name} is")
 
@@ -158,7 +144,7 @@ def odd_extent(path: Path, size_bytes: int, start_bytes: int = 0) -> tuple[str, 
     """Why a read in this part of a file, or of a loop device's file, may not reach the drive, with the remedy."""
     if path.is_block_device():
         for own in devices_holding(path):
-            if (backing := _backing(own)) and os.access(backing, os.R_OK):
+            if (backing := backing_of(own)) and os.access(backing, os.R_OK):
                 first_sector = int((own / "start").read_text()) if own != disk_of(own) else 0
                 start_bytes += first_sector * SECTOR_BYTES + int(attribute(own, "loop/offset"))
                 return odd_extent(backing, size_bytes, start_bytes)
@@ -175,31 +161,35 @@ def odd_extent(path: Path, size_bytes: int, start_bytes: int = 0) -> tuple[str, 
     return f"{cause} at byte {offset_bytes[0]:,}", remedy
 
 
-def check_extents(path: Path, size_bytes: int, name: Path | None = None) -> None:
+def _check_extents(path: Path, size_bytes: int, name: Path) -> None:
     if odd := odd_extent(path, size_bytes):
-        raise NoDirectIoError(name or path, *odd)
+        raise NoDirectIoError(name, *odd)
 
 
-@dataclass(frozen=True)
-class IoCounts:
-    """The bytes that each device has read and written, and that this process and its ended children had read.
+def _sampled_blocks(descriptor: int, size_bytes: int, count: int) -> Iterator[bytes]:
+    blocks = size_bytes // _SAMPLE_BYTES
+    with mmap.mmap(-1, _SAMPLE_BYTES) as buffer:
+        # Btrfs reads through the page cache into memory that has not been touched.
+        buffer[0] = 1
+        for turn in range(min(count, blocks)):
+            yield buffer[: os.preadv(descriptor, [buffer], turn * SAMPLE_STRIDE % blocks * _SAMPLE_BYTES)]
 
-    Other programs add to a device's counts, and a container may hide them. The process's own count has neither fault,
-    but its count of writes includes those to the page cache.
-    """
 
-    devices: dict[str, tuple[int, int]]
-    own_read_bytes: int | None
+def _may_be_trimmed(device: Path) -> bool:
+    takes_discards = attribute(device, "queue/discard_max_bytes") not in ("", "0")
+    return takes_discards and attribute(device, "queue/rotational") == "0" and not backing_of(device)
 
-    @classmethod
-    def now(cls) -> Self:
-        devices, own_read_bytes = {}, None
-        with suppress(OSError):
-            for fields in map(str.split, kernel_lines(Path("/proc/diskstats"))):
-                devices[fields[2]] = int(fields[5]) * SECTOR_BYTES, int(fields[9]) * SECTOR_BYTES
-        with suppress(OSError):
-            own_read_bytes = int(dict(map(str.split, kernel_lines(Path("/proc/self/io"))))["read_bytes:"])
-        return cls(devices, own_read_bytes)
+
+def check_written(path: Path, size_bytes: int) -> None:
+    """Refuse a target that is only to be read, unless its first `size_bytes` hold data that a drive must fetch."""
+    _check_extents(path, size_bytes, path)
+    if not (path.is_block_device() and _may_be_trimmed(own_folder(path))):
+        return
+    with _opened_directly(path, path) as descriptor:
+        filled = [any(block) for block in _sampled_blocks(descriptor, size_bytes, TRIM_SAMPLES)]
+    if 100 * sum(filled) < LEAST_REACHED_PERCENT * len(filled):
+        cause = f"{filled.count(False)} of {len(filled)} sampled blocks are zeros, as trimmed ones are"
+        raise NoDirectIoError(path, cause, _REWRITE)
 
 
 @dataclass(frozen=True)
@@ -235,46 +225,33 @@ class Witness:
                 )
 
 
-def _counted_devices(path: Path, counts: IoCounts) -> frozenset[str]:
-    """Empty unless all keep counts: they can be switched off, and some drivers have none."""
-    bottom = [device for device, is_bottom in _stack(devices_holding(path)) if is_bottom]
-    if all(attribute(each, "queue/iostats") == "1" and any(counts.devices.get(each.name, ())) for each in bottom):
-        return frozenset(device.name for device in bottom)
-    return frozenset()
-
-
 def _has_drive_under_it(path: Path, descriptor: int) -> bool:
     """A network's file system, or a sandbox's, may do direct I/O that is not counted for the process."""
     return (
         path.is_block_device()
-        or _file_system(path) == "overlay"
+        or file_system_of(path) == "overlay"
         or lib.direct_io_first_odd_extent(descriptor, 1, ffi.new("uint64_t *")) != lib.EXTENT_UNTOLD
     )
 
 
-def _read_here_and_there(descriptor: int, size_bytes: int) -> int:
-    blocks = size_bytes // _TRIAL_BYTES
-    chosen = {turn * blocks // _TRIAL_READS for turn in range(_TRIAL_READS if blocks else 0)}
-    with mmap.mmap(-1, _TRIAL_BYTES) as buffer:
-        # Btrfs reads through the page cache into memory that has not been touched.
-        buffer[0] = 1
-        return sum(os.preadv(descriptor, [buffer], block * _TRIAL_BYTES) for block in chosen)
+def _trial_read_bytes(descriptor: int, size_bytes: int) -> int:
+    return sum(map(len, _sampled_blocks(descriptor, size_bytes, _TRIAL_READS)))
 
 
 def checked_witness(path: Path, size_bytes: int, name: Path | None = None) -> Witness:
     """Refuse a file or block device whose first `size_bytes`, as they stand, would not be read from a drive."""
     name = name or path
     check_place(path, name)
-    check_extents(path, size_bytes, name)
-    if loop := min(_cached_loops(path), default=None):
+    _check_extents(path, size_bytes, name)
+    if loop := min(cached_loops(path), default=None):
         raise _cached_loop(name, loop)
     with _opened_directly(path, name) as descriptor:
         # A cache would take these in, and answer them itself the second time.
-        _read_here_and_there(descriptor, size_bytes)
+        _trial_read_bytes(descriptor, size_bytes)
         before = IoCounts.now()
-        read_bytes = _read_here_and_there(descriptor, size_bytes)
+        read_bytes = _trial_read_bytes(descriptor, size_bytes)
         counts_own_reads = before.own_read_bytes is not None and _has_drive_under_it(path, descriptor)
-    witness = Witness(name, _counted_devices(path, before), counts_own_reads)
+    witness = Witness(name, counted_devices(path, before), counts_own_reads)
     witness.check(before, read_bytes, 0)
     return witness
 
@@ -286,7 +263,7 @@ def check_finished_run(paths: list[Path], before: IoCounts, read_bytes: int, wri
     for path in paths:
         if path.is_dir():
             check_place(path)
-            witnesses.append(Witness(path, _counted_devices(path, before), True))
+            witnesses.append(Witness(path, counted_devices(path, before), True))
         else:
             with path.open("rb", buffering=0) as stream:
                 witnesses.append(checked_witness(path, stream.seek(0, os.SEEK_END)))

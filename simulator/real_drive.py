@@ -12,7 +12,8 @@ from ssdtwin.common.native import Job, call, ffi, lib, owned
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, NS_PER_S, format_count, format_size, format_time
 from ssdtwin.simulator.backends import IO_ENGINES
-from ssdtwin.simulator.direct_io import IoCounts, Witness, descriptor_path, odd_extent
+from ssdtwin.simulator.block_devices import IoCounts
+from ssdtwin.simulator.direct_io import Witness, descriptor_path, odd_extent
 from ssdtwin.simulator.real_targets import Target, opened, witness_of
 
 _NOTABLE_LATENESS = 0.05

@@ -54,13 +54,6 @@ def _check_space(path: Path, needed_bytes: int) -> None:
         )
 
 
-def _read_only_notices(path: Path, kind: Kind) -> Iterator[str]:
-    if use := write_guard.first_use(path):
-        yield f"the target is in use ({use}), and any other load on it lowers these figures"
-    if kind == "block device":
-        yield "a drive answers reads of blocks that were never written, or were trimmed, without reading its flash"
-
-
 def _existing_size_bytes(path: Path, size: Quantity | None, whole_bytes: int) -> int:
     size_bytes = size_to_use(size, whole_bytes)
     if whole_bytes < MIB:
@@ -120,12 +113,15 @@ def find_target(
         is_part = (folder / "partition").exists() or (folder / "dm").exists()
         is_whole_drive = whole_bytes - size_bytes < MIB and not is_part
         place = folder.name
+    if read_only and not os.access(path, os.R_OK):
+        raise InputError(f"{path}: cannot be read; run as a user who may read it")
     direct_io.check_place(path)
     if read_only:
-        direct_io.check_extents(path, size_bytes)
+        direct_io.check_written(path, size_bytes)
     drive = attribute(folder, "wwid", "device/wwid", "device/serial", "serial", "dm/uuid", "loop/backing_file")
     block_bytes = direct_io.least_request_bytes(path)
-    notices += _read_only_notices(path, kind) if read_only else ()
+    if read_only and (use := write_guard.first_use(path)):
+        notices.append(f"the target is in use ({use}), and any other load on it lowers these figures")
     identity = f"{kind}, {place}" + (f", on {drive}" if drive else "")
     return Target(path, kind, read_only, size_bytes, block_bytes, is_whole_drive, identity, tuple(notices))
 

@@ -35,6 +35,17 @@ def overlay(folder):
         yield merged
 
 
+@contextmanager
+def queue_setting(device, name, value):
+    setting = device / "queue" / name
+    usual = setting.read_text()
+    setting.write_text(value)
+    try:
+        yield
+    finally:
+        setting.write_text(usual)
+
+
 def written(path):
     path.write_bytes(b"compressible" * (MIB // 2))
     return path
@@ -147,6 +158,19 @@ def test_a_file_with_a_gap_is_not_read(tmp_path, commands, flaw, is_attached):
     assert ssdtwin.measure(file, tmp_path / "out", read_only=True, **ONE_READ | {"size": "3m"}).notices == ()
 
 
+@pytest.mark.parametrize("is_trimmed", [False, True])
+def test_a_solid_state_device_is_read_only_where_it_holds_data(tmp_path, commands, is_trimmed):
+    with attached(written(tmp_path / "file")) as device:
+        # With its file out of sight, only its content can show what was trimmed.
+        (tmp_path / "file").unlink()
+        with queue_setting(Path("/sys/block", device.name), "rotational", "0"):
+            if is_trimmed:
+                as_root("blkdiscard", "--offset=2MiB", "--length=1MiB", device)
+                check_refused(commands, device, "of 64 sampled blocks are zeros", tmp_path)
+            else:
+                assert all(run(device) for run in commands.values())
+
+
 def test_a_replay_fills_a_sparse_file_that_it_may_overwrite(tmp_path, commands):
     with file_system(tmp_path, "ext4") as (folder, device):
         before = bytes_read(device)
@@ -191,13 +215,12 @@ def test_a_loop_device_over_memory_is_refused(tmp_path, commands):
 
 
 def test_a_device_that_keeps_no_counts_is_still_measured(tmp_path, commands):
-    with file_system(tmp_path, "ext4") as (folder, _), attached(written(folder / "file")) as device:
-        switch = Path("/sys/dev/block/{}:{}/queue/iostats".format(*divmod(folder.stat().st_dev, 256)))
-        switch.write_text("0")
-        try:
-            assert all(run(device) for run in commands.values())
-        finally:
-            switch.write_text("1")
+    with (
+        file_system(tmp_path, "ext4") as (folder, device),
+        queue_setting(device, "iostats", "0"),
+        attached(written(folder / "file")) as upper,
+    ):
+        assert all(run(upper) for run in commands.values())
 
 
 def test_with_no_counts_at_all_a_run_says_so(tmp_path, monkeypatch):

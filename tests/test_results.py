@@ -497,3 +497,9 @@ def test_cached_points_are_never_taken_for_a_drives(tmp_path):
     assert not (tmp_path / "drive.toml").exists()
     compared = ssdtwin.validate(tmp_path, "generic-sata", state="filled")
     assert ([row.counted for row in compared.points], compared.errors["iops"]) == ([False], None)
+
+
+def test_one_profile_is_not_fitted_to_several_drives(tmp_path):
+    (tmp_path / "two.csv").write_text("drive,rw,bs,iodepth,iops\nold,randread,4k,1,5000\nnew,randread,4k,1,15000\n")
+    with pytest.raises(InputError, match="of 2 drives, such as 'new' and 'old'"):
+        ssdtwin.calibrate(tmp_path / "two.csv", tmp_path / "drive.toml")

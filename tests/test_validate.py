@@ -30,7 +30,7 @@ def test_a_mix_has_the_weighted_mean_and_the_larger_p99():
     assert [values[f"{name}_error"] for name in ("iops", "mean", "p99", "write_p99")] == approx([0.1, -0.5, 0.1, -0.5])
 
 
-def test_errors_leave_out_doubted_points_unless_there_are_no_others():
+def test_errors_leave_out_cached_points_and_other_loads_unless_there_are_no_others():
     points = [point(Direction(iops)) for iops in (100, 125, 200)] + [point(Direction(10), cached="too fast")]
     predictions = [Prediction(Direction(110, 5, 6), Direction())] * 4
     rows = compare_points(points, predictions)
@@ -40,7 +40,9 @@ def test_errors_leave_out_doubted_points_unless_there_are_no_others():
     )
     assert errors["p99"] is None
     assert [row.measured.iops for row in worst_rows(rows)] == [200, 125, 100]
-    assert errors_of(compare_points(points[3:], predictions[3:]))["iops"].mean == approx(10)
+    assert errors_of(compare_points(points[3:], predictions[3:]))["iops"] is None
+    throttled = point(Direction(10), **{"other-load": "a rate limit"})
+    assert errors_of(compare_points([throttled, points[3]], predictions[2:]))["iops"].mean == approx(10)
 
 
 def fio_file(path, latency_us, name="job"):

@@ -5,11 +5,14 @@
 #include <sys/ioctl.h>
 #include <sys/vfs.h>
 
-void file_keep_in_place(int descriptor) {
+bool file_is_on_btrfs(int descriptor) {
     struct statfs file_system;
+    return !fstatfs(descriptor, &file_system) && file_system.f_type == BTRFS_SUPER_MAGIC;
+}
+
+void file_keep_in_place(int descriptor) {
     int flags = 0;
-    if (fstatfs(descriptor, &file_system) || file_system.f_type != BTRFS_SUPER_MAGIC ||
-        ioctl(descriptor, FS_IOC_GETFLAGS, &flags))
+    if (!file_is_on_btrfs(descriptor) || ioctl(descriptor, FS_IOC_GETFLAGS, &flags))
         return;
     /* Btrfs refuses a change that has, or starts from, both a flag of compression and NOCOW. */
     flags &= ~(FS_COMPR_FL | FS_NOCOMP_FL);

@@ -54,6 +54,8 @@ def bounds_of(tolerance: float | str | None, p99_tolerance: float | str | None, 
 def check_bound(bound: Bound, errors: Mapping[str, ErrorSummary | None]) -> Check:
     summary = errors[bound.figure]
     if summary is None:
-        raise InputError(f"{bound.option}: no point has a measured and a predicted figure to bound; leave it out")
+        raise InputError(
+            f"{bound.option}: no point that counts has a measured and a predicted figure to bound; leave it out"
+        )
     error = getattr(summary, bound.statistic)
     return Check(bound.figure, bound.statistic, bound.tolerance, error, error <= bound.tolerance)

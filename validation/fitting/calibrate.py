@@ -202,6 +202,19 @@ def _notices(measured: Measurements, work: _Work, result: Calibration, has_folds
         yield f"the model misses by {mean:.0%} on average, and one point by {worst:.0%}; check {causes}"
 
 
+def _points_to_fit(measured: Measurements) -> list[Point]:
+    if measured.drives:
+        one, other, *_ = sorted(measured.drives)
+        raise InputError(
+            f"the results are of {len(measured.drives):,} drives, such as {one[:80]!r} and {other[:80]!r}, and a "
+            "profile is of one; keep one drive's rows"
+        )
+    used, first = counted_points(measured.points), measured.points[0]
+    if not used:
+        raise InputError(f"{first.file}: every point is flagged cached, so none is of a drive: {first.flags['cached']}")
+    return used
+
+
 def _in_state(point: Point, state: Any) -> Point:
     return replace(point, load=replace(point.load, state=state))
 
@@ -233,10 +246,7 @@ def calibrate(
     seed = check_integer("--seed", seed, 0, 2**64 - 1)
     measured = read_results(results)
     check_outputs([out], find_result_files(results))
-    used = counted_points(measured.points)
-    if not used:
-        first = measured.points[0]
-        raise InputError(f"{first.file}: every point is flagged cached, so none is of a drive: {first.flags['cached']}")
+    used = _points_to_fit(measured)
     known = known_of(used, measured.stated, overrides, kind, capacity, interface, channels, state)
     if "state" in known.pins:
         measured = replace(measured, points=tuple(_in_state(point, known.pins["state"]) for point in measured.points))

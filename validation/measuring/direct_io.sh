@@ -107,6 +107,20 @@ check_extents() {
     esac
 }
 
+check_not_trimmed() {
+    device=$(own_folder "$target")
+    [ -b "$target" ] && [ "$(attribute "$device" queue/rotational)" = 0 ] && [ -z "$(backing_of "$device")" ] &&
+        [ "$(attribute "$device" queue/discard_max_bytes)" != 0 ] || return 0
+    zeros=0
+    for turn in $(seq 0 $((trim_samples - 1))); do
+        block=$((turn * sample_stride % (size_bytes / 4096)))
+        dd if="$target" iflag=direct bs=4096 skip=$block count=1 2>/dev/null | tr -d '\0' | grep -qa '' ||
+            zeros=$((zeros + 1))
+    done
+    [ $((100 * (trim_samples - zeros))) -ge $((least_reached_percent * trim_samples)) ] ||
+        no_direct_io "$zeros of $trim_samples sampled blocks are zeros, as trimmed ones are" "$rewrite"
+}
+
 # Sets `counted` to the devices at the bottom, if all of them keep counts, and `own_reads` if this process's count holds.
 choose_counts() {
     counted=
@@ -118,8 +132,11 @@ choose_counts() {
         fi
         counted="$counted $device"
     done
-    own_reads=
-    if [ -r /proc/$$/io ] && { [ -n "$stack" ] || [ "$(file_system_of "$target")" = overlay ]; }; then own_reads=yes; fi
+    case $stack:$(file_system_of "$target") in
+    /* | :ext[234] | :xfs | :btrfs | :f2fs | :overlay) own_reads=yes ;;
+    *) own_reads= ;;
+    esac
+    [ -r /proc/$$/io ] || own_reads=
     [ -n "$counted$own_reads" ] || note "$unchecked"
 }
 
@@ -150,14 +167,16 @@ check_reached() {
     [ -z "$own_reads" ] || check_share read "$1" $(($8 - $5))
 }
 
-read_the_start() { dd if="$SSDTWIN_TARGET" of=/dev/null iflag=direct bs=4096 count=8 2>/dev/null; }
+# Enough that it matters little if Btrfs takes the first, which goes into untouched memory, from the page cache.
+read_the_start() { dd if="$SSDTWIN_TARGET" of=/dev/null iflag=direct bs=4096 count=64 2>/dev/null; }
 
 # For a target that has been written. A cache would take the first reads in, and answer the second itself.
 check_reads_directly() {
     check_extents
+    [ -z "$read_only" ] || check_not_trimmed
     read_the_start
     choose_counts
     before=$(counts)
     read_the_start
-    check_reached 32768 0
+    check_reached 262144 0
 }

@@ -10,7 +10,8 @@ from ssdtwin.common.errors import InputError, SsdtwinError, check_choice, check_
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import SECTOR_BYTES, Quantity, format_size
-from ssdtwin.simulator.direct_io import IoCounts, Witness
+from ssdtwin.simulator.block_devices import IoCounts
+from ssdtwin.simulator.direct_io import Witness
 from ssdtwin.simulator.real_targets import Target, find_target, opened, size_to_use, witness_of
 from ssdtwin.validation.measuring.fio import ENGINES, Fio, Outcome, find_fio, working_fio
 from ssdtwin.validation.measuring.folder import ResultFolder

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from ssdtwin.simulator.direct_io import ASSUMED_BLOCK_BYTES, LEAST_REACHED_PERCENT, UNCHECKED, UNFIT_FILE_SYSTEMS
+from ssdtwin.simulator import direct_io
 from ssdtwin.simulator.real_targets import SPARE_BYTES
 from ssdtwin.simulator.write_guard import VOLUME_CHECK
 from ssdtwin.validation.measuring.fio import ENGINES
@@ -32,10 +32,12 @@ def portable_files(
         "spare_bytes": str(SPARE_BYTES),
         "read_only": "--readonly" if read_only else "",
         "engines": engine or " ".join(ENGINES),
-        "unfit_file_systems": " ".join(UNFIT_FILE_SYSTEMS),
-        "least_reached_percent": str(LEAST_REACHED_PERCENT),
-        "assumed_block_bytes": str(ASSUMED_BLOCK_BYTES),
-        "unchecked": UNCHECKED,
+        "unfit_file_systems": " ".join(direct_io.UNFIT_FILE_SYSTEMS),
+        "least_reached_percent": str(direct_io.LEAST_REACHED_PERCENT),
+        "assumed_block_bytes": str(direct_io.ASSUMED_BLOCK_BYTES),
+        "unchecked": direct_io.UNCHECKED,
+        "trim_samples": str(direct_io.TRIM_SAMPLES),
+        "sample_stride": str(direct_io.SAMPLE_STRIDE),
     }
     overwritten = any(job.name == OVERWRITE for job in jobs)
     head, _, rest = _TEMPLATE.read_text(encoding="utf-8").partition("# SETTINGS\n")

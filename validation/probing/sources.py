@@ -10,7 +10,7 @@ from pathlib import Path
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import GIB, KIB, SECTOR_BYTES, format_size
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.simulator.direct_io import check_extents, check_place, least_request_bytes
+from ssdtwin.simulator.direct_io import check_place, check_written, least_request_bytes
 from ssdtwin.simulator.targets import PhysicalDrive
 
 MOST_SPAN_BYTES = 4 * GIB
@@ -47,7 +47,7 @@ def _physical_source(name: str, path: Path) -> Source:
         if size_bytes < LEAST_SPAN_BYTES:
             raise too_small(name, size_bytes, is_physical=True)
     check_place(path)
-    check_extents(path, size_bytes)
+    check_written(path, min(size_bytes, MOST_SPAN_BYTES))
     return Source(path, least_request_bytes(path))
 
 

@@ -132,10 +132,15 @@ def _point(file: str, line: int, row: Row) -> Point:
     return with_flags(check_point(point), {key: value for key, value in options.items() if value})
 
 
+def _several_drives(rows: list[Row]) -> frozenset[str]:
+    drives = frozenset(filter(None, (row.text("drive") for row in rows)))
+    return drives if len(drives) > 1 else frozenset()
+
+
 def _notices(file: str, unknown: list[str], rows: list[Row], points: list[Point]) -> Iterator[str]:
     if unknown:
         yield f"passed over columns of {file} that are not known: {', '.join(unknown[:10])}"
-    if len(drives := {row.text("drive") for row in rows} - {None}) > 1:
+    if drives := _several_drives(rows):
         yield f"the rows of {file} are of {len(drives)} drives; keep one drive's rows to calibrate or validate"
     mixes = [row for row, point in zip(rows, points, strict=True) if point.read.iops and point.write.iops]
     if count := sum(bool(row.text("mean") or row.text("p99")) for row in mixes):
@@ -170,4 +175,6 @@ def csv_points(file: str, text: str) -> Measurements | None:
             points.append(_point(file, line, rows[-1]))
     except InputError as error:
         raise InputError(f"line {line}: {error}") from None
-    return Measurements(tuple(points), notices=tuple(_notices(file, unknown, rows, points)))
+    return Measurements(
+        tuple(points), notices=tuple(_notices(file, unknown, rows, points)), drives=_several_drives(rows)
+    )

@@ -87,12 +87,16 @@ class Point:
 
 @dataclass(frozen=True)
 class Measurements(Displayed):
-    """`stated` has what a data sheet says of the drive itself, such as `capacity`. `skipped` has a reason by file."""
+    """`stated` has what a data sheet says of the drive itself, such as `capacity`. `skipped` has a reason by file.
+
+    `drives` are the labels of a CSV that has the points of several.
+    """
 
     points: tuple[Point, ...]
     stated: dict[str, Any] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
+    drives: frozenset[str] = frozenset()
 
     @property
     def frame(self) -> "pd.DataFrame":

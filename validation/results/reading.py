@@ -140,6 +140,7 @@ def read_results(results: PathLike | Sequence[PathLike]) -> Measurements:
     stated: dict[str, Any] = {}
     skipped: dict[str, str] = {}
     notices: list[str] = []
+    drives: frozenset[str] = frozenset()
     for path in find_result_files(results):
         try:
             found = _read_file(path)
@@ -149,6 +150,7 @@ def read_results(results: PathLike | Sequence[PathLike]) -> Measurements:
             continue
         points += found.points
         notices += found.notices
+        drives |= found.drives
         if len(points) > MAX_POINTS:
             raise InputError(f"{path}: takes the results over the limit of {MAX_POINTS:,} points; name fewer files")
         for key, value in found.stated.items():
@@ -156,4 +158,4 @@ def read_results(results: PathLike | Sequence[PathLike]) -> Measurements:
                 raise InputError(f"{path}: {key}: differs from an earlier data sheet's; give those of one drive")
     if not points:
         raise _nothing_read(results, skipped)
-    return Measurements(tuple(points), stated, skipped, (*notices, *flag_notices(points)))
+    return Measurements(tuple(points), stated, skipped, (*notices, *flag_notices(points)), drives)

@@ -25,6 +25,7 @@ typedef struct {
     io_file base;
     file_map map;
     uint64_t made_up_start_bytes;
+    bool is_on_btrfs;
 } physical_file;
 
 typedef struct {
@@ -96,8 +97,9 @@ static io_file *adopt_file(storage *base, const io_file *opened, error_report *e
     physical_file *file = allocate(1, sizeof *file, error);
     if (!file)
         return NULL;
-    *file =
-        (physical_file){.base = *opened, .made_up_start_bytes = self->files_opened++ * MADE_UP_SPACING_BYTES};
+    *file = (physical_file){.base = *opened,
+                            .made_up_start_bytes = self->files_opened++ * MADE_UP_SPACING_BYTES,
+                            .is_on_btrfs = file_is_on_btrfs(opened->descriptor)};
     if (file_map_extend(&file->map, opened->descriptor, opened->size_bytes, error))
         return &file->base;
     release_file(base, &file->base, false);
@@ -205,6 +207,23 @@ static int64_t now_ns(const storage *self) {
     return clock->ops->now_ns(clock);
 }
 
+static void touch_pages(volatile char *bytes, size_t size_bytes) {
+    for (size_t at = 0; at < size_bytes; at += IO_ALIGNMENT_BYTES)
+        bytes[at] = 0;
+    if (size_bytes)
+        bytes[size_bytes - 1] = 0;
+}
+
+/* Btrfs reads through the page cache into memory that has not been touched yet. */
+static void touch_buffers(const io_request *request) {
+    if (request->op != OP_READ || !((const physical_file *)request->file)->is_on_btrfs)
+        return;
+    if (!request->part_count)
+        touch_pages(request->buffer, request->size_bytes);
+    for (uint32_t part = 0; part < request->part_count; part++)
+        touch_pages(request->parts[part].iov_base, request->parts[part].iov_len);
+}
+
 static uint32_t submit(storage *self, io_queue *submitted, error_report *error) {
     physical_queue *queue = (physical_queue *)submitted;
     int64_t submitted_ns = now_ns(self);
@@ -213,6 +232,7 @@ static uint32_t submit(storage *self, io_queue *submitted, error_report *error) 
         queue->slots[slot] =
             (io_completion){.request = submitted->requests[index], .submitted_ns = submitted_ns};
         note_submission((physical_storage *)self, &queue->slots[slot]);
+        touch_buffers(&queue->slots[slot].request);
         engine_of(self)->prepare(queue->engine, slot, &queue->slots[slot].request);
     }
     uint32_t started = engine_of(self)->start(queue->engine, submitted->queued);
