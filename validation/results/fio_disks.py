@@ -56,7 +56,7 @@ def judged_by_disks(report: Report) -> Report:
     # Of several places, one may be on a file system whose disk fio cannot find.
     if not report.disks or len(set(map(_place, jobs))) != 1 or _keep_no_counts(report.disks, jobs):
         return report
-    reasons = {}
+    reasons: dict[int, str] = {}
     for side, noun in enumerate(("reads", "writes")):
         share = _reached_share(report.disks, jobs, side)
         if 100 * share < LEAST_REACHED_PERCENT:
