@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ssdtwin.common.errors import InputError, refuse_unused
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import enum_name, ffi, lib
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.common.units import NS_PER_S, Quantity, format_time, parse_option, parse_time_ns
@@ -84,6 +85,7 @@ class PerfettoExport:
         self._start_ns, self._end_ns = _window_ns(".." if window is None else window)
         if path is None:
             return
+        check_ending(path, "JSON")
         drives = target.solid_drives if isinstance(target, Profile) else []
         if not drives:
             raise InputError(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.device_models.profiles import Profile, load_profile
 
@@ -58,6 +59,7 @@ def check_run_outputs(
     """No output may replace an input, except that a drive may be saved over the state that it started from."""
     protected = [*filter(None, inputs), *(target.files if isinstance(target, Profile) else filter(None, [target.path]))]
     check_outputs([*outputs, save_state], protected)
+    check_ending(save_state, "a saved drive")
     if isinstance(target, Profile) and target.saved:
         check_outputs(outputs, [target.saved.path])
     if save_state is not None and not (isinstance(target, Profile) and target.solid_drives):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_choice, refuse_unused
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress, call, enum_value, ffi, lib, owned
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
 from ssdtwin.traces.files import TraceName, find_trace
@@ -104,6 +105,7 @@ def convert_trace(
         raise InputError(f"--out: {out} would not be compressed; use --out - and pipe that to the compressor")
     files = find_trace(trace)
     check_outputs([out], files.paths)
+    check_ending(out, {"parquet": "Parquet", "csv": "CSV", "blktrace": "blktrace"}.get(to, "plain text"))
     if is_iolog:
         file_name = DEFAULT_IOLOG_FILE if iolog_file is None else iolog_file
         labels: Labels = IologLabels(check_iolog_file(file_name, [*files.paths, out]))

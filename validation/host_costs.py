@@ -3,7 +3,6 @@
 import os
 import resource
 import statistics
-import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,8 +13,10 @@ import numpy.typing as npt
 
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_integer
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
+from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.common.units import KIB, NS_PER_S, parse_size
 from ssdtwin.simulator.host import HOST_FORMAT, Cost, load_host
 from ssdtwin.workloads.load import load
@@ -182,11 +183,12 @@ def measure_host(
 ) -> MeasuredHost:
     """Write a host profile of this machine. Scratch tables of 520 bytes for each of `rows` go in `folder`."""
     check_outputs([out])
+    check_ending(out, "TOML")
     rows = check_integer("--rows", rows, 10_000, 100_000_000)
     if not Path(folder).is_dir():
         raise InputError(f"--folder: {folder} is not a folder; name one on the drive that you use")
-    with tempfile.TemporaryDirectory(prefix="ssdtwin-host-", dir=folder) as database:
-        work, times, notices = _measure(Path(database), rows, progress or (lambda _stage, _share: None))
+    with scratch_folder(Path(folder)) as database:
+        work, times, notices = _measure(database, rows, progress or (lambda _stage, _share: None))
     cpu_ns, places = np.array(times), list(range(len(_CASES)))
     cases = []
     for place, name in enumerate(_CASES):

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Literal
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress, call, lib, new_struct, owned
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import (
@@ -196,6 +197,7 @@ def run(
     """
     profile = resolve_model(device, overrides, state)
     check_run_outputs(profile, [requests, perfetto], save_state=save_state)
+    check_ending(requests, "CSV")
     export = PerfettoExport(perfetto, perfetto_window, profile)
     bs_bytes, size_bytes = _block_and_region_bytes(bs, size, profile)
     if number_ios is None and runtime is None:

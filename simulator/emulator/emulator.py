@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, Self
 
 from ssdtwin.common.errors import InputError, SsdtwinError, refuse_unused
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.common.native import Job, Progress, call, ffi, lib, owned
 from ssdtwin.common.output import PathLike, output_descriptor
@@ -91,6 +92,8 @@ class Emulator:
         self._syncs = sync and backing is not None
         self._state_path = state_path_of(backing) if backing is not None and profile.solid_drives else None
         check_run_outputs(profile, [record_trace, requests, backing], [socket], self._state_path)
+        check_ending(record_trace, "blktrace")
+        check_ending(requests, "CSV")
         self._job = Job(progress)
         self.result: ServeResult | None = None
         with ExitStack() as stack:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, check_integer
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
 from ssdtwin.common.units import Quantity, format_count
@@ -246,6 +247,7 @@ def calibrate(
     seed = check_integer("--seed", seed, 0, 2**64 - 1)
     measured = read_results(results)
     check_outputs([out], find_result_files(results))
+    check_ending(out, "TOML")
     used = _points_to_fit(measured)
     known = known_of(used, measured.stated, overrides, kind, capacity, interface, channels, state)
     if "state" in known.pins:

@@ -10,6 +10,7 @@ from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
 
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress, call, ffi, lib, owned
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import NS_PER_S
@@ -205,6 +206,7 @@ def run_job_file(
     path = Path(job_file)
     profile = resolve_model(device, overrides, state)
     check_run_outputs(profile, [requests, perfetto], [path], save_state)
+    check_ending(requests, "CSV")
     export = PerfettoExport(perfetto, perfetto_window, profile)
     named = os.environ if variables is None else {key: str(each) for key, each in variables.items()}
     plan = plan_job_file(path, profile, named)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from ssdtwin.common.errors import InputError, check_choice, refuse_unused
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress, ffi
 from ssdtwin.common.output import PathLike, is_stream, output_descriptor
 from ssdtwin.common.units import NS_PER_S, Quantity
@@ -298,6 +299,7 @@ def replay(
     paths = [path for each in traces for path in each.paths]
     found = resolve_target(device, overrides, state)
     check_run_outputs(found, [requests, perfetto], paths, save_state)
+    check_ending(requests, "CSV")
     export = PerfettoExport(perfetto, perfetto_window, found)
     is_physical = isinstance(found, PhysicalDrive)
     given = {"--size": size, "--read-only": read_only, "--destroy-data": destroy_data, "--io-engine": io_engine}

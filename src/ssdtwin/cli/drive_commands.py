@@ -15,6 +15,7 @@ from ssdtwin.cli.console import (
 )
 from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError, refuse_unused
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.units import format_size
 from ssdtwin.reports.text import printable
 
@@ -56,6 +57,7 @@ def devices(
             named = [ssdtwin.load_profile(name, options.parse_overrides(overrides))] if name else ssdtwin.devices()
             for profile in named:
                 check_run_outputs(profile, [report])
+            check_ending(report, "HTML")
         with progress_display() as progress:
             result = ssdtwin.check_published(name, overrides=options.parse_overrides(overrides), progress=progress)
         show_and_report(result, as_json, report)

@@ -12,6 +12,7 @@ import typer
 
 import ssdtwin
 from ssdtwin.cli.commands import COMMANDS, GROUPS, command_function, member_function
+from ssdtwin.common.consent import refuse_files_named_as_flags
 from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.reports.text import printable
 
@@ -71,6 +72,7 @@ def main() -> None:
         # A terminal without µ or a user's letters must not cost a finished run its result.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        refuse_files_named_as_flags(sys.argv[1:])
         _app("".join(sys.argv[1:2]))(prog_name="ssdtwin")
     except SsdtwinError as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 1)

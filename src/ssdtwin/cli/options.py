@@ -7,6 +7,7 @@ from typer import Option
 
 import ssdtwin
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.file_endings import check_ending
 
 Device = Annotated[
     str, Option(help="A name from `ssdtwin devices`, a TOML profile, or null.", metavar="D", show_default=False)
@@ -64,6 +65,7 @@ def load_model(
 
     profile = resolve_model(device, parse_overrides(overrides), state)
     check_run_outputs(profile, [report], other_files)
+    check_ending(report, "HTML")
     return profile
 
 

@@ -7,6 +7,7 @@ from typer import Option
 import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.console import progress_display, show_and_report
+from ssdtwin.common.file_endings import check_ending
 
 
 def probe(
@@ -43,6 +44,7 @@ def probe(
 
     changes = options.parse_overrides(overrides)
     check_run_outputs(resolve_target(device, changes, state), [report])
+    check_ending(report, "HTML")
     with progress_display() as progress:
         result = ssdtwin.probe(
             device,

@@ -8,6 +8,7 @@ import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.console import progress_display, show_and_report
 from ssdtwin.cli.trace_options import Trace, reads_a_trace
+from ssdtwin.common.file_endings import check_ending
 
 _FIOS_ENGINE = (
     "is fio's option, with which `run` chooses a modelled host's costs; use --io-engine to choose how a replay reaches "
@@ -97,6 +98,7 @@ def replay(
     target = resolve_target(device, options.parse_overrides(overrides), state)
     paths = [path for each in find_traces(trace) for path in each.paths]
     check_run_outputs(target, [report], [*paths, requests, save_state, perfetto])
+    check_ending(report, "HTML")
     with progress_display() as progress:
         result = ssdtwin.replay(
             trace,

@@ -9,6 +9,7 @@ import ssdtwin
 from ssdtwin.cli import options
 from ssdtwin.cli.console import progress_display, show_and_report
 from ssdtwin.cli.trace_options import reads_a_trace
+from ssdtwin.common.file_endings import check_ending
 
 
 def _check_report(
@@ -20,6 +21,7 @@ def _check_report(
 
     database = read_catalog(db).paths_with_its_own(db) if db else []
     check_run_outputs(profile, [report], [*find_inputs(results, db, reading).files, *database, host])
+    check_ending(report, "HTML")
 
 
 @reads_a_trace
