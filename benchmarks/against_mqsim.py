@@ -86,7 +86,9 @@ def write_trace(path: Path, case: Case, requests: int) -> None:
 def measure_ssdtwin(trace: Path, spare: float | None) -> Measurement:
     aged = ["--state=steady", "--past-capacity=wrap", f"--set=ftl.overprovisioning={spare}"]
     aged += [f"--set=geometry.{key}={value}" for key, value in GC_GEOMETRY.items()]
-    usage, result = run_ssdtwin(["replay", str(trace), f"--device={PROFILE}", *(aged if spare else [])], trace.parent)
+    usage, result = run_ssdtwin(
+        ["replay", str(trace), f"--device={PROFILE}", *(aged if spare else ["--state=filled"])], trace.parent
+    )
     return Measurement(usage, result["requests"], result["latency_us"]["mean"], result["write_amplification"])
 
 

@@ -60,13 +60,13 @@ def _fio(uri: str, rw: str, bs: str, depth: int, runtime_s: float, output: Path)
 
 def _timing(folder: Path) -> Iterator[Ratio]:
     for (device, rw, bs, slowdown), depth in product(LOADS, DEPTHS):
-        modelled = partial(ssdtwin.run, device, rw=rw, bs=bs, iodepth=depth)
+        modelled = partial(ssdtwin.run, device, state="filled", rw=rw, bs=bs, iodepth=depth)
         requests = _REQUESTS_FOR_A_STEADY_MEAN.get(rw, _USUAL_REQUESTS)
         runtime_s = max(1.0, requests / (modelled(number_ios=200).iops or 1))
         expected, seen = modelled(runtime=runtime_s / slowdown), []
         # The machine's noise matters only to fast drives, whose runs are short.
         for _ in range(3 if runtime_s == 1 else 1):
-            with ssdtwin.Emulator(device, slowdown=slowdown) as emulator:
+            with ssdtwin.Emulator(device, state="filled", slowdown=slowdown) as emulator:
                 seen.append(_fio(emulator.uri, rw, bs, depth, runtime_s, folder / "fio.json"))
         iops, latency_us = sorted(seen)[len(seen) // 2]
         name = f"{device}{f' slowed {slowdown} times' * (slowdown > 1)}, {bs} {rw} at depth {depth}"
@@ -110,7 +110,7 @@ def _calibration(folder: Path) -> Iterator[Ratio]:
     ssdtwin.calibrate(results, fitted, cross_validate=False)
     for rw, bs, depth in _SEEN + _UNSEEN:
         load: dict[str, Any] = {"rw": rw, "bs": bs, "iodepth": depth, "runtime": 2}
-        ours, theirs = (ssdtwin.run(device, **load).iops or 0 for device in (fitted, served))
+        ours, theirs = (ssdtwin.run(device, state="filled", **load).iops or 0 for device in (fitted, served))
         kind = "fitted" if (rw, bs, depth) in _SEEN else "predicted"
         yield Ratio(
             f"calibrated against served, {bs} {rw} at depth {depth}, {kind}", ours, theirs, "IOPS", **WITHIN_A_TENTH

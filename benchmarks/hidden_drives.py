@@ -82,7 +82,7 @@ def _write_sweep(profile: ssdtwin.Profile, loads: Iterable[tuple[int, int, int]]
 def recovery_errors(number: int, scratch: Path, seed: int) -> tuple[float, float, float]:
     """On the unseen loads, the mean error of IOPS and the median error of p99; and the seconds of calibration."""
     (scratch / "base.toml").write_text(_BASE)
-    profile = ssdtwin.load_profile(scratch / "base.toml", _settings(number))
+    profile = ssdtwin.load_profile(scratch / "base.toml", _settings(number), "filled")
     seen, unseen = (
         _write_sweep(profile, SEEN, scratch / "seen.csv"),
         _write_sweep(profile, UNSEEN, scratch / "unseen.csv"),

@@ -36,7 +36,13 @@ def against_duckdb(folder: Path) -> Iterator[Ratio]:
 
 def against_the_budget(folder: Path) -> Iterator[Ratio]:
     ssdtwin.load(folder / "scale-10", tpch=10, only=["lineitem", "orders"], layout="dsm")
-    options = ["--db=scale-10", "--device=generic-sata", f"--memory={BUDGET_BYTES}", "--rows=rows.csv"]
+    options = [
+        "--db=scale-10",
+        "--device=generic-sata",
+        "--state=filled",
+        f"--memory={BUDGET_BYTES}",
+        "--rows=rows.csv",
+    ]
     answers = set()
     for join in JOINS:
         usage, result = run_ssdtwin(["query", LARGE_JOIN, *options, f"--join={join}"], folder)

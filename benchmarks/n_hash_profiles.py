@@ -39,6 +39,7 @@ def _errors(logarithms: Array, drive: str, db: Path, host: Path) -> Array:
             buffers=buffers,
             partitions=partitions,
             host=host,
+            state="filled",
             overrides=_settings(logarithms),
         )
         ratios += [

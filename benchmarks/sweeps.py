@@ -32,7 +32,7 @@ def _sweep_s(folder: Path, workers: int, turn: int) -> float:
     """The trace comes through a pipe, which cannot be read twice."""
     program = str(Path(sys.executable).with_name("ssdtwin"))
     sweep = [program, "sweep", *(f"--vary={each}" for each in VARY), f"--workers={workers}", f"--out={workers}-{turn}"]
-    replay = ["--", "replay", "-", "--device=generic-nvme-tlc"]
+    replay = ["--", "replay", "-", "--device=generic-nvme-tlc", "--state=filled"]
     usage, output = run_process(["sh", "-c", 'cat trace | "$@"', "sh", *sweep, *replay], folder)
     assert f"{POINTS} run, 0 reused, 0 failed" in output
     return usage.wall_s

@@ -179,12 +179,11 @@ def behind_host(drive: Drive, ioengine: str | None = None) -> Iterator[Drive]:
         yield replace(drive, pointer=pointer, has_host_cpu=True)
 
 
-def _logging_for(profile: Profile) -> int:
+def has_long_run(profile: Profile) -> bool:
     """The long run is worked out for an aged drive and for a lifetime, since one run would mislead on both."""
     flash = [each for each in profile.drives if isinstance(each, FlashProfile)]
-    is_aged = profile.saved or any(each.state in AGED_STATES for each in flash)
-    is_needed = is_aged or profile.needs_long_run or all(each.flash.endurance for each in flash)
-    return int(lib.LOG_SAMPLE if is_needed else lib.LOG_NOTHING)
+    is_aged = profile.saved is not None or any(each.state in AGED_STATES for each in flash)
+    return is_aged or profile.needs_long_run or all(each.flash.endurance for each in flash)
 
 
 class _Builder:
@@ -267,7 +266,8 @@ def open_drive(
             "use rested or steady, or a drive from `replay --state settled --save-state`"
         )
     with ExitStack() as stack:
-        drive = _Builder(stack, profile, seed, job, _logging_for(profile)).build()
+        logging = lib.LOG_SAMPLE if has_long_run(profile) else lib.LOG_NOTHING
+        drive = _Builder(stack, profile, seed, job, logging).build()
         drive = stack.enter_context(behind_host(drive)) if with_host_cpu else drive
         if trial and is_to_settle(profile):
             _settle(drive, trial)

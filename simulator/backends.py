@@ -1,10 +1,10 @@
 """Opening the I/O seam on a model or a physical drive, with a meter on it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from ssdtwin.common.errors import InputError, check_choice
 from ssdtwin.common.native import Job, call, enum_name, enum_value, ffi, lib, new_struct, owned
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.device_models.drive import Drive, open_drive
+from ssdtwin.device_models.long_run import WritePattern
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.block_devices import IoCounts
 from ssdtwin.simulator.direct_io import check_finished_run, direct_loops
@@ -99,9 +100,25 @@ class Backend:
         return SeamFacts(facts.cpu_ns, engine, None, tuple(notices))
 
 
+def _open_modelled_seam(drives: Sequence[Drive], options: BackendOptions) -> Any:
+    costs = new_struct("host_profile", options.host_profile.model_dump())
+    return call(lib.seam_open_modelled, [drive.pointer for drive in drives], len(drives), costs)
+
+
+def _trial_on(twin: Drive, options: BackendOptions, trial: Callable[[Any], None]) -> list[WritePattern]:
+    with (
+        open_drive(Profile("null"), 0, twin.job) as index_drive,
+        owned(_open_modelled_seam([twin, index_drive], options), lib.seam_close) as seam,
+    ):
+        trial(seam)
+    return []
+
+
 @contextmanager
-def open_backend(target: Profile | PhysicalDrive, job: Job, options: BackendOptions) -> Iterator[Backend]:
-    """Use the back end on the thread that opens it."""
+def open_backend(
+    target: Profile | PhysicalDrive, job: Job, options: BackendOptions, trial: Callable[[Any], None] | None = None
+) -> Iterator[Backend]:
+    """Use the back end on the thread that opens it. `trial` runs the load on a seam, for a drive to be settled by."""
     options.check(target)
     with ExitStack() as stack:
         trace = ffi.NULL
@@ -116,10 +133,11 @@ def open_backend(target: Profile | PhysicalDrive, job: Job, options: BackendOpti
             counts = IoCounts.now()
             seam = call(lib.seam_open_physical, IO_ENGINES.get(options.io_engine or "", lib.IO_ENGINE_AUTO))
         else:
-            costs = new_struct("host_profile", options.host_profile.model_dump())
+            on_twin = partial(_trial_on, options=options, trial=trial) if trial else None
             for profile in filter(None, [target, options.second_drive]):
-                drives.append(stack.enter_context(open_drive(profile, options.seed, job, with_host_cpu=False)))
-            seam = call(lib.seam_open_modelled, [drive.pointer for drive in drives], len(drives), costs)
+                opened = open_drive(profile, options.seed, job, with_host_cpu=False, trial=None if drives else on_twin)
+                drives.append(stack.enter_context(opened))
+            seam = _open_modelled_seam(drives, options)
         second = drives[1] if len(drives) > 1 else None
         statistics, second_statistics = ffi.new("run_statistics *"), ffi.new("run_statistics *") if second else ffi.NULL
         stack.enter_context(owned(seam, lib.seam_close))

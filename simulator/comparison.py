@@ -41,7 +41,7 @@ class Comparison(Displayed):
         import pandas as pd
 
         rows = [
-            {key: getattr(run, key) for key in (*_COLUMNS, "write_amplification")}
+            {key: getattr(run, key) for key in (*_COLUMNS, "write_amplification", "long_run_write_amplification")}
             | {f"{key}_us": value for key, value in asdict(run.latency_us).items()}
             for run in self.runs.values()
         ]

@@ -60,6 +60,7 @@ class NoDirectIoError(InputError):
 
     def __init__(self, name: Path, cause: str, remedy: str) -> None:
         super().__init__(f"{name}: {cause}, so the times would be of memory and not of a drive; {remedy}")
+        self.cause = cause
 
     def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
         """A sweep's worker sends it back as a plain error."""

@@ -274,6 +274,9 @@ def result_fields(
     if long_run:
         values["long_run_write_amplification"] = long_run.write_amplification
         values["lifetime"] = costs.lifetime(long_run, values["erase_counts"], counts.bytes_written, elapsed_ns)
+    elif not values["erase_counts"]:
+        # Nothing ages on a drive that overwrites in place.
+        values["long_run_write_amplification"] = values["write_amplification"]
     limit = values["bottleneck"] and values["bottleneck"].name
     own = drive_notices(device, counts, elapsed_ns, outstanding, shape, limit, long_run)
     return values | {"notices": (*notices, *own)}

@@ -10,6 +10,7 @@ from ssdtwin.common.errors import SsdtwinError
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, check_folder, check_outputs, check_replaceable, refuse_links
 from ssdtwin.common.scratch_folders import scratch_folder
+from ssdtwin.simulator.direct_io import NoDirectIoError
 from ssdtwin.workloads.load import load
 from ssdtwin.workloads.query import query
 from ssdtwin.workloads.query_results import QueryResult
@@ -37,10 +38,11 @@ class DemoResult(Displayed):
     trace: str
     joins: dict[str, QueryResult]
     replays: dict[int, ReplayResult]
+    left_out: str | None = None
 
     @property
     def notices(self) -> tuple[str, ...]:
-        return tuple(notice for join in self.joins.values() for notice in join.notices)
+        return (*filter(None, [self.left_out]), *(notice for join in self.joins.values() for notice in join.notices))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -75,16 +77,17 @@ def demo(out: PathLike = "ssdtwin-demo", *, scale: float = 0.25, progress: Progr
     # The database goes here, and not in the system's temporary folder, which is often only memory.
     with scratch_folder(folder) as database:
         load(database, tpch=scale, only=["orders", "lineitem"], progress=progress)
-        joins = {
-            device: query(
-                SQL, database, device, record_trace=trace if device == RECORDED_ON else None, progress=progress
-            )
-            for device in DEVICES
-        }
+        joins, left_out = {}, None
+        for device in DEVICES:
+            try:
+                recorded = trace if device == RECORDED_ON else None
+                joins[device] = query(SQL, database, device, record_trace=recorded, progress=progress)
+            except NoDirectIoError as error:
+                left_out = f"the local disk is left out, because {error.cause}; to measure it, choose another --out"
     if any(join.table != joins[RECORDED_ON].table for join in joins.values()):
         raise SsdtwinError("the drives gave different rows; please report this as a bug")
     replays = {
         channels: replay(trace, RECORDED_ON, overrides={"geometry.channels": channels}, progress=progress)
         for channels in CHANNELS
     }
-    return DemoResult(scale, str(trace), joins, replays)
+    return DemoResult(scale, str(trace), joins, replays, left_out)

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import KIB, Quantity, divide_up, size_option
+from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.engine.catalog import Column, Table, read_catalog
 from ssdtwin.engine.executor import MOST_IO_UNIT_BYTES, Controls, Order, Outcome, execute, rehearse
 from ssdtwin.engine.memory import UNLIMITED, Division, Limit, Sizes, batch_rows_within, needed_bytes, too_small
@@ -34,12 +35,13 @@ from ssdtwin.simulator.results import RunResult
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_target
 from ssdtwin.workloads.query_options import (
     PARTITIONERS,
-    check_same_drive,
     controls_of,
+    holding,
     spill_folder,
     spilling_of,
 )
 from ssdtwin.workloads.query_results import drive_fields
+from ssdtwin.workloads.query_states import run_unrecorded
 from ssdtwin.workloads.scratch import Scratch, open_scratch
 
 # Short batches leave the memory to the buffers that are being studied.
@@ -206,8 +208,7 @@ def partition(
     if (memory_bytes is None) == (buffers_bytes is None):
         raise InputError("give either --memory, which bounds everything, or --buffers, the size of the buffers alone")
     input_bytes = size_option("--input-buffer", input_buffer, stored.page_bytes, 2**30)
-    target = resolve_target(device, overrides, state)
-    check_same_drive(target, database)
+    target = holding(resolve_target(device, overrides, state), database)
     check_run_outputs(target, [record_trace], [*catalog.paths_with_its_own(database), host])
     check_ending(record_trace, "blktrace")
     options = BackendOptions(seed, host, io_engine, record_trace)
@@ -234,7 +235,10 @@ def partition(
     with tempfile.TemporaryFile() as spool:
 
         def run_engine() -> dict[str, Any]:
-            with open_backend(target, job, options) as backend:
+            drive = for_load(target, True) if isinstance(target, Profile) else target
+            with open_backend(
+                drive, job, options, partial(run_unrecorded, [trial.order], trial.controls, job)
+            ) as backend:
                 job.begin("Partitioning")
                 outcomes = execute(
                     [replace(trial.order, rows_descriptor=spool.fileno())], backend.seam, trial.controls, job

@@ -4,13 +4,14 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast, get_args
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer, refuse_unused
 from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress
-from ssdtwin.common.output import PathLike
+from ssdtwin.common.output import PathLike, is_stream
 from ssdtwin.common.units import Quantity, size_option
 from ssdtwin.device_models.profiles import Profile, check_name
 from ssdtwin.engine.activity import new_activity_records
@@ -30,8 +31,8 @@ from ssdtwin.workloads.indexing import QueryIndexes
 from ssdtwin.workloads.query_notices import query_notices
 from ssdtwin.workloads.query_options import (
     algorithm_of,
-    check_same_drive,
     controls_of,
+    holding,
     limit_of,
     parascan_striping,
     scheduler_of,
@@ -41,6 +42,7 @@ from ssdtwin.workloads.query_options import (
 )
 from ssdtwin.workloads.query_output import check_rows_file, deliver
 from ssdtwin.workloads.query_results import QueryResult, drive_fields, index_drive_result, query_fields, single_query
+from ssdtwin.workloads.query_states import in_its_state, run_unrecorded
 from ssdtwin.workloads.scratch import Scratch, open_scratch
 
 MAX_QUERIES = 64
@@ -74,10 +76,7 @@ def _order_of(select: Select, planning: Planning, scratch: Scratch, controls: Co
     with deep_nesting_refused():
         native = NativePlan(plan(select, planning), scratch.locate)
     division = scratch.divide_memory(native, controls)
-    records = new_activity_records(len(native.operators))
-    return Order(
-        native, division, row_limit=select.limit, has_estimates=has_estimates(select), activity_records=records
-    )
+    return Order(native, division, row_limit=select.limit, has_estimates=has_estimates(select))
 
 
 def query(
@@ -154,7 +153,7 @@ def query(
     controls = controls_of(depth, transfer_unit, io_unit, read_ahead, buffer_pool, limit, spilling)
     overhead_bytes = size_option("--hash-overhead", hash_overhead, 0, MAX_HASH_OVERHEAD_BYTES)
     controls = replace(controls, hash_overhead_bytes=overhead_bytes or 0)
-    check_same_drive(target, database)
+    target = holding(target, database)
     second_drive = _index_drive(index_device, target)
     inputs = [*catalog.paths_with_its_own(database), host, *(second_drive.files if second_drive else ())]
     check_run_outputs(target, [rows, record_trace, perfetto], inputs)
@@ -205,17 +204,28 @@ def query(
                 f"once and it lets {drive_depth} through; lower --drive-depth"
             )
 
-        def run_engine() -> tuple[list[Outcome], dict[str, Any]]:
-            with open_backend(target, job, options) as backend:
+        def attempt(
+            drive: Profile | PhysicalDrive, controls: Controls, records: bool
+        ) -> tuple[list[Outcome], dict[str, Any]]:
+            for number, spool in enumerate(spools):
+                spool.seek(0)
+                spool.truncate()
+                records_of = new_activity_records(len(orders[number].plan.operators))
+                orders[number] = replace(orders[number], activity_records=records_of)
+            trial = partial(run_unrecorded, orders, controls, job)
+            with open_backend(
+                drive, job, options if records else replace(options, record_trace=None), trial
+            ) as backend:
                 job.begin("Running the queries" if texts[1:] else "Running the query")
                 export.watch(backend.device)
                 outcomes = execute(orders, backend.seam, controls, job)
-                notices.extend(query_notices(orders, outcomes, controls, target, asked))
-                fields = drive_fields(backend, outcomes, notices + indexes.notices)
-                fields["notices"] += export.write(fields["elapsed_s"])
+                own = query_notices(orders, outcomes, controls, drive, asked)
+                fields = drive_fields(backend, outcomes, [*notices, *own, *indexes.notices])
+                fields["notices"] += export.write(fields["elapsed_s"]) if records else ()
                 return outcomes, fields | {"index_drive": index_drive_result(backend, outcomes)}
 
-        outcomes, fields = job.run(run_engine)
+        can_begin_again = record_trace is None or not is_stream(Path(record_trace))
+        outcomes, fields = job.run(partial(in_its_state, target, controls, attempt, can_begin_again=can_begin_again))
         delivered = [
             deliver(read_rows(spool, select.outputs, order.plan.source), outcome.rows, keep_rows, rows, progress)
             for spool, select, order, outcome in zip(spools, selects, orders, outcomes, strict=True)

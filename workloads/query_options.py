@@ -23,14 +23,18 @@ _USUAL_IO_UNIT_BYTES = 128 * KIB
 _USUAL_DOMAINS = 8
 
 
-def check_same_drive(drive: Profile | PhysicalDrive, database: Path) -> None:
-    if not isinstance(drive, PhysicalDrive) or drive.path is None:
-        return
+def holding(drive: Profile | PhysicalDrive, database: Path) -> Profile | PhysicalDrive:
+    """A physical drive must be the one that holds the database, which plain `physical` means."""
+    if not isinstance(drive, PhysicalDrive):
+        return drive
+    if drive.path is None:
+        return replace(drive, path=database)
     if not drive.path.exists():
         raise InputError(f"--device {drive.name}: there is no such path; use plain `physical`")
     status = drive.path.stat()
     if database.stat().st_dev != (status.st_rdev if drive.path.is_block_device() else status.st_dev):
         raise InputError(f"--device {drive.name}: {database} is not on that file system; load a database there")
+    return drive
 
 
 def algorithm_of(join: str | None, fetch: str | None, partitioner: str | None, threads: int | None) -> Algorithm:

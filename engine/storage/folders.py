@@ -6,6 +6,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
+from ssdtwin.common.native import lib
+
+
+def _kept_in_place(file: BinaryIO) -> BinaryIO:
+    """Btrfs sends direct reads of a compressed file through the page cache."""
+    lib.file_keep_in_place(file.fileno())
+    return file
+
 
 def scratch_location(database: Path) -> Path:
     """Beside the tables if possible, because the system's temporary folder is often only memory."""
@@ -26,7 +34,7 @@ class Folder:
         self.made.append(self.path(name))
         # Opening a link of that name would write to whatever it leads to.
         self.path(name).unlink(missing_ok=True)
-        return self.path(name).open("xb")
+        return _kept_in_place(self.path(name).open("xb"))
 
 
 class ScratchFolder(Folder):
@@ -43,4 +51,4 @@ class ScratchFolder(Folder):
     def create(self, name: str) -> BinaryIO:
         file = self._stack.enter_context(tempfile.TemporaryFile(dir=self.location))  # noqa: SIM115
         self._descriptors[name] = file.fileno()
-        return os.fdopen(os.dup(self._descriptors[name]), "wb")
+        return _kept_in_place(os.fdopen(os.dup(self._descriptors[name]), "wb"))

@@ -31,6 +31,8 @@ _REDUCED_BLOCKS, _REDUCED_BLOCK_UNITS = 96, 256
 # What a die cannot use for data: its erased block, and half of its open one.
 _RESERVED_BLOCKS = 1.5
 _PAGES = 256
+# No collection showed in the measurements, so a drive that has rested must have erased blocks in hand.
+_IDLE_FREE_SHARE = 0.05
 _CACHE_STEP_BYTES = 256 * KIB
 
 
@@ -86,7 +88,7 @@ class FlashBuilder:
         row_bytes = dies * planes * pages * page_bytes
         free_key = "geometry.packages" if "geometry.dies" in self.pins else "geometry.dies"
         settings: dict[str, Any] = plain_settings(self.parts, values) | {
-            "state": "steady" if values["aged"] == ALWAYS_AGED else "filled",
+            "state": {ALWAYS_AGED: "steady", AGED_BY_WRITES: "filled"}.get(round(values["aged"])),
             "calibration.aged_by_writes": values["aged"] == AGED_BY_WRITES or None,
             free_key: round(dies / values["geometry.channels"] / self._pinned_dies()),
             "geometry.blocks": divide_up(math.ceil(capacity_bytes * (1 + values["ftl.overprovisioning"])), row_bytes),
@@ -100,6 +102,8 @@ class FlashBuilder:
             settings["timing.partial_read"] = None
         if self.pins.get("ftl.mapping", "page") != "page":
             settings["ftl.gc_paced"] = None
+        elif not ages and "ftl.idle_free_blocks" not in self.pins:
+            settings["ftl.idle_free_share"] = _IDLE_FREE_SHARE
         if values["cache_programs"]:
             cache_bytes = round(values["cache_programs"] * max(dies, 4)) * planes * page_bytes
             settings["cache.size"] = size_text(divide_up(cache_bytes, _CACHE_STEP_BYTES) * _CACHE_STEP_BYTES)

@@ -40,6 +40,14 @@ def _join_passes(result: Mapping[str, Any]) -> int:
     return max((each["passes"] for each in result["operators"] if "join" in each["operator"]), default=0)
 
 
+def _state_of(device: str) -> dict[str, str]:
+    """The papers' drives are filled, unless a profile says otherwise."""
+    if is_physical(device):
+        return {}
+    profile = load_profile(device)
+    return {"state": "filled"} if profile.state == "filled" else {}
+
+
 @dataclass
 class Bench:
     """`device` takes the place of the paper's SSDs. `studied` has the points of each study that has run.
@@ -112,12 +120,12 @@ class Bench:
         """
         parts = []
         # A physical drive takes no modelled host, and each model is resized by its own keys.
-        groups = groupby(devices, lambda each: (is_physical(each), self._resizing(each, room_bytes)))
-        for (measures, resizing), group in groups:
+        groups = groupby(devices, lambda each: (is_physical(each), self._resizing(each, room_bytes) | _state_of(each)))
+        for (measures, own_options), group in groups:
             names = list(group)
             host = {} if command == "run" or measures else {"host": self.host}
             name = folder_name(*labels.values(), *names[:1] * (len(names) < len(devices)))
-            parts.append(self._points(command, {**options, **host, **resizing}, {"device": names, **vary}, name))
+            parts.append(self._points(command, {**options, **host, **own_options}, {"device": names, **vary}, name))
         points = pd.concat(parts, ignore_index=True)
         return points.assign(**labels, time_s=points.elapsed_s / self.scale)
 

@@ -25,7 +25,7 @@ from ssdtwin.validation.papers.paper import Claim, Paper
 from ssdtwin.validation.papers.parascan.claims import PAPER as PARASCAN
 from ssdtwin.validation.papers.results import ClaimResult, PaperResult, Reproduction, judged
 from ssdtwin.validation.papers.storage.claims import PAPER as STORAGE
-from ssdtwin.workloads.query_options import check_same_drive
+from ssdtwin.workloads.query_options import holding
 
 PAPERS = (FLASHSCAN, N_HASH, PARASCAN, AD_HOC_JOINS, STORAGE)
 _MARK = "ssdtwin-reproduce.json"
@@ -148,7 +148,7 @@ def reproduce(
     papers, claims = [], []
     with _working_folder(out, drive) as folder:
         if drive:
-            check_same_drive(drive, folder)
+            holding(drive, folder)
         for (paper, own_claims), share in zip(chosen, scales, strict=True):
             own = folder / paper.name
             # Runs of other settings share only the tables.

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.settings import dotted
-from ssdtwin.device_models.profiles import Profile
+from ssdtwin.device_models.drive import has_long_run
+from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.simulator.targets import PhysicalDrive, resolve_model, resolve_target
 
@@ -27,7 +29,8 @@ def _geometry_for_capacity(changed: Profile, varied: Mapping[str, Any], capacity
 class Drives:
     """Loads each distinct drive once."""
 
-    def __init__(self, overrides: Mapping[str, Any], hold_capacity: bool) -> None:
+    def __init__(self, overrides: Mapping[str, Any], hold_capacity: bool, needs_long_run: bool) -> None:
+        self._needs_long_run = needs_long_run
         self._overrides, self._hold_capacity = dotted(overrides), hold_capacity
         self._loaded: dict[str, Profile | PhysicalDrive] = {}
         self.worst_capacity_error = 0.0
@@ -36,7 +39,10 @@ class Drives:
     def find(self, device: Any, state: Any, varied: Mapping[str, Any]) -> Profile | PhysicalDrive:
         key = repr((id(device) if isinstance(device, Profile) else device, state, varied))
         if key not in self._loaded:
-            self._loaded[key] = self._load(device, state, varied)
+            drive = self._load(device, state, varied)
+            if self._needs_long_run and isinstance(drive, Profile) and not has_long_run(for_load(drive, True)):
+                drive = replace(drive, needs_long_run=True)
+            self._loaded[key] = drive
         return self._loaded[key]
 
     def _load(self, device: Any, state: Any, varied: Mapping[str, Any]) -> Profile | PhysicalDrive:

@@ -61,6 +61,7 @@ def profile_digest(profile: Profile) -> str:
             each.settings and each.settings.model_dump(),
             _policy(each),
             each.state_is_given,
+            each.needs_long_run,
             each.overrides,
         )
         for each in profile.walk()

@@ -14,6 +14,7 @@ from ssdtwin.common.units import NS_PER_S, parse_option, parse_rate, parse_size,
 Unit = Literal["us", "s", "bytes", "bytes_per_s", "number"]
 
 STREAMS = ("tenants", "jobs", "queries")
+LONG_RUN = "long_run_write_amplification"
 
 _SHORT_NAMES = {name: f"latency_us.{name}" for name in ("mean", "p50", "p99", "p999", "max")} | {
     "latency": "latency_us.mean",
@@ -21,7 +22,12 @@ _SHORT_NAMES = {name: f"latency_us.{name}" for name in ("mean", "p50", "p99", "p
     "throughput": "bytes_per_s",
     "energy": "energy_j",
     "capacity": "capacity_bytes",
+    "lifetime": "lifetime.bytes_written",
+    # One run mostly shows how the drive was aged, and can put the worst policy first.
+    "write_amplification": LONG_RUN,
+    "wear": LONG_RUN,
 }
+_OF_ONE_RUNS_WEAR = ("erase_counts.mean", "flash.blocks_erased", "flash.gc_pages_programmed")
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _TARGET = re.compile(r"\s*([\w.]+)\s*(<=|>=|<|>)\s*(.+?)\s*")
 _THOUSANDS = {"": 1, "k": 10**3, "m": 10**6}
@@ -36,7 +42,7 @@ def parse_metric(text: str) -> tuple[str, bool | None]:
     direction, _, name = text.rpartition(":")
     if direction not in ("", "max", "min"):
         raise InputError(f"--metric {text}: write it like p99, or max:requests to say which way is better")
-    return metric_name(name), direction == "max" if direction else None
+    return LONG_RUN if name in _OF_ONE_RUNS_WEAR else metric_name(name), direction == "max" if direction else None
 
 
 def _figures_of(kind: Any, name: str) -> Iterator[str]:

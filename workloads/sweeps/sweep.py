@@ -22,7 +22,7 @@ from ssdtwin.workloads.sweeps.drives import Drives
 from ssdtwin.workloads.sweeps.fingerprints import build_version
 from ssdtwin.workloads.sweeps.inputs import Inputs
 from ssdtwin.workloads.sweeps.local_workers import run_locally
-from ssdtwin.workloads.sweeps.metrics import Target, check_metric, more_is_better, parse_metric, parse_target
+from ssdtwin.workloads.sweeps.metrics import LONG_RUN, Target, check_metric, more_is_better, parse_metric, parse_target
 from ssdtwin.workloads.sweeps.notices import (
     capacity_notices,
     failure_notices,
@@ -232,7 +232,9 @@ def sweep(
 
     with open_store(folder) as store, ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(connected(scheduler))
-        inputs, drives = Inputs(folder, progress, stack), Drives(plan.options.get("overrides", {}), plan.hold_capacity)
+        inputs = Inputs(folder, progress, stack)
+        needs_long_run = any(name == LONG_RUN for _, name in wanted)
+        drives = Drives(plan.options.get("overrides", {}), plan.hold_capacity, needs_long_run)
         cases = make_cases(plan, drives, inputs, progress)
         if any(name == "price" for _, name in wanted) and all(case.price is None for case in cases):
             raise InputError("price: none of the drives has one; add `price` to copies of their profiles")

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ssdtwin.workloads.sweeps.fingerprints import build_version
-from ssdtwin.workloads.sweeps.metrics import STREAMS
+from ssdtwin.workloads.sweeps.metrics import LONG_RUN, STREAMS
 from ssdtwin.workloads.sweeps.points import Case
 from ssdtwin.workloads.sweeps.study import Study
 from ssdtwin.workloads.sweeps.tasks import Outcome
@@ -23,6 +23,7 @@ _KEY_FIGURES = (
     "latency_us.p99",
     "latency_us.p999",
     "write_amplification",
+    LONG_RUN,
     "energy_j",
     "cpu_s",
     "peak_memory_bytes",

@@ -19,8 +19,9 @@ Overrides = Annotated[
 State = Annotated[
     str | None,
     Option(
-        help="Empty, written once in order, aged by random writes, or saved. Default: the profile's, else filled.",
-        metavar="fresh|filled|steady|FILE",
+        help="fresh (empty), filled (written in order), steady (aged by random writes), rested (aged, then idle), "
+        "settled (aged by this load), or a saved drive. Default: the profile's, else rested if the load writes.",
+        metavar="STATE|FILE",
     ),
 ]
 SaveState = Annotated[Path | None, Option(help="Save the drive afterwards, for --state.", metavar="FILE")]

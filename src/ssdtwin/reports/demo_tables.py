@@ -25,7 +25,7 @@ def summary(result: "DemoResult") -> Summary:
     read = format_size(result.replays[most].bytes_read)
     return Summary(
         "A join on three drives",
-        f"The join reads {read} and gives the same rows on all three drives. Its I/O takes {slowdown:.1f} times as "
+        f"The join reads {read} and gives the same rows on each drive. Its I/O takes {slowdown:.1f} times as "
         f"long on {fewest} channels as on {most}.",
         [
             TextTable(

@@ -52,9 +52,15 @@ def _busy(shares: dict[str, float]) -> str:
     return ", ".join([*parts, f"host link {max(share for kind, share in shares.items() if 'link' in kind):.1%}"])
 
 
+def _amplifications(result: "RunResult") -> dict[str, float]:
+    """The long run comes first, since one run mostly shows how the drive was aged."""
+    known = {"in the long run": result.long_run_write_amplification, "in this run": result.write_amplification}
+    return {words: value for words, value in known.items() if value is not None}
+
+
 def _costs(result: "RunResult") -> Iterator[tuple[str, str]]:
-    if result.write_amplification is not None:
-        yield "Write amplification", f"{result.write_amplification:.2f}"
+    if amplifications := _amplifications(result):
+        yield "Write amplification", ", ".join(f"{value:.2f} {words}" for words, value in amplifications.items())
     if (erases := result.erase_counts) and erases.most:
         yield "Erases of a block", f"{erases.least:,} to {erases.most:,}, mean {erases.mean:,.3g}"
     if life := result.lifetime:
@@ -112,9 +118,10 @@ def run_headline(result: "RunResult") -> list[tuple[str, str]]:
         figures += [("Rate", format_iops(result.iops)), ("Throughput", format_rate(result.bytes_per_s))]
     latency = result.latency_us
     figures += [("Mean latency", microseconds(latency.mean)), ("p99 latency", microseconds(latency.p99))]
-    if result.write_amplification is not None:
-        figures.append(("Write amplification", f"{result.write_amplification:.2f}"))
-    return figures
+    amplifications = [
+        (f"Write amplification {words}", f"{value:.2f}") for words, value in _amplifications(result).items()
+    ]
+    return figures + amplifications[:1]
 
 
 def latency_table(title: str, noun: str, latencies: Mapping[str, "Latency"]) -> TextTable:

@@ -75,6 +75,8 @@ def _fio_parts(result: "Validation") -> tuple[str, list[TextTable]]:
         f"Over {counted}, the model predicts throughput with a mean error of {_size(result, 'iops', 'mean')}"
         f"{tail if result.errors['p99'] else ''}."
     )
+    if not any(row.counted for row in result.points):
+        finding = "No point counts, because the I/O of each did not reach a drive."
     tables = [error_table(result.errors), *(worst_table(result.points, figure) for figure in ("iops", "p99"))]
     left_out = [row for row in result.points if not row.counted]
     if left_out:
