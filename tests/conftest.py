@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import ssdtwin
-from support import SMALL_PROFILE, record, replayed, tpch_oracle
+from support import SMALL_PROFILE, UNSTATED_PROFILE, record, replayed, tpch_oracle
 
 TPCH_SCALE = 0.01
 
@@ -23,6 +23,14 @@ def small(tmp_path):
     """8 dies on 2 channels with free transfers, 8 KiB pages, and 64 MiB for the host."""
     path = tmp_path / "small.toml"
     path.write_text(SMALL_PROFILE)
+    return path
+
+
+@pytest.fixture
+def unstated(tmp_path):
+    """The small drive, with its state left to the default."""
+    path = tmp_path / "unstated.toml"
+    path.write_text(UNSTATED_PROFILE)
     return path
 
 

@@ -20,13 +20,14 @@ SHARED = ROOT.parent / "shared"
 PROGRAM = str(Path(sys.executable).with_name("ssdtwin"))
 
 READ_NS, PROGRAM_NS, ERASE_NS = 50_000, 500_000, 3_000_000
-SMALL_PROFILE = """\
+UNSTATED_PROFILE = """\
 format = 1
 kind = "flash"
 geometry = { channels = 2, packages = 2, dies = 2, blocks = 40, pages = 32, page_size = "8KiB" }
 timing = { read = "50us", program = "500us", erase = "3ms" }
 ftl = { overprovisioning = 0.25 }
 """
+SMALL_PROFILE = UNSTATED_PROFILE + 'state = "filled"\n'
 SMALL_CAPACITY_BYTES = 64 * 2**20
 PAGE = 8192
 DIES = 8

@@ -1,5 +1,7 @@
 """The host's side of a drive: interfaces, queues, firmware and caches, against times worked out by hand."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import ssdtwin
@@ -160,3 +162,52 @@ def test_a_write_makes_the_drive_forget_what_it_read_ahead(play, written_page, l
     steps = [("read", 0), ("read", 1), ("write", written_page), ("read", 2)]
     requests = [(turn * 10**7, op, page * PAGE, PAGE) for turn, (op, page) in enumerate(steps)]
     assert play(requests, cache__read_ahead="64KiB")[1][-1] == latency_ns
+
+
+def two_jobs(folder, device, first, second, host):
+    path = folder / "two.fio"
+    path.write_text(f"[global]\nioengine=libaio\ndirect=1\ntime_based\nruntime=200ms\n[a]\n{first}\n[b]\n{second}\n")
+    return ssdtwin.run_job_file(path, device, overrides={"host": {"queues": 2} | host}, state="filled")
+
+
+@pytest.mark.parametrize(
+    ("device", "load"),
+    [
+        pytest.param("generic-nvme-tlc", "rw=randread\nbs=4k", id="firmware"),
+        pytest.param("generic-nvme-tlc", "rw=randread\nbs=128k", id="link"),
+        pytest.param("generic-nvme-tlc", "rw=write\nbs=64k", id="link from the host"),
+        pytest.param("generic-nvme-qlc", "rw=randread\nbs=4k\nsize=10g", id="dies"),
+        pytest.param("samsung-980-pro-1tb-jobs", "rw=randwrite\nbs=4k", id="cache"),
+    ],
+)
+def test_weights_and_priorities_hold_wherever_the_drive_is_limited(tmp_path, device, load):
+    load += "\niodepth=64" if "bs=4k" not in load else "\niodepth=256"
+    hosts = ({}, {"arbitration": "weighted", "weights": [3, 1]}, {"arbitration": "priority"})
+    even, weighted, priority = results = [two_jobs(tmp_path, device, load, load, host) for host in hosts]
+    shares = [each.jobs[0].requests / each.requests for each in results]
+    assert shares[:2] == pytest.approx([0.5, 0.75], abs=0.04)
+    assert shares[2] > 0.9
+    assert min(weighted.iops, priority.iops) > 0.95 * even.iops
+
+
+@pytest.mark.parametrize("device", ["generic-nvme-tlc", "generic-nvme-qlc", "samsung-980-pro-1tb", "optane-p4800x"])
+@pytest.mark.parametrize("host", [{"arbitration": "priority"}, {"arbitration": "weighted", "weights": [4, 1]}])
+def test_a_light_job_that_is_favoured_passes_a_heavy_one(tmp_path, device, host):
+    light, heavy = "rw=randread\nbs=4k", "rw=randread\nbs=128k\niodepth=64"
+    even, favoured = (two_jobs(tmp_path, device, light, heavy, each).jobs for each in ({}, host))
+    assert favoured[0].latency_us.p99 < even[0].latency_us.p99 / 3
+    assert favoured[1].iops > 0.95 * even[1].iops
+
+
+@pytest.mark.parametrize("device", ["generic-sata", "generic-nvme-qlc"])
+@pytest.mark.parametrize(("blocks", "write_share"), [(4, 0.5), (64, 0.9), (3, 0)])
+def test_reading_ahead_costs_a_hot_spot_little(device, blocks, write_share):
+    random = np.random.default_rng(0)
+    ops = np.where(random.random(6000) < write_share, "write", "read")
+    trace = pd.DataFrame({"op": ops, "offset_bytes": random.integers(0, blocks, 6000) * 4096, "size_bytes": 4096})
+    ahead, plain = (
+        ssdtwin.replay(trace, device, iodepth=8, state="filled", overrides=each)
+        for each in ({}, {"cache.read_ahead": 0})
+    )
+    assert ahead.iops == pytest.approx(plain.iops, rel=0.02)
+    assert ahead.flash["pages_read"] <= plain.flash["pages_read"] + 2

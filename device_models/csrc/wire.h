@@ -24,7 +24,7 @@ static inline int64_t wire_transfer(wire *bus, int64_t now_ns, uint32_t size_byt
     return wire_book(bus, now_ns, nearest_ns(size_bytes * bus->ns_per_byte));
 }
 
-/* Leaves out the turns that are booked but still to come. */
+/* Leaves out the turns that are booked but still to come, and with them any gaps between those. */
 static inline int64_t wire_busy_ns(const wire *bus, int64_t now_ns) {
-    return bus->booked_ns - MAX(bus->free_ns - now_ns, 0);
+    return MAX(bus->booked_ns - MAX(bus->free_ns - now_ns, 0), 0);
 }

@@ -116,7 +116,7 @@ def opened_backing(backing: PathLike | None) -> Iterator[Backing]:
 def _starting_states(profile: Profile) -> list[str]:
     if profile.saved:
         return [drive["state"] for drive in profile.saved.drives]
-    return [drive.state for drive in profile.solid_drives]
+    return [drive.state or "filled" for drive in profile.solid_drives]
 
 
 def continued(profile: Profile, backing: Backing) -> Profile:

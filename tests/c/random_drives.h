@@ -94,6 +94,8 @@ static inline void pick_ftl(random_stream *random, flash_config *config) {
     settings->gc_paced = one_in(random, 2);
     settings->hot_cold = one_in(random, 3);
     settings->idle_free_blocks = one_in(random, 3) ? pick(random, 1, 2) : 0;
+    settings->idle_free_share =
+        !settings->idle_free_blocks && one_in(random, 3) ? pick(random, 1, 9) / 10.0 : 0;
     settings->map_line_bytes = 4U << pick(random, 0, 6);
     settings->map_cache_bytes = one_in(random, 4) ? settings->map_line_bytes * pick(random, 1, 8) : 0;
     const geometry_config *geometry = &config->geometry;
@@ -104,7 +106,7 @@ static inline void pick_ftl(random_stream *random, flash_config *config) {
 }
 
 static inline flash_config random_flash_config(random_stream *random) {
-    flash_config config = {.state = (drive_state)pick(random, 0, 2)};
+    flash_config config = {.state = (drive_state)pick(random, STATE_FRESH, STATE_RESTED)};
     config.used = one_in(random, 4) ? pick(random, 1, 100) / 100.0 : 1;
     pick_chips(random, &config);
     pick_controller(random, &config.host, &config.firmware, &config.cache);

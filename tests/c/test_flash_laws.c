@@ -4,6 +4,7 @@
  */
 #include "common/csrc/fail.h"
 #include "device_models/csrc/flash/drive.h"
+#include "device_models/csrc/flash/long_run/long_run.h"
 #include "tests/c/random_load.h"
 
 #include <string.h>
@@ -125,7 +126,7 @@ static void learn_pages(checker *self, bool learn_contents) {
         CHECK(home.die < layout->dies && home.rank < layout->units_per_die);
         CHECK_EQUAL(layout_unit_at(layout, home), unit);
         uint32_t slot = ftl_slot_of(tables, unit);
-        if (learn_contents)
+        if (learn_contents && ftl_is_unchanged(tables, unit))
             CHECK_EQUAL(slot != NO_SLOT, home.rank < layout->starting_units_per_die);
         if (slot == NO_SLOT)
             continue;
@@ -233,6 +234,36 @@ static void restore_damaged(const flash_config *config, const flash_start *start
     device_close(drive);
 }
 
+/* The laws must also hold on a drive that a load has been played on, and its cost must be a number. */
+static void settle(device *drive, const flash_config *config, flash_start start, random_stream *random) {
+    error_report error = {0};
+    start.logging = LOG_EVERYTHING;
+    device *trial = flash_open(config, &start, &error);
+    CHECK(trial);
+    load_totals totals = run_random_load(trial, random, 300);
+    write_pattern patterns[3];
+    for (uint32_t index = 0; index < COUNT_OF(patterns); index++) {
+        uint64_t stride_bytes = UINT64_C(512) * pick(random, 1, 4);
+        uint64_t slots = 1 + random_below(random, device_capacity_bytes(trial) / stride_bytes);
+        patterns[index] = (write_pattern){.order = (address_order)pick(random, 0, ORDER_SCATTERED),
+                                          .discards = index == 1 && one_in(random, 2),
+                                          .phase = index ? patterns[index - 1].phase + one_in(random, 2) : 0,
+                                          .slots = slots,
+                                          .stride_bytes = stride_bytes,
+                                          .run_bytes = stride_bytes,
+                                          .end_rank = slots,
+                                          .share = 0.4};
+    }
+    lasting_load load = {patterns, pick(random, 0, COUNT_OF(patterns))};
+    long_run_cost cost;
+    CHECK(flash_long_run(trial, &load, NULL, &cost, &error));
+    CHECK_EQUAL(cost.host_bytes, totals.bytes_written);
+    CHECK(cost.write_amplification > 0 && cost.wear_amplification >= cost.write_amplification &&
+          cost.wear_amplification < 1e4);
+    CHECK(flash_settle(drive, trial, &load, NULL, &error));
+    device_close(trial);
+}
+
 static bool exercise(checker *self, uint64_t seed) {
     random_stream random = random_open(seed, 0);
     flash_config config = random_flash_config(&random);
@@ -244,6 +275,8 @@ static bool exercise(checker *self, uint64_t seed) {
         CHECK(error.kind == ERROR_INPUT && strchr(error.message, '.') < strchr(error.message, ':'));
         return false;
     }
+    if (one_in(&random, 16))
+        settle(drive, &config, start, &random);
     watch(self, drive, true);
     run_and_save(self, drive, &config, &random);
     start.read_state = read_saved;

@@ -67,7 +67,7 @@ void finish_command(controller *self, command *done) {
     self->admitted_bytes -= moves_data(done) ? done->request.size_bytes : 0;
     self->exclusive = false;
     if (UNLIKELY(self->ranks.is_on))
-        self->ranks.finished_rank = MAX(self->ranks.finished_rank, done->rank);
+        self->ranks.admitted[done->request.queue % self->host.queues]--;
     firmware_on_done(&self->firmware, &done->request);
     stopwatch_release(&self->active, self->base.now_ns);
     if (self->medium->on_idle && !self->admitted)

@@ -12,6 +12,8 @@
  */
 #include "device_models/csrc/controller/controller.h"
 
+#include <math.h>
+
 /* Commands that came one at a time would each pay for a whole batch, so this many batches' time is let in. */
 enum { BATCHES_AHEAD = 16 };
 
@@ -41,6 +43,19 @@ bool must_wait_for_processor(controller *self) {
     return true;
 }
 
+/* The lowest rank that the other queues still wait with, or else the highest that any has had. */
+static double rank_reached(const controller *self, uint32_t asking) {
+    const ranking *ranks = &self->ranks;
+    double lowest = INFINITY, highest = 0;
+    for (uint32_t queue = 0; queue < self->host.queues; queue++) {
+        highest = fmax(highest, ranks->last_ranks[queue]);
+        if (queue != asking && ranks->admitted[queue])
+            lowest = fmin(lowest, ranks->last_ranks[queue] -
+                                      (double)ranks->admitted[queue] / self->host.weights[queue]);
+    }
+    return fmin(lowest, highest);
+}
+
 void give_rank(controller *self, command *next) {
     ranking *ranks = &self->ranks;
     uint32_t queue = self->queue_in_turn;
@@ -48,7 +63,8 @@ void give_rank(controller *self, command *next) {
         next->rank = queue;
     else
         next->rank = ranks->last_ranks[queue] =
-            MAX(ranks->last_ranks[queue], ranks->finished_rank) + 1.0 / self->host.weights[queue];
+            fmax(ranks->last_ranks[queue], rank_reached(self, queue)) + 1.0 / self->host.weights[queue];
+    ranks->admitted[queue]++;
 }
 
 void insert_by_rank(fifo *queue, command *added) {

@@ -49,7 +49,8 @@ struct command {
 /* For weighted and priority arbitration. */
 typedef struct {
     bool is_on, awaits_processor, awaits_link;
-    double finished_rank, last_ranks[MAX_QUEUES];
+    double last_ranks[MAX_QUEUES];
+    uint32_t admitted[MAX_QUEUES];
     double reading_rank; /* of the read that the medium started last */
     fifo outgoing;       /* reads with `piece_bytes` ready for the link */
 } ranking;
