@@ -1,0 +1,62 @@
+"""Students keep their answers, so each lab's right ones must stay as they were released."""
+
+import json
+from importlib import import_module
+
+import pytest
+
+import ssdtwin
+from ssdtwin.labs.questions import Desk, Question
+from support import ROOT
+
+pytestmark = pytest.mark.uninstrumented
+
+RELEASED = ROOT / "tests/data/released-lab-answers.json"
+SEEDS = (0, 1, 2)
+# With no state, as a student might write it.
+PROFILE = """\
+format = 1
+kind = "flash"
+geometry = { channels = 4, dies = 4, blocks = 300, pages = 128, page_size = "16KiB" }
+timing = { read = "70us", program = "1800us", erase = "3ms" }
+ftl = { overprovisioning = 0.1 }
+"""
+# These are judged by a run, whose figures are in what the marker says of them.
+TRIED = {
+    "attack": [[0] * 40, [5 * turn % 24 for turn in range(40)]],
+    "spare_needed": [0.05, 1],
+    "victims": [[0]],
+    "deepest": [30, 50, 70, 90],
+    "writes_start_s": [1.5, 2.5, 6, 7],
+    "profile": [PROFILE],
+    "burst_ratio": [0.1, 0.15, 0.2],
+}
+
+
+def right_answers(lab, seed, folder, monkeypatch):
+    """Questions keep their right answers to themselves, so these stand-ins take them as they are made."""
+    exercises, rights = import_module(f"ssdtwin.labs.exercises.{lab.name}"), {}
+
+    def keeping(make, at):
+        def kept(name, *arguments) -> Question:
+            rights[name] = arguments[at]
+            return make(name, *arguments)
+
+        return kept
+
+    for kind, at in (("number", 0), ("choice", 1)):
+        if hasattr(exercises, kind):
+            monkeypatch.setattr(exercises, kind, keeping(getattr(exercises, kind), at))
+    return {
+        each.name: rights[each.name]() if each.name in rights else list(map(each.fault, TRIED[each.name]))
+        for each in lab.questions(seed, Desk({"profile": PROFILE}, folder))
+    }
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("lab", ssdtwin.list_labs(), ids=lambda lab: lab.name)
+def test_the_right_answers_are_those_that_were_released(lab, seed, tmp_path, monkeypatch):
+    released = json.loads(RELEASED.read_text())[f"{lab.name} {seed}"]
+    assert right_answers(lab, seed, tmp_path, monkeypatch) == {
+        name: value if isinstance(value, list) else pytest.approx(value) for name, value in released.items()
+    }
