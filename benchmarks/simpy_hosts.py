@@ -42,7 +42,7 @@ def only_timeouts(drive: ssdtwin.SimDrive, offsets: Any) -> Iterator[Steps]:
 def requests_per_s(host: Host, drives: int) -> float:
     env, chance = simpy.Environment(), np.random.default_rng(0)
     for seed in range(drives):
-        drive = ssdtwin.SimDrive(env, DEVICE, seed=seed)
+        drive = ssdtwin.SimDrive(env, DEVICE, state="filled", seed=seed)
         for steps in host(
             drive, chance.integers(drive.capacity_bytes // BLOCK_BYTES, size=REQUESTS // drives) * BLOCK_BYTES
         ):

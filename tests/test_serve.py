@@ -16,11 +16,12 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+import simpy
 
 import nbd_client as nbd
 import ssdtwin
 from nbd_client import Client, quick_starts  # noqa: F401
-from support import PAGE, PROGRAM, SMALL_CAPACITY_BYTES, command, error_of, tool
+from support import PAGE, PROGRAM, SMALL_CAPACITY_BYTES, SMALL_PROFILE, command, error_of, tool
 
 MIB = 2**20
 
@@ -139,7 +140,7 @@ def test_a_drive_that_is_too_fast_gets_a_warning_that_its_advice_removes(small):
     with ssdtwin.Emulator(small, **fast) as emulator:
         warning = emulator.notices[-1]
     assert "faster than this machine can emulate: it answers a read in 100 ns" in warning
-    advice = int(re.search(r"--slowdown (\d+)", warning)[1])
+    advice = emulator.result.advised_slowdown
     # The ceiling is measured anew, on a machine that other tests share.
     with ssdtwin.Emulator(small, slowdown=min(50 * advice, 10**6), **fast) as emulator:
         assert "faster than" not in " ".join(emulator.notices)
@@ -147,11 +148,35 @@ def test_a_drive_that_is_too_fast_gets_a_warning_that_its_advice_removes(small):
 
 @pytest.mark.parametrize("writes", [False, True])
 def test_writes_that_are_too_fast_get_a_warning_only_if_there_were_some(small, writes):
-    cached = {"overrides": {"timing.read": "20ms", "cache.size": "1MiB"}, "round_trip": "5us"}
+    cached = {"overrides": {"timing.read": "20ms", "cache.size": "1MiB"}, "round_trip": "5us", "state": "filled"}
     with ssdtwin.Emulator(small, **cached) as emulator, Client(emulator.uri) as client:
         client.write(0, b"x") if writes else client.read(0, 1)
     assert "faster than" not in " ".join(emulator.notices)
     assert any("it takes a write in" in notice for notice in emulator.result.notices) == writes
+
+
+@pytest.mark.parametrize("cache", [{}, {"cache.size": "1MiB", "firmware.write": "10ns"}])
+def test_a_run_advises_one_slowdown_which_covers_reads_writes_and_lateness(small, cache):
+    fast = {"overrides": {"timing.read": "100ns", "timing.program": "200ns"} | cache, "state": "filled"}
+    with ssdtwin.Emulator(small, round_trip="2us", **fast) as emulator, Client(emulator.uri) as client:
+        for page in range(60):
+            client.write(page * PAGE, client.read(page * PAGE, PAGE))
+    result = emulator.result
+    said = " ".join([*emulator.notices, *result.notices])
+    assert all(words in said for words in ("answers a read in", "takes a write in", "late on average"))
+    assert re.findall(r"--slowdown (\d+)", said) == [str(result.advised_slowdown)]
+    assert result.advised_slowdown >= min(max(2000 / (10 if cache else 100), result.late_share / 0.05), 10**6)
+
+
+def test_a_served_drive_and_a_simpy_one_start_as_a_run_of_random_writes_does(small):
+    small.write_text(SMALL_PROFILE.replace('state = "filled"', "") + "calibration = { aged_by_writes = true }\n")
+    aged = ssdtwin.run(small, rw="randwrite", number_ios=1).state
+    assert aged != "filled"
+    for state in (None, "filled"):
+        with ssdtwin.Emulator(small, state=state) as emulator:
+            assert not any("--state" in notice for notice in emulator.notices)
+        with ssdtwin.SimDrive(simpy.Environment(), small, state=state) as drive:
+            assert emulator.result.state == drive.result().state == (state or aged)
 
 
 def test_a_stop_reaches_what_the_command_started(tmp_path):
@@ -263,4 +288,5 @@ def test_replies_that_come_early_are_reported(small):
         for page in range(60):
             client.read(page * PAGE, PAGE)
     assert "less than the model's latency" in emulator.notices[0]
-    assert [notice.split(",")[0] for notice in emulator.result.notices if "replies" in notice] == ["replies came early"]
+    of_replies = [notice.split(",")[0] for notice in emulator.result.notices if notice.startswith("replies")]
+    assert of_replies == ["replies came early"]

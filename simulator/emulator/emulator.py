@@ -20,7 +20,7 @@ from ssdtwin.simulator.drivers import Driver
 from ssdtwin.simulator.emulator.backing import continued, opened_backing, preload_data, state_path_of
 from ssdtwin.simulator.emulator.endpoint import listening
 from ssdtwin.simulator.emulator.headroom import judge_headroom
-from ssdtwin.simulator.emulator.results import ServeResult, ServeStatus, serving_fields, status_between
+from ssdtwin.simulator.emulator.results import MAX_SLOWDOWN, ServeResult, ServeStatus, serving_fields, status_between
 from ssdtwin.simulator.emulator.server import Server
 from ssdtwin.simulator.emulator.transport import given_trip_notices, measure_transport
 from ssdtwin.simulator.flash_activity import drive_time_ns, members_with_dies
@@ -28,7 +28,6 @@ from ssdtwin.simulator.results import result_fields
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
 
 _NULL_DEFAULT_BYTES, _NULL_MAX_BYTES = 2**40, 2**60
-_MAX_SLOWDOWN = 1_000_000
 _PREFERRED_BLOCK_BYTES = 4096
 
 
@@ -41,16 +40,11 @@ def _time_option_ns(option: str, value: Quantity, least_ns: int, most_ns: int) -
 
 
 def _checked_slowdown(slowdown: float, profile: Profile) -> float:
-    if isinstance(slowdown, bool) or not isinstance(slowdown, int | float) or not 1 <= slowdown <= _MAX_SLOWDOWN:
-        raise InputError(f"--slowdown: {slowdown!r} is not a number from 1 to {_MAX_SLOWDOWN:,}")
+    if isinstance(slowdown, bool) or not isinstance(slowdown, int | float) or not 1 <= slowdown <= MAX_SLOWDOWN:
+        raise InputError(f"--slowdown: {slowdown!r} is not a number from 1 to {MAX_SLOWDOWN:,}")
     if slowdown != 1 and not profile.settings:
         raise InputError("--slowdown: null takes no time, so there is none to stretch; leave it out")
     return float(slowdown)
-
-
-def _ageing_notices(profile: Profile) -> Iterator[str]:
-    if not profile.saved and for_load(profile, writes_at_random=True).state != profile.state:
-        yield f"{profile.name} was calibrated for random writes when aged, as `run` starts it; add --state steady"
 
 
 class Emulator:
@@ -100,6 +94,9 @@ class Emulator:
             self._backing = stack.enter_context(opened_backing(backing))
             self.size_bytes = self._export_bytes(size, profile)
             profile = continued(profile, self._backing)
+            if not profile.saved:
+                # What the clients will do is not known, so the drive starts as for a load that writes.
+                profile = for_load(profile, True)
             endpoint = stack.enter_context(listening(socket, port, bind))
             self.uri = endpoint.uri
             self._open_model(profile, seed, [record_trace, requests], stack)
@@ -108,9 +105,8 @@ class Emulator:
             if trip_ns is not None:
                 self.transport = replace(self.transport, round_trip_us=trip_ns / NS_PER_US, slow_wake_us=0.0)
             self._headroom = self._job.run(lambda: judge_headroom(profile, self.slowdown, self.transport, self._job))
-            self._lasting_notices = tuple(_ageing_notices(profile))
-            of_timing = (*trip_notices, *self._headroom.read_notices)
-            self.notices = (*endpoint.notices, *profile.notices, *self._lasting_notices, *of_timing)
+            of_timing = (*trip_notices, *(each.notice for each in self._headroom.reads))
+            self.notices = (*endpoint.notices, *profile.notices, *of_timing)
             self._backing.grow_to(self.size_bytes)
             if self._syncs:
                 self._backing.sync()
@@ -208,12 +204,13 @@ class Emulator:
             lateness = self._server.stop()
             last_ns = self._statistics.last_completion_ns
             elapsed_ns = drive_time_ns(self._drive, last_ns)
-            own, notices = serving_fields(
-                self._server.totals(), lateness, self.slowdown, self._syncs, last_ns, elapsed_ns
+            shortfalls = self._headroom.reads + self._headroom.writes * bool(
+                self._statistics.counts.requests[lib.OP_WRITE]
             )
-            if self._statistics.counts.requests[lib.OP_WRITE]:
-                notices += self._headroom.write_notices
-            fields = result_fields(self._statistics, self._drive, elapsed_ns, notices + self._lasting_notices)
+            own, notices = serving_fields(
+                self._server.totals(), lateness, self.slowdown, self._syncs, shortfalls, last_ns, elapsed_ns
+            )
+            fields = result_fields(self._statistics, self._drive, elapsed_ns, notices)
             failures = (*self._save_state(), *self._finish_logs())
             self.result = ServeResult(
                 **(fields | {"notices": failures + fields["notices"]}),

@@ -1,6 +1,5 @@
 """Whether this machine can keep up with a drive, judged before it is served."""
 
-import math
 import random
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,11 +17,19 @@ _USABLE_SHARE_OF_CEILING = 0.5
 
 
 @dataclass(frozen=True)
-class Headroom:
-    """A write cache is faster than most sockets, so that is worth a notice only once a client has written."""
+class Shortfall:
+    """A way in which the drive is faster than the machine, and the least slowdown that makes up for it, or else 0."""
 
-    read_notices: tuple[str, ...] = ()
-    write_notices: tuple[str, ...] = ()
+    notice: str
+    least_slowdown: float
+
+
+@dataclass(frozen=True)
+class Headroom:
+    """A write cache is faster than most sockets, so that matters only once a client has written."""
+
+    reads: tuple[Shortfall, ...] = ()
+    writes: tuple[Shortfall, ...] = ()
 
 
 def _mean_latency_ns(drive: Any, op: int, depth: int, count: int, size_bytes: int) -> float:
@@ -41,24 +48,15 @@ def _mean_latency_ns(drive: Any, op: int, depth: int, count: int, size_bytes: in
     return total_ns / count
 
 
-def advised_slowdown(least: float) -> int:
-    """Rounded up to one figure, as befits an estimate."""
-    step = 10 ** max(math.floor(math.log10(least)), 0)
-    return int(math.ceil(least / step) * step)
-
-
-def _too_fast(name: str, feats: list[str], transport: Transport, remedy: str) -> str:
-    return (
+def _shortfall(name: str, feats: list[str], transport: Transport, least_slowdown: float, time_ns: float) -> Shortfall:
+    notice = (
         f"{name} is faster than this machine can emulate: it {' and '.join(feats)}, where the socket takes "
         f"{format_time(transport.round_trip_us * NS_PER_US / NS_PER_S)} and keeps time up to about "
-        f"{round(_USABLE_SHARE_OF_CEILING * transport.ceiling_iops, -3):,.0f} IOPS; {remedy}"
+        f"{round(_USABLE_SHARE_OF_CEILING * transport.ceiling_iops, -3):,.0f} IOPS"
     )
-
-
-def _remedy(least_slowdown: float, time_ns: float) -> str:
     if not time_ns:
-        return "no --slowdown stretches a time of 0"
-    return f"--slowdown {advised_slowdown(least_slowdown)} would keep to its times"
+        return Shortfall(f"{notice}; no --slowdown stretches a time of 0", 0)
+    return Shortfall(f"{notice}; the run ends with advice on --slowdown", least_slowdown)
 
 
 def judge_headroom(profile: Profile, slowdown: float, transport: Transport, job: Job) -> Headroom:
@@ -76,15 +74,10 @@ def judge_headroom(profile: Profile, slowdown: float, transport: Transport, job:
         f"answers a read in {format_time(read_ns / NS_PER_S)}": trip_ns / max(read_ns, 1),
         f"reaches {iops:,.0f} IOPS at depth {CEILING_DEPTH}": iops / ceiling_iops,
     }
-    for_reads, for_writes = max(needs.values()), trip_ns / max(write_ns, 1)
-    headroom = Headroom()
+    reads, writes = [], []
     if feats := [words for words, least in needs.items() if least > slowdown]:
-        remedy = _remedy(for_reads, read_ns)
-        if read_ns and write_ns and for_writes > advised_slowdown(for_reads):
-            remedy += f", or {advised_slowdown(for_writes)} if the client writes"
-        headroom = Headroom((_too_fast(profile.name, feats, transport, remedy),))
-    if for_writes > slowdown:
+        reads.append(_shortfall(profile.name, feats, transport, max(needs.values()), read_ns))
+    if (for_writes := trip_ns / max(write_ns, 1)) > slowdown:
         feat = f"takes a write in {format_time(write_ns / NS_PER_S)}"
-        notice = _too_fast(profile.name, [feat], transport, _remedy(max(for_reads, for_writes), write_ns))
-        headroom = replace(headroom, write_notices=(notice,))
-    return headroom
+        writes.append(_shortfall(profile.name, [feat], transport, for_writes, write_ns))
+    return Headroom(tuple(reads), tuple(writes))

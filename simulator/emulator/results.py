@@ -1,6 +1,7 @@
 """What a served drive is doing, what it did, and how well it kept time."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from os import strerror
 from typing import Any
@@ -8,10 +9,11 @@ from typing import Any
 from ssdtwin.common.latency import NS_PER_US, Histogram, Latency
 from ssdtwin.common.native import lib
 from ssdtwin.common.units import NS_PER_S, format_count, format_time
-from ssdtwin.simulator.emulator.headroom import advised_slowdown
+from ssdtwin.simulator.emulator.headroom import Shortfall
 from ssdtwin.simulator.emulator.transport import Transport
 from ssdtwin.simulator.results import RunResult
 
+MAX_SLOWDOWN = 1_000_000
 LATE_SHARE_WORTH_A_NOTICE = 0.05
 _IDLE_SHARE_WORTH_A_NOTICE = 0.05
 # A few say little about the machine, since the first after a pause finds the server asleep.
@@ -42,12 +44,14 @@ class ServeResult(RunResult):
 
     `active_iops` leaves out `idle_s`. `lateness_us` and `transport` are on the machine's clock: a client saw about
     `slowdown` times the latency, plus the lateness. `late_share` is the second over the first. `early_share` is
-    the least by which clients with one request out saw less, as a share of all the latency.
+    the least by which clients with one request out saw less, as a share of all the latency. `advised_slowdown` is None
+    if the machine kept up, or if no slowdown would help.
     """
 
     uri: str
     size_bytes: int
     slowdown: float
+    advised_slowdown: int | None
     idle_s: float
     active_iops: float | None
     transport: Transport
@@ -88,7 +92,7 @@ def status_between(before: Any, after: Any, slowdown: float) -> ServeStatus:
     )
 
 
-def _lateness_notices(totals: Any, slowdown: float, syncs: bool) -> Iterator[str]:
+def _timing_shortfalls(totals: Any, slowdown: float, syncs: bool) -> Iterator[Shortfall]:
     share, early_share = (
         _late_share(sum_ns, totals.model.latency_sum_ns, slowdown) or 0
         for sum_ns in (totals.late_sum_ns, totals.early_sum_ns)
@@ -96,21 +100,32 @@ def _lateness_notices(totals: Any, slowdown: float, syncs: bool) -> Iterator[str
     if totals.replies_timed < LEAST_REPLIES_TO_JUDGE or max(share, early_share) <= LATE_SHARE_WORTH_A_NOTICE:
         return
     if early_share > LATE_SHARE_WORTH_A_NOTICE:
-        yield (
+        yield Shortfall(
             f"replies came early, so clients saw at least {early_share:.0%} less latency than these figures: the "
-            "round trip was shorter than was allowed for; lower --round-trip, or start again on a quiet machine"
+            "round trip was shorter than was allowed for; lower --round-trip, or start again on a quiet machine",
+            0,
         )
         return
+    least_slowdown = 0.0
     if totals.backing_wait_sum_ns > totals.late_sum_ns / 2:
         cause = f"the backing file was slower than the drive; {'use --no-sync, or ' * syncs}keep it on a faster disk"
     else:
         # The lateness would stay as it is, at worst, while the latency grew.
-        advice = advised_slowdown(slowdown * share / LATE_SHARE_WORTH_A_NOTICE)
-        cause = f"the drive was faster than this machine could emulate; try --slowdown {advice}, or free a core"
-    yield (
+        least_slowdown = slowdown * share / LATE_SHARE_WORTH_A_NOTICE
+        cause = "the drive was faster than this machine could emulate, or no core was free"
+    yield Shortfall(
         f"replies were {format_time(totals.late_sum_ns / totals.replies_timed / NS_PER_S)} late on average, so clients "
-        f"saw about {share:.0%} more latency than the model's: {cause}"
+        f"saw about {share:.0%} more latency than the model's: {cause}",
+        least_slowdown,
     )
+
+
+def _advised_slowdown(shortfalls: Sequence[Shortfall]) -> int | None:
+    """Enough for them all, and rounded up to one figure, as befits an estimate."""
+    if not (least := max((each.least_slowdown for each in shortfalls), default=0)):
+        return None
+    step = 10 ** max(math.floor(math.log10(least)), 0)
+    return min(int(math.ceil(least / step) * step), MAX_SLOWDOWN)
 
 
 def _trouble_notices(totals: Any) -> Iterator[str]:
@@ -128,11 +143,21 @@ def _trouble_notices(totals: Any) -> Iterator[str]:
 
 
 def serving_fields(
-    totals: Any, lateness: Histogram, slowdown: float, syncs: bool, last_completion_ns: int, elapsed_ns: int
+    totals: Any,
+    lateness: Histogram,
+    slowdown: float,
+    syncs: bool,
+    at_start: Sequence[Shortfall],
+    last_completion_ns: int,
+    elapsed_ns: int,
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The fields of a `ServeResult` that come from an `nbd_status`, and their notices."""
     idle_ns = totals.model.idle_ns + elapsed_ns - last_completion_ns
-    notices = [*_lateness_notices(totals, slowdown, syncs), *_trouble_notices(totals)]
+    shortfalls = [*at_start, *_timing_shortfalls(totals, slowdown, syncs)]
+    notices = [each.notice for each in shortfalls]
+    if advice := _advised_slowdown(shortfalls):
+        notices.append(f"--slowdown {advice} would let this machine keep the drive's times under this load")
+    notices += _trouble_notices(totals)
     if idle_ns > _IDLE_SHARE_WORTH_A_NOTICE * elapsed_ns:
         notices.append(
             f"no client had a request out for {idle_ns / elapsed_ns:.0%} of the time, which rates, utilisation and "
@@ -140,6 +165,7 @@ def serving_fields(
         )
     return {
         "slowdown": slowdown,
+        "advised_slowdown": advice,
         "idle_s": idle_ns / NS_PER_S,
         "active_iops": totals.model.requests * NS_PER_S / (elapsed_ns - idle_ns) if elapsed_ns > idle_ns else None,
         "lateness": lateness,

@@ -9,6 +9,7 @@ from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.native import Progress, lib
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import SECTOR_BYTES
+from ssdtwin.device_models.profiles import for_load
 from ssdtwin.simulator.hosts.clock import Clock
 from ssdtwin.simulator.hosts.completions import OP_NAMES
 from ssdtwin.simulator.hosts.coupling import Coupling
@@ -49,7 +50,9 @@ class SimDrive:
             raise InputError(f"env: {env!r} is not a simpy.Environment; write SimDrive(env, device)")
         self.env = env
         self._clock = Clock(env.now, time_unit)
-        self._model = OpenModel(resolve_model(device, overrides, state), seed, progress)
+        # What the host will do is not known, so the drive starts as for a load that writes.
+        profile = for_load(resolve_model(device, overrides, state), True)
+        self._model = OpenModel(profile, seed, progress)
         self._coupling = Coupling(env, self._clock, self._model)
         self._capacity_bytes = self._model.capacity_bytes
 

@@ -18,7 +18,7 @@ from ssdtwin.simulator.emulator.results import LATE_SHARE_WORTH_A_NOTICE, LEAST_
 if TYPE_CHECKING:
     from ssdtwin import Emulator, ServeResult, ServeStatus
 
-LATE_WARNING = "replies are running late, so clients see a slower drive than the model; --slowdown gives them time"
+LATE_WARNING = "replies are running late, so clients see a slower drive than the model; the result will advise a remedy"
 
 
 def opening_line(emulator: "Emulator") -> str:
@@ -66,7 +66,8 @@ def _serving_rows(result: "ServeResult") -> list[tuple[str, str]]:
 def summary(result: "ServeResult") -> Summary:
     serving = TextTable("Emulation", (), _serving_rows(result))
     if not result.requests:
-        return Summary("Emulator", "The drive served no requests.", [serving], result.notices)
+        drive = TextTable("", (), [("Drive", result.device)])
+        return Summary("Emulator", "The drive served no requests.", [drive, serving], result.notices)
     rows = list(drive_figures(result))
     if result.idle_s > result.elapsed_s / 100 and result.active_iops:
         rows.append(("Idle", f"{format_time(result.idle_s)}; without that, {format_iops(result.active_iops)}"))
