@@ -28,8 +28,12 @@ _TIME_UNITS_NS = {
         (("s", "sec"), NS_PER_S),
         (("m", "min"), 60 * NS_PER_S),
         (("h",), 3600 * NS_PER_S),
+        (("d", "day", "days"), 86_400 * NS_PER_S),
     )
     for name in names
+}
+TIME_UNITS_SHOWN_NS = {name: _TIME_UNITS_NS[name] for name in ("ns", "µs", "ms", "s", "min", "h", "days")} | {
+    "years": 31_557_600 * NS_PER_S
 }
 _NUMBER_AND_UNIT = re.compile(r"\s*((?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?)\s*([^\d\s]*)\s*", re.ASCII)
 
@@ -86,8 +90,25 @@ def format_rate(bytes_per_s: float) -> str:
     return _with_unit(bytes_per_s, 1000, ("B/s", "kB/s", "MB/s", "GB/s"))
 
 
+def time_unit_for(seconds: float) -> str:
+    """The longest unit that it fills. From minutes on it must fill two, since 90 s reads better than 1.5 min."""
+    time_ns = abs(seconds) * NS_PER_S
+    filled = (name for name, ns in reversed(TIME_UNITS_SHOWN_NS.items()) if time_ns >= ns * (2 if ns > NS_PER_S else 1))
+    return next(filled, "ns")
+
+
 def format_time(seconds: float) -> str:
-    return _with_unit(seconds * NS_PER_S, 1000, ("ns", "µs", "ms", "s"))
+    unit = time_unit_for(seconds)
+    return _with_unit(seconds * NS_PER_S / TIME_UNITS_SHOWN_NS[unit], 1, (unit,))
+
+
+def format_moment(seconds: float) -> str:
+    """A time since the start, to the millisecond however late it is."""
+    minutes, ms = divmod(round(seconds * 1000), 60_000)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = ((days, format_count(days, "day")), (hours, f"{hours} h"), (minutes, f"{minutes} min"))
+    return " ".join([*(text for count, text in parts if count), f"{ms / 1000:.3f} s"])
 
 
 def divide_up(value: int, step: int) -> int:

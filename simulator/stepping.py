@@ -13,6 +13,7 @@ from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.common.native import Job, call, ffi, lib
 from ssdtwin.common.output import PathLike
+from ssdtwin.common.units import format_count
 from ssdtwin.device_models.drive import open_drive
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.schemas.flash import FlashProfile
@@ -83,9 +84,13 @@ def _drawable(profile: Profile) -> FlashProfile:
     return drive
 
 
+def _erased_between(before: FlashPicture, after: FlashPicture) -> list[int]:
+    return [block for block, count in enumerate(after.erases) if count > before.erases[block]]
+
+
 def _caption(before: FlashPicture, after: FlashPicture) -> str:
     """For a step of garbage collection."""
-    if erased := [block for block, count in enumerate(after.erases) if count > before.erases[block]]:
+    if erased := _erased_between(before, after):
         return f"block {erased[0]} is erased"
     old = before.places()
     page, (block, _) = next(item for item in after.places().items() if old.get(item[0]) != item[1])
@@ -93,7 +98,10 @@ def _caption(before: FlashPicture, after: FlashPicture) -> str:
 
 
 class SteppedDrive(Displayed):
-    """Addresses are the numbers of logical pages, and blocks are numbered die by die. Each command runs to its end."""
+    """Addresses are the numbers of logical pages, and blocks are numbered die by die. Each command runs to its end.
+
+    It starts in `state`, or else as its profile says, which for `teaching` is filled.
+    """
 
     def __init__(
         self,
@@ -113,6 +121,7 @@ class SteppedDrive(Displayed):
         self.logical_pages = int(self._shape.units)
         self.host_writes = 0
         self._pictures = deque([self._look("At the start")], maxlen=MOST_PICTURES)
+        self._before_command = self.now
 
     def _look(self, caption: str) -> FlashPicture:
         shape, size = self._shape, self._shape.slots_per_block
@@ -160,13 +169,20 @@ class SteppedDrive(Displayed):
             self._stack.__exit__(type(failure), failure, None)
             raise
         self.host_writes += name == "write"
+        self._before_command = pictures[0]
         command = f"{name.capitalize()} page {page}"
         for before, after in pairwise(pictures[:-1]):
             self._pictures.append(replace(after, caption=f"{command}, making room: {_caption(before, after)}"))
         place = pictures[-1].places().get(page)
         outcome = f"it is in block {place[0]}" if place else "it holds no data"
+        step = Step(name, page, latency_ns / NS_PER_US, self.pages_copied - copied, self.blocks_erased - erased)
+        if victims := _erased_between(pictures[0], pictures[-1]):
+            outcome += (
+                f", after garbage collection copied {format_count(step.pages_copied, 'page')} and erased "
+                f"block{'s' * (len(victims) > 1)} {', '.join(map(str, victims))}"
+            )
         self._pictures.append(replace(pictures[-1], caption=f"{command}: {outcome}"))
-        return Step(name, page, latency_ns / NS_PER_US, self.pages_copied - copied, self.blocks_erased - erased)
+        return step
 
     def read(self, page: int) -> Step:
         return self._step("read", lib.OP_READ, page)
@@ -202,7 +218,9 @@ class SteppedDrive(Displayed):
         return self._counter("pages_programmed") / self.host_writes if self.host_writes else None
 
     def picture(self) -> "go.Figure":
-        return self.animation(last=1)
+        """The flash as it is. It marks the pages that the last command programmed, with those that it copied."""
+        figure: go.Figure = Displayed.load_presenter().flash_animation([self.now], self._before_command)
+        return figure
 
     def animation(self, last: int = MOST_PICTURES) -> "go.Figure":
         """The `last` pictures, with a slider and a button that plays them."""

@@ -1,9 +1,12 @@
 """Reports in a real browser, with the network off, and results in a notebook."""
 
 import csv
+import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -13,6 +16,8 @@ from playwright.sync_api import sync_playwright
 from plotly.offline import get_plotlyjs
 
 import ssdtwin
+from page_checks import faults_of_plots, hover_labels
+from ssdtwin.common.units import format_time, parse_time_ns
 from ssdtwin.reports.figures import new_figure
 from ssdtwin.reports.page import MAX_REPORT_BYTES, render_page
 from ssdtwin.reports.text import Summary, TextTable
@@ -25,6 +30,8 @@ pytestmark = pytest.mark.uninstrumented
 MARKUP = "<img src=x onerror=\"document.title='run'\">"
 # Plotly's own tags, templates and formulas, and the quotes that it does not decode.
 NAME = "<b>%{y}$a$&amp;'\"<br>"
+# Plotly adds these when it loads, and its plots fall apart without them.
+_PLOTLY_STYLES = "[...document.getElementById('plotly.js-style-global').sheet.cssRules].map(rule => rule.cssText)"
 POINTS = "rw,bs,iodepth,iops,mean_us\nrandread,8k,1,20000,50\nrandread,8k,2,35000,57\n"
 
 
@@ -48,11 +55,12 @@ def tab(browser):
 def opened(tab, tmp_path):
     """Opens a result's report, or without one the report that a command wrote.
 
+    Every page must hold the `names` of what it is about, and have plots with none of the known faults.
     Plotly is slow to load, so the tab keeps that of the first report, which it opens whole.
     """
     page, problems = tab
 
-    def open_report(result=None):
+    def open_report(result=None, names=()):
         if result is not None:
             ssdtwin.write_report(result, tmp_path / "report.html")
             assert result._repr_html_().startswith("<div")
@@ -60,13 +68,17 @@ def opened(tab, tmp_path):
         before, script, after = (tmp_path / "report.html").read_bytes().partition(get_plotlyjs().encode())
         assert script
         if page.evaluate("'Plotly' in window"):
-            page.set_content((before + after).decode())
+            styles = f'<style id="plotly.js-style-global">{"".join(page.evaluate(_PLOTLY_STYLES))}</style></head>'
+            page.set_content((before + after).decode().replace("</head>", styles, 1))
         else:
             page.goto((tmp_path / "report.html").as_uri())
         # Waiting for the plots also gives a late error time to arrive.
         page.wait_for_function("[...document.querySelectorAll('.plotly-graph-div')].every(plot => plot.calcdata)")
         assert [each for each in problems if not str(each).startswith("data:")] == []
         assert page.evaluate("[...document.body.children].slice(0, 2).map(each => each.className)") == ["", "finding"]
+        text = " ".join(page.locator("h1, .finding, h2, td").all_text_contents())
+        assert [name for name in map(str, names or [result.device]) if name not in text] == []
+        assert not (faults := faults_of_plots(page)), "\n".join(faults)
         return page
 
     return open_report
@@ -74,6 +86,15 @@ def opened(tab, tmp_path):
 
 def titles_of(page):
     return page.locator(".gtitle").all_text_contents()
+
+
+def sources_of(page):
+    """What the hover labels of each plot say of where their numbers came from."""
+    sources = {}
+    for title, _, label in hover_labels(page):
+        sources.setdefault(title, []).append(set(re.findall("measured|predicted", label.lower())))
+    assert all(all(each) for each in sources.values()), sources
+    return set().union(*(words for each in sources.values() for words in each))
 
 
 def tiles_of(page):
@@ -85,7 +106,7 @@ def legends_of(page):
 
 
 def test_a_run_shows_its_figures_and_plots(opened, small):
-    page = opened(ssdtwin.run(small, rw="read", number_ios=1000))
+    page = opened(ssdtwin.run(small, rw="read", number_ios=1000), [small, "read, 4 KiB, depth 1"])
     assert "20,000 IOPS" in page.inner_text(".finding")
     assert page.locator(".js-plotly-plot").count() == 5
     assert page.evaluate("document.getElementById('figure-0').data.map(bar => [bar.name, bar.x])") == [
@@ -108,13 +129,14 @@ def test_a_served_drive_shows_a_runs_plots_and_its_lateness(opened, small):
 
 @without_workers
 def test_a_paper_shows_its_claims_and_redraws_its_figure(opened, tmp_path):
-    page = opened(ssdtwin.reproduce("F1", scale="tiny", out=tmp_path / "out", workers=1))
+    page = opened(ssdtwin.reproduce("F1", scale="tiny", out=tmp_path / "out", workers=1), ["flashscan"])
+    assert "predicted" in sources_of(page)
     assert "1 of 1 fitted claim held" in page.inner_text(".finding")
     assert (titles_of(page), legends_of(page)) == (["flashscan, Figure 1: scans"], ["NSMScan", "FlashScan"])
 
 
 def test_the_demo_compares_drives_and_channels(opened, tmp_path):
-    page = opened(ssdtwin.demo(tmp_path, scale=0.01))
+    page = opened(ssdtwin.demo(tmp_path, scale=0.01), ["ORDERS", "generic-sata"])
     assert page.locator(".js-plotly-plot").count() == 4
     assert "2 channels" in page.inner_text("body")
 
@@ -140,7 +162,7 @@ def test_a_trace_shows_its_offsets_and_keeps_names_as_text(opened, tmp_path):
     lines = [f"0,read,1048576,512,{name},9,{name}", f"1000,read,0,512,{name},9,", "2000,write,0,512,b,9,"]
     header = "time_ns,op,offset_bytes,size_bytes,device,latency_ns,process"
     (tmp_path / "trace.csv").write_text("\n".join([header, *lines, ""]))
-    page = opened(ssdtwin.trace_info(tmp_path / "trace.csv"))
+    page = opened(ssdtwin.trace_info(tmp_path / "trace.csv"), ["trace.csv"])
     titles = titles_of(page)
     assert titles[0] == f"Offset over time on device {MARKUP} (1 of 2)"
     assert {"Sizes", "Seeks", "Gaps between requests", "Depth at issue", "Measured latency"} <= set(titles)
@@ -152,7 +174,7 @@ def test_a_trace_shows_its_offsets_and_keeps_names_as_text(opened, tmp_path):
 def test_tenants_on_an_aged_drive_show_collection_and_wear(opened, small, saved):
     writes = [record(0, "D", "write", turn * 7919 % 4000 * PAGE, PAGE) for turn in range(1000)]
     result = ssdtwin.replay([saved(writes, NAME), saved(writes)], small, iodepth=4, state="steady")
-    page = opened(result)
+    page = opened(result, [small, NAME])
     assert titles_of(page)[-3:] == [
         "Write amplification over time",
         "Garbage collection over time",
@@ -169,7 +191,7 @@ def test_of_many_jobs_the_slowest_get_lines_and_all_get_a_dot(opened, small, sav
     jobs = "".join(f"[<b>{depth}]\niodepth={depth}\nstonewall\n" for depth in (64, 1, 2, 3, 4, 5, 6, 7, 8))
     path = saved(f"[global]\nioengine=libaio\ndirect=1\nrw=randread\nfilename=a\nsize=1m\n{jobs}")
     result = ssdtwin.run_job_file(path, small)
-    page = opened(result)
+    page = opened(result, [small, path])
     assert titles_of(page)[0] == "Latency of the 7 of 9 jobs with the highest p99"
     assert legends_of(page)[0] == "0: <b>64"
     assert "1: <b>1" not in legends_of(page)
@@ -183,7 +205,7 @@ def test_runs_side_by_side(opened, small):
         for name, time in ((NAME, "100us"), (2, "50us"))
     }
     result = ssdtwin.compare(runs)
-    page = opened(result)
+    page = opened(result, [small, "read, 8 KiB, depth 1"])
     assert page.inner_text(".finding").startswith(
         f"“2” has the highest rate, 20,000 IOPS: 2.00 times as much as “{NAME}”"
     )
@@ -223,7 +245,7 @@ def test_a_load_keeps_the_names_of_columns_as_text_and_so_do_its_rows(opened, tm
     pd.DataFrame([[-1, 2, 3]], columns=names).to_csv(tmp_path / "t.csv", index=False)
     arguments = ["load", "--db", db, "--table", "t", tmp_path / "t.csv", "--header", "--report"]
     assert command(*arguments, tmp_path / "report.html").returncode == 0
-    assert set(opened().locator(".ytick").all_text_contents()) == set(names)
+    assert set(opened(names=[db]).locator(".ytick").all_text_contents()) == set(names)
     assert "could replace one of the files" in error_of(*arguments, next(db.iterdir()), "--replace")
 
     result = ssdtwin.query("SELECT * FROM t", db, "null", rows=tmp_path / "rows.csv")
@@ -235,7 +257,7 @@ def test_a_load_keeps_the_names_of_columns_as_text_and_so_do_its_rows(opened, tm
 
 def test_partitioning_shows_the_rows_of_each_partition(opened, tpch):
     result = ssdtwin.partition(tpch, "orders", "o_orderkey", "null", partitions=4, memory="1m")
-    page = opened(result)
+    page = opened(result, ["null", "orders"])
     assert page.evaluate("document.getElementById('figure-0').data[0].y") == list(result.partition_rows)
     assert {"Reading", "Writing"} <= set(tiles_of(page))
 
@@ -245,43 +267,49 @@ def test_a_measurement_shows_its_curves(opened, tmp_path):
     load = ["--rw", "randread", "--bs", "4k", "--iodepth", "2", "--size", "1m", "--runtime", "100ms"]
     done = command("measure", tmp_path, "--out", tmp_path / "out", *load, "--report", tmp_path / "report.html")
     assert done.returncode == 0, done.stderr
-    page = opened()
+    page = opened(names=[tmp_path])
+    assert sources_of(page) == {"measured"}
     assert tiles_of(page)["Points measured"] == "1 of 1"
     measured = ssdtwin.read_results(tmp_path / "out").plots()["throughput_of_4_kib_randread_against_depth"].data[0]
     assert page.evaluate("document.getElementById('figure-0').data[0].y") == pytest.approx(measured.y)
+    points = ssdtwin.read_results(tmp_path / "out")
+    assert sources_of(opened(points, [Path(points.points[0].file).name])) == {"measured"}
 
 
 def test_a_host_shows_each_error(opened):
     host = ssdtwin.MeasuredHost("h.toml", 2, {"tuple_ns": 5}, 0.25, 0.5, (HostCase("a", 2, 3), HostCase("b", 4, 3)), ())
-    assert opened(host).evaluate("document.getElementById('figure-1').data[0].x") == [50, -25]
+    assert opened(host, ["h.toml"]).evaluate("document.getElementById('figure-1').data[0].x") == [50, -25]
 
 
 def test_published_figures_show_their_errors(opened, tmp_path):
     profile = tmp_path / f"{NAME}.toml"
     profile.write_text(SMALL_PROFILE + "published = { random_read_iops = 16000, depth = 1 }\n")
     assert command("devices", profile, "--check", "--report", tmp_path / "report.html").returncode == 0
-    assert opened().evaluate("document.getElementById('figure-0').data[0].x") == [pytest.approx(25)]
+    assert opened(names=[profile]).evaluate("document.getElementById('figure-0').data[0].x") == [pytest.approx(25)]
     assert "also uses that file" in error_of("devices", profile, "--check", "--report", profile)
     assert "only with --check" in error_of("devices", "--report", tmp_path / "other.html")
     (check,) = ssdtwin.check_published(profile).figures
     several = ssdtwin.PublishedCheck((replace(check, device=NAME), replace(check, device="b")))
-    assert opened(several).locator(".ytick").all_text_contents() == [NAME, "b"]
+    assert opened(several, [NAME]).locator(".ytick").all_text_contents() == [NAME, "b"]
 
 
 def test_a_validation_and_a_calibration_show_their_points(opened, small, saved):
     result = ssdtwin.validate(saved(POINTS, f"{NAME}.csv"), small)
-    assert "Throughput: predicted against measured" in titles_of(page := opened(result))
-    assert f"{NAME}.csv" in page.inner_text("body")
+    assert "Throughput: predicted against measured" in titles_of(page := opened(result, [small, f"{NAME}.csv"]))
+    assert sources_of(page) == {"measured", "predicted"}
     fitted = {"out": NAME, "kind": "flash", "capacity_bytes": 1, "seed": 0, "parameters": (), "skipped": {}}
     calibration = ssdtwin.Calibration(**fitted, points=result.points, held_out=result.points, notices=())
-    assert titles_of(opened(calibration))[-1] == "Throughput, cross-validated"
+    assert titles_of(page := opened(calibration, [NAME, f"{NAME}.csv"]))[-1] == "Throughput, cross-validated"
+    assert sources_of(page) == {"measured", "predicted"}
 
 
 def test_validations_of_a_trace_and_of_queries_and_a_simpy_host_have_pages(opened, small, saved, tpch):
     lives = [(turn * 10**6 + late, action) for turn in range(50) for late, action in ((0, "D"), (90_000, "C"))]
-    assert titles_of(opened(ssdtwin.validate(saved(record(*each, "read", 0, PAGE) for each in lives), small)))
+    trace = saved((record(*each, "read", 0, PAGE) for each in lives), "timed.bin")
+    assert sources_of(opened(ssdtwin.validate(trace, small), [small, trace.name])) == {"measured", "predicted"}
     queries = saved("SELECT sum(o_totalprice) FROM orders", "query.sql")
-    assert titles_of(opened(ssdtwin.validate(queries, small, db=tpch, repeats=1)))
+    page = opened(ssdtwin.validate(queries, small, db=tpch, repeats=1), [small, queries.name])
+    assert sources_of(page) == {"measured", "predicted"}
     environment = simpy.Environment()
     with ssdtwin.SimDrive(environment, small) as drive:
         environment.run(drive.read(0, PAGE))
@@ -297,11 +325,65 @@ def test_a_sweep_shows_its_curves_and_keeps_names_as_text(opened, small, saved, 
     monkeypatch.chdir(tmp_path)
     drives = [saved(f"price = {len(name)}\n{small.read_text()}", name).name for name in (f"{NAME}.toml", "b.toml")]
     arguments = {"vary": {"iodepth": "1,4,16", "device": drives}, "targets": "iops>30k", "repeats": 2, "workers": 1}
-    page = opened(ssdtwin.sweep("run", {"number_ios": 200}, out="out", **arguments))
+    page = opened(
+        ssdtwin.sweep("run", {"number_ios": 200}, out="out", **arguments), [*drives, "randread, 4 KiB, 1 job"]
+    )
     assert titles_of(page)[:2] == ["What meets iops>30k", "IOPS by iodepth"]
     assert {"IOPS by iodepth and device", "Which keys matter"} < set(titles_of(page))
     assert drives[0] in legends_of(page)
     assert (tiles_of(page)["device"], tiles_of(page)["price"]) == ("b.toml", "6.00")
+
+
+@without_workers
+def test_a_sweep_names_what_all_its_points_share(opened, small, saved, tpch, tmp_path):
+    trace, jobs = saved([record(0, "D", "read", 0, PAGE)], "one.bin"), saved("[a]\nrw=read\nsize=64k\n", "a.fio")
+    sql = "SELECT count(*) FROM region"
+    for kind, options, names in [
+        ("replay", {"trace": trace, "iodepth": 3}, ["one.bin", "depth 3"]),
+        ("run", {"job_file": jobs}, ["a.fio"]),
+        ("query", {"sql": sql, "db": tpch}, [sql]),
+    ]:
+        shared = {"device": small, "state": "filled", "overrides": {"timing.erase": "4ms"}} | options
+        result = ssdtwin.sweep(kind, shared, vary={"timing.read": "1ms,2ms"}, out=tmp_path / kind, workers=1)
+        opened(result, [small, "filled", "timing.erase=4ms", *names])
+
+
+@without_workers
+def test_cases_that_differ_a_hundredfold_get_dots_on_a_logarithmic_axis(opened, small, tmp_path):
+    drives = [str(small), "barracuda-2009"]
+    result = ssdtwin.sweep("run", {"number_ios": 50}, vary={"device": drives}, out=tmp_path / "out", workers=1)
+    plot = result.plots()["iops_by_device"]
+    assert (plot.layout.yaxis.type, plot.data[0].type) == ("log", "scatter")
+    opened(result, drives)
+
+
+def test_a_week_is_shown_in_days(opened, small, saved):
+    hour_ns = 3600 * 10**9
+    times_ns = [*range(0, 168 * hour_ns + 1, hour_ns), *[100 * hour_ns + 1_500_000_000] * 9]
+    trace = saved(record(time_ns, "D", "write", 0, PAGE) for time_ns in sorted(times_ns))
+    for result in (ssdtwin.trace_info(trace), ssdtwin.replay(trace, small, state="steady")):
+        text = opened(result, [trace.name]).inner_text("body")
+        assert all(words in text for words in ("7 days", "(days)"))
+        assert not re.search(r"\d,\d{3}(\.\d+)? s\b", text)
+    assert max(result.plots()["latency_over_time"].data[0].x) == pytest.approx(7, rel=0.02)
+    assert "4 days 4 h 1.500 s" in command("trace", "info", trace).stdout
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [(0, "0 ns"), (0.0125, "12.5 ms"), (90, "90 s"), (600, "10 min"), (86_400, "24 h"), (576_558, "6.673 days")],
+)
+def test_a_time_is_shown_in_a_unit_that_can_be_typed_again(seconds, text):
+    assert format_time(seconds) == text
+    assert parse_time_ns(text) == pytest.approx(seconds * 1e9, rel=1e-3)
+
+
+def test_a_stepped_drive_has_room_for_its_longest_caption(opened):
+    drive = ssdtwin.SteppedDrive(state="filled")
+    drive.write_each([3, 9, 3, 40] * 10)
+    while not drive.write(3).blocks_erased:
+        pass
+    assert "garbage collection" in titles_of(opened(drive, ["teaching"]))[0]
 
 
 def test_a_page_leaves_out_what_would_pass_its_limit_and_says_so():
@@ -323,6 +405,29 @@ def test_a_notebook_gets_a_small_escaped_view_that_styles_nothing_else(tab, tpch
     page.set_content(bundle["text/html"])
     assert "<i>" in page.locator("th").all_text_contents()
     assert page.locator("i, style, script, link").count() == 0
+
+
+@pytest.mark.parametrize("renderer", ["plotly_mimetype", "vscode", "notebook"])
+def test_no_way_to_show_a_figure_offers_an_outside_service(renderer):
+    code = """
+import json, IPython.display, plotly.express as px, plotly.io as pio, ssdtwin
+shown, pio.renderers.default = [], sys.argv[1]
+IPython.display.display = lambda bundle, **_: shown.append(bundle)
+IPython.display.display_html = lambda *_, **__: None
+ours = [ssdtwin.run("generic-sata", number_ios=9).plots()["latency_distribution"], ssdtwin.SteppedDrive().picture()]
+for figure in ours:
+    figure.show()
+    figure._ipython_display_()
+    shown += [figure._repr_mimebundle_(), {"text/html": figure.to_html(include_plotlyjs=False)}]
+    assert "sendChartToCloud" in pio.from_json(figure.to_json()).layout.modebar.remove
+    assert "<script charset" not in figure._repr_html_()
+ssdtwin.style_plots()
+px.bar(y=[1, 2])._ipython_display_()
+print(json.dumps([json.dumps(each).replace(chr(92), "") for each in shown]))
+"""
+    shown = json.loads(subprocess.check_output([sys.executable, "-c", f"import sys{code}", renderer]))
+    assert len(shown) == 9
+    assert all('"displaylogo": false' in each and '"showSendToCloud": false' in each for each in shown)
 
 
 def test_plots_have_names_and_a_view_needs_no_plotly(small):

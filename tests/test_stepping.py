@@ -49,22 +49,38 @@ def test_several_dies_agree_with_a_replay(state, saved):
 
 
 def test_a_collection_is_shown_copy_by_copy():
-    drive = ssdtwin.SteppedDrive(overrides=ONE_DIE)
+    drive = ssdtwin.SteppedDrive(overrides=ONE_DIE, state="filled")
     drive.write_each([0, 1, 4, 8, 12])
     assert [picture.caption for picture in drive.pictures[-4:]] == [
         "Write page 12, making room: page 2 is copied from block 0 to block 7",
         "Write page 12, making room: page 3 is copied from block 0 to block 7",
         "Write page 12, making room: block 0 is erased",
-        "Write page 12: it is in block 7",
+        "Write page 12: it is in block 7, after garbage collection copied 2 pages and erased block 0",
     ]
     frames = drive.animation().frames
-    assert [frame.layout.title.text for frame in frames] == [picture.caption for picture in drive.pictures]
+    assert [frame.layout.title.text.replace("<br>", "") for frame in frames] == [
+        each.caption for each in drive.pictures
+    ]
     assert [row[7] for row in frames[-1].data[0].text] == ["2", "3", "12", ""]
     assert "copied 2 pages and erased 1 block" in drive._repr_html_()
 
 
+@pytest.mark.parametrize("overrides", [ONE_DIE, None])
+def test_a_picture_tells_of_a_collection_just_when_there_was_one(overrides):
+    drive = ssdtwin.SteppedDrive(overrides=overrides, state="filled")
+    for page in random.Random(1).choices(range(drive.logical_pages), k=60):
+        step = drive.write(page)
+        assert (f"garbage collection copied {step.pages_copied} page" in drive.now.caption) == bool(step.blocks_erased)
+        if step.pages_copied:
+            last = step, drive.picture(), drive.now
+    step, figure, picture = last
+    assert figure.layout.title.text.replace("<br>", "") == picture.caption
+    just_programmed = [series.name for series in figure.data[1:]].index("just programmed")
+    assert sum(row.count(just_programmed) for row in figure.data[0].z) in (step.pages_copied, step.pages_copied + 1)
+
+
 def test_reads_and_trims():
-    drive = ssdtwin.SteppedDrive(overrides=ONE_DIE)
+    drive = ssdtwin.SteppedDrive(overrides=ONE_DIE, state="filled")
     assert drive.read(5).latency_us == 110
     drive.trim(5)
     assert drive.now.blocks[1] == (4, "stale", 6, 7)
@@ -88,7 +104,7 @@ def test_what_cannot_be_drawn_is_refused(device, overrides, message):
 
 
 def test_a_policy_that_fails_closes_the_drive():
-    drive = ssdtwin.SteppedDrive(overrides=ONE_DIE | {"ftl.gc": lambda blocks: 1 / 0})
+    drive = ssdtwin.SteppedDrive(overrides=ONE_DIE | {"ftl.gc": lambda blocks: 1 / 0}, state="filled")
     with pytest.raises(ssdtwin.InputError, match="ZeroDivisionError"):
         drive.write_each(range(24))
     with pytest.raises(ssdtwin.InputError, match="was closed"):

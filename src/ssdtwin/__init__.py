@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ssdtwin.labs.workbook import OpenLab, open_lab
     from ssdtwin.reports.notebook import figures
     from ssdtwin.reports.plan_view import explain
+    from ssdtwin.reports.plot import style_plots
     from ssdtwin.reports.report import write_report
     from ssdtwin.simulator.comparison import Comparison, compare
     from ssdtwin.simulator.emulator.emulator import Emulator
@@ -80,6 +81,7 @@ _MODULES = {
     "labs.workbook": ("OpenLab", "open_lab"),
     "reports.notebook": ("figures",),
     "reports.plan_view": ("explain",),
+    "reports.plot": ("style_plots",),
     "reports.report": ("write_report",),
     "simulator.emulator.emulator": ("Emulator",),
     "simulator.emulator.results": ("ServeResult", "ServeStatus"),
@@ -213,6 +215,7 @@ __all__ = [
     "run_job_file",
     "serve",
     "start_lab",
+    "style_plots",
     "sweep",
     "trace_info",
     "validate",

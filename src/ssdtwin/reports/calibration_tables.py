@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ssdtwin.common.units import format_count, format_size
+from ssdtwin.reports.subjects import listed
 from ssdtwin.reports.text import Summary, TextTable
 from ssdtwin.reports.validation_tables import error_table, worst_table
 
@@ -23,7 +24,11 @@ def summary(result: "Calibration") -> Summary:
     finding = f"On its {format_count(fitted.points, 'point')}, the profile's mean error in IOPS is {fitted.mean:.1%}."
     if unseen:
         finding += f" On points that a fit had not seen, the error is {unseen.mean:.1%}."
-    drive = [("Profile", result.out), ("Drive", f"{result.kind}, {format_size(result.capacity_bytes)}")]
+    drive = [
+        ("Measurements", listed(row.point.file for row in result.points)),
+        ("Profile", result.out),
+        ("Drive", f"{result.kind}, {format_size(result.capacity_bytes)}"),
+    ]
     tables = [
         TextTable("", (), drive),
         error_table(result.fit_errors, "Absolute error of the fit"),

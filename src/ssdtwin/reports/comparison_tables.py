@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ssdtwin.common.units import format_rate, format_size, format_time
 from ssdtwin.reports.run_tables import changes, format_iops, latency_table, microseconds, mix, parts_in_words
+from ssdtwin.reports.subjects import load_words
 from ssdtwin.reports.text import UNKNOWN, Summary, TextTable, known_columns
 
 if TYPE_CHECKING:
@@ -107,12 +108,13 @@ def _setups(result: "Comparison") -> TextTable:
             run.device,
             run.state or UNKNOWN,
             changes(run) or UNKNOWN,
+            load_words(run) or UNKNOWN,
             mix(run),
             run.bottleneck.name if run.bottleneck else UNKNOWN,
         )
         for name, run in result.runs.items()
     ]
-    return known_columns("What ran", ("run", "drive", "state", "changed", "requests", "bottleneck"), rows)
+    return known_columns("What ran", ("run", "drive", "state", "changed", "load", "requests", "bottleneck"), rows)
 
 
 def parts_by_run(result: "Comparison") -> dict[str, dict[str, float]]:

@@ -7,13 +7,13 @@ from typing import Any
 import plotly.graph_objects as go
 
 from ssdtwin.common.latency import Histogram
-from ssdtwin.reports.markup import plot_text
+from ssdtwin.reports.markup import plot_text, wrapped
+from ssdtwin.reports.plot import COLOURS as COLOURS
+from ssdtwin.reports.plot import LAYOUT, Plot
 from ssdtwin.reports.run_tables import microseconds
 from ssdtwin.simulator.explanation import PART_WORDS
 from ssdtwin.simulator.results import RunResult, StreamResult
 
-# The palette of Okabe and Ito, which readers with any common colour blindness can tell apart.
-COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 GREY = "#8A949E"
 OP_COLOURS = dict(zip(("read", "write", "discard", "flush"), COLOURS, strict=False))
 
@@ -26,22 +26,23 @@ PART_COLOURS = dict(
     )
 )
 _REQUESTS_TO_A_POINT = 50
-_LEGEND_LINE_CHARACTERS = 70
+_ROW_NAME_CHARACTERS = 24
 _MARGIN_DECADES = 0.1
 
 
 def new_figure(title: str, x_title: str, y_title: str, name: str | None = None) -> go.Figure:
-    """`name` is its key in `ssdtwin.figures`, where that should not be its title."""
-    figure = go.Figure()
+    """`name` is its key in `ssdtwin.figures`, where that should not be its title.
+
+    `finishing.finished` adds the room for its title and its legend, and labels its hovers.
+    """
+    figure = Plot(layout=LAYOUT)
     figure.update_layout(
         template="plotly_white",
-        title={"text": title, "font": {"size": 16}, "x": 0.01, "y": 0.98, "yanchor": "top"},
+        title={"text": title, "font": {"size": 15}, "x": 0.01},
         xaxis={"title": x_title, "exponentformat": "none", "separatethousands": True},
         yaxis={"title": y_title, "exponentformat": "none", "separatethousands": True},
-        colorway=COLOURS,
-        height=380,
-        margin={"l": 70, "r": 20, "t": 80, "b": 50},
-        legend={"orientation": "h", "x": 0, "y": 1.0, "yanchor": "bottom"},
+        height=310,
+        margin={"l": 70, "r": 20, "b": 50},
         font={"family": "system-ui, sans-serif"},
         meta={"name": name} if name else None,
     )
@@ -51,19 +52,11 @@ def new_figure(title: str, x_title: str, y_title: str, name: str | None = None) 
 def new_row_figure(title: str, x_title: str, names: Sequence[str], name: str | None = None) -> go.Figure:
     """With a row for each name, at y = 0, 1 and so on from the top. Names may repeat, or look like numbers."""
     figure = new_figure(title, x_title, "", name)
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [plot_text(each, 40) for each in names]}
+    labels = [wrapped(plot_text(each, 40), _ROW_NAME_CHARACTERS) for each in names]
+    row_pixels = 20 + 14 * max((each.count("<br>") for each in labels), default=0)
+    ticks = {"tickvals": list(range(len(names))), "ticktext": labels}
     figure.update_yaxes(range=[len(names) - 0.4, -0.6], zeroline=False, ticklabelstandoff=6, **ticks)
-    return figure.update_layout(height=max(380 if names[3:] else 280, 130 + 20 * len(names)))
-
-
-def with_legend(figure: go.Figure) -> go.Figure:
-    """One that would take several lines goes below, and not over the title."""
-    names = [series.name for series in figure.data if series.name and series.showlegend is not False]
-    if sum(len(name) + 9 for name in names) > _LEGEND_LINE_CHARACTERS:
-        lines = math.ceil(len(names) / max(_LEGEND_LINE_CHARACTERS // (max(map(len, names)) + 9), 1))
-        below = {"yref": "container", "y": 0, "yanchor": "bottom"}
-        figure.update_layout(legend=below, margin_t=40, height=figure.layout.height - 40 + 20 * lines)
-    return figure.update_layout(showlegend=True)
+    return figure.update_layout(height=max(310 if names[3:] else 220, 60 + row_pixels * len(names)))
 
 
 def line_style(number: int) -> dict[str, Any]:
@@ -71,10 +64,14 @@ def line_style(number: int) -> dict[str, Any]:
 
 
 def log_axis(values: Sequence[float]) -> dict[str, Any]:
-    """Plotly's own ticks run into each other on a range of a decade or two."""
+    """Plotly must choose the ticks, or a zoomed axis would have none.
+
+    It labels 1, 2 and 5 where a tick has 0.3 to 0.7 of a decade. With less it labels every digit, and those overlap.
+    """
     low, high = math.log10(min(values)) - _MARGIN_DECADES, math.log10(max(values)) + _MARGIN_DECADES
-    step = None if high - low < 0.8 else "D2" if high - low < 3 else 1
-    return {"type": "log", "range": [low, high], "dtick": step, "minorloglabels": "complete"}
+    decades = high - low
+    ticks = 4 if decades < 1 else max(math.ceil(decades / 0.7 if decades < 3 else decades), 3)
+    return {"type": "log", "range": [low, high], "nticks": ticks, "minorloglabels": "complete"}
 
 
 def rounded(values: Iterable[float]) -> list[float]:
@@ -103,8 +100,8 @@ def latency_tails(histograms: Mapping[str, Histogram], title: str = "Latency dis
                 line=({"color": OP_COLOURS[name]} if are_ops else line_style(number)) | {"shape": "vh"},
             )
     if ends_us := [line.x[end] for line in figure.data for end in (0, -1)]:
-        figure.update_xaxes(log_axis(ends_us))
-    return with_legend(figure.update_yaxes(type="log", dtick=1))
+        figure.update_xaxes(log_axis(ends_us)).update_yaxes(log_axis([10, 100, *(line.y[-1] for line in figure.data)]))
+    return figure.update_layout(showlegend=True)
 
 
 def throughput_over_time(
@@ -124,7 +121,7 @@ def throughput_over_time(
             if bytes_per_s.any():
                 line = style | {"width": 1.5}
                 figure.add_scatter(x=timeline.time_s, y=bytes_per_s / 1e6, name=label, mode="lines", line=line)
-    return with_legend(figure.update_layout(yaxis_rangemode="tozero"))
+    return figure.update_layout(showlegend=True)
 
 
 def side_by_side(streams: Mapping[str, RunResult | StreamResult], which: str, noun: str) -> list[go.Figure]:
@@ -140,20 +137,30 @@ def side_by_side(streams: Mapping[str, RunResult | StreamResult], which: str, no
 def latency_parts(groups: Mapping[str, Mapping[str, float]]) -> go.Figure:
     """Each group has the mean of each part in microseconds, by the part's name in words."""
     figure = new_row_figure("Where the time went", "Share of the mean latency (%)", list(groups))
-    between = "<br>" if len(groups) < 8 else ", "
-    labels = [f"{plot_text(name, 30)}{between}{microseconds(sum(parts.values()))}" for name, parts in groups.items()]
+    labels = [
+        f"{plot_text(name, _ROW_NAME_CHARACTERS)}<br>{microseconds(sum(parts.values()))}"
+        for name, parts in groups.items()
+    ]
     for part in next(iter(groups.values())):
         figure.add_bar(
             y=list(range(len(groups))),
             x=[100 * parts[part] / sum(parts.values()) for parts in groups.values()],
-            customdata=[microseconds(parts[part]) for parts in groups.values()],
+            hovertext=[microseconds(parts[part]) for parts in groups.values()],
             name=part,
             orientation="h",
             marker_color=PART_COLOURS[part],
-            hovertemplate="%{customdata} (%{x:.1f}%)",
+            hovertemplate=f"{part}: %{{hovertext}}<br>%{{x:.1f}}% of the mean latency<extra></extra>",
         )
     figure.update_layout(barmode="stack", legend_traceorder="normal", yaxis_ticktext=labels)
-    return with_legend(figure.update_layout(height=max(figure.layout.height, 380)))
+    return figure.update_layout(height=max(310, 60 + 34 * len(groups)), showlegend=True)
+
+
+def add_bars_or_dots(figure: go.Figure, is_log: bool, **trace: Any) -> None:
+    """A logarithmic axis has no 0 for a bar to start from, so its length would mean nothing."""
+    if is_log:
+        figure.add_scatter(**trace, mode="markers", marker_size=10).update_layout(scattermode="group")
+    else:
+        figure.add_bar(**trace)
 
 
 def named_bars(title: str, x_title: str, values: Mapping[str, float], labels: Sequence[str]) -> go.Figure:
@@ -161,5 +168,4 @@ def named_bars(title: str, x_title: str, values: Mapping[str, float], labels: Se
     figure = new_row_figure(title, x_title, list(values))
     places = list(range(len(values)))
     colours = [line_style(place)["color"] for place in places]
-    figure.add_bar(y=places, x=list(values.values()), orientation="h", text=labels, marker_color=colours, name="")
-    return figure.update_layout(margin_t=50)
+    return figure.add_bar(y=places, x=list(values.values()), orientation="h", text=labels, marker_color=colours)

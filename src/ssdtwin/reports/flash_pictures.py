@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 
 from ssdtwin.common.units import format_count
 from ssdtwin.reports.figures import COLOURS, GREY, new_figure
+from ssdtwin.reports.finishing import finished
 from ssdtwin.reports.text import Summary, TextTable
 from ssdtwin.simulator.stepping import ERASED, STALE, FlashPicture, SteppedDrive
 
@@ -14,6 +15,7 @@ _MARKS: dict[int | str, str] = {ERASED: "·", STALE: "×"}
 _COLOURS = {ERASED: "#F4F6F8", STALE: GREY, "valid": COLOURS[0], "just programmed": COLOURS[1]}
 _FRAME_MS = 600
 _CELL_PIXELS = 34
+_MOST_BLOCKS_ALL_NUMBERED = 12
 
 
 def _block_names(picture: FlashPicture) -> list[str]:
@@ -57,8 +59,8 @@ def _controls(count: int) -> dict[str, Any]:
     buttons = [("Play", show(None, _FRAME_MS)), ("Pause", show([None], 0))]
     steps = [{"label": str(number), "method": "animate", "args": show([str(number)], 0)} for number in range(count)]
     below = {"y": 0, "yanchor": "top", "xanchor": "left"}
-    menu = {"type": "buttons", "direction": "left", "x": 0, "pad": {"t": 66}, "showactive": False}
-    slider = {"x": 0.25, "len": 0.75, "pad": {"t": 60}, "currentvalue": {"visible": False}, "steps": steps}
+    menu = {"type": "buttons", "direction": "left", "x": 0, "pad": {"t": 80}, "showactive": False}
+    slider = {"x": 0, "len": 1, "pad": {"t": 118}, "currentvalue": {"visible": False}, "steps": steps}
     return {
         "updatemenus": [
             below | menu | {"buttons": [{"label": name, "method": "animate", "args": args} for name, args in buttons]}
@@ -73,24 +75,29 @@ def flash_animation(pictures: Sequence[FlashPicture], before: FlashPicture | Non
     cells = list(map(_cells, pictures, [before or first, *pictures]))
     figure = new_figure(first.caption, "Erase block", "Page in the block", "animation" if is_moving else "flash")
     scale = [[at / (len(_COLOURS) - 1), colour] for at, colour in enumerate(_COLOURS.values())]
-    style = {"zmin": 0, "zmax": len(_COLOURS) - 1, "colorscale": scale, "showscale": False, "xgap": 10, "ygap": 2}
-    figure.add_trace(cells[0] | style | {"texttemplate": "%{text}", "textfont": {"size": 14}, "hoverinfo": "skip"})
+    style = {"zmin": 0, "zmax": len(_COLOURS) - 1, "colorscale": scale, "showscale": False, "ygap": 2}
+    is_crowded = len(first.blocks) > _MOST_BLOCKS_ALL_NUMBERED
+    # With no size, the text shrinks to fit its cell.
+    style |= {"xgap": 1} if is_crowded else {"xgap": 4, "textfont": {"size": 13}}
+    figure.add_trace(cells[0] | style | {"texttemplate": "%{text}", "hoverinfo": "skip"})
     for name, colour in _COLOURS.items():
         marker = {"symbol": "square", "size": 12, "color": colour, "line": {"width": 1, "color": GREY}}
         figure.add_scatter(x=[None], y=[None], mode="markers", name=name, marker=marker)
     names, pages = [name.replace(" (", "<br>(") for name in _block_names(first)], len(first.blocks[0])
     bare = {"showgrid": False, "zeroline": False, "fixedrange": True}
-    figure.update_xaxes(tickvals=list(range(len(names))), ticktext=names, range=[-0.5, len(names) - 0.5], **bare)
+    ticks = list(range(0, len(names), 4 if is_crowded else 1))
+    labels = [names[at].partition("<br>")[0] if at % first.blocks_per_die else names[at] for at in ticks]
+    figure.update_xaxes(tickvals=ticks, ticktext=labels, tickangle=0, range=[-0.5, len(names) - 0.5], **bare)
     figure.update_yaxes(dtick=1, range=[pages - 0.5, -0.5], **bare)
-    bottom = 130 if is_moving else 60
-    figure.update_layout(height=80 + max(_CELL_PIXELS * pages, 160) + bottom, margin_b=bottom, legend_itemclick=False)
+    bottom = 180 if is_moving else 60
+    figure.update_layout(height=max(_CELL_PIXELS * pages, 160) + bottom, margin_b=bottom, legend_itemclick=False)
     if is_moving:
         figure.frames = [
             {"name": str(number), "data": [each], "traces": [0], "layout": {"title": {"text": picture.caption}}}
             for number, (each, picture) in enumerate(zip(cells, pictures, strict=True))
         ]
         figure.update_layout(_controls(len(pictures)))
-    return figure
+    return finished(figure)
 
 
 def plots(drive: SteppedDrive) -> list[go.Figure]:

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from ssdtwin.common.units import format_count, format_size
 from ssdtwin.reports.run_tables import drive_figures, format_iops, latency_tables, latency_words, run_headline
+from ssdtwin.reports.subjects import generated_words
 from ssdtwin.reports.text import Summary, TextTable
 
 if TYPE_CHECKING:
@@ -11,11 +11,7 @@ if TYPE_CHECKING:
 
 
 def summary(result: "SyntheticResult") -> Summary:
-    load = result.load
-    reads = f" ({load.rwmixread:g}% reads)" if 0 < load.rwmixread < 100 else ""
-    described = (
-        f"{load.rw}{reads}, {format_size(load.bs_bytes)}, depth {load.iodepth}, {format_count(load.numjobs, 'job')}"
-    )
+    described = generated_words(vars(result.load))
     described += f", {result.ioengine}" if result.ioengine else ""
     speed = (
         "took no time" if result.iops is None else f"reached {format_iops(result.iops)} with {latency_words(result)}"

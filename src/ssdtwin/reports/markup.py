@@ -1,8 +1,10 @@
 """Text as HTML and as Plotly's labels, so that users' names stay text and stay short."""
 
+import textwrap
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
+from html import escape, unescape
 
 from ssdtwin.reports.text import TextTable, printable
 
@@ -29,6 +31,27 @@ def html_text(text: str, characters: int = 2000) -> str:
 def plot_text(text: str, characters: int = 48) -> str:
     """For any name from a user that goes into a plot: a title, a legend, a tick or a hover label."""
     return printable(_shortened(text, characters)).translate(_PLOTLY_ENTITIES)
+
+
+def _width_in_letters(character: str) -> float:
+    return (
+        2
+        if character in "MWmw@%" or unicodedata.east_asian_width(character) in "WF"
+        else 1.3
+        if character.isupper()
+        else 1
+    )
+
+
+def wrapped(label: str, characters: int) -> str:
+    """Breaks a label of a plot, which may hold `plot_text` and `<br>`, into lines as wide as that many letters."""
+    lines = []
+    for text in map(unescape, label.split("<br>")):
+        width = round(characters * len(text) / sum(map(_width_in_letters, text))) if text else characters
+        # A space stays at the end of its line, so that the label can still be copied and searched.
+        pieces = textwrap.wrap(text, width, break_on_hyphens=False)
+        lines += [piece + " " * (f"{piece} " in text) for piece in pieces]
+    return "<br>".join(line.translate(_PLOTLY_ENTITIES) for line in lines)
 
 
 def sentence(notice: str) -> str:

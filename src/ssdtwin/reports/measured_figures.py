@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import plotly.graph_objects as go
 
-from ssdtwin.reports.figures import COLOURS, GREY, log_axis, new_row_figure, with_legend
+from ssdtwin.reports.figures import COLOURS, GREY, log_axis, new_row_figure
 from ssdtwin.reports.published_tables import figure_words
 from ssdtwin.reports.validation_figures import depth_series, new_depth_plot
 
@@ -28,7 +28,9 @@ def _load_plots(loads: Sequence["Load"], values: Sequence[tuple[float, float | N
             figure = new_depth_plot(title, "Requests outstanding", f"{words} ({unit})", max(map(max, depths.values())))
             for name, places in series.items():
                 measured = [values[at][column] or None for at in places]
-                figure.add_scatter(x=depths[name], y=measured, name=name, mode="lines+markers", line_width=1.5)
+                figure.add_scatter(
+                    x=depths[name], y=measured, name=name, hovertext="measured", mode="lines+markers", line_width=1.5
+                )
             if shown := [value for line in figure.data for value in line.y if value]:
                 yield figure.update_yaxes(log_axis(shown))
 
@@ -81,7 +83,7 @@ def published_plots(result: "PublishedCheck") -> list[go.Figure]:
                 "size": 8,
             }
             figure.add_scatter(x=x, y=y, name=name, mode="markers", marker=marker)
-        with_legend(figure)
+        figure.update_layout(showlegend=True)
     reach = 110 * max([1.5 * TOLERANCE, *(abs(check.error) for check in result.figures)])
     figure.add_vrect(-100 * TOLERANCE, 100 * TOLERANCE, fillcolor=GREY, opacity=0.15, line_width=0, layer="below")
     return [figure.update_xaxes(range=[-reach, reach])] if devices else []

@@ -25,6 +25,7 @@ _CELL_STYLE = "text-align:left;padding:2px 12px 2px 4px"
 
 def figures(result: "Reported") -> "dict[str, go.Figure]":
     """The Plotly figures of a result's report, in its order, by names such as `latency_distribution`."""
+    from ssdtwin.reports.finishing import finished
     from ssdtwin.reports.report import plots_of
 
     named: dict[str, go.Figure] = {}
@@ -33,7 +34,7 @@ def figures(result: "Reported") -> "dict[str, go.Figure]":
         words = (figure.layout.meta or {}).get("name") or re.split("[,:]", figure.layout.title.text or "plot")[0]
         name = "_".join(re.findall(r"[^\W_]+", words.lower().replace("'", "")))
         numbered = (f"{name}_{number}" for number in count(2))
-        named[name if name not in named else next(each for each in numbered if each not in named)] = figure
+        named[name if name not in named else next(each for each in numbered if each not in named)] = finished(figure)
     return named
 
 

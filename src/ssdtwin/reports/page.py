@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from ssdtwin.common.units import format_count
+from ssdtwin.reports.finishing import finished
 from ssdtwin.reports.markup import TableLimits, html_text, sentence, table_html
 from ssdtwin.reports.text import Summary, TextTable
 
@@ -75,8 +76,8 @@ def _sections(summary: Summary) -> Iterator[str]:
 
 def _plots(figures: Sequence[go.Figure]) -> Iterator[str]:
     for number, figure in enumerate(figures[:_MOST_PLOTS]):
-        yield figure.to_html(
-            full_html=False, include_plotlyjs=False, div_id=f"figure-{number}", config={"displaylogo": False}
+        yield finished(figure).to_html(
+            full_html=False, include_plotlyjs=False, auto_play=False, div_id=f"figure-{number}"
         )
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
-from ssdtwin.reports.figures import COLOURS, log_axis, new_figure, rounded, with_legend
+from ssdtwin.reports.figures import COLOURS, add_bars_or_dots, log_axis, new_figure, rounded
 from ssdtwin.reports.markup import plot_text
 from ssdtwin.validation.papers.paper import Figure
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _MARKERS = ("circle", "square", "diamond", "triangle-up", "x")
 _OTHER_STYLES = {"paper": ("markers", "Large rings: the paper's"), "formula": ("lines", "Dashed: its equations")}
+_SOURCES = {"ours": "predicted by the model", "paper": "measured in the paper", "formula": "predicted by its equations"}
 
 
 def _add_lines(plot: go.Figure, figure: Figure) -> None:
@@ -23,6 +24,7 @@ def _add_lines(plot: go.Figure, figure: Figure) -> None:
             x=curve.x,
             y=rounded(curve.y),
             name=plot_text(curve.name),
+            hovertext=_SOURCES[curve.style],
             legendgroup=str(number),
             showlegend=is_ours,
             mode="lines+markers" if is_ours else _OTHER_STYLES[curve.style][0],
@@ -36,7 +38,7 @@ def _add_lines(plot: go.Figure, figure: Figure) -> None:
             else {"symbol": "circle-open", "size": 13},
         )
     for style in {curve.style for curve in figure.curves} - {"ours"}:
-        plot.update_layout(xaxis_title=f"{figure.x_title}. {_OTHER_STYLES[style][1]}")
+        plot.update_layout(xaxis_title=f"{figure.x_title}<br>{_OTHER_STYLES[style][1]}")
     if figure.log_x:
         plot.update_xaxes(log_axis([x for curve in figure.curves for x in curve.x]))
 
@@ -46,11 +48,15 @@ def _plot(paper: str, figure: Figure) -> go.Figure:
     plot = new_figure(plot_text(name, 75), figure.x_title, figure.y_title, name)
     if isinstance(figure.curves[0].x[0], str):
         for curve in figure.curves:
-            plot.add_bar(x=[plot_text(each, 30) for each in curve.x], y=rounded(curve.y), name=plot_text(curve.name))
+            names, source = [plot_text(each, 30) for each in curve.x], _SOURCES[curve.style]
+            add_bars_or_dots(
+                plot, figure.log_y, x=names, y=rounded(curve.y), name=plot_text(curve.name), hovertext=source
+            )
+        plot.update_xaxes(type="category")
     else:
         _add_lines(plot, figure)
     values = [y for curve in figure.curves for y in curve.y]
-    return with_legend(plot.update_yaxes(log_axis(values) if figure.log_y else {"rangemode": "tozero"}))
+    return plot.update_layout(yaxis=log_axis(values) if figure.log_y else {}, showlegend=True)
 
 
 def plots(result: "Reproduction") -> list[go.Figure]:

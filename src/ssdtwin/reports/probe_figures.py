@@ -50,12 +50,11 @@ def _by_stride(result: "ProbeResult") -> go.Figure:
     figure.add_scatter(
         x=strides.stride_chunks,
         y=strides.pair_us,
-        customdata=strides.pairs,
+        hovertext=[f"from {count:,} pairs" for count in strides.pairs],
         name="a multiple of the stride apart",
         mode="lines+markers",
         marker_size=4,
         line_width=1,
-        hovertemplate="stride %{x}: %{y:,.1f} µs, from %{customdata:,} pairs<extra></extra>",
     )
     figure.add_scatter(
         x=[0, len(strides)],
@@ -81,4 +80,4 @@ def _by_stride(result: "ProbeResult") -> go.Figure:
 def plots(result: "ProbeResult") -> list[go.Figure]:
     """A probe that ran out of time may not have reached either."""
     drawn = [(_by_offset, result.evidence.offsets), (_by_stride, result.evidence.strides)]
-    return [plot(result).update_layout(yaxis_rangemode="tozero", showlegend=True) for plot, rows in drawn if rows]
+    return [plot(result).update_layout(showlegend=True) for plot, rows in drawn if rows]

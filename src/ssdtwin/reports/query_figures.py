@@ -30,15 +30,11 @@ def _operator_figure(result: "QueryResult", title: str, x_title: str, name: str)
 
 
 def _operator_bars(result: "QueryResult") -> go.Figure:
-    figure = _operator_figure(
-        result, "Each operator's own time", "Time, summed over its workers (ms)", "operator times"
-    )
+    figure = _operator_figure(result, "Each operator's own time", "Time of all its workers (ms)", "operator times")
     operators = result.operators[:_MOST_ROWS]
     for name, key in (("CPU", "cpu_s"), ("I/O wait", "io_wait_s")):
         times_ms = [1000 * getattr(operator, key) for operator in operators]
-        figure.add_bar(
-            y=list(range(len(operators))), x=times_ms, name=name, orientation="h", hovertemplate="%{x:,.2f} ms"
-        )
+        figure.add_bar(y=list(range(len(operators))), x=times_ms, name=name, orientation="h")
     return figure.update_layout(barmode="stack", legend_traceorder="normal")
 
 
@@ -77,7 +73,7 @@ def plots(result: "QueryResult") -> list[go.Figure]:
 
 
 def partition_plots(result: "PartitionResult") -> list[go.Figure]:
-    figure = new_figure("Rows in each partition", "Partition", "Rows").update_yaxes(rangemode="tozero")
+    figure = new_figure("Rows in each partition", "Partition", "Rows")
     if result.partitions <= _MOST_PARTITION_BARS:
         figure.add_bar(y=result.partition_rows).update_xaxes(dtick=1 if result.partitions <= 16 else None)
     else:
@@ -100,6 +96,6 @@ def load_plots(result: "LoadedDatabase") -> list[go.Figure]:
     for title, x_title, bars in charts:
         names, values, labels = zip(*sorted(bars, key=lambda bar: -bar[1])[:_MOST_ROWS], strict=True)
         cut = f", the largest {_MOST_ROWS} of {len(bars):,}" * (len(bars) > _MOST_ROWS)
-        figure = new_row_figure(title + cut, x_title, names).update_layout(margin_t=50)
-        figures.append(figure.add_bar(y=list(range(len(names))), x=values, text=labels, orientation="h", name=""))
+        figure = new_row_figure(title + cut, x_title, names)
+        figures.append(figure.add_bar(y=list(range(len(names))), x=values, text=labels, orientation="h"))
     return figures

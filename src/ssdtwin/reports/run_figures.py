@@ -71,7 +71,7 @@ def _die_heat_map(result: "RunResult") -> go.Figure:
         xgap=int(len(names) <= _MOST_CELLS_WITH_GAPS),
         ygap=int(len(rows) <= _MOST_CELLS_WITH_GAPS),
         texttemplate="%{z:.3~r}" if max(len(names), len(rows)) <= _MOST_CELLS_WITH_TEXT else None,
-        hovertemplate="channel %{x}, die %{y}: %{z:.3g}%<extra></extra>",
+        hovertemplate="channel %{x}, die %{y}: busy %{z:.3g}% of the time<extra></extra>",
     )
     return figure.update_layout(yaxis_type="category")
 
@@ -105,12 +105,12 @@ def _latency_dots(streams: Mapping[str, "StreamResult"], noun: str) -> go.Figure
     for name, colour in (("p99", COLOURS[4]), ("mean", COLOURS[6])):
         figure.add_scatter(
             y=rounded(getattr(each.latency_us, name) for each in streams.values()),
-            text=[plot_text(each) for each in streams],
+            hovertext=[plot_text(each) for each in streams],
             name=name,
             mode="markers",
             marker_color=colour,
         )
-    return figure.update_yaxes(rangemode="tozero")
+    return figure
 
 
 def _stream_plots(streams: Mapping[str, "StreamResult"], noun: str) -> list[go.Figure]:

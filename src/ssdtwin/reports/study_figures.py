@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from ssdtwin.reports.figures import COLOURS, PART_COLOURS, log_axis, new_figure, new_row_figure, with_legend
-from ssdtwin.reports.markup import plot_text
-from ssdtwin.reports.study_tables import metric_words, settings_text, short_text, shown
+from ssdtwin.common.units import NS_PER_S, TIME_UNITS_SHOWN_NS, time_unit_for
+from ssdtwin.reports.figures import COLOURS, PART_COLOURS, add_bars_or_dots, log_axis, new_figure, new_row_figure
+from ssdtwin.reports.markup import plot_text, wrapped
+from ssdtwin.reports.study_tables import bottleneck_words, metric_words, settings_text, short_text, shown
 from ssdtwin.simulator.explanation import PART_WORDS
 from ssdtwin.workloads.sweeps.metrics import unit_of
 from ssdtwin.workloads.sweeps.sweep import SweepResult
@@ -17,6 +18,7 @@ from ssdtwin.workloads.sweeps.values import amounts_of
 
 _MOST_KEYS, _MOST_TICKS, _MOST_BARS, _MOST_LABELLED_CELLS, _MOST_DOTS = 6, 14, 24, 80, 5000
 _MOST_RANKED, _MOST_NAMED_DOTS, _HOVER_CHARACTERS = 60, 6, 160
+_HOVER_LINE_CHARACTERS, _CELL_LABEL_CHARACTERS = 40, 20
 _TARGET_LINE = {"dash": "dot", "color": "#000000"}
 _MARKERS = ["circle", "square", "diamond", "triangle-up", "x", "star", "triangle-down"]
 _UNITS = {
@@ -55,8 +57,6 @@ def _spans_decades(values: Sequence[float]) -> bool:
 def _set_metric_axis(axis: Any, values: Any) -> None:
     if _spans_decades(values.dropna().tolist() or [0]):
         axis.update(log_axis(values.dropna().tolist()))
-    else:
-        axis.update(rangemode="tozero")
 
 
 def _ranked_keys(result: SweepResult) -> list[str]:
@@ -82,6 +82,9 @@ def _positions(result: SweepResult, key: str, axis: Any) -> dict[Any, float]:
     is_log = bool(
         found and ordered[0] > 0 and ordered[-1] >= 8 * ordered[0] and ordered[len(ordered) // 2] < 0.4 * ordered[-1]
     )
+    if is_log and found and found[0] == "number" and len(values) > _MOST_TICKS:
+        axis.update(log_axis(ordered))
+        return places
     ticks = sorted(places, key=places.__getitem__)[:: math.ceil(len(values) / _MOST_TICKS) if found else 1]
     axis.update(
         type="log" if is_log else "linear", tickvals=[places[each] for each in ticks], ticktext=list(map(_label, ticks))
@@ -89,15 +92,16 @@ def _positions(result: SweepResult, key: str, axis: Any) -> dict[Any, float]:
     return places
 
 
-def _hover(result: SweepResult, rows: pd.DataFrame) -> list[str]:
-    bottlenecks = rows.bottleneck.fillna("") if "bottleneck" in rows else [""] * len(rows)
+def _hover(result: SweepResult, rows: pd.DataFrame, *metrics: str) -> list[str]:
+    def lines(row: dict[Any, Any]) -> Iterator[str]:
+        yield settings_text({key: row[key] for key in result.vary})
+        yield from (f"{metric_words(name)}: {shown(name, row[name])}" for name in metrics or [result.metric])
+        if isinstance(row.get("bottleneck"), str) and row["bottleneck"]:
+            yield f"bottleneck: {bottleneck_words(row['bottleneck'])}"
+
     return [
-        plot_text(
-            f"{settings_text({key: row[key] for key in result.vary})}: {shown(result.metric, row[result.metric])}",
-            _HOVER_CHARACTERS,
-        )
-        + f"<br>bottleneck: {limit}" * bool(limit)
-        for row, limit in zip(rows.to_dict("records"), bottlenecks, strict=True)
+        wrapped("<br>".join(plot_text(line, _HOVER_CHARACTERS) for line in lines(row)), _HOVER_LINE_CHARACTERS)
+        for row in rows.to_dict("records")
     ]
 
 
@@ -109,6 +113,7 @@ def _along(result: SweepResult, key: str, keys: Sequence[str]) -> go.Figure:
     title = _title(result, f" by {plot_text(key)}{where}")
     figure = new_figure(title, plot_text(key), _axis_title(result.metric))
     places, has_order = _positions(result, key, figure.layout.xaxis), bool(amounts_of(result.vary[key]))
+    _set_metric_axis(figure.layout.yaxis, _scaled(rows, result.metric))
     for number, value in enumerate(result.vary[by] if by else [None]):
         line = rows[rows[by] == value] if by else rows
         line = line.iloc[line[key].map(places).astype(float).argsort().to_numpy()]
@@ -126,10 +131,9 @@ def _along(result: SweepResult, key: str, keys: Sequence[str]) -> go.Figure:
                 **trace, mode="markers" if result.is_sample else "lines+markers", marker_symbol=_MARKERS[number]
             )
         else:
-            figure.add_bar(**trace)
-    _set_metric_axis(figure.layout.yaxis, _scaled(rows, result.metric))
+            add_bars_or_dots(figure, figure.layout.yaxis.type == "log", **trace)
     figure.update_xaxes(ticklabeloverflow="allow")
-    return with_legend(figure).update_layout(showlegend=bool(by), legend_title_text=plot_text(by or ""))
+    return figure.update_layout(showlegend=bool(by), legend_title_text=plot_text(by or ""))
 
 
 def _ranking(result: SweepResult, key: str) -> go.Figure:
@@ -151,7 +155,7 @@ def _ranking(result: SweepResult, key: str) -> go.Figure:
     )
     for target in (each for each in result.targets if each.metric == result.metric):
         limit, ends = target.limit / _UNITS[unit_of(target.metric)][1], [0, len(rows) - 1]
-        figure.add_scatter(x=[limit] * 2, y=ends, mode="lines", line=_TARGET_LINE, hoverinfo="x")
+        figure.add_scatter(x=[limit] * 2, y=ends, mode="lines", line=_TARGET_LINE, hoverinfo="skip")
     _set_metric_axis(figure.layout.xaxis, values)
     return figure.update_layout(showlegend=False)
 
@@ -170,38 +174,37 @@ def _heat_map(result: SweepResult, across: str, up: str) -> go.Figure:
     figure = new_figure(
         _title(result, f" by {plot_text(across)} and {plot_text(up)}{where}"), plot_text(across), plot_text(up)
     )
+    scale_title, scale = _axis_title(result.metric), _UNITS[unit_of(result.metric)][1]
+    if unit_of(result.metric) in ("us", "s"):
+        unit_ns = TIME_UNITS_SHOWN_NS["s" if unit_of(result.metric) == "s" else "µs"]
+        unit = time_unit_for(float(grid.max().max()) * unit_ns / NS_PER_S)
+        scale_title, scale = _title(result, f" ({unit})"), TIME_UNITS_SHOWN_NS[unit] / unit_ns
     figure.add_heatmap(
-        z=(grid / _UNITS[unit_of(result.metric)][1]).to_numpy(),
+        z=(grid / scale).to_numpy(),
         text=grid.map(lambda value: shown(result.metric, value)).to_numpy(),
         texttemplate="%{text}" if grid.size <= _MOST_LABELLED_CELLS else None,
-        hovertemplate="%{text}<extra></extra>",
+        hovertemplate=f"{plot_text(across)}=%{{customdata[0]}}<br>{plot_text(up)}=%{{customdata[1]}}<br>"
+        f"{plot_text(metric_words(result.metric))}: %{{text}}<extra></extra>",
+        customdata=[[(_label(column), _label(line)) for column in columns] for line in lines],
         colorscale="Cividis",
         reversescale=not result.more_is_better,
-        colorbar={"title": {"text": _axis_title(result.metric), "side": "right"}, "exponentformat": "none"},
+        colorbar={"title": {"text": scale_title, "side": "right"}, "thickness": 15, "exponentformat": "none"},
         xgap=1,
         ygap=1,
     )
     for axis, values in ((figure.layout.xaxis, columns), (figure.layout.yaxis, lines)):
         ticks = range(0, len(values), math.ceil(len(values) / (2 * _MOST_TICKS)))
-        axis.update(tickvals=list(ticks), ticktext=[_label(values[at]) for at in ticks], showgrid=False, zeroline=False)
+        labels = [wrapped(_label(values[at]), _CELL_LABEL_CHARACTERS) for at in ticks]
+        axis.update(tickvals=list(ticks), ticktext=labels, showgrid=False, zeroline=False)
     return figure
 
 
 def _sensitivity(result: SweepResult) -> go.Figure:
-    figure = new_figure(
-        "Which keys matter", f"Change in the {plot_text(metric_words(result.metric))} (greatest ÷ least)", ""
-    )
-    keys = [plot_text(each.key) for each in result.sensitivity]
+    x_title = f"Greatest ÷ least {plot_text(metric_words(result.metric))} (×)"
+    figure = new_row_figure("Which keys matter", x_title, [each.key for each in result.sensitivity])
+    keys = list(range(len(result.sensitivity)))
     typical = [each.typical_ratio for each in result.sensitivity]
-    figure.add_bar(
-        y=keys,
-        x=[each - 1 for each in typical],
-        base=1,
-        orientation="h",
-        name="typically",
-        hovertext=[f"{each:.2f}×" for each in typical],
-        hoverinfo="text",
-    )
+    figure.add_bar(y=keys, x=typical, orientation="h", name="typically")
     if intervals := [each.ratio_interval for each in result.sensitivity if each.ratio_interval]:
         below, above = (
             [abs(ends[side] - ratio) for ends, ratio in zip(intervals, typical, strict=True)] for side in (0, 1)
@@ -210,9 +213,10 @@ def _sensitivity(result: SweepResult) -> go.Figure:
     else:
         largest = [each.largest_ratio for each in result.sensitivity]
         figure.add_scatter(y=keys, x=largest, mode="markers", name="at most", marker={"symbol": "diamond", "size": 10})
-    return figure.update_layout(
-        yaxis_autorange="reversed", yaxis_type="category", xaxis_ticksuffix="×", showlegend=True
+    figure.add_scatter(
+        x=[1, 1], y=figure.layout.yaxis.range, name="no change", mode="lines", line=_TARGET_LINE, hoverinfo="skip"
     )
+    return figure
 
 
 def _parts(result: SweepResult, key: str) -> Iterator[go.Figure]:
@@ -222,7 +226,7 @@ def _parts(result: SweepResult, key: str) -> Iterator[go.Figure]:
     if parts and 1 < len(rows) <= _MOST_BARS:
         figure = new_figure(f"Where the time went{where}", plot_text(key), "Mean latency (µs)")
         for words, times_us in parts.items():
-            figure.add_bar(y=times_us, name=words, marker_color=PART_COLOURS[words], hovertemplate="%{y:,.1f} µs")
+            figure.add_bar(y=times_us, name=words, marker_color=PART_COLOURS[words])
         figure.update_xaxes(
             tickvals=list(range(len(rows))), ticktext=list(map(_label, rows[key])), ticklabeloverflow="allow"
         )
@@ -251,18 +255,20 @@ def _against_cost(result: SweepResult) -> Iterator[go.Figure]:
             cliponaxis=False,
             name=name,
             marker={"symbol": symbol, "size": 9},
-            hovertext=_hover(result, rows),
+            hovertext=_hover(result, rows, cost, target.metric),
             hoverinfo="text",
         )
     limit = target.limit / _UNITS[unit_of(target.metric)][1]
     span = _scaled(known, cost)
-    figure.add_scatter(x=[span.min(), span.max()], y=[limit] * 2, mode="lines", name="target", line=_TARGET_LINE)
+    figure.add_scatter(
+        x=[span.min(), span.max()], y=[limit] * 2, mode="lines", name="target", line=_TARGET_LINE, hoverinfo="skip"
+    )
     _set_metric_axis(figure.layout.yaxis, pd.concat([_scaled(known, target.metric), pd.Series([limit])]))
     yield figure
 
 
 def _by_seed(result: SweepResult) -> go.Figure:
-    figure = new_figure("Each seed", "Seed", _axis_title(result.metric))
+    figure = new_figure("Each seed", "Seed", _axis_title(result.metric)).update_xaxes(rangemode="normal")
     rows = result.frame.iloc[:: math.ceil(len(result.frame) / _MOST_DOTS)]
     return figure.add_scatter(x=rows.seed, y=_scaled(rows, result.metric), mode="markers")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
+from ssdtwin.reports.subjects import sweep_subject
 from ssdtwin.reports.text import Summary, TextTable
 from ssdtwin.workloads.sweeps.answers import FLAT_SHARE, TIED_SHARE, Choice, Curve, telling_costs
 from ssdtwin.workloads.sweeps.metrics import unit_of
@@ -51,7 +52,7 @@ def shown(metric: str, value: Any) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.2f}" if metric == "price" else f"{value:.4g}"
 
 
-def _limit(bottleneck: str | None) -> str:
+def bottleneck_words(bottleneck: str | None) -> str:
     return "none" if bottleneck == "load" else bottleneck or ""
 
 
@@ -72,7 +73,7 @@ def _cases_table(result: SweepResult, title: str, rows: list[int], metrics: list
         for number, name in enumerate(names):
             yield _figure(result, row, name) if summary.runs.iloc[row] else "failed" * (not number)
         if has_bottleneck:
-            yield _limit(summary.bottleneck.fillna("").iloc[row])
+            yield bottleneck_words(summary.bottleneck.fillna("").iloc[row])
 
     header = (*result.vary, *map(metric_words, names), *["bottleneck"] * has_bottleneck)
     return TextTable(title, header, [tuple(cells(row)) for row in rows])
@@ -105,7 +106,7 @@ def _curves_table(result: SweepResult) -> TextTable:
             *[settings_text(each.others)] * has_others,
             _flattening(each),
             shown(result.metric, each.metric),
-            _limit(each.bottleneck),
+            bottleneck_words(each.bottleneck),
         )
         for each in curves
     ]
@@ -187,12 +188,16 @@ def summary(result: SweepResult) -> Summary:
     headline = [
         *((key, short_text(value)) for key, value in chosen.values.items()),
         *((metric_words(name), _figure(result, chosen.row, name)) for name in known),
-        *[("bottleneck", _limit(chosen.bottleneck))] * bool(chosen.bottleneck),
+        *[("bottleneck", bottleneck_words(chosen.bottleneck))] * bool(chosen.bottleneck),
     ]
     counts = f"{result.points:,}: {run:,} run, {result.reused:,} reused, {result.failed:,} failed"
     grid_size = math.prod(map(len, result.vary.values()))
     sampled = [("Sample", f"{len(result.summary):,} of {grid_size:,} combinations")] * result.is_sample
-    tables = [TextTable("", (), [("Points", counts), *sampled, ("Results", f"{result.out}/results.csv")])]
+    tables = [
+        TextTable(
+            "", (), [*sweep_subject(result), ("Points", counts), *sampled, ("Results", f"{result.out}/results.csv")]
+        )
+    ]
     if result.meeting:
         title = f"Meeting the target{f' (the first {_MOST_ROWS})' * (len(result.meeting) > _MOST_ROWS)}"
         rows = [each.row for each in result.meeting[:_MOST_ROWS]]

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from ssdtwin.common.latency import NS_PER_US, Distribution
 from ssdtwin.common.units import GIB, KIB, MIB, format_size, format_time
-from ssdtwin.reports.figures import OP_COLOURS, latency_tails, new_figure, rounded
+from ssdtwin.reports.figures import OP_COLOURS, latency_tails, log_axis, new_figure, rounded
 from ssdtwin.reports.markup import plot_text
 
 if TYPE_CHECKING:
@@ -52,14 +52,18 @@ def _cumulative(title: str, x_title: str, distributions: Mapping[str, Distributi
         points = [(points[0][0], 0), *points] if values[0] else [(points[1][0], points[0][1]), *points[1:]]
         x, y = zip(*points, strict=True)
         figure.add_scatter(x=rounded(x), y=rounded(y), name=name, mode="lines", line_shape="hv")
-    return figure.update_xaxes(type="log", minorloglabels="complete").update_yaxes(range=[0, 102])
+    axis = log_axis([line.x[end] for line in figure.data for end in (0, -1)])
+    return figure.update_xaxes(axis).update_yaxes(range=[0, 102])
 
 
 def _of_bytes(title: str, x_title: str, distributions: Mapping[str, Distribution]) -> go.Figure:
     sizes_bytes = [value for each in distributions.values() for value, _ in each.points()]
     lowest, highest = int(min(sizes_bytes)).bit_length() - 1, int(max(sizes_bytes)).bit_length()
     ticks = [2**power for power in range(lowest, highest + 1, 1 + (highest - lowest) // 8)]
-    figure = _cumulative(title, x_title, distributions, KIB).update_traces(hovertemplate="%{x:,.4~f} KiB: %{y:.1f}%")
+    figure = _cumulative(title, x_title, distributions, KIB)
+    for line in figure.data:
+        line.hovertext = [format_size(size_kib * KIB) for size_kib in line.x]
+        line.hovertemplate = f"{line.name}: %{{y:.1f}}% up to %{{hovertext}}<extra></extra>"
     figure.update_xaxes(range=[math.log10(min(sizes_bytes) / 1.5 / KIB), math.log10(max(sizes_bytes) * 1.5 / KIB)])
     return figure.update_xaxes(tickvals=[tick / KIB for tick in ticks], ticktext=[format_size(tick) for tick in ticks])
 
@@ -69,17 +73,17 @@ def _over_time(info: "TraceWorkload") -> Iterator[go.Figure]:
     steps = f"in steps of {format_time(timeline.time_s[1])}"
     line = {"x": timeline.time_s, "mode": "lines", "line": {"width": 1, "shape": "hv"}}
     figure = new_figure(f"Requests over time, {steps}", "Time (s)", "Rate (IOPS)")
-    yield figure.add_scatter(y=timeline.iops, name="requests", **line).update_yaxes(rangemode="tozero")
+    yield figure.add_scatter(y=timeline.iops, name="requests", **line)
     if info.bytes_read or info.bytes_written:
         figure = new_figure(f"Throughput over time, {steps}", "Time (s)", "Throughput (MB/s)")
         for op, bytes_per_s in (("read", timeline.read_bytes_per_s), ("write", timeline.write_bytes_per_s)):
             if bytes_per_s.any():
                 figure.add_scatter(y=bytes_per_s / 1e6, name=op, **line)
-        yield figure.update_yaxes(rangemode="tozero")
+        yield figure
     if info.depth:
         figure = new_figure(f"Greatest depth at issue, {steps}", "Time (s)", "Requests in flight")
         figure.add_scatter(x=timeline.time_s, y=timeline.max_depth.astype(float), mode="markers", marker_size=4)
-        yield figure.update_yaxes(rangemode="tozero")
+        yield figure
 
 
 def _distributions(info: "TraceWorkload") -> Iterator[go.Figure]:
@@ -98,7 +102,7 @@ def _distributions(info: "TraceWorkload") -> Iterator[go.Figure]:
         figure.add_bar(x=depths, y=[100 * count / info.timed_requests for count in counts])
         yield figure.update_xaxes(dtick=1 if depths[-1] <= 16 else None)
     if info.latency_us and info.latency_us.max:
-        yield latency_tails(detail.latencies, "Measured latency")
+        yield latency_tails(detail.latencies, "Measured latency").update_traces(hovertext="measured")
 
 
 def plots(info: "TraceWorkload") -> list[go.Figure]:

@@ -5,7 +5,7 @@ from dataclasses import astuple
 from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.native import lib
-from ssdtwin.common.units import NS_PER_S, format_count, format_rate, format_size, format_time
+from ssdtwin.common.units import NS_PER_S, format_count, format_moment, format_rate, format_size, format_time
 from ssdtwin.reports.run_tables import format_iops, latency_table, microseconds, mix
 from ssdtwin.reports.text import UNKNOWN, Summary, TextTable, known_columns
 
@@ -128,7 +128,7 @@ def _tables(info: "TraceWorkload") -> Iterator[TextTable]:
         (
             format_time(each.window_s),
             format_iops(each.peak_iops),
-            f"{each.peak_start_s:,.3f} s",
+            format_moment(each.peak_start_s),
             format_rate(each.peak_bytes_per_s),
             _share(each.idle_share),
         )

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import plotly.graph_objects as go
 
 from ssdtwin.common.units import format_size
-from ssdtwin.reports.figures import COLOURS, GREY, latency_tails, log_axis, new_figure, new_row_figure, with_legend
-from ssdtwin.reports.markup import plot_text
+from ssdtwin.reports.figures import COLOURS, GREY, latency_tails, log_axis, new_figure, new_row_figure
+from ssdtwin.reports.markup import plot_text, wrapped
 from ssdtwin.reports.validation_tables import FIGURE_WORDS
 from ssdtwin.validation.comparing.comparison import FIGURES, PointRow, Row
 from ssdtwin.validation.comparing.query_row import QueryRow
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ssdtwin import Validation
 
 _UNITS = {"elapsed": "ms", "iops": "IOPS", "mean": "µs", "p99": "µs"}
+_HOVER_CHARACTERS = 40
 
 # A point's name, its measured and its predicted value, and whether it counts.
 _Pair = tuple[str, float | None, float | None, bool]
@@ -31,12 +32,6 @@ def _title(figure: str) -> str:
     return FIGURE_WORDS[figure].capitalize().replace("P99", "p99")
 
 
-def _new_plot(title: str, x_title: str, y_title: str) -> go.Figure:
-    """The legend goes below, where it can take several lines."""
-    legend = {"yref": "container", "y": 0, "yanchor": "bottom"}
-    return new_figure(title, x_title, y_title).update_layout(legend=legend, margin_t=40, height=420, showlegend=True)
-
-
 def _plotted(plot: go.Figure) -> list[float]:
     return [value for line in plot.data for value in line.y if value]
 
@@ -44,8 +39,8 @@ def _plotted(plot: go.Figure) -> list[float]:
 def _scatter(figure: str, groups: Mapping[str, Sequence[_Pair]]) -> list[go.Figure]:
     """No plot if there is nothing that logarithmic axes can show."""
     unit = _UNITS[figure]
-    plot = _new_plot(f"{_title(figure)}: predicted against measured", f"Measured ({unit})", f"Predicted ({unit})")
-    plot.update_layout(meta={"name": f"predicted {FIGURE_WORDS[figure]}"})
+    plot = new_figure(f"{_title(figure)}: predicted against measured", f"Measured ({unit})", f"Predicted ({unit})")
+    plot.update_layout(meta={"name": f"predicted {FIGURE_WORDS[figure]}"}, showlegend=True)
     values: list[float] = []
     for number, (group, pairs) in enumerate(groups.items()):
         for counted in (True, False):
@@ -57,11 +52,10 @@ def _scatter(figure: str, groups: Mapping[str, Sequence[_Pair]]) -> list[go.Figu
             plot.add_scatter(
                 x=measured,
                 y=predicted,
-                text=[plot_text(name, 80) for name in names],
+                hovertext=[wrapped(plot_text(name, 80), _HOVER_CHARACTERS) for name in names],
                 name=group if counted else f"{group}, not counted",
                 mode="markers",
                 marker={"color": COLOURS[number % len(COLOURS)], "symbol": "circle" if counted else "circle-open"},
-                hovertemplate="%{text}<br>measured %{x:,.5r}, predicted %{y:,.5r}<extra></extra>",
             )
     if not values:
         return []
@@ -111,13 +105,13 @@ def _series_names(loads: set[Load]) -> dict[Load, str]:
 
 def new_depth_plot(title: str, x_title: str, y_title: str, greatest_depth: int) -> go.Figure:
     ticks = [2**power for power in range(0, greatest_depth.bit_length() + 1, 1 + (greatest_depth > 512))]
-    return _new_plot(title, x_title, y_title).update_xaxes(type="log", tickvals=ticks)
+    return new_figure(title, x_title, y_title).update_layout(xaxis={"type": "log", "tickvals": ticks}, showlegend=True)
 
 
 def _depth_plot(title: str, figure: str, series: Mapping[str, Sequence[PointRow]]) -> list[go.Figure]:
     plot = new_depth_plot(
         title,
-        "Requests outstanding (markers measured, lines predicted)",
+        "Requests outstanding<br>Dots measured, lines predicted",
         f"{_title(figure)} ({_UNITS[figure]})",
         max(row.point.load.outstanding for rows in series.values() for row in rows),
     )
@@ -127,6 +121,7 @@ def _depth_plot(title: str, figure: str, series: Mapping[str, Sequence[PointRow]
             y=[row.measured.of(figure) or None for row in rows],
             mode="markers",
             marker={"color": colour, "size": 7, "symbol": ["circle" if row.counted else "circle-open" for row in rows]},
+            hovertext="measured",
             **shared,
         )
         # A line through one depth would not be drawn.
@@ -136,6 +131,7 @@ def _depth_plot(title: str, figure: str, series: Mapping[str, Sequence[PointRow]
             line={"color": colour, "width": 1.5},
             marker={"symbol": "line-ew-open", "size": 18, "color": colour},
             showlegend=False,
+            hovertext="predicted",
             **shared,
         )
     if not any(row.measured.of(figure) for rows in series.values() for row in rows):
@@ -197,7 +193,7 @@ def _latency_by_slice(slices: Sequence[SliceRow]) -> go.Figure:
                 mode=mode,
                 marker_color=colour,
             )
-    return with_legend(plot.update_yaxes(log_axis(_plotted(plot) or [1])))
+    return plot.update_yaxes(log_axis(_plotted(plot) or [1]))
 
 
 def _elapsed_errors(rows: Sequence[QueryRow]) -> go.Figure:
@@ -208,7 +204,7 @@ def _elapsed_errors(rows: Sequence[QueryRow]) -> go.Figure:
         (place, 100 * (run_s / row.measured_elapsed_s - 1)) for place, row in enumerate(rows) for run_s in row.runs_s
     ]
     places, differences = zip(*runs, strict=True)
-    plot.add_scatter(x=differences, y=places, name="physical runs", mode="markers", marker_color=GREY)
+    plot.add_scatter(x=differences, y=places, name="measured runs", mode="markers", marker_color=GREY)
     plot.add_scatter(
         x=[100 * (row.elapsed_error or 0) for row in rows],
         y=list(range(len(rows))),

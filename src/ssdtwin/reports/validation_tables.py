@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ssdtwin.common.units import format_count, format_time
 from ssdtwin.reports.run_tables import changes, format_iops, microseconds
+from ssdtwin.reports.subjects import validation_subject
 from ssdtwin.reports.text import UNKNOWN, Summary, TextTable
 from ssdtwin.validation.comparing.comparison import FIGURES, ErrorSummary, PointRow, Row, worst_rows
 from ssdtwin.validation.comparing.query_row import median_spread
@@ -137,7 +138,7 @@ def _query_parts(result: "Validation") -> tuple[str, list[TextTable]]:
 
 
 def _key_figures(result: "Validation") -> TextTable:
-    rows = [("Model", result.device)]
+    rows = [("Model", result.device), *validation_subject(result)]
     if changed := changes(result):
         rows.append(("Changed", changed))
     if result.state:

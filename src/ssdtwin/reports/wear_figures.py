@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
-from ssdtwin.reports.figures import COLOURS, GREY, line_style, new_figure, with_legend
+from ssdtwin.common.units import format_count
+from ssdtwin.reports.figures import COLOURS, GREY, line_style, new_figure
 from ssdtwin.reports.markup import plot_text
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def _amplification(result: "RunResult") -> go.Figure:
         marker={"size": 4, "color": GREY},
     )
     _add_amplification_so_far(figure, result, "since the start", 0)
-    return figure.update_yaxes(rangemode="tozero")
+    return figure
 
 
 def _collection(result: "RunResult") -> go.Figure:
@@ -42,9 +43,8 @@ def _collection(result: "RunResult") -> go.Figure:
         y=100 * steps.gc_share,
         width=steps.end_s - steps.start_s,
         offset=0,
-        customdata=steps.blocks_erased,
+        hovertext=[f"{format_count(count, 'block')} erased" for count in steps.blocks_erased],
         marker={"color": COLOURS[1], "line_width": 0},
-        hovertemplate="%{y:.3g}%, and %{customdata:,} blocks erased<extra></extra>",
     )
     return figure
 
@@ -60,7 +60,8 @@ def _erases(result: "RunResult") -> go.Figure:
         text=[f"{count:,}" for count in blocks] if len(blocks) <= 12 else None,
         hovertemplate="%{y:,} blocks, erased %{customdata} times<extra></extra>",
     )
-    return figure.update_xaxes(dtick=1 if most[-1] - least[0] < 12 else None)
+    # These are a histogram's bins, and the amounts are its heights.
+    return figure.update_xaxes(dtick=1 if most[-1] - least[0] < 12 else None, rangemode="normal")
 
 
 def _was_amplified(result: "RunResult") -> bool:
@@ -83,4 +84,4 @@ def amplification_of_each(runs: Mapping[str, "RunResult"]) -> Iterator[go.Figure
         for number, (name, run) in enumerate(runs.items()):
             if run.collection_rows:
                 _add_amplification_so_far(figure, run, plot_text(name), number)
-        yield with_legend(figure.update_yaxes(rangemode="tozero"))
+        yield figure.update_layout(showlegend=True)
