@@ -30,9 +30,19 @@ class Setup:
         return [int(share * limit) for share in self._shares(name, count)]
 
     def __repr__(self) -> str:
-        return "\n".join(f"setup.{name} = {value!r}" for name, value in vars(self).items() if name[0] != "_")
+        told = {name: value for name, value in vars(self).items() if name[0] != "_"}
+        return "\n".join(f"setup.{name} = {_shown(value)}" for name, value in told.items())
 
 
-def teaching_drive(*changes: Mapping[str, Any] | None, state: str | None = None) -> Profile:
+def _shown(value: object) -> str:
+    return f"<the drive {value.name}, {value.state}>" if isinstance(value, Profile) else repr(value)
+
+
+def filled_drive(name: str) -> Profile:
+    """A catalogue drive that keeps its state under any load, so that answers do not follow the program's default."""
+    return load_profile(name, state="filled")
+
+
+def teaching_drive(*changes: Mapping[str, Any] | None, state: str) -> Profile:
     """Later changes replace earlier ones."""
     return load_profile("teaching", {key: value for each in changes for key, value in (each or {}).items()}, state)

@@ -3,20 +3,40 @@
 import json
 import os
 
+import plotly.io as pio
 import pytest
+from playwright.sync_api import sync_playwright
 
 import ssdtwin
 from lab_support import change_sheet, execute, read_answers
-from support import command
+from page_checks import misleading_axes, outside_links
+from support import command, tool
 
 NAMES = [lab.name for lab in ssdtwin.list_labs()]
 SEEDS = range(1, 1 + int(os.environ.get("SSDTWIN_SEEDS", "1")))
+FIGURE = "application/vnd.plotly.v1+json"
 
 
 def checked(folder):
     done = command("lab", "check", folder, "--json")
     (submission,) = json.loads(done.stdout)["submissions"]
     return done.returncode, submission
+
+
+def faults_of_figures(notebook):
+    """Each is drawn from what the kernel sent, as JupyterLab draws it."""
+    outputs = (output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ()))
+    figures = [data[FIGURE] for data in outputs if FIGURE in data]
+    assert figures
+    options = {"full_html": False, "validate": False, "auto_play": False}
+    drawn = [pio.to_html(each, each["config"], include_plotlyjs=not at, **options) for at, each in enumerate(figures)]
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=tool("chromium"), args=flags)
+        page = browser.new_context(offline=True).new_page()
+        page.set_content("".join(drawn))
+        page.wait_for_function("[...document.querySelectorAll('.plotly-graph-div')].every(plot => plot.calcdata)")
+        return outside_links(page) + misleading_axes(page)
 
 
 def spoiled(question, answer, setup):
@@ -39,7 +59,7 @@ def spoiled(question, answer, setup):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_solution_passes_and_each_wrong_answer_gets_a_hint(name, seed, tmp_path):
     started = ssdtwin.start_lab(name, tmp_path, seed=seed, solution=True)
-    execute(started.notebook)
+    assert faults_of_figures(execute(started.notebook)) == []
     status, marks = checked(tmp_path)
     assert [each for each in marks["questions"] if each["status"] != "right"] == []
     assert (status, marks["passed"]) == (0, True)

@@ -60,3 +60,24 @@ def test_the_right_answers_are_those_that_were_released(lab, seed, tmp_path, mon
     assert right_answers(lab, seed, tmp_path, monkeypatch) == {
         name: value if isinstance(value, list) else pytest.approx(value) for name, value in released.items()
     }
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_lab_1_writes_in_order_on_a_drive_that_then_copies_nothing(seed):
+    lab = ssdtwin.list_labs()[0]
+    cells = ("".join(cell["source"]) for cell in json.loads(lab.notebook.read_text())["cells"])
+    (code,) = (cell for cell in cells if "write_each(range(setup.logical_pages))" in cell)
+    setup = lab.setup(seed)
+    names = {"setup": setup, "drive": setup.drive()}
+    names["drive"].write_each(setup.workload)
+    exec(code, names)
+    assert names["drive"].pages_copied == 0 < names["drive"].blocks_erased
+
+
+@pytest.mark.parametrize("lab", ssdtwin.list_labs(), ids=lambda lab: lab.name)
+def test_every_solid_drive_of_a_lab_names_its_state(lab):
+    setup = lab.setup(0)
+    drives = [getattr(setup, name)() for name in ("drive", "_drive", "_mystery_profile") if hasattr(setup, name)]
+    drives += [getattr(setup, name) for name in ("ssd", "pcie_ssd") if hasattr(setup, name)]
+    assert drives
+    assert all(isinstance(drive, ssdtwin.SteppedDrive) or drive.state_is_given for drive in drives)

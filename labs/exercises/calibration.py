@@ -3,6 +3,7 @@
 import time
 import tomllib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -61,11 +62,12 @@ class Variant(Setup):
                 "slc_cache.size": f"{self._slc_mib}MiB",
                 "slc_cache.read": "30us",
                 "slc_cache.program": "250us",
-            }
+            },
+            state="filled",
         )
 
     def measure(self, rw: str, bs: Quantity, iodepth: int, total: Quantity = "32MiB") -> dict[str, Any]:
-        """A row for a CSV of points, from a run that moves `total` bytes on the rested drive."""
+        """A row for a CSV of points, from a run that moves `total` bytes on the drive, with its cache empty."""
         total_bytes, bs_bytes = parse_option("total", parse_size, total), parse_option("bs", parse_size, bs)
         if not 0 < bs_bytes <= total_bytes <= 4 * GIB:
             raise InputError(f"total: {total!r} is outside the limits of one request to 4 GiB")
@@ -90,7 +92,7 @@ def _handed_in(text: Any) -> Profile:
     is_large = shape.channels * shape.packages * shape.dies > _MOST_DIES
     if is_large or not 4 * GIB <= (profile.capacity_bytes or 0) <= 16 * GIB:
         raise InputError(f"is not a drive of about 8 GiB, with at most {_MOST_DIES:,} dies")
-    return in_state(profile, "filled")
+    return replace(in_state(profile, "filled"), state_is_given=True)
 
 
 def _run(drive: Profile, load: _Load) -> SyntheticResult:

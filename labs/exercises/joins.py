@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.labs.questions import Desk, Question, choice, least_of, number
-from ssdtwin.labs.variants import Setup
+from ssdtwin.labs.variants import Setup, filled_drive
 from ssdtwin.workloads.load import load
 from ssdtwin.workloads.partition import partition
 from ssdtwin.workloads.query import query
@@ -27,7 +27,7 @@ class Variant(Setup):
         self.matching_share = self._pick("matches", (0.01, 0.02, 0.04, 0.05))
         self.memory = self._pick("memory", ("1MiB", "1.5MiB", "2MiB", "3MiB"))
         self.partitions = self._pick("partitions", (128, 160, 192, 224, 256))
-        self.ssd, self.disk, self.pcie_ssd = "intel-x25-m", "barracuda-2009", "iodrive-slc"
+        self.ssd, self.disk, self.pcie_ssd = filled_drive("intel-x25-m"), "barracuda-2009", filled_drive("iodrive-slc")
         self.sql = "SELECT * FROM s JOIN r ON s.a3 = r.a2"
 
     @property
@@ -45,12 +45,14 @@ def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
         return desk.scratch / layout
 
     @cache
-    def join(name: str, layout: str = "nsm", device: str = setup.ssd, **options: Any) -> QueryResult:
+    def join(name: str, layout: str = "nsm", on_disk: bool = False, **options: Any) -> QueryResult:
         options.setdefault("operator_memory", setup.memory)
-        return query(setup.sql, database(layout), device, join=name, keep_rows=0, **options)
+        return query(
+            setup.sql, database(layout), setup.disk if on_disk else setup.ssd, join=name, keep_rows=0, **options
+        )
 
-    def blocked_speed_up(device: str) -> float:
-        paged, blocked = (join("grace", device=device, allocation=each, iodepth=1) for each in ("plain", "haas"))
+    def blocked_speed_up(on_disk: bool) -> float:
+        paged, blocked = (join("grace", on_disk=on_disk, allocation=each, iodepth=1) for each in ("plain", "haas"))
         return paged.elapsed_s / blocked.elapsed_s
 
     def one_pass_mib() -> float:
@@ -91,8 +93,12 @@ def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
         "Halve the interval between a size at which hybrid writes and one at which it does not.",
     )
     slow_over_fast = "Divide the time with `allocation='plain'` by that with `'haas'`, both at `iodepth=1`"
-    yield number("disk_blocked_speed_up", lambda: blocked_speed_up(setup.disk), 0.03, f"{slow_over_fast}, on the disk.")
-    yield number("ssd_blocked_speed_up", lambda: blocked_speed_up(setup.ssd), 0.03, f"{slow_over_fast}, on the SSD.")
+    yield number(
+        "disk_blocked_speed_up", lambda: blocked_speed_up(on_disk=True), 0.03, f"{slow_over_fast}, on the disk."
+    )
+    yield number(
+        "ssd_blocked_speed_up", lambda: blocked_speed_up(on_disk=False), 0.03, f"{slow_over_fast}, on the SSD."
+    )
     yield number(
         "late_speed_up",
         lambda: join("hybrid", "pax").elapsed_s / join("flashjoin", "pax").elapsed_s,

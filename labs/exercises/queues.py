@@ -42,11 +42,13 @@ class Variant(Setup):
             "channel.bandwidth": f"{self.channel_mb_per_s}MB/s",
             "host.queue_depth": _DEEPEST,
         }
-        return teaching_drive(own, changes)
+        return teaching_drive(own, changes, state="filled")
 
     def _mystery_profile(self) -> Profile:
         shape = {"geometry.channels": self._domains, "geometry.dies": 1, "geometry.blocks": 256, "geometry.pages": 128}
-        return teaching_drive(shape, {"striping.chunk_size": f"{self._chunk_kib}KiB", "timing.variation": 0.15})
+        return teaching_drive(
+            shape, {"striping.chunk_size": f"{self._chunk_kib}KiB", "timing.variation": 0.15}, state="filled"
+        )
 
     @cached_property
     def _mystery(self) -> SimDrive:

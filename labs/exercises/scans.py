@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.labs.questions import Desk, Question, number
-from ssdtwin.labs.variants import Setup
+from ssdtwin.labs.variants import Setup, filled_drive
+from ssdtwin.simulator.targets import Device
 from ssdtwin.workloads.load import load
 from ssdtwin.workloads.query import query
 from ssdtwin.workloads.query_results import QueryResult
@@ -22,7 +23,7 @@ class Variant(Setup):
         self.row_bytes = 128
         self.pax_page_kib = self._pick("page", (64, 128, 256))
         self.selectivity = self._pick("selectivity", (0.0002, 0.0003, 0.0005))
-        self.ssd, self.disk = "intel-x25-m", "barracuda-2009"
+        self.ssd, self.disk = filled_drive("intel-x25-m"), "barracuda-2009"
         column = self._pick("column", ("a4", "a5", "a6", "a7"))
         self.narrow_sql = f"SELECT sum({column}) FROM r"
         self.two_columns_sql = f"SELECT sum({column}), max(a10) FROM r"
@@ -40,13 +41,13 @@ def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
         load(desk.scratch / layout, synthetic=setup.tables, layout=layout, page_size=page_size)
         return desk.scratch / layout
 
-    def scan(sql: str, layout: str = "pax", device: str = setup.ssd, **options: Any) -> QueryResult:
+    def scan(sql: str, layout: str = "pax", device: Device = setup.ssd, **options: Any) -> QueryResult:
         return query(sql, database(layout), device, **options)
 
     def narrow_mb(layout: str = "pax", **options: Any) -> float:
         return scan(setup.narrow_sql, layout, **options).bytes_read / 1e6
 
-    def speed_up(device: str) -> float:
+    def speed_up(device: Device) -> float:
         plain, flash = (scan(setup.two_columns_sql, device=device, scan=each) for each in ("plain", "flashscan"))
         return plain.elapsed_s / flash.elapsed_s
 
