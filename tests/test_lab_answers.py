@@ -6,13 +6,15 @@ from importlib import import_module
 import pytest
 
 import ssdtwin
-from ssdtwin.labs.questions import Desk, Question
+from ssdtwin.labs.questions import Desk, choice, number
 from support import ROOT
 
 pytestmark = pytest.mark.uninstrumented
 
 RELEASED = ROOT / "tests/data/released-lab-answers.json"
 SEEDS = (0, 1, 2)
+# A mended model may move an answer by this share of what its question tolerates, and an exact one not at all.
+DRIFT_OF_TOLERANCE = 0.1
 # With no state, as a student might write it.
 PROFILE = """\
 format = 1
@@ -37,16 +39,16 @@ def right_answers(lab, seed, folder, monkeypatch):
     """Questions keep their right answers to themselves, so these stand-ins take them as they are made."""
     exercises, rights = import_module(f"ssdtwin.labs.exercises.{lab.name}"), {}
 
-    def keeping(make, at):
-        def kept(name, *arguments) -> Question:
-            rights[name] = arguments[at]
-            return make(name, *arguments)
+    def kept_number(name, right, within, hint):
+        rights[name] = lambda: pytest.approx(right(), rel=within * DRIFT_OF_TOLERANCE)
+        return number(name, right, within, hint)
 
-        return kept
+    def kept_choice(name, options, right, hint):
+        rights[name] = right
+        return choice(name, options, right, hint)
 
-    for kind, at in (("number", 0), ("choice", 1)):
-        if hasattr(exercises, kind):
-            monkeypatch.setattr(exercises, kind, keeping(getattr(exercises, kind), at))
+    monkeypatch.setattr(exercises, "number", kept_number)
+    monkeypatch.setattr(exercises, "choice", kept_choice, raising=False)
     return {
         each.name: rights[each.name]() if each.name in rights else list(map(each.fault, TRIED[each.name]))
         for each in lab.questions(seed, Desk({"profile": PROFILE}, folder))
@@ -57,9 +59,7 @@ def right_answers(lab, seed, folder, monkeypatch):
 @pytest.mark.parametrize("lab", ssdtwin.list_labs(), ids=lambda lab: lab.name)
 def test_the_right_answers_are_those_that_were_released(lab, seed, tmp_path, monkeypatch):
     released = json.loads(RELEASED.read_text())[f"{lab.name} {seed}"]
-    assert right_answers(lab, seed, tmp_path, monkeypatch) == {
-        name: value if isinstance(value, list) else pytest.approx(value) for name, value in released.items()
-    }
+    assert right_answers(lab, seed, tmp_path, monkeypatch) == released
 
 
 @pytest.mark.parametrize("seed", SEEDS)

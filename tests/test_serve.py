@@ -96,7 +96,7 @@ def overwrite(uri, seed):
 
 def test_an_aged_drive_stays_aged(tmp_path, small):
     """The same writes as one trace, on a drive that never stopped, are the reference."""
-    quick = {"overrides": {"timing.read": "1us", "timing.program": "1us", "timing.erase": "1us"}}
+    quick = {"overrides": {"timing.read": "1us", "timing.program": "1us", "timing.erase": "1us"}, "state": "filled"}
     amplifications = []
     for seed in range(2):
         with ssdtwin.Emulator(small, backing=tmp_path / "drive.img", **quick) as emulator:

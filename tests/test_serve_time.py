@@ -18,7 +18,10 @@ START_NS = 10**15
 @contextmanager
 def live_model(device, slowdown):
     job = Job(None)
-    with open_drive(ssdtwin.load_profile(device), 0, job) as drive, Driver(drive, job, -1).statistics as statistics:
+    with (
+        open_drive(ssdtwin.load_profile(device, state="filled"), 0, job) as drive,
+        Driver(drive, job, -1).statistics as statistics,
+    ):
         settings = ffi.new("live_settings *", [drive.pointer, statistics, slowdown, -1, -1])
         with owned(call(lib.live_drive_open, settings), lib.live_drive_close) as model:
             yield model
@@ -66,6 +69,6 @@ def test_running_ahead_by_the_round_trip_keeps_a_replays_times(tmp_path, device,
     requests = random_requests(1500, PAGE, write_share)
     trace = tmp_path / "trace.bin"
     trace.write_bytes(b"".join(record(number, "D", *each) for number, each in enumerate(requests)))
-    expected, _ = replayed(tmp_path, trace, device, iodepth=depth)
+    expected, _ = replayed(tmp_path, trace, device, state="filled", iodepth=depth)
     times = closed_loop(device, requests, depth, 20_000)
     assert max(due for _, due in times) == pytest.approx(expected.elapsed_s * 1e9, rel=0.04)

@@ -20,7 +20,7 @@ def env():
 
 @pytest.fixture
 def drive(env, small):
-    with SimDrive(env, small, time_unit="ns") as opened:
+    with SimDrive(env, small, state="filled", time_unit="ns") as opened:
         yield opened
 
 
@@ -124,7 +124,7 @@ def test_a_batch_that_would_pass_the_limit_is_refused_whole(env, drive):
 
 
 def test_an_empty_batch_takes_no_time_and_a_trim_may_be_large(env):
-    drive = SimDrive(env, "generic-sata")
+    drive = SimDrive(env, "generic-sata", state="filled")
     assert (len(env.run(drive.batch("read", [], 512))), env.now) == (0, 0)
     env.run(drive.trim(0, 2**31) & drive.batch("trim", [2**31], 2**31))
     assert drive.result().bytes_discarded == 2**32
@@ -238,7 +238,7 @@ def test_a_process_that_is_collected_with_its_drive_cannot_use_freed_memory(smal
 
 @pytest.mark.parametrize(("misdeed", "words"), [(lambda drive: 1 / 0, "ZeroDivisionError"), (SimDrive.close, "middle")])
 def test_a_failing_victim_policy_stops_the_run_and_closes_the_drive(env, misdeed, words):
-    drive = SimDrive(env, "teaching", overrides={"ftl.gc": lambda blocks: misdeed(drive)})
+    drive = SimDrive(env, "teaching", overrides={"ftl.gc": lambda blocks: misdeed(drive)}, state="filled")
     writes = drive.batch("write", np.arange(400) * 7 % 192 * 4096, 4096)
     with pytest.raises(InputError, match=words):
         env.run()

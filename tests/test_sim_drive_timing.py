@@ -83,7 +83,8 @@ def assert_same_requests(completions, lines):
 
 def assert_same_figures(ours, theirs):
     ours, theirs = ours.to_dict(), theirs.to_dict()
-    keys = ours.keys() & theirs.keys() - {"notices"}
+    # The long run is an estimate, from what each knows of how its load would go on.
+    keys = ours.keys() & theirs.keys() - {"notices", "long_run_write_amplification", "lifetime"}
     assert {"iops", "latency_us", "utilisation", "flash", "energy_j"} <= keys
     assert {key: ours[key] for key in keys} == {key: theirs[key] for key in keys}
 
@@ -153,7 +154,7 @@ def test_drives_share_an_environment_without_touching_each_other(tmp_path, small
 def test_requests_that_one_drive_sets_off_on_another_arrive_on_time(tmp_path, small):
     env = simpy.Environment()
     names = ["generic-nvme-tlc", "generic-sata"]
-    drives, events = [ssdtwin.SimDrive(env, name) for name in names], ([], [])
+    drives, events = [ssdtwin.SimDrive(env, name, state="filled") for name in names], ([], [])
 
     def copier(number):
         for turn in range(60):
@@ -174,7 +175,7 @@ def test_requests_that_one_drive_sets_off_on_another_arrive_on_time(tmp_path, sm
 
 def test_requests_between_steps_and_results_on_the_way_change_nothing(tmp_path):
     env = simpy.Environment()
-    drive = ssdtwin.SimDrive(env, "generic-nvme-tlc", time_unit="ns")
+    drive = ssdtwin.SimDrive(env, "generic-nvme-tlc", state="filled", time_unit="ns")
     requests, events = [], []
     for turn in range(150):
         requests.append((env.now, "read", turn * 7919 * PAGE, PAGE, False, 0))
@@ -195,7 +196,7 @@ def test_simpy_is_not_woken_for_the_flash_events_of_a_large_request():
             self.events += 1
             super().schedule(*arguments)
 
-    drive = ssdtwin.SimDrive(Counting(), "generic-nvme-tlc")
+    drive = ssdtwin.SimDrive(Counting(), "generic-nvme-tlc", state="filled")
     drive.env.run(drive.read(0, 2**26))
     assert drive.result().flash["pages_read"] >= 2**26 // 2**14
     assert drive.env.events == 3  # an alarm, the completion, and SimPy's own stop
@@ -226,10 +227,10 @@ def test_a_batch_is_its_requests_sent_at_once(tmp_path, small, name):
     ],
 )
 def test_a_closed_loop_matches_run(tmp_path, device, load):
-    result = ssdtwin.run(device, number_ios=1000, requests=tmp_path / "requests.csv", **load)
+    result = ssdtwin.run(device, state="filled", number_ios=1000, requests=tmp_path / "requests.csv", **load)
     lines = pd.read_csv(tmp_path / "requests.csv").sort_values("request")
     # At a Unix time, a float cannot tell apart the completions within 238 ns.
-    drive = ssdtwin.SimDrive(simpy.Environment(1.8e9), device)
+    drive = ssdtwin.SimDrive(simpy.Environment(1.8e9), device, state="filled")
     jobs = [job.itertuples() for _, job in lines.groupby("queue")]
 
     def keep_one_outstanding(job):
