@@ -131,7 +131,7 @@ def test_a_served_drive_shows_a_runs_plots_and_its_lateness(opened, small):
 def test_a_paper_shows_its_claims_and_redraws_its_figure(opened, tmp_path):
     page = opened(ssdtwin.reproduce("F1", scale="tiny", out=tmp_path / "out", workers=1), ["flashscan"])
     assert "predicted" in sources_of(page)
-    assert "1 of 1 fitted claim held" in page.inner_text(".finding")
+    assert "of the fitted claims, 1 of 1 with a number held" in page.inner_text(".finding")
     assert (titles_of(page), legends_of(page)) == (["flashscan, Figure 1: scans"], ["NSMScan", "FlashScan"])
 
 
@@ -143,7 +143,7 @@ def test_the_demo_compares_drives_and_channels(opened, tmp_path):
 
 def test_a_query_shows_each_operators_time(opened, tpch):
     result = ssdtwin.query("SELECT count(*) FROM orders", tpch, "generic-sata")
-    page = opened(result)
+    page = opened(result, ["generic-sata", tpch])
     assert titles_of(page)[1] == "When each operator was active"
     bars = page.evaluate("document.getElementById('figure-0').data.map(bar => bar.x)")
     assert sum(map(sum, bars)) == pytest.approx(1000 * result.elapsed_s)
@@ -180,7 +180,7 @@ def test_tenants_on_an_aged_drive_show_collection_and_wear(opened, small, saved)
         "Garbage collection over time",
         "Wear of the blocks",
     ]
-    assert tiles_of(page)["Write amplification"] == f"{result.write_amplification:.2f}"
+    assert tiles_of(page)["Write amplification in the long run"] == f"{result.long_run_write_amplification:.2f}"
     assert legends_of(page)[0].endswith(NAME)
     plots = result.plots()
     assert plots["write_amplification_over_time"].data[1].y[-1] == pytest.approx(result.write_amplification)
@@ -252,12 +252,12 @@ def test_a_load_keeps_the_names_of_columns_as_text_and_so_do_its_rows(opened, tm
     written = list(csv.reader((tmp_path / "rows.csv").read_text().splitlines()))
     assert written == [[NAME, "'=1+1", "'@a"], ["-1", "2", "3"]]
     assert result.table.column_names == names
-    assert any("as a formula" in notice for notice in result.notices)
+    assert any("spreadsheet" in notice for notice in result.notices)
 
 
 def test_partitioning_shows_the_rows_of_each_partition(opened, tpch):
     result = ssdtwin.partition(tpch, "orders", "o_orderkey", "null", partitions=4, memory="1m")
-    page = opened(result, ["null", "orders"])
+    page = opened(result, ["null", tpch, "orders"])
     assert page.evaluate("document.getElementById('figure-0').data[0].y") == list(result.partition_rows)
     assert {"Reading", "Writing"} <= set(tiles_of(page))
 
@@ -341,7 +341,7 @@ def test_a_sweep_names_what_all_its_points_share(opened, small, saved, tpch, tmp
     for kind, options, names in [
         ("replay", {"trace": trace, "iodepth": 3}, ["one.bin", "depth 3"]),
         ("run", {"job_file": jobs}, ["a.fio"]),
-        ("query", {"sql": sql, "db": tpch}, [sql]),
+        ("query", {"sql": sql, "db": tpch}, [sql, tpch]),
     ]:
         shared = {"device": small, "state": "filled", "overrides": {"timing.erase": "4ms"}} | options
         result = ssdtwin.sweep(kind, shared, vary={"timing.read": "1ms,2ms"}, out=tmp_path / kind, workers=1)

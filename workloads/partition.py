@@ -52,6 +52,7 @@ _BATCHES_BYTES = 16 * KIB
 class PartitionResult(RunResult):
     """`read_s` is spent waiting for reads, and `write_s` submitting writes and waiting for them. The rest is CPU."""
 
+    db: str
     table: str
     key: str
     method: str
@@ -249,6 +250,7 @@ def partition(
         (sizes,) = next(spooled_columns(spool, trial.order.plan.source)).values()
     return PartitionResult(
         **fields,
+        db=str(db),
         table=stored.name,
         key=column.name,
         method=method,

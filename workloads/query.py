@@ -233,4 +233,4 @@ def query(
     fields["notices"] += tuple(notice for each in delivered for notice in each.notices)
     own = query_fields(tuple(map(single_query, texts, orders, outcomes, (each.kept for each in delivered))))
     fields["bottleneck"] = with_engine_cpu(fields.get("bottleneck"), fields["cpu_s"], own["io_wait_s"])
-    return QueryResult(**fields, **own, scheduler=scheduler)
+    return QueryResult(**fields, **own, db=str(db), scheduler=scheduler)

@@ -49,6 +49,7 @@ class QueryResult(RunResult):
     """
 
     sql: str
+    db: str
     rows: int
     cpu_s: float
     io_wait_s: float

@@ -44,6 +44,7 @@ def _cpu_figure(result: "QueryResult | PartitionResult") -> tuple[str, str]:
 
 
 def _figures(result: "QueryResult") -> Iterator[tuple[str, str]]:
+    yield "Database", result.db
     yield from drive_figures(result)
     if drive := result.index_drive:
         yield "Index drive", f"{drive.device}, with {mix(drive)} of those"
@@ -104,7 +105,10 @@ def partition_summary(result: "PartitionResult") -> Summary:
         "Partitioning",
         f"{'N-Hash' if result.method == 'n-hash' else 'Classic hashing'} split {format_count(result.rows, 'row')} of "
         f"{result.table} into {format_count(result.partitions, 'partition')} in {format_time(result.elapsed_s)}.",
-        [TextTable("", (), figures), TextTable("The drive", (), list(drive_figures(result)))],
+        [
+            TextTable("", (), [("Database", result.db), *figures]),
+            TextTable("The drive", (), list(drive_figures(result))),
+        ],
         result.notices,
         [("Elapsed", format_time(result.elapsed_s)), *figures[:3], figures[-1]],
     )

@@ -16,6 +16,7 @@ _SWEEP_COLUMNS = {
     "State": "state",
     "Trace": "trace",
     "Job file": "job_file",
+    "Database": "db",
     "Query": "sql",
     "Table": "table",
 }
