@@ -105,7 +105,7 @@ def _calibration(folder: Path) -> Iterator[Ratio]:
     served.write_text(_SERVED)
     results.mkdir()
     for rw, bs, depth in _SEEN:
-        with ssdtwin.Emulator(served) as emulator:
+        with ssdtwin.Emulator(served, state="filled") as emulator:
             _fio(emulator.uri, rw, bs, depth, 2, results / f"{rw}-{bs}-{depth}.json")
     ssdtwin.calibrate(results, fitted, cross_validate=False)
     for rw, bs, depth in _SEEN + _UNSEEN:

@@ -1,7 +1,7 @@
 """A running drive model."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.native import Job, call, enum_name, ffi, lib, new_struct, owned
 from ssdtwin.common.output import PathLike
-from ssdtwin.device_models.long_run import LongRunCost, WritePattern, long_run_cost, settle
+from ssdtwin.device_models.long_run import Continuation, LongRunCost, long_run_cost, settle
 from ssdtwin.device_models.profiles import Profile, in_state
 from ssdtwin.device_models.saved_state import reading_tables, writing_tables
 from ssdtwin.device_models.schemas.base import AGED_STATES, DriveProfile, HostCpu
@@ -136,11 +136,11 @@ class Drive:
                 lib.flash_restart_log(member.pointer)
         self._uncounted_ns.update(self._busy_ns())
 
-    def long_run_costs(self, patterns: Sequence[WritePattern]) -> list[tuple[Member, LongRunCost]]:
+    def long_run_costs(self, load: Continuation) -> list[tuple[Member, LongRunCost]]:
         """For each flash drive that has logged some writes."""
         self.job.begin("Playing the load on")
         flash = [member for member in self.members if isinstance(member.settings, FlashProfile)]
-        costs = [(each, long_run_cost(each.pointer, patterns, each.stripe_width, self.job)) for each in flash]
+        costs = [(each, long_run_cost(each.pointer, load, each.stripe_width, self.job)) for each in flash]
         return [(member, cost) for member, cost in costs if cost]
 
     def save(self, path: PathLike | None, job: Job) -> None:
@@ -234,8 +234,8 @@ class _Builder:
             raise InputError(f"{self._saved.path}: {error}") from None
 
 
-Trial = Callable[[Drive], Sequence[WritePattern]]
-"""Runs the load on a drive, with no outputs, and returns its patterns if it is a generated one."""
+Trial = Callable[[Drive], Continuation]
+"""Runs the load on a drive, with no outputs, and says how it would go on."""
 
 
 def is_to_settle(profile: Profile) -> bool:
@@ -247,11 +247,11 @@ def is_to_settle(profile: Profile) -> bool:
 def _settle(drive: Drive, trial: Trial) -> None:
     with ExitStack() as stack:
         twin = _Builder(stack, in_state(drive.profile, "rested"), drive.seed, drive.job, lib.LOG_EVERYTHING).build()
-        patterns = trial(stack.enter_context(behind_host(twin)) if drive.has_host_cpu else twin)
+        load = trial(stack.enter_context(behind_host(twin)) if drive.has_host_cpu else twin)
         drive.job.begin("Settling the drive")
         for member, tried in zip(drive.members, twin.members, strict=True):
             if isinstance(member.settings, FlashProfile) and member.settings.state == "settled":
-                settle(member.pointer, tried.pointer, patterns, member.stripe_width, drive.job)
+                settle(member.pointer, tried.pointer, load, member.stripe_width, drive.job)
 
 
 @contextmanager

@@ -1,10 +1,10 @@
 """A load that goes on for long: what it costs the flash, and a drive that has been aged by it.
 
-A trace, a query or a host's requests repeat as the drive logged them. A generated load goes on to new addresses
-instead, so it is described by patterns. The method is in `csrc/flash/long_run/long_run.c`.
+The method is in `csrc/flash/long_run/long_run.c`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -39,6 +39,21 @@ class WritePattern:
 
 
 @dataclass(frozen=True)
+class Continuation:
+    """How a load would go on.
+
+    A generated one draws new addresses from its `patterns`. Any other repeats what the drive logged, as a trace or a
+    query does. If it `moves_on`, as a live program does, what it wrote only once goes to new addresses each time.
+    """
+
+    patterns: Sequence[WritePattern] = ()
+    moves_on: bool = False
+
+
+REPEATING, MOVING_ON = Continuation(), Continuation(moves_on=True)
+
+
+@dataclass(frozen=True)
 class LongRunCost:
     """For each of the `host_bytes`: the bytes programmed, the bytes of flash used up, and the least time taken."""
 
@@ -48,24 +63,27 @@ class LongRunCost:
     least_ns_per_byte: float
 
 
-def _native(patterns: Sequence[WritePattern], stripe_width: int) -> Any:
-    structs = [new_struct("write_pattern", each.on_member(stripe_width).native_values()) for each in patterns]
-    return ffi.new("write_pattern[]", [each[0] for each in structs])
+@contextmanager
+def _native(load: Continuation, stripe_width: int) -> Iterator[Any]:
+    structs = [new_struct("write_pattern", each.on_member(stripe_width).native_values()) for each in load.patterns]
+    patterns = ffi.new("write_pattern[]", [each[0] for each in structs])
+    yield ffi.new("lasting_load *", [patterns, len(patterns), load.moves_on])
 
 
-def long_run_cost(flash: Any, patterns: Sequence[WritePattern], stripe_width: int, job: Job) -> LongRunCost | None:
+def long_run_cost(flash: Any, load: Continuation, stripe_width: int, job: Job) -> LongRunCost | None:
     """Of what has run on a drive. None if it kept no log, or nothing was written."""
-    native, cost = _native(patterns, stripe_width), ffi.new("long_run_cost *")
-    call(lib.flash_long_run, flash, ffi.new("lasting_load *", [native, len(native)]), job.control, cost)
+    cost = ffi.new("long_run_cost *")
+    with _native(load, stripe_width) as native:
+        call(lib.flash_long_run, flash, native, job.control, cost)
     return LongRunCost(*(getattr(cost, each.name) for each in fields(LongRunCost))) if cost.host_bytes else None
 
 
-def settle(flash: Any, trial: Any, patterns: Sequence[WritePattern], stripe_width: int, job: Job) -> None:
+def settle(flash: Any, trial: Any, load: Continuation, stripe_width: int, job: Job) -> None:
     """Age a drive by the load that has run on its twin."""
-    if stripe_width > 1 and any(each.order == "scattered" for each in patterns):
+    if stripe_width > 1 and any(each.order == "scattered" for each in load.patterns):
         raise InputError(
             "--state settled: an array cannot be settled under zipf or pareto offsets; run the job on one of its "
             "drives, or use zoned offsets"
         )
-    native = _native(patterns, stripe_width)
-    call(lib.flash_settle, flash, trial, ffi.new("lasting_load *", [native, len(native)]), job.control)
+    with _native(load, stripe_width) as native:
+        call(lib.flash_settle, flash, trial, native, job.control)

@@ -12,7 +12,7 @@ from ssdtwin.common.errors import InputError, check_choice
 from ssdtwin.common.native import Job, call, enum_name, enum_value, ffi, lib, new_struct, owned
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.device_models.drive import Drive, open_drive
-from ssdtwin.device_models.long_run import WritePattern
+from ssdtwin.device_models.long_run import REPEATING, Continuation
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.block_devices import IoCounts
 from ssdtwin.simulator.direct_io import check_finished_run, direct_loops
@@ -105,13 +105,13 @@ def _open_modelled_seam(drives: Sequence[Drive], options: BackendOptions) -> Any
     return call(lib.seam_open_modelled, [drive.pointer for drive in drives], len(drives), costs)
 
 
-def _trial_on(twin: Drive, options: BackendOptions, trial: Callable[[Any], None]) -> list[WritePattern]:
+def _trial_on(twin: Drive, options: BackendOptions, trial: Callable[[Any], None]) -> Continuation:
     with (
         open_drive(Profile("null"), 0, twin.job) as index_drive,
         owned(_open_modelled_seam([twin, index_drive], options), lib.seam_close) as seam,
     ):
         trial(seam)
-    return []
+    return REPEATING
 
 
 @contextmanager

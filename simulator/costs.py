@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, Member, Resource
-from ssdtwin.device_models.long_run import WritePattern
+from ssdtwin.device_models.long_run import Continuation
 from ssdtwin.device_models.schemas.flash import FlashPower, FlashProfile
 
 _S_PER_YEAR = 365.25 * 86400
@@ -62,9 +62,9 @@ def _rated_bytes(member: Member) -> int:
     return member.wear()["blocks"] * shape.pages * shape.page_bytes * (member.settings.flash.endurance or 0)
 
 
-def long_run_of(drive: Drive, patterns: Sequence[WritePattern]) -> LongRun | None:
+def long_run_of(drive: Drive, load: Continuation) -> LongRun | None:
     """None unless a flash drive has logged some writes. In an array, the first drive to give out sets each limit."""
-    costs = drive.long_run_costs(patterns)
+    costs = drive.long_run_costs(load)
     if not costs:
         return None
     flash = [member for member in drive.members if isinstance(member.settings, FlashProfile)]

@@ -1,7 +1,7 @@
 """What a run on a drive did, and how long it took."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from ssdtwin.common.latency import NS_PER_US, Histogram, Latency
 from ssdtwin.common.native import enum_name, lib
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, Resource
-from ssdtwin.device_models.long_run import WritePattern
+from ssdtwin.device_models.long_run import REPEATING, Continuation
 from ssdtwin.device_models.schemas.disk import DiskProfile
 from ssdtwin.simulator import costs
 from ssdtwin.simulator.assumptions import Shape
@@ -256,12 +256,9 @@ def result_fields(
     elapsed_ns: int | None = None,
     notices: tuple[str, ...] = (),
     shape: Shape | None = None,
-    patterns: Sequence[WritePattern] = (),
+    continuation: Continuation = REPEATING,
 ) -> dict[str, Any]:
-    """The fields of a `RunResult`, for a modelled drive or the name of a physical one.
-
-    `patterns` say how a generated load would go on. Any other load is taken to repeat.
-    """
+    """The fields of a `RunResult`, for a modelled drive or the name of a physical one."""
     elapsed_ns = statistics.last_completion_ns if elapsed_ns is None else elapsed_ns
     by_op = _histograms(statistics)
     values = _timing_fields(statistics, by_op, elapsed_ns)
@@ -270,7 +267,7 @@ def result_fields(
     counts = Counts.from_native(statistics.counts)
     outstanding = values["latency_us"].mean * NS_PER_US * counts.requests / max(elapsed_ns, 1)
     values |= _model_fields(statistics, device, by_op, elapsed_ns)
-    long_run = costs.long_run_of(device, patterns) if counts.bytes_written else None
+    long_run = costs.long_run_of(device, continuation) if counts.bytes_written else None
     if long_run:
         values["long_run_write_amplification"] = long_run.write_amplification
         values["lifetime"] = costs.lifetime(long_run, values["erase_counts"], counts.bytes_written, elapsed_ns)

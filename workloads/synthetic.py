@@ -21,7 +21,7 @@ from ssdtwin.common.units import (
     parse_time_ns,
 )
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
-from ssdtwin.device_models.long_run import WritePattern
+from ssdtwin.device_models.long_run import Continuation, WritePattern
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.assumptions import Shape
 from ssdtwin.simulator.drivers import Driver
@@ -113,9 +113,9 @@ def open_sources(described: Mapping[str, Any], first_blocks: Sequence[int], seed
     ]
 
 
-def _write_patterns(load: Load) -> list[WritePattern]:
+def _continuation(load: Load) -> Continuation:
     order: Literal["uniform", "sequential"] = "uniform" if load.rw.startswith("rand") else "sequential"
-    return [WritePattern(order, 0, load.size_bytes // load.bs_bytes, load.bs_bytes, load.bs_bytes)]
+    return Continuation([WritePattern(order, 0, load.size_bytes // load.bs_bytes, load.bs_bytes, load.bs_bytes)])
 
 
 def _drive_load(load: Load, drive: Drive, requests_descriptor: int) -> Driver:
@@ -146,10 +146,10 @@ def _run_load(
     export: PerfettoExport,
     job: Job,
 ) -> SyntheticResult:
-    def trial(twin: Drive) -> list[WritePattern]:
+    def trial(twin: Drive) -> Continuation:
         with behind_host(twin, ioengine) as drive:
             _drive_load(load, drive, -1)
-        return _write_patterns(load)
+        return _continuation(load)
 
     with (
         open_drive(profile, seed, job, with_host_cpu=False, trial=trial) as bare,
@@ -161,7 +161,7 @@ def _run_load(
         notices: tuple[str, ...] = (engines.host_notice(profile, ioengine),) if ioengine else ()
         notices += (WAITED_IN_HOST,) * bool(driver.held_back)
         shape = Shape(load.rw.startswith("rand"), load.numjobs)
-        fields = result_fields(driver.statistics, drive, notices=notices, shape=shape, patterns=_write_patterns(load))
+        fields = result_fields(driver.statistics, drive, notices=notices, shape=shape, continuation=_continuation(load))
         fields["notices"] += export.write(fields["elapsed_s"])
         result = SyntheticResult(**fields, load=load, ioengine=ioengine)
         drive.save(save_state, job)

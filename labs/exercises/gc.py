@@ -49,7 +49,9 @@ class Variant(Setup):
     def skewed_amplification(self, policy: str | VictimPolicy = "greedy", *, separate: bool = True) -> float:
         """Of the skewed load, on 256 blocks of 64 pages. With `separate`, copies go to blocks of their own."""
         own = {"geometry.blocks": 256, "geometry.pages": 64, "ftl.overprovisioning": self.spare}
-        drive = teaching_drive(_ONE_DIE, own, {"ftl.gc": policy, "ftl.hot_cold": separate}, state="filled")
+        # With no lifetime to work out, the policy is asked about this run alone, and so can be repeated.
+        chosen = {"ftl.gc": policy, "ftl.hot_cold": separate, "flash.endurance": None}
+        drive = teaching_drive(_ONE_DIE, own, chosen, state="filled")
         pages = (drive.capacity_bytes or 0) // _PAGE_BYTES
         hot, places = int(self.hot_pages_share * pages), self._shares("places", _SKEWED_WRITES)
         is_hot = self._shares("heat", _SKEWED_WRITES) < self.hot_writes_share

@@ -15,6 +15,7 @@ from ssdtwin.common.native import Job, Progress, call, ffi, lib, owned
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import NS_PER_S, SECTOR_BYTES, Quantity, format_time, parse_option, parse_time_ns, size_option
 from ssdtwin.device_models.drive import open_drive
+from ssdtwin.device_models.long_run import MOVING_ON
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.drivers import Driver
 from ssdtwin.simulator.emulator.backing import continued, opened_backing, preload_data, state_path_of
@@ -210,7 +211,7 @@ class Emulator:
             own, notices = serving_fields(
                 self._server.totals(), lateness, self.slowdown, self._syncs, shortfalls, last_ns, elapsed_ns
             )
-            fields = result_fields(self._statistics, self._drive, elapsed_ns, notices)
+            fields = result_fields(self._statistics, self._drive, elapsed_ns, notices, continuation=MOVING_ON)
             failures = (*self._save_state(), *self._finish_logs())
             self.result = ServeResult(
                 **(fields | {"notices": failures + fields["notices"]}),

@@ -10,6 +10,7 @@ from ssdtwin.common.native import Job, Progress, ffi, lib
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import NS_PER_S, format_count
 from ssdtwin.device_models.drive import open_drive
+from ssdtwin.device_models.long_run import MOVING_ON
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.drivers import NEVER_NS, Driver
 from ssdtwin.simulator.results import RunResult, result_fields
@@ -100,7 +101,7 @@ class OpenModel:
         unfinished = port.submitted - self._warm_up_requests - sum(self._statistics.counts.requests)
         notices += tuple(self._notices(elapsed_ns, unfinished))
         return SimDriveResult(
-            **result_fields(self._statistics, self._drive, elapsed_ns, notices),
+            **result_fields(self._statistics, self._drive, elapsed_ns, notices, continuation=MOVING_ON),
             start_s=port.counted_from_ns / NS_PER_S,
             warm_up_requests=self._warm_up_requests,
             unfinished_requests=unfinished,

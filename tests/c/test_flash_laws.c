@@ -254,7 +254,7 @@ static void settle(device *drive, const flash_config *config, flash_start start,
                                           .end_rank = slots,
                                           .share = 0.4};
     }
-    lasting_load load = {patterns, pick(random, 0, COUNT_OF(patterns))};
+    lasting_load load = {patterns, pick(random, 0, COUNT_OF(patterns)), one_in(random, 2)};
     long_run_cost cost;
     CHECK(flash_long_run(trial, &load, NULL, &cost, &error));
     CHECK_EQUAL(cost.host_bytes, totals.bytes_written);

@@ -71,7 +71,7 @@ def _of_job(totals: JobTotals, op: int, share: float) -> Iterator[WritePattern]:
 
 
 def write_patterns(jobs: Sequence[JobTotals]) -> list[WritePattern]:
-    """None for a file whose writes only repeat."""
+    """There are none for a file whose writes only repeat."""
     writers = [each for each in jobs if each.size_bytes[WRITE]]
     if all(_repeats_itself(each.job) for each in writers):
         return []

@@ -15,7 +15,7 @@ from ssdtwin.common.native import Job, Progress, call, ffi, lib, owned
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
-from ssdtwin.device_models.long_run import WritePattern
+from ssdtwin.device_models.long_run import Continuation
 from ssdtwin.device_models.profiles import for_load
 from ssdtwin.simulator.assumptions import Shape
 from ssdtwin.simulator.drivers import NEVER_NS, Driver, Stream, StreamRun, warm_up_notices
@@ -124,7 +124,7 @@ class _PlanRun:
     driver: Driver
     runs: list[StreamRun]
     rows: list[Any]
-    patterns: list[WritePattern]
+    continuation: Continuation
 
 
 def _run_phases(plan: Plan, drive: Drive, requests_descriptor: int) -> _PlanRun:
@@ -155,7 +155,7 @@ def _run_phases(plan: Plan, drive: Drive, requests_descriptor: int) -> _PlanRun:
                         "runtime that is long enough"
                     )
     rows = [each or driver.statistics for each in statistics]
-    return _PlanRun(driver, runs, rows, write_patterns(_counted(plan.jobs, made, rows)))
+    return _PlanRun(driver, runs, rows, Continuation(write_patterns(_counted(plan.jobs, made, rows))))
 
 
 def _shape(plan: Plan) -> Shape | None:
@@ -172,7 +172,7 @@ def _result(plan: Plan, path: Path, drive: Drive, done: _PlanRun) -> JobFileResu
     notices = (*plan.notices, *[WAITED_IN_HOST] * bool(driver.held_back), *uneven)
     return JobFileResult(
         **result_fields(
-            driver.statistics, drive, max(run.ended_ns for run in runs), notices, _shape(plan), done.patterns
+            driver.statistics, drive, max(run.ended_ns for run in runs), notices, _shape(plan), done.continuation
         ),
         job_file=str(path),
         warm_up_requests=sum(run.warm_up_requests for run in runs),
@@ -214,9 +214,9 @@ def run_job_file(
     profile = for_load(profile, bool(writers), in_order=not any(each.is_random for each in writers))
     work = Job(progress)
 
-    def trial(twin: Drive) -> list[WritePattern]:
+    def trial(twin: Drive) -> Continuation:
         with behind_host(twin, plan.ioengine) as drive:
-            return _run_phases(plan, drive, -1).patterns
+            return _run_phases(plan, drive, -1).continuation
 
     def run() -> JobFileResult:
         with (

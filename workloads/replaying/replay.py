@@ -13,7 +13,7 @@ from ssdtwin.common.native import Job, Progress, ffi
 from ssdtwin.common.output import PathLike, is_stream, output_descriptor
 from ssdtwin.common.units import NS_PER_S, Quantity
 from ssdtwin.device_models.drive import Drive, is_to_settle, open_drive
-from ssdtwin.device_models.long_run import WritePattern
+from ssdtwin.device_models.long_run import REPEATING, Continuation
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.drivers import Driver, Stream, StreamRun
 from ssdtwin.simulator.perfetto import PerfettoExport, Window
@@ -173,11 +173,11 @@ class _Replay:
             for each in traces
         ]
 
-    def _trial(self, plan: _Plan, twin: Drive) -> list[WritePattern]:
+    def _trial(self, plan: _Plan, twin: Drive) -> Continuation:
         with ExitStack() as stack, Driver(twin, self.job, -1).phases() as run_phase:
             self.job.begin("Replaying")
             run_phase(self._open_streams(plan, stack)[1])
-        return []
+        return REPEATING
 
     def _attempt(self, plan: _Plan) -> ReplayResult:
         with ExitStack() as stack:

@@ -146,7 +146,7 @@ typedef struct {
     /* For dynamic placement: dies in the order in which they fell idle. */
     uint32_t *idle_ring, first_idle, idle_count;
     bool dynamic, tidies; /* the second: it has work to do when idle */
-    bool starts_aged, starts_rested, rests_after_preload;
+    bool starts_aged, starts_rested;
     write_buffer buffer;
     write_log *log;       /* NULL unless one was asked for */
     map_cache *map_cache; /* NULL if the whole map is in memory */

@@ -6,7 +6,7 @@
 #include "device_models/csrc/controller/config.h"
 #include "device_models/csrc/device.h"
 
-/* A drive that is to be settled opens rested, for `flash_settle` to go on from. */
+/* A drive that is to be settled opens steady, for `flash_settle` to go on from. */
 typedef enum { STATE_FRESH, STATE_FILLED, STATE_STEADY, STATE_RESTED, STATE_SETTLED } drive_state;
 typedef enum { DOMAIN_DIE, DOMAIN_PACKAGE, DOMAIN_CHANNEL } striping_domain;
 typedef enum { LEVEL_CHANNEL, LEVEL_PACKAGE, LEVEL_DIE, LEVEL_PLANE } striping_level;

@@ -17,6 +17,11 @@ typedef struct {
     unit_source base;
     unit_sample sample;
     size_t next_run;
+
+    /* For a load that moves on. */
+    unit_map writes;
+    uint32_t next_in_run, lowest_unit, span_units, shift;
+    random_stream random;
 } logged_source;
 
 static unit_run next_logged(unit_source *source) {
@@ -26,9 +31,29 @@ static unit_run next_logged(unit_source *source) {
     return run;
 }
 
+static unit_run next_moving_on(unit_source *source) {
+    logged_source *self = (logged_source *)source;
+    unit_run run = self->sample.runs[self->next_run];
+    if (!self->next_run && !self->next_in_run)
+        self->shift = (uint32_t)random_below(&self->random, self->span_units);
+    if (run.is_discard)
+        return next_logged(source);
+    uint32_t unit = run.first_unit + self->next_in_run++;
+    if (self->next_in_run == run.count) {
+        self->next_in_run = 0;
+        next_logged(source);
+    }
+    if (unit_map_get(&self->writes, unit) == 1)
+        unit = self->lowest_unit +
+               (uint32_t)(((uint64_t)unit - self->lowest_unit + self->shift) % self->span_units);
+    return (unit_run){unit, 1, false};
+}
+
 static void close_logged(unit_source *source) {
-    free(((logged_source *)source)->sample.runs);
-    free(source);
+    logged_source *self = (logged_source *)source;
+    free(self->sample.runs);
+    unit_map_free(&self->writes);
+    free(self);
 }
 
 static double units_written(const unit_sample *sample) {
@@ -96,17 +121,27 @@ static bool take_sample(logged_source *self, const write_log *log, const source_
     double wanted = scale->host_units * sample_rate(scale), written = units_written(&self->sample);
     if (written > wanted + 1)
         return thin(self, scale, wanted, error);
-    /* A load so small that the sample missed it stands for data that is overwritten at once. */
+    /* The sample can miss a very small load altogether. */
     self->sample.scale = sample_for(scale->target, scale->target).scale;
-    return written > 0 || sample_add(&self->sample, (unit_run){0, 1, false}, error);
+    return written > 0 || sample_add(&self->sample, (unit_run){self->lowest_unit, 1, false}, error);
 }
 
-unit_source *logged_source_open(const write_log *log, const source_scale *scale, error_report *error) {
+unit_source *logged_source_open(const write_log *log, bool moves_on, const source_scale *scale,
+                                error_report *error) {
     logged_source *self = allocate(1, sizeof *self, error);
     if (!self)
         return NULL;
-    self->base = (unit_source){.next = next_logged, .close = close_logged, .has_phases = true};
-    if (!take_sample(self, log, scale, error)) {
+    unit_sample places = sample_for(scale->drive, scale->target);
+    uint32_t units = layout_units(scale->target),
+             lowest = MIN(sample_rank(&places, log->lowest_unit), units - 1);
+    *self =
+        (logged_source){.base = {moves_on ? next_moving_on : next_logged, close_logged, .has_phases = true},
+                        .lowest_unit = lowest,
+                        .span_units = MAX(sample_rank(&places, log->highest_unit + 1), lowest + 1) - lowest,
+                        .random = random_open(scale->seed, STREAM_LONG_RUN)};
+    if (!take_sample(self, log, scale, error) ||
+        (moves_on && !(unit_map_init(&self->writes, units, error) &&
+                       count_writes(&self->sample, &self->writes, error)))) {
         close_logged(&self->base);
         return NULL;
     }

@@ -103,7 +103,7 @@ static bool start_player(player *self, const flash_drive *drive, const lasting_l
     source_scale scale = {&drive->ftl->layout, &target->layout, summary.host_units, drive->seed};
     unit_source *source = load->pattern_count
                               ? pattern_source_open(load, log->host_bytes, &scale, target->error)
-                              : logged_source_open(log, &scale, target->error);
+                              : logged_source_open(log, load->moves_on, &scale, target->error);
     return player_init(self, target, source, &summary, sample_rate(&scale), job);
 }
 
@@ -199,7 +199,8 @@ static bool play_in_miniature(const flash_drive *drive, const lasting_load *load
     flash_start start = {.seed = drive->seed, .job = job, .choose_victim = drive->ftl->choose_victim};
     ftl *small = ftl_open(&design.layout, &design.config, &start, error);
     player play = {0};
-    bool ok = small && (!drive->starts_aged || age_drive(small, &start, drive->starts_rested)) &&
+    /* A load with no rests of its own uses up for good the blocks that an earlier rest erased. */
+    bool ok = small && (!drive->starts_aged || age_drive(small, &start, summary->rests != NULL)) &&
               start_player(&play, drive, load, *summary, small, job) && copy_contents(drive->ftl, &play) &&
               play_until_settled(&play, history);
     player_free(&play);
@@ -277,7 +278,8 @@ bool flash_settle(device *drive, const device *trial, const lasting_load *load, 
     if (!find_long_run(tried, load, job, &summary, &history, error))
         return false;
     player play;
-    bool ok = start_player(&play, tried, load, summary, tables, job);
+    bool ok =
+        start_player(&play, tried, load, summary, tables, job) && (!summary.rests || rest_drive(tables));
     double units = units_to_settle(&history);
     if (ok && play.source->has_phases)
         units = ceil(units / player_pass_units(&play)) * player_pass_units(&play);

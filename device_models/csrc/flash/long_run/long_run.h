@@ -19,10 +19,12 @@ typedef struct {
     double share; /* its bytes, over all that the run wrote */
 } write_pattern;
 
-/* With no patterns, the load is the logged writes, again and again. */
+/* With no patterns, the load is the logged writes, again and again. If it `moves_on`, those that went to a
+ * unit only once go elsewhere each time, within the addresses that it spanned. */
 typedef struct {
     const write_pattern *patterns;
     size_t pattern_count;
+    bool moves_on;
 } lasting_load;
 
 typedef struct {

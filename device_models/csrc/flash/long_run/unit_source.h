@@ -20,7 +20,8 @@ typedef struct {
     uint64_t seed;
 } source_scale;
 
-unit_source *logged_source_open(const write_log *log, const source_scale *scale, error_report *error);
+unit_source *logged_source_open(const write_log *log, bool moves_on, const source_scale *scale,
+                                error_report *error);
 unit_source *pattern_source_open(const lasting_load *load, uint64_t host_bytes, const source_scale *scale,
                                  error_report *error);
 

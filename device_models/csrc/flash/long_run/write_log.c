@@ -88,6 +88,8 @@ void write_log_close(write_log *log) {
 void write_log_restart(write_log *log, int64_t now_ns, int64_t rested_ns, uint64_t padding_bytes) {
     log->sample.count = log->marks = 0;
     log->covered_units = log->host_bytes = log->host_units = log->table_units = log->full_cache_units = 0;
+    log->lowest_unit = NO_UNIT;
+    log->highest_unit = 0;
     log->units_per_mark = 1;
     log->began_ns = now_ns;
     log->rested_before_ns = rested_ns;
@@ -121,6 +123,8 @@ void log_write(write_log *log, const logged_write *write, error_report *error) {
         return;
     }
     log->host_bytes += write->host_bytes;
+    log->lowest_unit = MIN(log->lowest_unit, write->unit);
+    log->highest_unit = MAX(log->highest_unit, write->unit);
     pass_through_full_cache(log, write);
     log->host_units += !write->is_absorbed;
     if (write->is_absorbed || log->sample.count == log->most_runs)

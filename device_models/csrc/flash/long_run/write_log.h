@@ -32,6 +32,7 @@ typedef struct {
     unit_sample sample;
     size_t most_runs; /* the runs and the rests cover the load only until there are this many */
     uint64_t covered_units;
+    uint32_t lowest_unit, highest_unit;
     uint64_t host_bytes, host_units, table_units;
 
     /* The drive's time at rest, in all, as each further `units_per_mark` were written. */
