@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import simpy
 
 import ssdtwin
 from support import UNSTATED_PROFILE, command, shared
@@ -134,3 +135,21 @@ def test_the_summary_gives_both_figures(unstated):
     assert (
         f"{result.long_run_write_amplification:.2f} in the long run, {result.write_amplification:.2f} in this" in shown
     )
+
+
+def test_a_live_program_goes_on_to_new_addresses_and_a_short_trace_is_not_spared_by_a_rest():
+    offsets = np.random.default_rng(3).integers(0, 10**8, 3000) * 4096
+    env = simpy.Environment()
+
+    def host(drive):
+        for offset in offsets.tolist():
+            yield drive.write(offset, 4096)
+            yield env.timeout(int(offset == offsets[1500]))
+
+    with ssdtwin.SimDrive(env, "generic-sata") as drive:
+        env.run(env.process(host(drive)))
+        live = drive.result()
+    trace = pd.DataFrame({"op": "write", "offset_bytes": offsets, "size_bytes": 4096})
+    for result in (live, ssdtwin.replay(trace, "generic-sata")):
+        assert result.state == "rested"
+        assert result.long_run_write_amplification == pytest.approx(ssdtwin.greedy_write_amplification(0.145), rel=0.1)
