@@ -161,23 +161,17 @@ def _start_of(profile: Profile, load: Load) -> Profile:
     return as_measured(profile, load.random and load.read_share < 1, load.state)
 
 
-def _die_bytes_to_age(profile: Profile) -> int:
-    shapes = [each.geometry for each in profile.drives if isinstance(each, FlashProfile) and each.state in AGED_STATES]
-    return sum(shape.planes * shape.blocks * shape.pages * shape.page_bytes for shape in shapes)
-
-
-def ageing_bytes(profile: Profile, loads: Sequence[Load]) -> int:
-    """How much flash has to be aged to predict these loads."""
-    return max(_die_bytes_to_age(_start_of(profile, load)) for load in loads)
+def _is_aged(profile: Profile) -> bool:
+    return any(isinstance(each, FlashProfile) and each.state in AGED_STATES for each in profile.drives)
 
 
 def _batches(profile: Profile, loads: Sequence[Load]) -> list[tuple[Profile, list[Load]]]:
-    """Each load has a drive of its own, except that ageing is slow, so one steady drive takes all, reads first."""
+    """Each load has a drive of its own, except that ageing takes time, so one aged drive takes all, reads first."""
     alone: list[tuple[Profile, list[Load]]] = []
     aged: dict[str | None, tuple[Profile, list[Load]]] = {}
     for load in sorted(dict.fromkeys(loads), key=lambda load: (-load.read_share, not load.random)):
         start = _start_of(profile, load)
-        if _die_bytes_to_age(start):
+        if _is_aged(start):
             aged.setdefault(start.state, (start, []))[1].append(load)
         else:
             alone.append((start, [load]))

@@ -32,7 +32,7 @@ from ssdtwin.validation.fitting.profile_text import in_file_order, profile_text
 from ssdtwin.validation.fitting.sampling import folds
 from ssdtwin.validation.fitting.search import Budget
 from ssdtwin.validation.fitting.space import size_text
-from ssdtwin.validation.prediction import Prediction, ageing_bytes, in_parallel, predict, work_of
+from ssdtwin.validation.prediction import Prediction, in_parallel, predict, work_of
 from ssdtwin.validation.results.points import Load, Measurements, Point
 from ssdtwin.validation.results.reading import find_result_files, read_results
 
@@ -46,7 +46,6 @@ _FOLD_BUDGET = Budget(
 _LEAST_LOADS_TO_FOLD = 6
 # Predictions of many points are made from shorter runs, to stay within this work.
 _MOST_CHECKING_WORK, _LEAST_CHECKING_EFFORT = 8e6, 0.15
-_MOST_FOLD_AGEING_BYTES = 3 * 10**9
 _POOR_POINT_ERROR = 1 / 3
 _UNMARKED = ("format", "kind", "description", "published.", "calibration.")
 
@@ -111,7 +110,6 @@ class _Work:
     seed: int
     job: Job
     rounds_done: int = 0
-    folds_were_reduced: bool = False
 
     def _fit(self, points: Sequence[Point], budget: Budget) -> Fit:
         def count_round() -> None:
@@ -133,10 +131,7 @@ class _Work:
 
     def fold(self, places: Sequence[int]) -> tuple[Fit, list[Prediction]]:
         found = self._fit([point for at, point in enumerate(self.used) if at not in places], _FOLD_BUDGET)
-        unseen = [self.used[at] for at in places]
-        is_slow = ageing_bytes(build(found.settings()), [point.load for point in unseen]) > _MOST_FOLD_AGEING_BYTES
-        self.folds_were_reduced |= is_slow
-        return found, self._predict(found.settings(is_reduced=is_slow), unseen)
+        return found, self._predict(found.settings(), [self.used[at] for at in places])
 
 
 def _parameters(found: Fit, known: Known) -> tuple[Parameter, ...]:
@@ -187,8 +182,6 @@ def _notices(measured: Measurements, work: _Work, result: Calibration, has_folds
             f"a data sheet, or fewer than {_LEAST_LOADS_TO_FOLD} loads, cannot be cross-validated; the error is that "
             "of the fit alone, and says nothing of other loads"
         )
-    if work.folds_were_reduced:
-        yield "ageing a drive of this size is slow, so the cross-validation ran on smaller ones"
     if not work.known.capacity_bytes and "geometry.blocks" not in work.known.pins:
         yield "the results do not give the capacity, so it is assumed (see --capacity)"
     if min(point.load.outstanding for point in work.used) > SHALLOW:

@@ -22,7 +22,7 @@ from ssdtwin.validation.fitting.space import Choice, Knob, Values, plain_setting
 from ssdtwin.validation.results.points import Point
 
 _USUAL_CAPACITY_BYTES = 512 * 10**9
-# Ageing takes about a second for each gigabyte of a die.
+# Where the capacity is unknown, small dies keep the aged drive's tables small.
 _USUAL_AGED_DIE_BYTES = 2 * 10**9
 # Enough that the search's runs never use up the spare area.
 _REDUCED_BYTES = 32 * 10**9

@@ -91,14 +91,18 @@ def _figures(result: "Comparison", deciding: Measure) -> TextTable:
             name,
             f"{deciding.read(run) / baseline:,.2f}×" if baseline else UNKNOWN,
             *(each.show(each.read(run)) if run.elapsed_s else UNKNOWN for each in measures),
-            UNKNOWN if run.write_amplification is None else f"{run.write_amplification:.2f}",
+            *(
+                UNKNOWN if ratio is None else f"{ratio:.2f}"
+                for ratio in (run.long_run_write_amplification, run.write_amplification)
+            ),
             format_time(run.cpu_s) if hasattr(run, "cpu_s") else UNKNOWN,
             format_size(run.peak_memory_bytes) if hasattr(run, "peak_memory_bytes") else UNKNOWN,
         )
         for name, run in result.runs.items()
     ]
     header = ("run", f"{deciding.words} ÷ first", *(each.words for each in measures))
-    return known_columns("", (*header, "write amplification", "CPU", "memory"), rows)
+    amplifications = ("long-run write amplification", "write amplification of the run")
+    return known_columns("", (*header, *amplifications, "CPU", "memory"), rows)
 
 
 def _setups(result: "Comparison") -> TextTable:

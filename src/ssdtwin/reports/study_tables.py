@@ -22,7 +22,8 @@ _WORDS = {
     "bytes_per_s": "throughput",
     "energy_j": "energy (J)",
     "cpu_s": "CPU time",
-    "write_amplification": "write amplification",
+    "write_amplification": "write amplification of the run",
+    "long_run_write_amplification": "long-run write amplification",
     **{f"latency_us.{name}": f"{name} latency" for name in ("mean", "p50", "p99", "max")},
     "latency_us.p999": "p99.9 latency",
 }

@@ -119,7 +119,7 @@ PAPER = Paper(
         Claim("F3", "FlashScanOpt beats NSMScan when few rows match", _f3),
         Claim("F4", "Skipping minipages pays when matches are few, or sorted", _f4),
         Claim("F5", "In one pass, FlashJoin gains only below 1% cardinality", _f5),
-        Claim("F6", "In two passes, FlashJoin is far ahead at low cardinality", _f6),
+        Claim("F6", "In two passes, FlashJoin is far ahead at low cardinality", _f6, is_fitted=True),
         Claim("F7", "FlashJoin gains more, the less memory there is", _f7),
         Claim("F8", "In three-way joins, it gains more on wider rows", _f8),
         Claim("F9", "In three-way joins, it leads in any memory", _f9),

@@ -86,7 +86,7 @@ PAPER = Paper(
     'Lai, Fan and Meng, "Scan and Join Optimization by Exploiting Internal Parallelism of Flash-Based Solid State '
     'Drives"',
     [
-        Claim("P1", "Timing alone finds the chunks and the domains", _p1, about_its_drives=True),
+        Claim("P1", "Timing alone finds the chunks and the domains", _p1, is_fitted=True, about_its_drives=True),
         Claim("P2", "ParaScan beats a scan with one thread", _p2, is_fitted=True),
         Claim("P3", "Threads help up to the number of domains, and not on a disk", _p3),
         Claim("P4", "ParaHashJoin needs far less memory for one pass", _p4),
