@@ -136,7 +136,7 @@ def test_spare_area_is_fitted_to_a_steady_drive(tmp_path, small, fit):
     assert by_key(result)["ftl.overprovisioning"][0] == pytest.approx(0.4, rel=0.2)
     load = {"rw": "randwrite", "bs": "8k", "iodepth": 32, "number_ios": 30_000}
     assert ssdtwin.run(result.out, **load).iops == pytest.approx(result.points[-2].measured.iops, rel=0.1)
-    assert "calibrated in the steady state" in " ".join(ssdtwin.run(result.out, state="filled", **load).notices)
+    assert ssdtwin.run(result.out, rw="randwrite", number_ios=10).state == "rested"
 
 
 def test_a_seed_gives_the_same_file_on_any_number_of_cores(fit, of_reads, with_an_odd_point, monkeypatch):

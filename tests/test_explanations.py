@@ -127,9 +127,9 @@ def test_static_levelling_lengthens_the_life_of_the_most_worn_block(small):
     assert lifetime("static").uneven_bytes_written > 1.5 * lifetime("none").uneven_bytes_written
 
 
-def test_a_short_steady_run_says_that_it_may_not_have_settled(small):
-    short, long = (
-        ssdtwin.run(small, rw="randwrite", bs="8k", state="steady", number_ios=count) for count in (50, 5000)
-    )
-    assert "too few" in short.notices[0]
-    assert not long.notices
+def test_a_short_steady_run_has_the_lifetime_of_a_long_one(small):
+    options = {"rw": "randwrite", "bs": "8k", "state": "steady", "overrides": {"flash.endurance": 3000}}
+    short, long = (ssdtwin.run(small, number_ios=count, **options) for count in (50, 50_000))
+    assert short.long_run_write_amplification == pytest.approx(long.write_amplification, rel=0.1)
+    assert short.lifetime.bytes_written == pytest.approx(long.lifetime.bytes_written, rel=0.1)
+    assert not short.notices

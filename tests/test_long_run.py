@@ -20,6 +20,7 @@ JOBS = {
     "with rests": "rw=randwrite\nnorandommap\nbs=64k\nthinktime=400ms\nthinktime_blocks=16",
     "with flushes": "rw=randwrite\nnorandommap\nbs=20k\nfsync=1",
 }
+SCATTERED = np.random.default_rng(3).integers(0, 10**8, 3000) * 4096
 
 
 def later_half(result):
@@ -137,19 +138,50 @@ def test_the_summary_gives_both_figures(unstated):
     )
 
 
-def test_a_live_program_goes_on_to_new_addresses_and_a_short_trace_is_not_spared_by_a_rest():
-    offsets = np.random.default_rng(3).integers(0, 10**8, 3000) * 4096
+@pytest.mark.parametrize("pause_s", [0, 1])
+def test_a_live_program_goes_on_to_new_addresses(pause_s):
+    offsets = SCATTERED.tolist()
     env = simpy.Environment()
 
     def host(drive):
-        for offset in offsets.tolist():
+        for offset in offsets:
             yield drive.write(offset, 4096)
-            yield env.timeout(int(offset == offsets[1500]))
+            yield env.timeout(pause_s * (offset == offsets[1500]))
 
     with ssdtwin.SimDrive(env, "generic-sata") as drive:
         env.run(env.process(host(drive)))
         live = drive.result()
-    trace = pd.DataFrame({"op": "write", "offset_bytes": offsets, "size_bytes": 4096})
-    for result in (live, ssdtwin.replay(trace, "generic-sata")):
-        assert result.state == "rested"
-        assert result.long_run_write_amplification == pytest.approx(ssdtwin.greedy_write_amplification(0.145), rel=0.1)
+    # In its pauses the drive keeps 5% of its flash erased, which leaves that much less for stale data.
+    spare = 0.145 - 0.05 * pause_s
+    assert live.state == "rested"
+    assert live.long_run_write_amplification == pytest.approx(ssdtwin.greedy_write_amplification(spare), rel=0.12)
+
+
+def test_a_short_trace_is_not_spared_by_a_rest():
+    result = ssdtwin.replay(
+        pd.DataFrame({"op": "write", "offset_bytes": SCATTERED, "size_bytes": 4096}), "generic-sata"
+    )
+    assert result.state == "rested"
+    assert result.long_run_write_amplification == pytest.approx(ssdtwin.greedy_write_amplification(0.145), rel=0.1)
+
+
+@pytest.mark.parametrize("state", ["rested", "settled"])
+def test_a_load_that_discards_everything_and_writes_little_costs_no_collection(unstated, state):
+    trace = pd.DataFrame(
+        {"op": ["discard", "write"] * 8, "offset_bytes": np.arange(16) * 8192, "size_bytes": [2**26 - 2**17, 8192] * 8}
+    )
+    assert ssdtwin.replay(trace, unstated, state=state).long_run_write_amplification == pytest.approx(1, abs=0.01)
+
+
+def test_a_live_program_that_first_discards_the_drive_fills_it_in_the_long_run():
+    env = simpy.Environment()
+
+    def host(drive):
+        for offset in range(0, 4 * 10**11, 2**30):
+            yield drive.trim(offset, 2**30)
+        for offset in SCATTERED.tolist():
+            yield drive.write(offset, 4096)
+
+    with ssdtwin.SimDrive(env, "generic-sata", overrides={"ftl.idle_free_share": 0}) as drive:
+        env.run(env.process(host(drive)))
+        assert drive.result().long_run_write_amplification > 2

@@ -117,7 +117,7 @@ def test_a_profile_with_tabs_from_windows_is_printed_as_one_that_loads(small, tm
 
 def test_the_state_comes_from_the_option_then_the_profile(small):
     assert ssdtwin.load_profile(small).state == "filled"
-    small.write_text('state = "fresh"\n' + SMALL_PROFILE)
+    small.write_text(SMALL_PROFILE.replace("filled", "fresh"))
     assert ssdtwin.load_profile(small).state == "fresh"
     assert ssdtwin.load_profile(small, state="steady").state == "steady"
 

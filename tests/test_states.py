@@ -13,7 +13,7 @@ MODERN = [
 ]
 # Dies that are large enough to be aged from a miniature, and few enough to overwrite.
 LARGE_DIES = {"geometry": {"channels": 2, "packages": 1, "dies": 1, "blocks": 320}, "cache.size": "1MiB"}
-SPILLING = "SELECT count(*) FROM orders JOIN lineitem ON l_orderkey = o_orderkey"
+SPILLING = "SELECT max(o_comment), max(l_comment) FROM orders JOIN lineitem ON l_orderkey = o_orderkey"
 
 
 def trace_of(ops):
@@ -135,7 +135,7 @@ def test_a_settled_drive_shows_the_long_run_in_one_pass(tmp_path):
         for options in (
             {"state": "steady"},
             {"state": "settled"},
-            {"state": "rested", "repeat": 30, "warm_up_requests": 25 * len(trace)},
+            {"state": "steady", "repeat": 30, "warm_up_requests": 25 * len(trace)},
         )
     )
     assert settled.write_amplification == pytest.approx(repeated.write_amplification, rel=0.1)

@@ -4,6 +4,10 @@
  * A sample can hold too many writes: a full cache would have absorbed some, or chance picked a unit that
  * takes a large part of them. Either way the surplus belongs to the hottest units, so their writes are
  * thinned.
+ *
+ * From the second pass on, a discard matters only for the units that the load has written since. It is cut
+ * down to those, or a load that discards a whole drive and writes little would spend all its time on empty
+ * units.
  */
 #include "common/csrc/fail.h"
 #include "device_models/csrc/flash/long_run/unit_source.h"
@@ -15,7 +19,8 @@ enum { BISECTIONS = 24 };
 
 typedef struct {
     unit_source base;
-    unit_sample sample;
+    unit_sample first_pass, later_passes;
+    const unit_sample *pass;
     size_t next_run;
 
     /* For a load that moves on. */
@@ -26,14 +31,17 @@ typedef struct {
 
 static unit_run next_logged(unit_source *source) {
     logged_source *self = (logged_source *)source;
-    unit_run run = self->sample.runs[self->next_run];
-    self->next_run = self->next_run + 1 < self->sample.count ? self->next_run + 1 : 0;
+    unit_run run = self->pass->runs[self->next_run];
+    if (++self->next_run == self->pass->count) {
+        self->next_run = 0;
+        self->pass = self->later_passes.count ? &self->later_passes : self->pass;
+    }
     return run;
 }
 
 static unit_run next_moving_on(unit_source *source) {
     logged_source *self = (logged_source *)source;
-    unit_run run = self->sample.runs[self->next_run];
+    unit_run run = self->pass->runs[self->next_run];
     if (!self->next_run && !self->next_in_run)
         self->shift = (uint32_t)random_below(&self->random, self->span_units);
     if (run.is_discard)
@@ -51,7 +59,8 @@ static unit_run next_moving_on(unit_source *source) {
 
 static void close_logged(unit_source *source) {
     logged_source *self = (logged_source *)source;
-    free(self->sample.runs);
+    free(self->first_pass.runs);
+    free(self->later_passes.runs);
     unit_map_free(&self->writes);
     free(self);
 }
@@ -86,22 +95,22 @@ static double most_writes_for(const unit_map *writes, double wanted) {
 }
 
 static bool thin(logged_source *self, const source_scale *scale, double wanted, error_report *error) {
-    unit_sample all = self->sample;
-    self->sample = sample_for(scale->target, scale->target);
+    unit_sample all = self->first_pass;
+    self->first_pass = sample_for(scale->target, scale->target);
     unit_map writes = {0}, seen = {0};
     bool ok = unit_map_init(&writes, layout_units(scale->target), error) &&
               unit_map_init(&seen, layout_units(scale->target), error) && count_writes(&all, &writes, error);
     double most = ok ? most_writes_for(&writes, wanted) : 0;
     for (const unit_run *run = all.runs; ok && run < all.runs + all.count; run++) {
         if (run->is_discard)
-            ok = sample_add(&self->sample, *run, error);
+            ok = sample_add(&self->first_pass, *run, error);
         for (uint32_t unit = run->first_unit; ok && !run->is_discard && unit < run->first_unit + run->count;
              unit++) {
             uint32_t before = unit_map_get(&seen, unit);
             double kept_share = fmin(most / unit_map_get(&writes, unit), 1);
             bool is_kept = ceil((before + 1) * kept_share) > ceil(before * kept_share);
             ok = unit_map_set(&seen, unit, before + 1, error) &&
-                 (!is_kept || sample_add(&self->sample, (unit_run){unit, 1, false}, error));
+                 (!is_kept || sample_add(&self->first_pass, (unit_run){unit, 1, false}, error));
         }
     }
     unit_map_free(&writes);
@@ -114,16 +123,62 @@ static bool take_sample(logged_source *self, const write_log *log, const source_
                         error_report *error) {
     /* The log is of the whole drive, or else at the target's scale already. */
     bool is_whole = log->sample.scale == sample_for(scale->drive, scale->drive).scale;
-    self->sample = sample_for(is_whole ? scale->drive : scale->target, scale->target);
+    self->first_pass = sample_for(is_whole ? scale->drive : scale->target, scale->target);
     for (size_t index = 0; index < log->sample.count; index++)
-        if (!sample_add(&self->sample, log->sample.runs[index], error))
+        if (!sample_add(&self->first_pass, log->sample.runs[index], error))
             return false;
-    double wanted = scale->host_units * sample_rate(scale), written = units_written(&self->sample);
+    double wanted = scale->host_units * sample_rate(scale), written = units_written(&self->first_pass);
     if (written > wanted + 1)
         return thin(self, scale, wanted, error);
     /* The sample can miss a very small load altogether. */
-    self->sample.scale = sample_for(scale->target, scale->target).scale;
-    return written > 0 || sample_add(&self->sample, (unit_run){self->lowest_unit, 1, false}, error);
+    self->first_pass.scale = sample_for(scale->target, scale->target).scale;
+    return written > 0 || sample_add(&self->first_pass, (unit_run){self->lowest_unit, 1, false}, error);
+}
+
+enum { UNIT_HOLDS_DATA = 1, UNIT_IS_EMPTY = 2 };
+
+/* With `kept`, adds to it the part of the discard that had an effect. */
+static bool follow_discard(logged_source *self, unit_run run, unit_map *states, unit_sample *kept,
+                           error_report *error) {
+    for (uint64_t at = run.first_unit; at < (uint64_t)run.first_unit + run.count; at++) {
+        uint32_t unit = (uint32_t)at;
+        if (!states->spans[unit >> SPAN_BITS])
+            at |= SPAN_UNITS - 1;
+        if (unit_map_get(states, unit) != UNIT_HOLDS_DATA)
+            continue;
+        /* What a live program writes and then discards is a place that it reuses, so it does not move on. */
+        bool is_reused = !kept && self->writes.spans;
+        if (!unit_map_set(states, unit, UNIT_IS_EMPTY, error) ||
+            (is_reused && !unit_map_set(&self->writes, unit, 2, error)) ||
+            (kept && !sample_add(kept, (unit_run){unit, 1, true}, error)))
+            return false;
+    }
+    return true;
+}
+
+static bool follow_pass(logged_source *self, unit_map *states, unit_sample *kept, error_report *error) {
+    const unit_sample *pass = &self->first_pass;
+    for (const unit_run *run = pass->runs; run < pass->runs + pass->count; run++) {
+        if (run->is_discard ? !follow_discard(self, *run, states, kept, error)
+                            : kept && !sample_add(kept, *run, error))
+            return false;
+        for (uint32_t unit = run->first_unit; !run->is_discard && unit < run->first_unit + run->count; unit++)
+            if (!unit_map_set(states, unit, UNIT_HOLDS_DATA, error))
+                return false;
+    }
+    return true;
+}
+
+static bool cut_discards_down(logged_source *self, uint32_t units, error_report *error) {
+    bool discards = false;
+    for (size_t index = 0; index < self->first_pass.count; index++)
+        discards |= self->first_pass.runs[index].is_discard;
+    unit_map states = {0};
+    self->later_passes.scale = self->first_pass.scale;
+    bool ok = !discards || (unit_map_init(&states, units, error) && follow_pass(self, &states, NULL, error) &&
+                            follow_pass(self, &states, &self->later_passes, error));
+    unit_map_free(&states);
+    return ok;
 }
 
 unit_source *logged_source_open(const write_log *log, bool moves_on, const source_scale *scale,
@@ -136,15 +191,17 @@ unit_source *logged_source_open(const write_log *log, bool moves_on, const sourc
              lowest = MIN(sample_rank(&places, log->lowest_unit), units - 1);
     *self =
         (logged_source){.base = {moves_on ? next_moving_on : next_logged, close_logged, .has_phases = true},
+                        .pass = &self->first_pass,
                         .lowest_unit = lowest,
                         .span_units = MAX(sample_rank(&places, log->highest_unit + 1), lowest + 1) - lowest,
                         .random = random_open(scale->seed, STREAM_LONG_RUN)};
     if (!take_sample(self, log, scale, error) ||
         (moves_on && !(unit_map_init(&self->writes, units, error) &&
-                       count_writes(&self->sample, &self->writes, error)))) {
+                       count_writes(&self->first_pass, &self->writes, error))) ||
+        !cut_discards_down(self, units, error)) {
         close_logged(&self->base);
         return NULL;
     }
-    self->base.pass_units = units_written(&self->sample);
+    self->base.pass_units = units_written(&self->first_pass);
     return &self->base;
 }

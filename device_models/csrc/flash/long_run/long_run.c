@@ -49,9 +49,12 @@ typedef struct {
     double step_units, rate;
 } play_history;
 
-static double amplification_between(const play_history *history, uint32_t first, uint32_t last) {
-    const program_counts *from = &history->after[first], *to = &history->after[last];
+static double amplification_of(const program_counts *from, const program_counts *to) {
     return (double)(to->programmed - from->programmed) / fmax((double)(to->written - from->written), 1);
+}
+
+static double amplification_between(const play_history *history, uint32_t first, uint32_t last) {
+    return amplification_of(&history->after[first], &history->after[last]);
 }
 
 static double final_amplification(const play_history *history) {
@@ -266,9 +269,37 @@ static double units_to_settle(const play_history *history) {
     return steps * history->step_units / history->rate;
 }
 
+/* Plays about so many more units, and ends where a pass of a load with phases does. */
+static bool play_more(player *play, double units) {
+    enum { PROGRESS_STEPS = 256 };
+    uint64_t began_at = play->units;
+    if (play->source->has_phases)
+        units = ceil(units / player_pass_units(play)) * player_pass_units(play);
+    for (uint32_t step = 1; step <= PROGRESS_STEPS; step++) {
+        job_set_progress(play->job, step, PROGRESS_STEPS);
+        if (!play_until(play, began_at + (uint64_t)(units * step / PROGRESS_STEPS)))
+            return false;
+    }
+    return true;
+}
+
+/* The miniature tells when to begin looking. The whole drive can take longer, but gets no more than its play.
+ */
+static bool play_until_near(player *play, const play_history *history) {
+    double step_units = history->step_units / history->rate;
+    bool ok = play_more(play, units_to_settle(history) - step_units), is_near = false;
+    while (ok && !is_near && (double)play->units < history->steps * step_units) {
+        program_counts before = counts_of(play);
+        ok = play_more(play, step_units);
+        program_counts after = counts_of(play);
+        is_near =
+            fabs(amplification_of(&before, &after) / final_amplification(history) - 1) < SETTLED_DISTANCE;
+    }
+    return ok;
+}
+
 bool flash_settle(device *drive, const device *trial, const lasting_load *load, job_control *job,
                   error_report *error) {
-    enum { PROGRESS_STEPS = 256 };
     const flash_drive *tried = (const flash_drive *)trial;
     ftl *tables = ((flash_drive *)drive)->ftl;
     load_summary summary;
@@ -278,15 +309,8 @@ bool flash_settle(device *drive, const device *trial, const lasting_load *load, 
     if (!find_long_run(tried, load, job, &summary, &history, error))
         return false;
     player play;
-    bool ok =
-        start_player(&play, tried, load, summary, tables, job) && (!summary.rests || rest_drive(tables));
-    double units = units_to_settle(&history);
-    if (ok && play.source->has_phases)
-        units = ceil(units / player_pass_units(&play)) * player_pass_units(&play);
-    for (uint32_t step = 1; ok && step <= PROGRESS_STEPS; step++) {
-        job_set_progress(job, step, PROGRESS_STEPS);
-        ok = play_until(&play, (uint64_t)(units * step / PROGRESS_STEPS));
-    }
+    bool ok = start_player(&play, tried, load, summary, tables, job) &&
+              (!summary.rests || rest_drive(tables)) && play_until_near(&play, &history);
     player_free(&play);
     ftl_forget_wear(tables);
     return ok || FAIL_FROM(error, &drive->error);

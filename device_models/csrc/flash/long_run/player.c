@@ -12,7 +12,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { RESTS_PER_BLOCK = 128, UNITS_BETWEEN_CHECKS = 4096 };
+enum { RESTS_PER_BLOCK = 128, UNITS_BETWEEN_CHECKS = 4096, CHANCE_DEVIATIONS = 3 };
 
 bool player_init(player *self, ftl *target, unit_source *source, const load_summary *load, double rate,
                  job_control *job) {
@@ -31,7 +31,10 @@ bool player_init(player *self, ftl *target, unit_source *source, const load_summ
     self->lane_units = rate < 1 ? 1 : layout->units_per_batch.value;
     if (!source || !self->lanes || !self->lane_counts)
         return false;
-    double host_units = fmax(load->host_units * rate, source->pass_units);
+    /* A sample that is short by no more than chance would make it has missed no hot unit. */
+    double expected_units = load->host_units * rate;
+    bool missed_some = expected_units - source->pass_units > CHANCE_DEVIATIONS * sqrt(expected_units);
+    double host_units = missed_some ? expected_units : source->pass_units;
     self->fillers_per_unit = host_units * load->flash_units / load->host_units / source->pass_units - 1;
     return true;
 }
