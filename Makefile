@@ -11,7 +11,7 @@ CMAKE := cmake -G Ninja --log-level=WARNING -S .
 STRICT ?= OFF
 FUZZ_SECONDS ?= 600
 
-.PHONY: run build test test-c papers labs examples release lint format sanitize fuzz clean
+.PHONY: run build test test-long test-c papers labs examples release lint format sanitize fuzz clean
 
 run: build
 	$(BIN)/ssdtwin demo
@@ -19,7 +19,10 @@ run: build
 build: $(VENV)/.built
 
 test: build test-c
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
+test-long: build
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
 papers: build
 	$(BIN)/pytest -q tests/orderings.py

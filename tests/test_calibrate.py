@@ -81,6 +81,7 @@ def by_key(result):
     return {each.key: (each.value, each.status) for each in result.parameters}
 
 
+@pytest.mark.slow
 def test_a_hidden_model_is_recovered_and_a_what_if_on_it_means_the_same(tmp_path, small):
     seen = sweep(tmp_path / "seen.csv", small, HIDDEN, product((100, 0), ("4k", "8k", "32k"), (1, 8, 64)))
     unseen = sweep(tmp_path / "unseen.csv", small, HIDDEN, product((100, 70, 0), ("4k", "16k"), (2, 16, 32)))

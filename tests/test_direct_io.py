@@ -12,6 +12,8 @@ from device_support import MIB, as_root, attached, blank, mounted
 from ssdtwin.simulator import direct_io
 from support import record, tool
 
+pytestmark = pytest.mark.slow
+
 ONE_READ = {"rw": "randread", "bs": "4k", "iodepth": 1, "size": "4m", "runtime": "20ms", "ioengine": "libaio"}
 SCAN = "SELECT sum(k) FROM t"
 OF_MEMORY = "so the times would be of memory and not of a drive"

@@ -11,6 +11,8 @@ import pytest
 import ssdtwin
 from support import ROOT, least_kib
 
+pytestmark = pytest.mark.slow
+
 SCAN = "SELECT a2, a9 FROM r WHERE a1 = 0 AND a2 < 900"
 JOIN = "SELECT count(*), max(s.a3) FROM r JOIN s ON r.a2 = s.a2 AND r.a3 < s.a3 + 1"
 SPILLING = """SELECT r.a9, count(*) FROM r JOIN s ON r.a2 = s.a2 JOIN s t ON t.a9 = s.a9

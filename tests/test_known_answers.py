@@ -5,6 +5,8 @@ import pytest
 import ssdtwin
 from support import shared
 
+pytestmark = pytest.mark.slow
+
 THIRTY_TWO_DIES = {"geometry.dies": 1, "geometry.planes": 1}
 
 

@@ -9,7 +9,7 @@ import ssdtwin
 from ssdtwin.labs.questions import Desk, choice, number
 from support import ROOT
 
-pytestmark = pytest.mark.uninstrumented
+pytestmark = [pytest.mark.slow, pytest.mark.uninstrumented]
 
 RELEASED = ROOT / "tests/data/released-lab-answers.json"
 SEEDS = (0, 1, 2)

@@ -67,6 +67,7 @@ def test_a_short_job_gives_what_a_long_one_reaches(tmp_path, name, policy):
 
 
 @pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.slow
 def test_one_pass_of_a_real_trace_gives_what_a_hundred_reach(policy):
     trace, overrides = shared("traces/msr/rsrch_1.csv"), {"geometry.blocks": 48} | POLICIES[policy]
     once = ssdtwin.replay(trace, "generic-sata", overrides=overrides, state="steady")
@@ -151,10 +152,10 @@ def test_a_live_program_goes_on_to_new_addresses(pause_s):
     with ssdtwin.SimDrive(env, "generic-sata") as drive:
         env.run(env.process(host(drive)))
         live = drive.result()
-    # In its pauses the drive keeps 5% of its flash erased, which leaves that much less for stale data.
-    spare = 0.145 - 0.05 * pause_s
+    # In its pauses the drive keeps 5% of its spare blocks erased, which leaves that much less for stale data.
+    spare = 0.145 * (1 - 0.05 * pause_s)
     assert live.state == "rested"
-    assert live.long_run_write_amplification == pytest.approx(ssdtwin.greedy_write_amplification(spare), rel=0.12)
+    assert live.long_run_write_amplification == pytest.approx(ssdtwin.greedy_write_amplification(spare), rel=0.03)
 
 
 def test_a_short_trace_is_not_spared_by_a_rest():

@@ -25,7 +25,7 @@ from ssdtwin.validation.host_costs import HostCase
 from support import PAGE, SMALL_PROFILE, command, error_of, record, tool
 from sweep_support import without_workers
 
-pytestmark = pytest.mark.uninstrumented
+pytestmark = [pytest.mark.slow, pytest.mark.uninstrumented]
 
 MARKUP = "<img src=x onerror=\"document.title='run'\">"
 # Plotly's own tags, templates and formulas, and the quotes that it does not decode.

@@ -9,6 +9,8 @@ import ssdtwin
 from ssdtwin import TPCH_QUERIES
 from support import JOINS, expected_rows, keeps_its_limits, least_kib, operators, rows_of, tpch_oracle
 
+pytestmark = pytest.mark.slow
+
 SCALE = 0.06
 # The same queries, written so that they build on a large input. The CASE keeps Q19's conditions from its scans.
 LARGE_BUILDS = TPCH_QUERIES | {

@@ -14,6 +14,8 @@ import ssdtwin
 from device_support import MIB, as_root, attached, blank, mounted
 from support import record, tool, unavailable
 
+pytestmark = pytest.mark.slow
+
 ONE_READ = {"rw": "randread", "bs": "4k", "iodepth": 1, "size": "1m"}
 # The least that ZFS takes.
 VOLUME_BYTES = 64 * MIB

@@ -75,7 +75,7 @@ static void enlarge_blocks(const ftl *miniature, const flash_layout *layout, blo
         }
     }
     /* Rounding leaves the total a little off. */
-    for (block = 0; missing; block = (block + 1) % blocks) {
+    for (block = 0; missing; block = block + 1 < blocks ? block + 1 : 0) {
         uint32_t valid = pool_valid_slots(pool, block);
         int step = missing > 0 ? valid < slots : -(valid > 0);
         pool->valid[block] += (uint32_t)step;

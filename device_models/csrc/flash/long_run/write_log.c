@@ -49,7 +49,7 @@ bool sample_add(unit_sample *sample, unit_run run, error_report *error) {
         last->count += count;
         return true;
     }
-    if (sample->count == sample->capacity) {
+    if (!sample->runs || sample->count == sample->capacity) {
         unit_run *larger = enlarge(sample->runs, &sample->capacity, sizeof *larger, error);
         if (!larger)
             return false;
