@@ -11,7 +11,19 @@ class SsdtwinError(Exception):
 
 
 class InputError(SsdtwinError, ValueError):
-    """A mistake in a file or an option. The message names the place, the cause and the remedy."""
+    """A mistake in a file or an option. The message names the place, the cause and the remedy.
+
+    Programs read `code`, which names the kind of mistake, and `option`, the flag or the profile's key that is at fault.
+    """
+
+    def __init__(self, message: str, *, code: str = "bad-input", option: str | None = None) -> None:
+        super().__init__(message)
+        self.code, self.option = code, option
+
+
+def option_error(option: str, cause: str, *, value: object = None, code: str = "bad-value") -> InputError:
+    """`value` is shown after the option, as it would be typed."""
+    return InputError(f"{option}{'' if value is None else f' {value}'}: {cause}", code=code, option=option)
 
 
 def suggest(word: str, choices: Iterable[str], fallback: str | None = None) -> str:
@@ -25,17 +37,19 @@ def suggest(word: str, choices: Iterable[str], fallback: str | None = None) -> s
 def check_choice(option: str, value: str, choices: Iterable[str]) -> str:
     known = list(choices)
     if value not in known:
-        raise InputError(f"{option}: {value!r} is not known; {suggest(str(value), known)}")
+        raise option_error(option, f"{value!r} is not known; {suggest(str(value), known)}")
     return value
 
 
 def check_integer(option: str, value: int, least: int, most: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
-        raise InputError(f"{option}: {value!r} is not a whole number from {least:,} to {most:,}")
+        raise option_error(option, f"{value!r} is not a whole number from {least:,} to {most:,}")
     return int(value)
 
 
 def refuse_unused(*options: tuple[str, object, object, str]) -> None:
     for option, value, applies, condition in options:
         if value is not None and not applies:
-            raise InputError(f"{option}: has an effect only with {condition}; add that, or leave this out")
+            raise option_error(
+                option, f"has an effect only with {condition}; add that, or leave this out", code="no-effect"
+            )

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, option_error
 
 PathLike = str | os.PathLike[str]
 
@@ -70,7 +70,7 @@ def refuse_links(paths: Iterable[Path]) -> None:
 def check_folder(option: str, path: PathLike) -> None:
     """It need not exist yet."""
     if Path(path).exists() and not Path(path).is_dir():
-        raise InputError(f"{option}: {path} is a file; name a folder")
+        raise option_error(option, f"{path} is a file; name a folder")
 
 
 def make_folder(path: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from ssdtwin.common.consent import Consent, check_file
 from ssdtwin.common.encodings import encoding_of
-from ssdtwin.common.errors import InputError, suggest
+from ssdtwin.common.errors import InputError, option_error, suggest
 from ssdtwin.common.units import (
     NS_PER_S,
     Quantity,
@@ -82,7 +82,7 @@ def parse_override(text: str) -> tuple[str, Any]:
     """Split KEY=VALUE. The value is TOML if it can be, and otherwise text, so `[50us,75us]` needs no quotes."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals or not key:
-        raise InputError(f"--set {text}: expected KEY=VALUE, such as geometry.channels=16")
+        raise option_error("--set", "expected KEY=VALUE, such as geometry.channels=16", value=text)
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
@@ -98,7 +98,7 @@ def with_overrides(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> d
         for section in sections:
             table = table.setdefault(section, {})
             if not isinstance(table, dict):
-                raise InputError(f"--set {key}: {section} is a value and has no keys of its own")
+                raise option_error("--set", f"{section} is a value and has no keys of its own", value=key)
         # Values from numpy or pandas, as a sweep over an array gives, count as the numbers that they hold.
         table[name] = value.tolist() if hasattr(value, "tolist") else value
         if value is None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from fractions import Fraction
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, option_error
 
 Quantity = int | float | str
 
@@ -71,7 +71,7 @@ def parse_option(option: str, parse: Callable[[Quantity], int], value: Quantity)
     try:
         return parse(value)
     except InputError as error:
-        raise InputError(f"{option}: {error}") from None
+        raise option_error(option, f"{error}") from None
 
 
 def _with_unit(value: float, step: int, units: tuple[str, ...]) -> str:
@@ -122,7 +122,7 @@ def format_count(count: int, noun: str) -> str:
 def size_option(option: str, value: Quantity | None, least_bytes: int, most_bytes: int) -> int | None:
     size_bytes = None if value is None else parse_option(option, parse_size, value)
     if size_bytes is not None and not least_bytes <= size_bytes <= most_bytes:
-        raise InputError(
-            f"{option}: {value!r} is outside the limits of {format_size(least_bytes)} to {format_size(most_bytes)}"
+        raise option_error(
+            option, f"{value!r} is outside the limits of {format_size(least_bytes)} to {format_size(most_bytes)}"
         )
     return size_bytes

@@ -263,7 +263,8 @@ def open_drive(
     if is_to_settle(profile) and not trial:
         raise InputError(
             "--state settled: ages the drive by the load's own writes, which this command does not know in advance; "
-            "use rested or steady, or a drive from `replay --state settled --save-state`"
+            "use rested or steady, or a drive from `replay --state settled --save-state`",
+            option="--state",
         )
     with ExitStack() as stack:
         logging = lib.LOG_SAMPLE if has_long_run(profile) else lib.LOG_NOTHING

@@ -83,7 +83,8 @@ def settle(flash: Any, trial: Any, load: Continuation, stripe_width: int, job: J
     if stripe_width > 1 and any(each.order == "scattered" for each in load.patterns):
         raise InputError(
             "--state settled: an array cannot be settled under zipf or pareto offsets; run the job on one of its "
-            "drives, or use zoned offsets"
+            "drives, or use zoned offsets",
+            option="--state",
         )
     with _native(load, stripe_width) as native:
         call(lib.flash_settle, flash, trial, native, job.control)

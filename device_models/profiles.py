@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from ssdtwin.common.errors import InputError, check_choice, suggest
+from ssdtwin.common.errors import InputError, check_choice, option_error, suggest
 from ssdtwin.common.native import call, lib, new_struct
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.settings import check_format, dotted, fields_of, read_toml, validate
@@ -92,8 +92,8 @@ def _find(name: str, folder: Path, option: str) -> Path:
         return CATALOGUE / f"{name}.toml"
     if (folder / name).exists() or name.endswith(".toml") or os.sep in name:
         return folder / name
-    raise InputError(
-        f"{option}: {name!r} is neither a file nor in the catalogue; {suggest(name, [*catalogue_names(), 'null'])}"
+    raise option_error(
+        option, f"{name!r} is neither a file nor in the catalogue; {suggest(name, [*catalogue_names(), 'null'])}"
     )
 
 
@@ -116,7 +116,7 @@ def _refuse_member_keys(changes: Mapping[str, Any]) -> None:
         dict(fields_of(RaidProfile))
     )
     if key := next((key for key in changes if key in of_members), None):
-        raise InputError(f"--set {key}: belongs to the array's members; write member.{key}")
+        raise option_error("--set", f"belongs to the array's members; write member.{key}", value=key)
 
 
 def _capacity_bytes(settings: AnyProfile, members: tuple[Profile, ...]) -> int:
@@ -206,15 +206,17 @@ def load_profile(
     name = os.fspath(device)
     if name == "null":
         if overrides or state:
-            raise InputError("--device null has no settings and no contents; leave out --set and --state")
+            raise InputError(
+                "--device null has no settings and no contents; leave out --set and --state", option="--device"
+            )
         return Profile(name)
     changes = {key: value for key, value in dotted(overrides or {}).items() if not isinstance(value, dict)}
     saved = find_saved_state(Path(state)) if state is not None and _names_a_file(state) else None
     if saved and "state" in changes:
-        raise InputError("--set state: the drive continues from the saved one; leave it out")
+        raise InputError("--set state: the drive continues from the saved one; leave it out", option="--set")
     word = None if state is None or saved else check_choice("--state", str(state), get_args(State))
     if word and changes.get("state", word) != word:
-        raise InputError(f"--set state={changes['state']} and --state {word} disagree; give one")
+        raise InputError(f"--set state={changes['state']} and --state {word} disagree; give one", option="--set")
     profile = _load(name, _find(name, Path(), "--device"), changes, word, ())
     if saved:
         saved.check_fits(name, [drive.native_values() for drive in profile.solid_drives])

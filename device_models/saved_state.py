@@ -9,7 +9,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO, get_args
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Callback, ffi
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.common.settings import check_format
@@ -69,7 +69,7 @@ class SavedState:
 
 def _read_header(stream: BinaryIO, path: Path) -> SavedState:
     if stream.read(len(_MAGIC)) != _MAGIC:
-        raise InputError(f"--state {path}: is not a saved drive; make one with --save-state")
+        raise option_error("--state", "is not a saved drive; make one with --save-state", value=path)
     damaged = InputError(f"{path}: its header is damaged; save the drive again")
     try:
         header = json.loads(stream.readline(_MAX_HEADER_BYTES))
@@ -92,11 +92,13 @@ def _read_header(stream: BinaryIO, path: Path) -> SavedState:
 @contextmanager
 def _opened(path: Path) -> Iterator[BufferedReader]:
     if not path.is_file():
-        raise InputError(f"--state {path}: is not a file; give a state such as rested, or a file from --save-state")
+        raise option_error(
+            "--state", "is not a file; give a state such as rested, or a file from --save-state", value=path
+        )
     try:
         stream = path.open("rb")
     except OSError as error:
-        raise InputError(f"--state {path}: cannot read it: {error.strerror}") from None
+        raise option_error("--state", f"cannot read it: {error.strerror}", value=path) from None
     with stream:
         yield stream
 

@@ -43,16 +43,18 @@ def find_policy(value: object) -> tuple[VictimPolicy | None, Path | None]:
     text = os.fspath(value) if isinstance(value, str | os.PathLike) else ""
     file, _, name = text.rpartition(":")
     if text.endswith(".py"):
-        raise InputError(f"--set ftl.gc: add the function's name, like {value}:choose")
+        raise InputError(f"--set ftl.gc: add the function's name, like {value}:choose", option="--set")
     if not file.endswith(".py"):
         return None, None
     try:
         defined = run_code("ftl.gc", text)
     except Exception as error:
-        raise InputError(f"--set ftl.gc: cannot load {file}: {type(error).__name__}: {error}") from error
+        raise InputError(
+            f"--set ftl.gc: cannot load {file}: {type(error).__name__}: {error}", option="--set"
+        ) from error
     if not callable(defined.get(name)):
         functions = [key for key, item in defined.items() if callable(item)]
-        raise InputError(f"--set ftl.gc: {file} has no function {name!r}; {suggest(name, functions)}")
+        raise InputError(f"--set ftl.gc: {file} has no function {name!r}; {suggest(name, functions)}", option="--set")
     return defined[name], Path(file)
 
 

@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 from ssdtwin.common.settings import fields_of
 from ssdtwin.device_models import profiles
 from ssdtwin.device_models.schemas.base import AnyProfile, DriveProfile
-from ssdtwin.simulator.host import HostProfile
+from ssdtwin.simulator.seam.host import HostProfile
 
 PAGE = Path(__file__).with_name("profiles.md")
 SCHEMAS: dict[str, type[BaseModel]] = {

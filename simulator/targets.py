@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.device_models.profiles import Profile, load_profile
@@ -35,7 +35,7 @@ def resolve_target(
     if not is_physical(name):
         return load_profile(name, overrides, state)
     if overrides or state:
-        raise InputError("--set and --state change a model, not a physical drive; leave them out")
+        raise InputError("--set and --state change a model, not a physical drive; leave them out", option="--set")
     path = name.partition(":")[2]
     return PhysicalDrive(name, Path(path) if path else None)
 
@@ -43,9 +43,11 @@ def resolve_target(
 def resolve_model(device: Device, overrides: Mapping[str, Any] | None, state: PathLike | None) -> Profile:
     target = resolve_target(device, overrides, state)
     if isinstance(target, PhysicalDrive):
-        raise InputError(
-            f"--device {target.name}: this needs a model, such as generic-sata; `query`, `partition`, `replay` and "
-            "`probe` run on a physical drive"
+        raise option_error(
+            "--device",
+            "this needs a model, such as generic-sata; `query`, `partition`, `replay` and "
+            "`probe` run on a physical drive",
+            value=target.name,
         )
     return target
 
@@ -63,4 +65,4 @@ def check_run_outputs(
     if isinstance(target, Profile) and target.saved:
         check_outputs(outputs, [target.saved.path])
     if save_state is not None and not (isinstance(target, Profile) and target.solid_drives):
-        raise InputError(f"--save-state: {target.name} has no state to save; leave it out")
+        raise option_error("--save-state", f"{target.name} has no state to save; leave it out")

@@ -9,7 +9,7 @@ import pytest
 import simpy
 
 import ssdtwin
-from ssdtwin.simulator import perfetto
+from ssdtwin.simulator.results import perfetto
 from support import DIES, ERASE_NS, PAGE, READ_NS, command_json, error_of, record
 
 approx = pytest.approx

@@ -11,11 +11,11 @@ from unittest.mock import patch
 import pytest
 
 import ssdtwin
-from ssdtwin.cli import calibrate_command
-from ssdtwin.validation.fitting import calibrate as calibration
-from ssdtwin.validation.fitting.sampling import folds, spanning
-from ssdtwin.validation.fitting.search import Budget
-from ssdtwin.validation.results.points import Direction, Load, Point
+from ssdtwin.commands.calibrate import flags as calibrate_command
+from ssdtwin.validation.calibrate import calibrate as calibration
+from ssdtwin.validation.calibrate.sampling import folds, spanning
+from ssdtwin.validation.calibrate.search import Budget
+from ssdtwin.validation.readers.points import Direction, Load, Point
 from support import error_of, shared
 
 HIDDEN = {

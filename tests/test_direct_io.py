@@ -9,7 +9,7 @@ import pytest
 
 import ssdtwin
 from device_support import MIB, as_root, attached, blank, mounted
-from ssdtwin.simulator import direct_io
+from ssdtwin.simulator.physical import direct_io
 from support import record, tool
 
 pytestmark = pytest.mark.slow

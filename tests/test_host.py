@@ -5,7 +5,7 @@ import pytest
 
 import ssdtwin
 from ssdtwin.cli.commands import command_function
-from ssdtwin.validation.host_costs import fit_costs, last_cache_bytes
+from ssdtwin.validation.calibrate.host_costs import fit_costs, last_cache_bytes
 
 
 def test_the_fit_recovers_costs_of_very_different_sizes():
@@ -15,7 +15,7 @@ def test_the_fit_recovers_costs_of_very_different_sizes():
 
 
 def test_a_measured_profile_sets_the_time_of_a_modelled_query(tmp_path, tpch, monkeypatch, capsys):
-    monkeypatch.setattr("ssdtwin.validation.host_costs._REPEATS", 1)
+    monkeypatch.setattr("ssdtwin.validation.calibrate.host_costs._REPEATS", 1)
     profile = tmp_path / "host.toml"
     command_function("host")(out=profile, folder=tmp_path, rows=10_000, as_json=True)
     cost = json.loads(capsys.readouterr().out)["cost"]

@@ -16,8 +16,8 @@ import pytest
 
 import ssdtwin
 from device_support import as_root, attached, mounted
-from ssdtwin.reports.summaries import summarise
-from ssdtwin.simulator.write_guard import claimed_for_writing
+from ssdtwin.rendering.results import summarise
+from ssdtwin.simulator.physical.write_guard import claimed_for_writing
 from support import PROGRAM, command, error_of, tool
 
 MIB = 2**20
@@ -416,7 +416,7 @@ def test_a_device_in_use_is_never_written(image, tmp_path, out, runs):
 def test_a_part_of_a_volume_is_never_written(image, tmp_path, out, runs, monkeypatch):
     # Few build machines have the device mapper, so this is what sysfs would show.
     (tmp_path / "member/holders/dm-0").mkdir(parents=True)
-    monkeypatch.setattr("ssdtwin.simulator.write_guard.sysfs_folder", lambda _device: tmp_path / "member")
+    monkeypatch.setattr("ssdtwin.simulator.physical.write_guard.sysfs_folder", lambda _device: tmp_path / "member")
     with attached(image) as device:
         assert "member is part of dm-0" in refusal(device, out, destroy_data=True)
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import ssdtwin
-from ssdtwin.cli import probe_command
+from ssdtwin.commands.probe import flags as probe_command
 from ssdtwin.common.native import Job
 from ssdtwin.device_models.striping import striping_of
-from ssdtwin.validation.probing.search import search
+from ssdtwin.validation.probe.search import search
 from support import SMALL_PROFILE, command_json, tool
 
 KIB, MIB = 2**10, 2**20

@@ -8,8 +8,7 @@ from decimal import Decimal
 import duckdb
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import ssdtwin
 from support import bag, command_json, expected_bag, expected_rows, rows_of

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import ssdtwin
-from ssdtwin.validation.reference_model import BasicDrive, completion_times_ns
+from ssdtwin.validation.theory.reference_model import BasicDrive, completion_times_ns
 from support import record, replayed
 
 

@@ -7,13 +7,12 @@ from unittest.mock import Mock
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import ssdtwin
 from ssdtwin import InputError
 from ssdtwin.device_models.profiles import in_state
-from ssdtwin.workloads.replaying import replay
+from ssdtwin.workloads.replay import replay
 from support import DIES, PAGE, READ_NS, SMALL_CAPACITY_BYTES, command, error_of, replayed, shared
 
 BLOCK, MIB, GIB, TIB = 2**12, 2**20, 2**30, 2**40

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import ssdtwin
-from ssdtwin.workloads.replaying import replay
+from ssdtwin.workloads.replay import replay
 from support import READ_NS, SMALL_CAPACITY_BYTES, command, error_of, replayed
 
 

@@ -18,10 +18,10 @@ from plotly.offline import get_plotlyjs
 import ssdtwin
 from page_checks import faults_of_plots, hover_labels
 from ssdtwin.common.units import format_time, parse_time_ns
-from ssdtwin.reports.figures import new_figure
-from ssdtwin.reports.page import MAX_REPORT_BYTES, render_page
-from ssdtwin.reports.text import Summary, TextTable
-from ssdtwin.validation.host_costs import HostCase
+from ssdtwin.rendering.page import MAX_REPORT_BYTES, render_page
+from ssdtwin.rendering.plots import new_figure
+from ssdtwin.rendering.text import Summary, TextTable
+from ssdtwin.validation.calibrate.host_costs import HostCase
 from support import PAGE, SMALL_PROFILE, command, error_of, record, tool
 from sweep_support import without_workers
 

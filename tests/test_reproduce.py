@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import ssdtwin
-from ssdtwin.reports.paper_tables import summary
+from ssdtwin.commands.reproduce.summary import summary
 from ssdtwin.validation.papers import checks
 from ssdtwin.validation.papers.bench import Bench
 from ssdtwin.validation.papers.hosts import TODAYS_HOST, fitted_factor

@@ -13,9 +13,9 @@ import pytest
 
 import ssdtwin
 from ssdtwin import InputError, read_results
-from ssdtwin.validation.results import reading
-from ssdtwin.validation.results.points import Direction, Load
-from ssdtwin.validation.results.reading import find_result_files
+from ssdtwin.validation.readers import reading
+from ssdtwin.validation.readers.points import Direction, Load
+from ssdtwin.validation.readers.reading import find_result_files
 from support import ROOT, shared, tool
 
 approx = pytest.approx

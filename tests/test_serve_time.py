@@ -9,7 +9,7 @@ import pytest
 import ssdtwin
 from ssdtwin.common.native import Job, call, ffi, lib, owned
 from ssdtwin.device_models.drive import open_drive
-from ssdtwin.simulator.drivers import NEVER_NS, Driver
+from ssdtwin.simulator.drivers.driver import NEVER_NS, Driver
 from support import PAGE, record, replayed
 
 START_NS = 10**15

@@ -197,7 +197,7 @@ def test_an_interruption_within_a_step_closes_the_drive(monkeypatch, env, drive)
     def interrupt(record):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("ssdtwin.simulator.hosts.coupling.completion_of", interrupt)
+    monkeypatch.setattr("ssdtwin.simulator.simpy_hosts.coupling.completion_of", interrupt)
     drive.read(0, PAGE)
     with pytest.raises(KeyboardInterrupt):
         env.run()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
 
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError, check_choice, refuse_unused
+from ssdtwin.common.errors import InputError, check_choice, option_error, refuse_unused
 from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress, call, enum_value, ffi, lib, owned
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
@@ -102,7 +102,7 @@ def convert_trace(
     is_iolog = check_choice("--to", to, TARGET_FORMATS).startswith("iolog")
     refuse_unused(("--iolog-file", iolog_file, is_iolog, "--to iolog or --to iolog2"))
     if str(out).endswith((".gz", ".xz", ".bz2", ".zst", ".zip")):
-        raise InputError(f"--out: {out} would not be compressed; use --out - and pipe that to the compressor")
+        raise option_error("--out", f"{out} would not be compressed; use --out - and pipe that to the compressor")
     files = find_trace(trace)
     check_outputs([out], files.paths)
     check_ending(out, {"parquet": "Parquet", "csv": "CSV", "blktrace": "blktrace"}.get(to, "plain text"))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-from ssdtwin.common.errors import InputError, suggest
+from ssdtwin.common.errors import option_error, suggest
 from ssdtwin.common.native import ffi, lib
 from ssdtwin.common.units import Quantity, parse_option, parse_time_ns
 
@@ -50,7 +50,7 @@ def _number_of(text: str) -> int:
 def _selectors(option: str, given: str | int | Sequence[str | int] | None, kept: list[Any]) -> Any:
     listed = [] if given is None else given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     if len(listed) > lib.MAX_TRACE_SELECTORS:
-        raise InputError(f"{option}: is given {len(listed):,} times, over the limit of {lib.MAX_TRACE_SELECTORS}")
+        raise option_error(option, f"is given {len(listed):,} times, over the limit of {lib.MAX_TRACE_SELECTORS}")
     selectors = [(ffi.new("char[]", os.fsencode(str(each))), _number_of(str(each))) for each in listed]
     kept += selectors
     return ffi.new("trace_selector[]", selectors)
@@ -64,7 +64,7 @@ def selection_fields(options: TraceOptions, kept: list[Any]) -> dict[str, Any]:
     """The fields of `trace_options` that choose requests. They point into `kept`."""
     start_ns, end_ns = _time_ns("--start", options.get("start")), _time_ns("--end", options.get("end"))
     if options.get("end") is not None and end_ns <= start_ns:
-        raise InputError("--end: is not after --start; both count from the trace's first request")
+        raise option_error("--end", "is not after --start; both count from the trace's first request")
     devices = _selectors("--only-device", options.get("only_device"), kept)
     processes = _selectors("--only-process", options.get("only_process"), kept)
     return {

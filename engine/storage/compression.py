@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssdtwin.common.native import lib
-from ssdtwin.engine.arrow_columns import StoredValues, as_bytes, to_stored
-from ssdtwin.engine.catalog import Column, Encoding, Table
+from ssdtwin.engine.storage.arrow_columns import StoredValues, as_bytes, to_stored
+from ssdtwin.engine.storage.catalog import Column, Encoding, Table
 from ssdtwin.engine.storage.native_table import NativeTable
 from ssdtwin.engine.storage.regroup import Array, Regrouper
 from ssdtwin.engine.storage.table_writer import in_pieces

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssdtwin.common.native import lib
-from ssdtwin.engine.catalog import Column, Index, Table
+from ssdtwin.engine.storage.catalog import Column, Index, Table
 from ssdtwin.engine.storage.folders import Folder
 from ssdtwin.engine.storage.native_table import NativeTable
 from ssdtwin.engine.storage.table_writer import writing_table

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import make_folder, sole_writer
-from ssdtwin.engine.catalog import (
+from ssdtwin.engine.storage.catalog import (
     CATALOG_NAME,
     STEM_PATTERN,
     Catalog,

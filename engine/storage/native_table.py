@@ -6,8 +6,8 @@ from typing import Any
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import enum_value, ffi, lib
 from ssdtwin.common.units import divide_up, format_size
-from ssdtwin.engine.catalog import Column, Table
-from ssdtwin.engine.sql_types import SqlType
+from ssdtwin.engine.sql.types import SqlType
+from ssdtwin.engine.storage.catalog import Column, Table
 from ssdtwin.engine.storage.folders import Folder
 
 

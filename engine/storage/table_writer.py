@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.common.native import ffi, lib
 from ssdtwin.common.units import divide_up
-from ssdtwin.engine.arrow_columns import StoredValues, as_bytes, to_stored
-from ssdtwin.engine.catalog import Column, Table
+from ssdtwin.engine.storage.arrow_columns import StoredValues, as_bytes, to_stored
+from ssdtwin.engine.storage.catalog import Column, Table
 from ssdtwin.engine.storage.folders import Folder
 from ssdtwin.engine.storage.native_table import NativeTable
 from ssdtwin.engine.storage.regroup import Array, Regrouper

@@ -13,7 +13,7 @@ from ssdtwin.device_models.profiles import Profile, in_state, profile_of
 from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.labs.questions import Desk, Question, number
 from ssdtwin.labs.variants import Setup, teaching_drive
-from ssdtwin.workloads.synthetic import SyntheticResult, run
+from ssdtwin.workloads.synthetic.run import SyntheticResult, run
 
 # Each is a pattern, a size, a depth and the MiB that it moves.
 _Load = tuple[str, str, int, int]

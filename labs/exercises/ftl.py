@@ -5,7 +5,7 @@ from typing import Any
 
 from ssdtwin.labs.questions import Desk, Question, is_list_of_integers, number
 from ssdtwin.labs.variants import Setup, teaching_drive
-from ssdtwin.simulator.stepping import ERASED, STALE, Step, SteppedDrive
+from ssdtwin.simulator.drivers.stepping import ERASED, STALE, Step, SteppedDrive
 
 _SPARE_BLOCKS = 3
 

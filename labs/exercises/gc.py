@@ -12,9 +12,9 @@ from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.victim_policy import Candidates, VictimPolicy
 from ssdtwin.labs.questions import Desk, Question, is_list_of_integers, is_number, number
 from ssdtwin.labs.variants import Setup, teaching_drive
-from ssdtwin.validation.laws import greedy_write_amplification
-from ssdtwin.workloads.replaying.replay import replay
-from ssdtwin.workloads.synthetic import run
+from ssdtwin.validation.theory.laws import greedy_write_amplification
+from ssdtwin.workloads.replay.replay import replay
+from ssdtwin.workloads.synthetic.run import run
 
 _PAGE_BYTES = 4096
 _ONE_DIE = {"geometry.channels": 1, "geometry.dies": 1}

@@ -8,11 +8,11 @@ from typing import Any
 
 from ssdtwin.labs.questions import Desk, Question, choice, least_of, number
 from ssdtwin.labs.variants import Setup, filled_drive
-from ssdtwin.workloads.load import load
-from ssdtwin.workloads.partition import partition
-from ssdtwin.workloads.query import query
-from ssdtwin.workloads.query_results import QueryResult
-from ssdtwin.workloads.tables.synthetic import SyntheticTable
+from ssdtwin.workloads.database.load import load
+from ssdtwin.workloads.database.synthetic import SyntheticTable
+from ssdtwin.workloads.query.partition import partition
+from ssdtwin.workloads.query.query import query
+from ssdtwin.workloads.query.results import QueryResult
 
 _CLASSICS = ("bnl", "sort-merge", "grace", "hybrid")
 _STEP_KIB = 128

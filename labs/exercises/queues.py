@@ -10,8 +10,8 @@ from ssdtwin.common.errors import check_integer
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.labs.questions import Desk, Question, choice, is_number, number
 from ssdtwin.labs.variants import Setup, teaching_drive
-from ssdtwin.simulator.hosts.sim_drive import SimDrive
-from ssdtwin.workloads.synthetic import SyntheticResult, run
+from ssdtwin.simulator.simpy_hosts.sim_drive import SimDrive
+from ssdtwin.workloads.synthetic.run import SyntheticResult, run
 
 _DEEPEST = 1024
 _PAIRS_TO_A_MEAN = 12

@@ -8,10 +8,10 @@ from typing import Any
 from ssdtwin.labs.questions import Desk, Question, number
 from ssdtwin.labs.variants import Setup, filled_drive
 from ssdtwin.simulator.targets import Device
-from ssdtwin.workloads.load import load
-from ssdtwin.workloads.query import query
-from ssdtwin.workloads.query_results import QueryResult
-from ssdtwin.workloads.tables.synthetic import SyntheticTable
+from ssdtwin.workloads.database.load import load
+from ssdtwin.workloads.database.synthetic import SyntheticTable
+from ssdtwin.workloads.query.query import query
+from ssdtwin.workloads.query.results import QueryResult
 
 _UNITS_KIB = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 

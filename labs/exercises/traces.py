@@ -14,8 +14,8 @@ from ssdtwin.device_models.profiles import Profile
 from ssdtwin.labs.questions import Desk, Question, choice, is_number, least_of, number
 from ssdtwin.labs.variants import Setup, teaching_drive
 from ssdtwin.traces.convert import convert_trace
-from ssdtwin.workloads.replaying.replay import replay
-from ssdtwin.workloads.replaying.results import ReplayResult
+from ssdtwin.workloads.replay.replay import replay
+from ssdtwin.workloads.replay.results import ReplayResult
 
 _DURATION_S = 10
 _REGION_BYTES = 768 * MIB

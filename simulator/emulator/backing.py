@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import call, lib
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, SECTOR_BYTES
 from ssdtwin.device_models.drive import Drive
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.saved_state import find_saved_state
-from ssdtwin.simulator.flash_activity import members_with_dies
+from ssdtwin.simulator.results.flash_activity import members_with_dies
 
 # Data this close together is laid out as one piece, since each piece can end in a part-filled page on every die.
 _BRIDGED_HOLE_BYTES = MIB
@@ -54,9 +54,11 @@ class Backing:
         remedies = [f"grow it with `truncate -s {size_bytes}`"] * (found_bytes < size_bytes)
         if found_bytes <= capacity_bytes and not found_bytes % SECTOR_BYTES:
             remedies.insert(0, f"serve it as it is with --size {found_bytes}")
-        raise InputError(
-            f"--backing {self.path}: has {found_bytes:,} bytes, and the drive has {size_bytes:,}; "
-            + ", or ".join([*remedies, "choose another file"])
+        raise option_error(
+            "--backing",
+            f"has {found_bytes:,} bytes, and the drive has {size_bytes:,}; "
+            + ", or ".join([*remedies, "choose another file"]),
+            value=self.path,
         )
 
     @property
@@ -80,17 +82,17 @@ class Backing:
 
 def _open_locked(path: Path) -> int:
     if path.exists() and not path.is_file():
-        raise InputError(f"--backing {path}: is a folder or a device; give the name of a file")
+        raise option_error("--backing", "is a folder or a device; give the name of a file", value=path)
     try:
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, stat.S_IRUSR | stat.S_IWUSR)
     except OSError as error:
-        raise InputError(f"--backing {path}: cannot open it for writing: {error.strerror}") from None
+        raise option_error("--backing", f"cannot open it for writing: {error.strerror}", value=path) from None
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
         os.close(descriptor)
         cause = "another server is using it" if isinstance(error, BlockingIOError) else f"no lock: {error.strerror}"
-        raise InputError(f"--backing {path}: {cause}; each server needs a file to itself") from None
+        raise option_error("--backing", f"{cause}; each server needs a file to itself", value=path) from None
     return descriptor
 
 
@@ -141,9 +143,10 @@ def continued(profile: Profile, backing: Backing) -> Profile:
     notices = []
     if profile.state_is_given and not (profile.saved and profile.saved.path.samefile(path)):
         if _starting_states(profile) != (began := _starting_states(resumed)):
-            raise InputError(
-                f"--state: the drive on {backing.path} started {began[0]} and continues from {path}; leave --state "
-                "out, or delete that file to keep only the data"
+            raise option_error(
+                "--state",
+                f"the drive on {backing.path} started {began[0]} and continues from {path}; leave --state "
+                "out, or delete that file to keep only the data",
             )
         notices.append(f"the drive continues from {path}; --state says only how it began")
     if backing.is_ahead_of_its_state:

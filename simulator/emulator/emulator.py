@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-from ssdtwin.common.errors import InputError, SsdtwinError, refuse_unused
+from ssdtwin.common.errors import InputError, SsdtwinError, option_error, refuse_unused
 from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.common.native import Job, Progress, call, ffi, lib, owned
@@ -17,15 +17,15 @@ from ssdtwin.common.units import NS_PER_S, SECTOR_BYTES, Quantity, format_time, 
 from ssdtwin.device_models.drive import open_drive
 from ssdtwin.device_models.long_run import MOVING_ON
 from ssdtwin.device_models.profiles import Profile, for_load
-from ssdtwin.simulator.drivers import Driver
+from ssdtwin.simulator.drivers.driver import Driver
 from ssdtwin.simulator.emulator.backing import continued, opened_backing, preload_data, state_path_of
 from ssdtwin.simulator.emulator.endpoint import listening
 from ssdtwin.simulator.emulator.headroom import judge_headroom
 from ssdtwin.simulator.emulator.results import MAX_SLOWDOWN, ServeResult, ServeStatus, serving_fields, status_between
 from ssdtwin.simulator.emulator.server import Server
 from ssdtwin.simulator.emulator.transport import given_trip_notices, measure_transport
-from ssdtwin.simulator.flash_activity import drive_time_ns, members_with_dies
-from ssdtwin.simulator.results import result_fields
+from ssdtwin.simulator.results.flash_activity import drive_time_ns, members_with_dies
+from ssdtwin.simulator.results.run import result_fields
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
 
 _NULL_DEFAULT_BYTES, _NULL_MAX_BYTES = 2**40, 2**60
@@ -36,15 +36,15 @@ def _time_option_ns(option: str, value: Quantity, least_ns: int, most_ns: int) -
     time_ns = parse_option(option, partial(parse_time_ns, bare_is_seconds=True), value)
     if not least_ns <= time_ns <= most_ns:
         limits = f"{format_time(least_ns / NS_PER_S)} to {format_time(most_ns / NS_PER_S)}"
-        raise InputError(f"{option}: {value!r} is outside the limits of {limits}")
+        raise option_error(option, f"{value!r} is outside the limits of {limits}")
     return time_ns
 
 
 def _checked_slowdown(slowdown: float, profile: Profile) -> float:
     if isinstance(slowdown, bool) or not isinstance(slowdown, int | float) or not 1 <= slowdown <= MAX_SLOWDOWN:
-        raise InputError(f"--slowdown: {slowdown!r} is not a number from 1 to {MAX_SLOWDOWN:,}")
+        raise option_error("--slowdown", f"{slowdown!r} is not a number from 1 to {MAX_SLOWDOWN:,}")
     if slowdown != 1 and not profile.settings:
-        raise InputError("--slowdown: null takes no time, so there is none to stretch; leave it out")
+        raise option_error("--slowdown", "null takes no time, so there is none to stretch; leave it out")
     return float(slowdown)
 
 
@@ -130,7 +130,7 @@ class Emulator:
         size_bytes = size_option("--size", size, SECTOR_BYTES, most_bytes)
         size_bytes = size_bytes or profile.capacity_bytes or found_bytes or _NULL_DEFAULT_BYTES
         if size_bytes % SECTOR_BYTES:
-            raise InputError(f"--size: {size_bytes:,} bytes is not a multiple of 512; write it like 256MiB")
+            raise option_error("--size", f"{size_bytes:,} bytes is not a multiple of 512; write it like 256MiB")
         self._backing.check_size(size_bytes, most_bytes)
         return size_bytes
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from ssdtwin.common.errors import InputError, check_integer, refuse_unused
+from ssdtwin.common.errors import InputError, check_integer, option_error, refuse_unused
 from ssdtwin.common.native import lib
 from ssdtwin.common.output import PathLike
 
@@ -32,11 +32,11 @@ def _remove_if_stale(path: Path) -> None:
     if not os.path.lexists(path):
         return
     if not stat.S_ISSOCK(path.lstat().st_mode):
-        raise InputError(f"--socket {path}: exists and is not a socket; choose another name")
+        raise option_error("--socket", "exists and is not a socket; choose another name", value=path)
     # The kernel's answer to a socket of the wrong type shows whether one is bound there, without disturbing it.
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as caller:
         if caller.connect_ex(os.fspath(path)) != errno.ECONNREFUSED:
-            raise InputError(f"--socket {path}: another server is using it; stop that, or choose another name")
+            raise option_error("--socket", "another server is using it; stop that, or choose another name", value=path)
     path.unlink(missing_ok=True)
 
 
@@ -50,7 +50,9 @@ def _listen_at_path(path: Path, stack: ExitStack) -> Endpoint:
     whole = path.absolute()
     shortest = next((each for each in (whole, path) if len(os.fsencode(each)) <= _MAX_SOCKET_PATH_BYTES), None)
     if shortest is None:
-        raise InputError(f"--socket {path}: is over Linux's limit of {_MAX_SOCKET_PATH_BYTES} bytes; shorten the path")
+        raise option_error(
+            "--socket", f"is over Linux's limit of {_MAX_SOCKET_PATH_BYTES} bytes; shorten the path", value=path
+        )
     listener = stack.enter_context(socket.socket(socket.AF_UNIX))
     # Linux gives the file the socket's mode, so it is never open to others, whatever the umask.
     os.fchmod(listener.fileno(), 0o600)
@@ -58,7 +60,9 @@ def _listen_at_path(path: Path, stack: ExitStack) -> Endpoint:
         _remove_if_stale(shortest)
         listener.bind(os.fspath(shortest))
     except OSError as error:
-        raise InputError(f"--socket {path}: cannot create it: {error.strerror}; choose another place") from None
+        raise option_error(
+            "--socket", f"cannot create it: {error.strerror}; choose another place", value=path
+        ) from None
     stack.callback(_remove_if_ours, whole, whole.lstat())
     return Endpoint(listener, f"nbd+unix:///?socket={quote(os.fsencode(shortest))}")
 
@@ -67,7 +71,7 @@ def _listen_on_port(port: int, bind: str, stack: ExitStack) -> Endpoint:
     try:
         address = ipaddress.ip_address(_LOOPBACK if bind == "localhost" else bind)
     except ValueError:
-        raise InputError(f"--bind: {bind!r} is not an IP address; write it like 127.0.0.1 or ::1") from None
+        raise option_error("--bind", f"{bind!r} is not an IP address; write it like 127.0.0.1 or ::1") from None
     family, host = (socket.AF_INET6, f"[{address}]") if address.version == 6 else (socket.AF_INET, str(address))
     try:
         listener = stack.enter_context(socket.create_server((str(address), port), family=family))
@@ -86,7 +90,7 @@ def listening(path: PathLike | None, port: int | None, bind: str | None) -> Iter
     """With neither a path nor a port, on a Unix socket in a folder of its own. Port 0 is any that is free."""
     refuse_unused(("--bind", bind, port is not None, "--port"))
     if path is not None and port is not None:
-        raise InputError("--socket and --port: the emulator listens on one; leave out the other")
+        raise InputError("--socket and --port: the emulator listens on one; leave out the other", option="--socket")
     with ExitStack() as stack:
         if port is not None:
             endpoint = _listen_on_port(check_integer("--port", port, 0, 65535), bind or _LOOPBACK, stack)

@@ -9,7 +9,7 @@ from ssdtwin.common.native import Job, call, ffi, lib
 from ssdtwin.common.units import NS_PER_S, format_time
 from ssdtwin.device_models.drive import open_drive
 from ssdtwin.device_models.profiles import Profile, in_state
-from ssdtwin.simulator.drivers import NEVER_NS
+from ssdtwin.simulator.drivers.driver import NEVER_NS
 from ssdtwin.simulator.emulator.transport import CEILING_DEPTH, SMALL_BYTES, Transport
 
 # Clients do more for each request than the one that measures the transport, and a queue near its limit is long.

@@ -11,7 +11,7 @@ from ssdtwin.common.native import lib
 from ssdtwin.common.units import NS_PER_S, format_count, format_time
 from ssdtwin.simulator.emulator.headroom import Shortfall
 from ssdtwin.simulator.emulator.transport import Transport
-from ssdtwin.simulator.results import RunResult
+from ssdtwin.simulator.results.run import RunResult
 
 MAX_SLOWDOWN = 1_000_000
 LATE_SHARE_WORTH_A_NOTICE = 0.05

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ssdtwin.common.errors import InputError, check_choice, suggest
+from ssdtwin.common.errors import InputError, check_choice, option_error, suggest
 from ssdtwin.common.units import KIB, NS_PER_S, SECTOR_BYTES
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.tables.units import SPELT_TIME_UNITS_NS, Units, choose_units, has_clocks, tells_latency_unit
@@ -93,7 +93,7 @@ def wanted_columns(options: TraceOptions) -> dict[str, str]:
     for spelling, column in pairs:
         role = check_choice("--columns", spelling.strip().replace("_", "-"), _NAMES)
         if not column.strip() or role in wanted:
-            raise InputError(f"--columns: give {role} one column, by name or by number, such as {role}=3")
+            raise option_error("--columns", f"give {role} one column, by name or by number, such as {role}=3")
         wanted[role] = column.strip()
     return wanted
 
@@ -102,15 +102,15 @@ def _place_of(table: str, column: str, names: Sequence[str]) -> int:
     for spelt in (str, str.lower):
         places = [place for place, name in enumerate(names) if spelt(name) == spelt(column)]
         if places[1:]:
-            raise InputError(f"--columns: {table} has {len(places)} columns called {column!r}; give its number")
+            raise option_error("--columns", f"{table} has {len(places)} columns called {column!r}; give its number")
         if places:
             return places[0]
     if re.fullmatch(r"[0-9]{1,9}", column):
         if 1 <= int(column) <= len(names):
             return int(column) - 1
-        raise InputError(f"--columns: {table} has no column {column}; they are numbered from 1 to {len(names)}")
+        raise option_error("--columns", f"{table} has no column {column}; they are numbered from 1 to {len(names)}")
     remedy = suggest(column, filter(None, names)) if any(names) else "it has no header, so give numbers from 1"
-    raise InputError(f"--columns: {table} has no column called {column!r}; {remedy}")
+    raise option_error("--columns", f"{table} has no column called {column!r}; {remedy}")
 
 
 def _mostly(values: Sequence[str], test: Callable[[str], object]) -> bool:
@@ -192,12 +192,14 @@ def choose_columns(
     wanted = wanted_columns(options)
     places = {role: _place_of(table, column, names) for role, column in wanted.items()}
     if len(set(places.values())) < len(places) or sum(role in places for role in _DIRECTIONS) > 1:
-        raise InputError("--columns: give each column one role, and only one of op, is_read and is_write")
+        raise option_error("--columns", "give each column one role, and only one of op, is_read and is_write")
     _find_columns(names, sample, places)
     for role, needs in (("host", "device"), ("major", "minor"), ("minor", "major")):
         if role in places and (needs not in places or (role != "host" and "device" in places)):
             if role in wanted:
-                raise InputError(f"--columns: {role} goes with {needs}; name a device by device, or by major and minor")
+                raise option_error(
+                    "--columns", f"{role} goes with {needs}; name a device by device, or by major and minor"
+                )
             del places[role]
     _refuse_incomplete(table, names, sample, places)
     measures = {role: place for role, place in places.items() if role in _UNITS}

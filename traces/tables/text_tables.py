@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import lib
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.tables.columns import choose_columns, plain_name, roles_named, stated_unit, wanted_columns
@@ -212,7 +212,7 @@ def layout_of_text(name: str, start: bytes, is_whole: bool, options: TraceOption
     """`start` is the start of the text, or all of it if it `is_whole`. None if it is no table."""
     head, wanted, format_name = _Head(start, is_whole), wanted_columns(options), options.get("format")
     if wanted and format_name in DATA_SETS:
-        raise InputError(f"--columns: the {format_name} format fixes its columns; leave out one of the two options")
+        raise option_error("--columns", f"the {format_name} format fixes its columns; leave out one of the two options")
     header = max(_headers(head, wanted), key=lambda found: found[0], default=(0, None))[1]
     formats = [] if wanted or format_name == "csv" else [format_name] if format_name else list(DATA_SETS)
     matches = _matches(head, formats, format_name is not None)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ssdtwin.common.errors import InputError, check_choice
+from ssdtwin.common.errors import InputError, check_choice, option_error
 from ssdtwin.common.units import GIB, NS_PER_S, SECTOR_BYTES, parse_time_ns, size_option
 from ssdtwin.traces.options import TraceOptions
 
@@ -128,7 +128,9 @@ def choose_units(
     times = samples.get("time", ())
     if has_clocks(times):
         if "time" in given:
-            raise InputError(f"--time-unit: the times of {name} are read from a clock, and need no unit; leave it out")
+            raise option_error(
+                "--time-unit", f"the times of {name} are read from a clock, and need no unit; leave it out"
+            )
         units["time"] = NS_PER_S
     for role in ("time", "latency", "offset", "size"):
         if role in units or role not in samples:

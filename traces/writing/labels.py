@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import count, islice
 from pathlib import Path
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import option_error
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.text import spreadsheet_text
 from ssdtwin.common.units import format_count
@@ -146,20 +146,22 @@ class BlktraceLabels(MqsimLabels):
 def check_iolog_file(file_name: PathLike, in_use: list[PathLike]) -> str:
     name = os.fspath(file_name)
     if not name.isprintable() or " " in name or not 0 < len(name.encode()) <= _MOST_FILE_NAME_BYTES or name == "-":
-        raise InputError(
-            f"--iolog-file: fio cannot take {name!r} from a log; give a file's name of 1 to {_MOST_FILE_NAME_BYTES} "
-            "bytes without spaces"
+        raise option_error(
+            "--iolog-file",
+            f"fio cannot take {name!r} from a log; give a file's name of 1 to {_MOST_FILE_NAME_BYTES} "
+            "bytes without spaces",
         )
     places = (Path(os.path.normpath("/" + name.lstrip("/")) if name.startswith("/") else name), Path(name).resolve())
     if Path(name).is_block_device() or any(
         place.is_relative_to("/dev") and not place.is_relative_to("/dev/shm") for place in places
     ):
-        raise InputError(
-            f"--iolog-file: {name} is a device, which anyone who replays the log would overwrite; name a plain file, "
-            "and give fio --replay_redirect when you mean to use a device"
+        raise option_error(
+            "--iolog-file",
+            f"{name} is a device, which anyone who replays the log would overwrite; name a plain file, "
+            "and give fio --replay_redirect when you mean to use a device",
         )
     if any(Path(path).resolve() == places[1] for path in in_use):
-        raise InputError(
-            f"--iolog-file: replaying the log would overwrite {name}, which this command uses; name another"
+        raise option_error(
+            "--iolog-file", f"replaying the log would overwrite {name}, which this command uses; name another"
         )
     return name

@@ -18,7 +18,7 @@ from ssdtwin.device_models.profiles import load_profile
 from ssdtwin.device_models.schemas.disk import DiskProfile
 from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.simulator.targets import is_physical
-from ssdtwin.workloads.load import load
+from ssdtwin.workloads.database.load import load
 from ssdtwin.workloads.sweeps.sweep import sweep
 
 Study = Callable[["Bench"], pd.DataFrame]

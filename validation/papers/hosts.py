@@ -10,7 +10,7 @@ import tomli_w
 from scipy.optimize import brentq
 
 from ssdtwin.common.output import atomic_output
-from ssdtwin.simulator.host import load_host
+from ssdtwin.simulator.seam.host import load_host
 
 TODAYS_HOST = Path(__file__).parent / "todays_host.toml"
 # A slower engine or processor waits no longer for memory, or to be woken.

@@ -8,7 +8,7 @@ import pandas as pd
 from ssdtwin.common.units import KIB
 from ssdtwin.validation.papers.bench import Bench, Study, Values
 from ssdtwin.validation.papers.paper import Figure, Paper, curves, table
-from ssdtwin.workloads.tables.synthetic import SyntheticTable
+from ssdtwin.workloads.database.synthetic import SyntheticTable
 
 # The first was calibrated on reads, and the second on writes.
 DRIVE, WRITING_DRIVE = "samsung-980-pro-1tb", "samsung-980-pro-2tb"

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from ssdtwin.common.errors import InputError, check_integer, suggest
+from ssdtwin.common.errors import InputError, check_integer, option_error, suggest
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, refuse_links, sole_writer
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.simulator.host import load_host
+from ssdtwin.simulator.seam.host import load_host
 from ssdtwin.simulator.targets import PhysicalDrive, resolve_target
 from ssdtwin.validation.papers.ad_hoc_joins.claims import PAPER as AD_HOC_JOINS
 from ssdtwin.validation.papers.bench import Bench, folder_name
@@ -25,7 +25,7 @@ from ssdtwin.validation.papers.paper import Claim, Paper
 from ssdtwin.validation.papers.parascan.claims import PAPER as PARASCAN
 from ssdtwin.validation.papers.results import ClaimResult, PaperResult, Reproduction, judged
 from ssdtwin.validation.papers.storage.claims import PAPER as STORAGE
-from ssdtwin.workloads.query_options import holding
+from ssdtwin.workloads.query.controls import holding
 
 PAPERS = (FLASHSCAN, N_HASH, PARASCAN, AD_HOC_JOINS, STORAGE)
 _MARK = "ssdtwin-reproduce.json"
@@ -49,7 +49,9 @@ def _chosen(ids: Sequence[str], device: str | None, notices: list[str]) -> list[
         notices.append(f"these concern only the papers' own drives, and are left out: {', '.join(left_out)}")
     chosen = [(paper, [each for each in claims if each.id not in left_out]) for paper, claims in chosen]
     if not (chosen := [each for each in chosen if each[1]] + [(LIMITS, [])] * (LIMITS.name in wanted)):
-        raise InputError(f"--device: {', '.join(left_out)} can be judged only on the papers' own drives; leave it out")
+        raise option_error(
+            "--device", f"{', '.join(left_out)} can be judged only on the papers' own drives; leave it out"
+        )
     return chosen
 
 
@@ -60,8 +62,8 @@ def _scale_of(scale: str | float, paper: Paper) -> float:
     except (TypeError, ValueError):
         share = 0
     if isinstance(scale, bool) or not named["tiny"] <= share <= 1:
-        raise InputError(
-            f"--scale: {scale!r} is not tiny, default, full, or a share from {named['tiny']} to 1 for {paper.name}"
+        raise option_error(
+            "--scale", f"{scale!r} is not tiny, default, full, or a share from {named['tiny']} to 1 for {paper.name}"
         )
     return share
 
@@ -78,11 +80,11 @@ def _working_folder(out: PathLike | None, drive: PhysicalDrive | None) -> Iterat
         return
     folder = Path(out)
     if folder.exists() and not (folder / _MARK).is_file() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"--out {folder}: holds other things; name a new or an empty folder")
+        raise option_error("--out", "holds other things; name a new or an empty folder", value=folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"--out {folder}: cannot make it: {error.strerror}; name another folder") from None
+        raise option_error("--out", f"cannot make it: {error.strerror}; name another folder", value=folder) from None
     with sole_writer(folder, f"--out {folder}: another run is using it; wait, or name another folder"):
         refuse_links(path for pattern in _REPLACED for path in folder.glob(pattern))
         if not (folder / _MARK).exists():
@@ -138,7 +140,7 @@ def reproduce(
     target = None if name is None else resolve_target(name, None, None)
     drive = target if isinstance(target, PhysicalDrive) else None
     if isinstance(target, Profile) and not target.capacity_bytes:
-        raise InputError(f"--device {name}: takes no time, so it shows nothing about storage; name a drive")
+        raise option_error("--device", "takes no time, so it shows nothing about storage; name a drive", value=name)
     load_host(host)
     if drive and host is not None:
         notices.append(

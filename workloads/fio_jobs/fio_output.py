@@ -12,9 +12,9 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.common.latency import Histogram
 from ssdtwin.common.native import lib
 from ssdtwin.common.units import KIB, parse_time_ns
-from ssdtwin.simulator.results import RunResult, StreamResult
+from ssdtwin.simulator.results.run import RunResult, StreamResult
 from ssdtwin.workloads.fio_jobs.results import JobFacts, JobFileResult
-from ssdtwin.workloads.synthetic import SyntheticResult
+from ssdtwin.workloads.synthetic.run import SyntheticResult
 
 _SIDES = {"read": "read", "write": "write", "trim": "discard"}
 _STEPS = (2, 4, 10, 20, 50, 100, 250, 500, 750, 1000)

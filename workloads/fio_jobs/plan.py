@@ -16,7 +16,7 @@ from ssdtwin.workloads.fio_jobs.placement import PlacedJob, place
 from ssdtwin.workloads.fio_jobs.results import USUAL_PERCENTILES
 from ssdtwin.workloads.fio_jobs.syntax import MAX_JOBS, read_sections
 from ssdtwin.workloads.fio_jobs.values import Percent, Setting
-from ssdtwin.workloads.synthetic import MAX_OUTSTANDING, NULL_REGION_BYTES
+from ssdtwin.workloads.synthetic.run import MAX_OUTSTANDING, NULL_REGION_BYTES
 
 # Each holds about a megabyte of histograms.
 MAX_ROWS = 512

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
-from ssdtwin.simulator.results import RunResult, StreamResult
+from ssdtwin.simulator.results.run import RunResult, StreamResult
 
 if TYPE_CHECKING:
     import pandas as pd

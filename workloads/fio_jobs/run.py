@@ -17,16 +17,16 @@ from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
 from ssdtwin.device_models.long_run import Continuation
 from ssdtwin.device_models.profiles import for_load
-from ssdtwin.simulator.assumptions import Shape
-from ssdtwin.simulator.drivers import NEVER_NS, Driver, Stream, StreamRun, warm_up_notices
-from ssdtwin.simulator.perfetto import PerfettoExport, Window
-from ssdtwin.simulator.results import result_fields, stream_fields
+from ssdtwin.simulator.drivers.driver import NEVER_NS, Driver, Stream, StreamRun, warm_up_notices
+from ssdtwin.simulator.results.assumptions import Shape
+from ssdtwin.simulator.results.perfetto import PerfettoExport, Window
+from ssdtwin.simulator.results.run import result_fields, stream_fields
 from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
 from ssdtwin.workloads.fio_jobs.jobs import READ, TRIM, WRITE
 from ssdtwin.workloads.fio_jobs.patterns import JobTotals, write_patterns
 from ssdtwin.workloads.fio_jobs.plan import Plan, PlannedJob, plan_job_file
 from ssdtwin.workloads.fio_jobs.results import JobFacts, JobFileResult, JobResult, JobSource
-from ssdtwin.workloads.synthetic import WAITED_IN_HOST
+from ssdtwin.workloads.synthetic.run import WAITED_IN_HOST
 
 _RANDSEED_STEP = 0x9E3779B97F4A7C15
 

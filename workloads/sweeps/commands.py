@@ -9,7 +9,7 @@ from importlib import import_module
 from types import NoneType
 from typing import Any, get_args
 
-from ssdtwin.common.errors import InputError, check_choice, suggest
+from ssdtwin.common.errors import InputError, check_choice, option_error, suggest
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.workloads.sweeps.values import text_of
 
@@ -24,16 +24,16 @@ def _as_kind(flag: str, annotation: Any, value: Any) -> Any:
     if kinds <= {int, float, bool}:
         if type(value) not in kinds and not (type(value) is int and float in kinds):
             wanted = "true or false" if bool in kinds else "a number" if float in kinds else "a whole number"
-            raise InputError(f"{flag}: {text_of(value)!r} is not {wanted}")
+            raise option_error(flag, f"{text_of(value)!r} is not {wanted}")
         return value
     # By name, because a trace's annotation is only text.
     takes_list, takes_table = ("Sequence" in str(annotation)), ("Mapping" in str(annotation))
     if isinstance(value, list | tuple) and takes_list:
         return [_as_kind(flag, str, each) for each in value]
     if takes_table and str not in kinds and not isinstance(value, Mapping):
-        raise InputError(f"{flag}: {text_of(value)} is not a table; give keys with their values")
+        raise option_error(flag, f"{text_of(value)} is not a table; give keys with their values")
     if isinstance(value, list | tuple) or (isinstance(value, Mapping) and not takes_table):
-        raise InputError(f"{flag}: {text_of(value)} is a list or a table; give a single value, or vary it")
+        raise option_error(flag, f"{text_of(value)} is a list or a table; give a single value, or vary it")
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
     is_meant_as_text = kinds.isdisjoint({int, float}) if is_number else isinstance(value, bool | date | time)
     return text_of(value) if is_meant_as_text else value
@@ -70,7 +70,7 @@ class Command:
         flag = f"--{name.replace('_', '-')}"
         if name in OUTPUTS:
             remedy = "put it before the --" if name == "report" else "leave it out, and run the one point that you need"
-            raise InputError(f"{flag}: every point would write that file; {remedy}")
+            raise option_error(flag, f"every point would write that file; {remedy}")
         if self is JOB_FILE and name not in self.option_types and name in COMMANDS["run"].option_types:
             raise InputError(f"--{name}: the job file describes the load; set it there, or leave the job file out")
         if name not in self.option_types:
@@ -79,10 +79,10 @@ class Command:
 
 
 COMMANDS = {
-    "replay": Command("replay", "replaying.replay", "replay"),
-    "run": Command("run", "synthetic", "run"),
-    "query": Command("query", "query", "query"),
-    "partition": Command("partition", "partition", "partition"),
+    "replay": Command("replay", "replay.replay", "replay"),
+    "run": Command("run", "synthetic.run", "run"),
+    "query": Command("query", "query.query", "query"),
+    "partition": Command("partition", "query.partition", "partition"),
 }
 JOB_FILE = Command("run", "fio_jobs.run", "run_job_file")
 

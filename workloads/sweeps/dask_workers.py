@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ssdtwin.common.errors import InputError, SsdtwinError
-from ssdtwin.simulator.backends import SCHEDULERS
+from ssdtwin.common.errors import SsdtwinError, option_error
+from ssdtwin.simulator.seam.backends import SCHEDULERS
 from ssdtwin.workloads.sweeps.fingerprints import source_version
 from ssdtwin.workloads.sweeps.tasks import Finished, Outcome, Task, run_task
 
@@ -21,18 +21,22 @@ _MOST_SUBMITTED = 4096
 def connected(scheduler: Any) -> Iterator[Any]:
     """`scheduler` is an address, or a cluster or a client, which stays open."""
     if scheduler in SCHEDULERS:
-        raise InputError(f"--scheduler {scheduler}: is the query's, and the sweep's is Dask's; put it after the --")
+        raise option_error(
+            "--scheduler", "is the query's, and the sweep's is Dask's; put it after the --", value=scheduler
+        )
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler: needs Dask; install it with `pip install 'ssdtwin[dask]'`") from None
+        raise option_error("--scheduler", "needs Dask; install it with `pip install 'ssdtwin[dask]'`") from None
     if isinstance(scheduler, Client):
         yield scheduler
         return
     try:
         client = Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"--scheduler {scheduler}: cannot reach it ({error}); write it like tcp://HOST:8786") from None
+        raise option_error(
+            "--scheduler", f"cannot reach it ({error}); write it like tcp://HOST:8786", value=scheduler
+        ) from None
     with client:
         yield client
 
@@ -54,10 +58,12 @@ def check_workers(client: Any, shared: Collection[Path]) -> None:
     try:
         problems = client.run(_problem_here, source_version(), shared)
     except ImportError as error:
-        raise InputError(f"--scheduler: a worker cannot load ssdtwin ({error}); install it on every machine") from None
+        raise option_error(
+            "--scheduler", f"a worker cannot load ssdtwin ({error}); install it on every machine"
+        ) from None
     for address, problem in problems.items():
         if problem:
-            raise InputError(f"--scheduler: the worker {address} {problem}")
+            raise option_error("--scheduler", f"the worker {address} {problem}")
 
 
 def _outcome_of(future: Any) -> Outcome:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import option_error
 from ssdtwin.common.settings import dotted
 from ssdtwin.device_models.drive import has_long_run
 from ssdtwin.device_models.profiles import Profile, for_load
@@ -17,11 +17,15 @@ def _geometry_for_capacity(changed: Profile, varied: Mapping[str, Any], capacity
     """The number of blocks that comes nearest to the capacity, or of pages if the blocks are varied."""
     drive = next(iter(changed.drives), None)
     if not isinstance(drive, FlashProfile) or any(each != drive for each in changed.drives):
-        raise InputError(f"--hold-capacity: {changed.name} is not a flash drive or an array of like ones; leave it out")
+        raise option_error(
+            "--hold-capacity", f"{changed.name} is not a flash drive or an array of like ones; leave it out"
+        )
     prefix = "member." * bool(changed.members)
     free = [name for name in ("blocks", "pages") if f"{prefix}geometry.{name}" not in varied]
     if not free:
-        raise InputError("--hold-capacity: changes the blocks or the pages, and both are varied; vary one at a time")
+        raise option_error(
+            "--hold-capacity", "changes the blocks or the pages, and both are varied; vary one at a time"
+        )
     exact = getattr(drive.geometry, free[0]) * capacity_bytes / (changed.capacity_bytes or 1)
     return {f"{prefix}geometry.{free[0]}": max(round(exact), 1)}
 
@@ -50,7 +54,7 @@ class Drives:
             return resolve_target(device, {**self._overrides, **varied}, state)
         base = self.find(device, state, {})
         if not isinstance(base, Profile) or not base.capacity_bytes:
-            raise InputError(f"--hold-capacity: {base.name} has no geometry to change; leave it out")
+            raise option_error("--hold-capacity", f"{base.name} has no geometry to change; leave it out")
         changed = resolve_model(device, {**self._overrides, **varied}, state)
         self.had_capacity_to_hold |= changed.capacity_bytes != base.capacity_bytes
         geometry = _geometry_for_capacity(changed, varied, base.capacity_bytes)

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.device_models.profiles import Profile
@@ -70,7 +70,7 @@ class Inputs:
         return self._once(path, read)
 
     def _database(self, database: Path, changes: Mapping[str, Any]) -> tuple[Path, Any]:
-        from ssdtwin.engine.catalog import CATALOG_NAME, read_catalog
+        from ssdtwin.engine.storage.catalog import CATALOG_NAME, read_catalog
         from ssdtwin.workloads.sweeps.layouts import copy_database, storage_for
 
         path, digest = self._file(database, lambda: read_catalog(database).paths_with_its_own(database))
@@ -128,4 +128,6 @@ class Inputs:
 
     def check_copies_stay_on_drive(self, database: Path) -> None:
         if database.exists() and database.stat().st_dev != self._out.stat().st_dev:
-            raise InputError(f"--out: other layouts are stored there, so it must be on the same drive as {database}")
+            raise option_error(
+                "--out", f"other layouts are stored there, so it must be on the same drive as {database}"
+            )

@@ -8,10 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from ssdtwin.common.native import Progress
-from ssdtwin.engine.catalog import Table, read_catalog
+from ssdtwin.engine.storage.catalog import Table, read_catalog
 from ssdtwin.engine.storage.loader import Storage, TableSource, changing
-from ssdtwin.workloads.indexing import column_values, stored_rows
-from ssdtwin.workloads.load import storage_of
+from ssdtwin.workloads.database.indexing import column_values, stored_rows
+from ssdtwin.workloads.database.load import storage_of
 
 
 def storage_for(table: Table, changes: Mapping[str, Any]) -> Storage:

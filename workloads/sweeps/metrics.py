@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
-from ssdtwin.common.errors import InputError, suggest
+from ssdtwin.common.errors import option_error, suggest
 from ssdtwin.common.units import NS_PER_S, parse_option, parse_rate, parse_size, parse_time_ns
 
 Unit = Literal["us", "s", "bytes", "bytes_per_s", "number"]
@@ -41,7 +41,7 @@ def parse_metric(text: str) -> tuple[str, bool | None]:
     """Its name, and whether `max:` or `min:` before it says that more is better."""
     direction, _, name = text.rpartition(":")
     if direction not in ("", "max", "min"):
-        raise InputError(f"--metric {text}: write it like p99, or max:requests to say which way is better")
+        raise option_error("--metric", "write it like p99, or max:requests to say which way is better", value=text)
     return LONG_RUN if name in _OF_ONE_RUNS_WEAR else metric_name(name), direction == "max" if direction else None
 
 
@@ -64,7 +64,7 @@ def check_metric(option: str, name: str, result_type: Any) -> None:
     known = ["price", *_figures_of(result_type, "")]
     if not any(fnmatchcase(name, each) for each in known):
         remedy = suggest(name, [*_SHORT_NAMES, *known], "name one such as p99, mean, iops, throughput or elapsed")
-        raise InputError(f"{option}: the results have no figure called {name}; {remedy}")
+        raise option_error(option, f"the results have no figure called {name}; {remedy}")
 
 
 def unit_of(metric: str) -> Unit:
@@ -100,13 +100,13 @@ def _limit(option: str, metric: str, text: str) -> float:
         return parse_option(option, parse_size if unit == "bytes" else parse_rate, text)
     match = re.fullmatch(r"(\d{1,20}(?:\.\d{1,20})?(?:e-?\d{1,2})?)([km]?)", text.lower(), re.ASCII)
     if not match:
-        raise InputError(f"{option}: {text!r} is not a number; write it like 2.5, 100000 or 100k")
+        raise option_error(option, f"{text!r} is not a number; write it like 2.5, 100000 or 100k")
     return float(match[1]) * _THOUSANDS[match[2]]
 
 
 def parse_target(text: str) -> Target:
     match = _TARGET.fullmatch(text)
     if not match:
-        raise InputError(f"--target {text}: write it like 'p99<500us' or 'iops>=100k', in quotes for the shell")
+        raise option_error("--target", "write it like 'p99<500us' or 'iops>=100k', in quotes for the shell", value=text)
     metric = metric_name(match[1])
     return Target(text.strip(), metric, match[2], _limit(f"--target {text}", metric, match[3]))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import tomli_w
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import option_error
 from ssdtwin.common.output import atomic_output, check_folder, make_folder, refuse_links, sole_writer
 from ssdtwin.common.settings import check_format
 from ssdtwin.common.text import spreadsheet_value
@@ -71,7 +71,7 @@ def _claim(folder: Path) -> None:
             check_format(json.loads(mark.read_text(errors="replace")), SWEEP_FORMAT, str(folder))
     else:
         if taken := next((path for path in own if path.exists()), None):
-            raise InputError(f"--out: {taken} is not from a sweep, and would be replaced; choose another folder")
+            raise option_error("--out", f"{taken} is not from a sweep, and would be replaced; choose another folder")
         mark.write_text(json.dumps({"format": SWEEP_FORMAT}))
     (folder / "points").mkdir(exist_ok=True)
 

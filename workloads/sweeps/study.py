@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from ssdtwin.common.errors import InputError, check_integer, suggest
+from ssdtwin.common.errors import InputError, check_integer, option_error, suggest
 from ssdtwin.common.settings import fields_of
 from ssdtwin.device_models.profiles import SCHEMAS, catalogue_names
 from ssdtwin.workloads.sweeps.commands import JOB_FILE, OUTPUTS, Command, find_command, option_name
@@ -72,9 +72,9 @@ def _all_values(name: str) -> Sequence[str] | None:
     if name == "device":
         return catalogue_names()
     if name in ("join", "scan", "layout"):
-        from ssdtwin.engine.catalog import Layout
-        from ssdtwin.engine.joins import ALGORITHMS
-        from ssdtwin.engine.scans import ScanName
+        from ssdtwin.engine.planner.joins import ALGORITHMS
+        from ssdtwin.engine.planner.scans import ScanName
+        from ssdtwin.engine.storage.catalog import Layout
 
         return list(ALGORITHMS) if name == "join" else get_args(ScanName if name == "scan" else Layout)
     return None
@@ -92,7 +92,7 @@ def _axis(command: Command, key: str, given: Any, variables: set[str]) -> Axis:
     if key in variables:
         return Axis(key, "variable", key, tuple(values_of(key, given)))
     if name == "seed":
-        raise InputError("--vary seed: use --repeats N, which also gives confidence intervals")
+        raise InputError("--vary seed: use --repeats N, which also gives confidence intervals", option="--vary")
     if (name in command.option_types and name not in ("overrides", "variables")) or name in OUTPUTS:
         everything = _all_values(name) if isinstance(given, str) and given == "all" else None
         values = tuple(command.typed(name, each) for each in values_of(key, everything or given))
@@ -101,12 +101,14 @@ def _axis(command: Command, key: str, given: Any, variables: set[str]) -> Axis:
     name = key.removeprefix("set.")
     if not any(name == each or name.startswith(f"{each}.") for each in known):
         if command is JOB_FILE:
-            raise InputError(
-                f"--vary {key}: is no key of a profile; for an option of the job, write ${{{key}}} in its file"
+            raise option_error(
+                "--vary", f"is no key of a profile; for an option of the job, write ${{{key}}} in its file", value=key
             )
         choices = dict.fromkeys([*command.option_types, *sorted(variables), *known])
         remedy = suggest(key, choices, "see `--help` of the command, and `ssdtwin devices NAME`")
-        raise InputError(f"--vary {key}: is neither an option of `{command.name}` nor a key of a profile; {remedy}")
+        raise option_error(
+            "--vary", f"is neither an option of `{command.name}` nor a key of a profile; {remedy}", value=key
+        )
     return Axis(key, "profile", name, tuple(values_of(key, given)))
 
 
@@ -114,7 +116,7 @@ def _check_axes(command: Command, options: Mapping[str, Any], axes: Sequence[Axi
     places = [(axis.kind, axis.name) for axis in axes]
     for axis in axes:
         if places.count((axis.kind, axis.name)) > 1:
-            raise InputError(f"--vary {axis.key}: is varied twice; give all its values at once")
+            raise option_error("--vary", "is varied twice; give all its values at once", value=axis.key)
     for name in command.required:
         if options.get(name) is None and ("option", name) not in places:
             raise InputError(f"`{command.name}` needs its {name}; give it, or vary it")

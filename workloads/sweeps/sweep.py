@@ -11,7 +11,7 @@ import pandas as pd
 
 from ssdtwin.common.consent import Consent, data_loss_refusal
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError, SsdtwinError, check_integer, refuse_unused
+from ssdtwin.common.errors import InputError, SsdtwinError, check_integer, option_error, refuse_unused
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.common.units import format_count
@@ -197,7 +197,7 @@ def sweep(
     if (command is None) == (study is None):
         raise InputError("give either a study file, or a command such as `-- replay TRACE --device D`")
     if workers is not None and scheduler is not None:
-        raise InputError("--workers: counts processes on this machine, and --scheduler has its own; give one")
+        raise option_error("--workers", "counts processes on this machine, and --scheduler has its own; give one")
     for option, count in (("--sample", sample), ("--repeats", repeats)):
         check_integer(option, 1 if count is None else count, 1, 2**31)
     given: dict[str, Any] = {
@@ -221,7 +221,7 @@ def sweep(
     if study is not None:
         _refuse_unallowed_writes(plan, study)
     if plan.hold_capacity and not any(axis.kind == "profile" for axis in plan.axes):
-        raise InputError("--hold-capacity: has an effect only when a key of the profile is varied; leave it out")
+        raise option_error("--hold-capacity", "has an effect only when a key of the profile is varied; leave it out")
     goals = tuple(map(parse_target, asked["targets"]))
     named_metric, maximises = parse_metric(asked["metric"]) if asked["metric"] else (None, None)
     wanted = [*([("--metric", named_metric)] if named_metric else []), *(("--target", each.metric) for each in goals)]
@@ -254,7 +254,7 @@ def sweep(
         raise SsdtwinError(notices[0])
     for option, name in wanted:
         if name not in figures_in(frame):
-            raise InputError(f"{option}: no point has a figure for {name}; the points are kept, so choose another")
+            raise option_error(option, f"no point has a figure for {name}; the points are kept, so choose another")
     judged_by, is_same_work = named_metric or _usual_metric(plan, goals, frame), _is_same_work(plan, frame)
     maximises = more_is_better(judged_by) if maximises is None else maximises
     analysis = Analysis(plan.axes, [case.places for case in cases], summary, judged_by, maximises)

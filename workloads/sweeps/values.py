@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.settings import parse_override
 from ssdtwin.common.units import parse_rate, parse_size, parse_time_ns
 
@@ -46,7 +46,9 @@ def _in_unit_of_first(key: str, number: str, unit: str, first_unit: str) -> Deci
         return Decimal(number)
     found = amounts_of([f"1{first_unit}", f"{number}{unit}"])
     if not found:
-        raise InputError(f"--vary {key}: the ends and the step of a range need units of one kind, like 4k..64k:4k")
+        raise option_error(
+            "--vary", "the ends and the step of a range need units of one kind, like 4k..64k:4k", value=key
+        )
     return Decimal(found[1][1]) / Decimal(found[1][0])
 
 
@@ -61,14 +63,18 @@ def _spelt(amount: Decimal, unit: str) -> Any:
 def _range(key: str, match: re.Match[str]) -> list[Any]:
     first, unit, last, last_unit, operator, step, step_unit = match.groups()
     if step is None and (unit or last_unit or "." in first + last):
-        raise InputError(f"--vary {key}: give the range a step, as in {match[0]}:x2 to double, or 10us..50us:10us")
+        raise option_error(
+            "--vary", f"give the range a step, as in {match[0]}:x2 to double, or 10us..50us:10us", value=key
+        )
     # A bare 0 has every unit.
     unit = unit or (last_unit if not Decimal(first) else "")
     amount, end = Decimal(first), _in_unit_of_first(key, last, last_unit, unit)
     multiplies = operator in ("x", "*")
     by = Decimal(step or 1) if multiplies or step is None else _in_unit_of_first(key, step, step_unit, unit)
     if end < amount or (by <= 1 or not amount or step_unit if multiplies else not by):
-        raise InputError(f"--vary {key}: {match[0]} does not rise to its end; write it like 2..16:2 or 1..64:x2")
+        raise option_error(
+            "--vary", f"{match[0]} does not rise to its end; write it like 2..16:2 or 1..64:x2", value=key
+        )
     values: list[Any] = []
     while amount <= end and len(values) <= MAX_VALUES:
         values.append(_spelt(amount, unit))
@@ -81,7 +87,7 @@ def _parsed(key: str, text: str) -> list[Any]:
     for found in _ITEM.finditer(text):
         item = found[1]
         if not item:
-            raise InputError(f"--vary {key}: a value is missing; write it like {key}=2,4,8")
+            raise option_error("--vary", f"a value is missing; write it like {key}=2,4,8", value=key)
         value = parse_override(f"value={item}")[1]
         is_plain = isinstance(value, int | float | str | list)
         values += _range(key, match) if (match := _RANGE.fullmatch(item)) else [value if is_plain else item]
@@ -103,15 +109,17 @@ def values_of(key: str, given: Any) -> list[Any]:
     else:
         values = [_plain(given)]
     if not 1 <= len(values) <= MAX_VALUES:
-        raise InputError(f"--vary {key}: give it from 1 to {MAX_VALUES:,} values")
+        raise option_error("--vary", f"give it from 1 to {MAX_VALUES:,} values", value=key)
     for each in values:
         if not isinstance(each, int | float | str | list | tuple) and not callable(each):
-            raise InputError(
-                f"--vary {key}: a value is a number or text, such as a name or a path, and not {type(each).__name__}"
+            raise option_error(
+                "--vary",
+                f"a value is a number or text, such as a name or a path, and not {type(each).__name__}",
+                value=key,
             )
     found = amounts_of(values)
     if len(set(found[1] if found else map(text_of, values))) < len(values):
-        raise InputError(
-            f"--vary {key}: has the same value twice, or two functions of one name; --repeats runs a point again"
+        raise option_error(
+            "--vary", "has the same value twice, or two functions of one name; --repeats runs a point again", value=key
         )
     return values

@@ -29,10 +29,13 @@ GROUPS = {
 
 
 def command_function(name: str) -> Callable[..., None]:
-    function: Callable[..., None] = getattr(import_module(f"ssdtwin.cli.{COMMANDS[name]}"), name)
+    function: Callable[..., None] = getattr(import_module(f"ssdtwin.commands.{name}.flags"), name)
     return function
 
 
 def member_function(group: str, name: str) -> Callable[..., None]:
-    function: Callable[..., None] = getattr(import_module(f"ssdtwin.cli.{group}_commands"), f"{group}_{name}")
+    function: Callable[..., None] = getattr(
+        import_module("ssdtwin.commands." + {"trace": "trace_info", "lab": "lab_check"}[group] + ".flags"),
+        f"{group}_{name}",
+    )
     return function

@@ -14,7 +14,7 @@ import ssdtwin
 from ssdtwin.cli.commands import COMMANDS, GROUPS, command_function, member_function
 from ssdtwin.common.consent import refuse_files_named_as_flags
 from ssdtwin.common.errors import InputError, SsdtwinError
-from ssdtwin.reports.text import printable
+from ssdtwin.rendering.text import printable
 
 
 def _print_version(wanted: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import ssdtwin
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import option_error
 from ssdtwin.common.file_endings import check_ending
 
 Device = Annotated[
@@ -75,6 +75,6 @@ def refused(flag: str, remedy: str) -> Any:
 
     def refuse(value: str | None) -> None:
         if value is not None:
-            raise InputError(f"{flag}: {remedy}")
+            raise option_error(flag, f"{remedy}")
 
     return Option(flag, hidden=True, is_eager=True, callback=refuse)

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from ssdtwin.validation.papers.bench import MB, Bench, Values
-from ssdtwin.workloads.query import query
-from ssdtwin.workloads.tables.synthetic import SyntheticTable
-from ssdtwin.workloads.tpch_queries import TPCH_QUERIES
+from ssdtwin.workloads.database.synthetic import SyntheticTable
+from ssdtwin.workloads.query.query import query
+from ssdtwin.workloads.query.tpch_queries import TPCH_QUERIES
 
 DRIVE = "mtron"
 STORAGE = {"page_size": "64KiB", "tuple_header": 23}

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from ssdtwin.common.units import KIB
-from ssdtwin.engine.partitioning import grace_allocation
+from ssdtwin.engine.planner.partitioning import grace_allocation
 from ssdtwin.simulator.targets import is_physical
 from ssdtwin.validation.papers.bench import Bench, Study
 from ssdtwin.validation.papers.checks import Check, above_one, equal, exactly, near, not_below_one, speedup

@@ -9,7 +9,7 @@ from ssdtwin.simulator.targets import is_physical
 from ssdtwin.validation.papers.bench import Bench
 from ssdtwin.validation.papers.n_hash import published
 from ssdtwin.validation.papers.n_hash.published import BUFFERS, DRIVES, PAGE_BYTES
-from ssdtwin.workloads.partition import partition
+from ssdtwin.workloads.query.partition import partition
 
 METHODS = {"method": ["classic", "n-hash"]}
 

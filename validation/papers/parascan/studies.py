@@ -6,9 +6,9 @@ import pandas as pd
 
 from ssdtwin.common.units import MIB
 from ssdtwin.validation.papers.bench import Bench, Values
-from ssdtwin.validation.probing.probe import probe
-from ssdtwin.workloads.query import query
-from ssdtwin.workloads.tables.synthetic import SyntheticTable
+from ssdtwin.validation.probe.probe import probe
+from ssdtwin.workloads.database.synthetic import SyntheticTable
+from ssdtwin.workloads.query.query import query
 
 SSD_S, SSD_M, DISK = "intel-x25-e", "intel-x25-m", "barracuda-2009"
 SCAN = "SELECT * FROM orders"

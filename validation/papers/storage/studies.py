@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from ssdtwin.engine.catalog import read_catalog
+from ssdtwin.engine.storage.catalog import read_catalog
 from ssdtwin.simulator.targets import is_physical
 from ssdtwin.validation.papers.bench import Bench, Values
-from ssdtwin.workloads.query import query
+from ssdtwin.workloads.query.query import query
 
 FAST, MEDIUM, SLOW, DISK, RAID = "ssd-fast", "ssd-medium", "ssd-slow", "barracuda-2009", "barracuda-2009-raid0"
 READING = {"io_unit": "128KiB", "read_ahead": "6MiB", "iodepth": 48}

@@ -1,0 +1,1 @@
+"""Running plans in the C engine, within a limit of memory."""

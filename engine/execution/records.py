@@ -1,0 +1,59 @@
+"""The formats in which operators hold rows, in memory and in spill files."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ssdtwin.engine.planner.nodes import Node
+from ssdtwin.engine.sql.expressions import Expression
+
+_NARROW_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Field:
+    value: Expression
+    size_bytes: int
+    is_key: bool = False
+    descending: bool = False
+
+    @property
+    def is_readable(self) -> bool:
+        """As a key, a double loses the sign of its zero."""
+        return not self.descending and not (self.is_key and self.value.type.kind == "double")
+
+
+def _size_bytes(value: Expression, table_rows: int) -> int:
+    """A whole number takes four bytes where it is stored in four, so that a spill is as large as its table."""
+    if value.type.kind in ("text", "double") or value.type.is_wide:
+        return value.type.width_bytes
+    if value.kind == "case":
+        return max(_size_bytes(branch, table_rows) for branch in value.operands[1:])
+    if value.column:
+        return value.column.width_bytes
+    most = table_rows if value.kind == "row-number" else value.value
+    return _NARROW_BYTES if isinstance(most, int) and abs(most) < 2**31 else value.type.width_bytes
+
+
+def _fields(node: Node, side: Node, keys: Sequence[Field], size_of: Callable[[Expression], int]) -> list[Field]:
+    readable = {key.value for key in keys if key.is_readable}
+    carried = [column for column in node.columns if column in side.columns and column not in readable]
+    return [*keys, *(Field(column, size_of(column)) for column in carried)]
+
+
+def formats_of(node: Node) -> list[list[Field]]:
+    """The fields of its input's records, and then those of its build side's. A join's keys match byte for byte."""
+    assert node.input
+    table_rows = {each.alias: each.scan.rows.table.rows for each in node.walk() if each.scan}
+
+    def size_of(value: Expression) -> int:
+        return _size_bytes(value, table_rows.get(value.alias, 0))
+
+    key_sizes = [max(map(size_of, pair)) for pair in zip(node.keys, node.build_keys or node.keys, strict=True)]
+    formats = []
+    for side, keys in ((node.input, node.keys), (node.build, node.build_keys)):
+        if side:
+            fields = [Field(key, size, True, key in node.descending) for key, size in zip(keys, key_sizes, strict=True)]
+            formats.append(_fields(node, side, fields, size_of))
+    if node.kind == "partition":
+        formats[0] += [Field(column, size_of(column)) for column in node.input.columns if column not in node.keys]
+    return formats

@@ -1,0 +1,1 @@
+"""From a checked query to a tree of operators."""

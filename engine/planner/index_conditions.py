@@ -1,0 +1,86 @@
+"""Which conditions an index can serve, and how."""
+
+import re
+from collections.abc import Sequence
+
+from ssdtwin.engine.sql.expressions import Expression, column_of, constant, logical, null_flag_of
+from ssdtwin.engine.sql.types import BOOLEAN, SqlType
+from ssdtwin.engine.storage.catalog import Column, Index
+
+
+def _on_column(expression: Expression, column: Column) -> Expression:
+    """The same, with this column in place of its only one."""
+    if expression.column:
+        value = column_of("", column)
+        return value if expression.kind == "column" else null_flag_of(value)
+    operands = tuple(_on_column(operand, column) for operand in expression.operands)
+    return Expression(expression.kind, expression.type, operands, expression.value)
+
+
+def _keeps_order(value: Expression) -> bool:
+    """Whether it is a column, at most converted to another scale or type."""
+    if value.kind in ("multiply", "divide"):
+        factor = value.operands[1].value
+        return isinstance(factor, int | float) and 0 < factor < float("inf") and _keeps_order(value.operands[0])
+    return value.kind == "column" or (value.kind == "to-double" and _keeps_order(value.operands[0]))
+
+
+def _bounds(condition: Expression) -> list[Expression]:
+    """Comparisons by `less` or `less-or-equal` that follow from a comparison."""
+
+    def at_most(low: Expression, high: Expression) -> Expression:
+        return Expression("less-or-equal", BOOLEAN, (low, high))
+
+    if condition.kind in ("less", "less-or-equal"):
+        return [condition]
+    if condition.kind == "equal":
+        return [at_most(*condition.operands), at_most(*reversed(condition.operands))]
+    if condition.kind == "like" and isinstance(pattern := condition.operands[1].value, bytes):
+        text, prefix = condition.operands[0], re.split(rb"[%_\0]", pattern)[0]
+        # No UTF-8 text has the byte 255.
+        low, high = (
+            constant(bound, SqlType("text", width_bytes=len(prefix) + 1))
+            for bound in (prefix + b"\0", prefix + b"\xff")
+        )
+        return [at_most(low, text), at_most(text, high)] if prefix else []
+    return []
+
+
+def _may_hold(condition: Expression, least: Column, most: Column) -> Expression | None:
+    """What follows for a group's least and greatest key, if one of its keys meets the condition."""
+    if condition.kind in ("and", "or"):
+        parts = [_may_hold(operand, least, most) for operand in condition.operands]
+        known = [part for part in parts if part]
+        return logical(condition.kind, known) if known and (condition.kind == "and" or all(parts)) else None
+    usable = []
+    for bound in _bounds(condition):
+        low, high = bound.operands
+        if _keeps_order(low) and not high.columns():
+            usable.append(_on_column(bound, least))
+        elif _keeps_order(high) and not low.columns():
+            usable.append(_on_column(bound, most))
+    return logical("and", usable) if usable else None
+
+
+def conditions_by_column(conditions: Sequence[Expression]) -> dict[Column, Expression]:
+    """For each column that an index would help with, all that is asked of it alone."""
+    alone: dict[Column, list[Expression]] = {}
+    for condition in conditions:
+        if len(columns := condition.stored_columns()) == 1:
+            alone.setdefault(columns[0], []).append(condition)
+    joined = {column: logical("and", parts) for column, parts in alone.items()}
+    return {column: condition for column, condition in joined.items() if _may_hold(condition, column, column)}
+
+
+def fence_condition(condition: Expression, index: Index) -> Expression:
+    least, most = index.fences.columns
+    possible = _may_hold(condition, least, most)
+    assert possible
+    if not least.nullable:
+        return possible
+    all_null = Expression("is-set", BOOLEAN, (null_flag_of(column_of("", least)),))
+    return logical("and", [logical("not", [all_null]), possible])
+
+
+def entry_condition(condition: Expression, index: Index) -> Expression:
+    return _on_column(condition, index.entries.columns[0])

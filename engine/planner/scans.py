@@ -1,0 +1,170 @@
+"""Planning a scan: which parts of a table are read, at which stage, and by whom.
+
+FlashScan and FlashScanOpt are from Tsirogiannis and others, "Query Processing Techniques for Solid State Drives". The
+column scan is that of "Revisiting Database Storage Optimizations on Flash".
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ssdtwin.common.units import divide_up, format_size
+from ssdtwin.engine.planner.index_conditions import conditions_by_column, entry_condition, fence_condition
+from ssdtwin.engine.sql.expressions import ROW_NUMBER, Expression, column_of, logical
+from ssdtwin.engine.storage.catalog import Column, Index, Table
+from ssdtwin.engine.storage.indexes import SECTION_ROWS
+
+ScanName = Literal["plain", "flashscan", "flashscan-opt", "parascan", "index"]
+
+MAX_THREADS = 256
+# Each stage holds a window of its own in memory.
+_MAX_STAGES = 8
+
+
+@dataclass(frozen=True)
+class TableScan:
+    """`fields` and `tests` are each given with their stage."""
+
+    table: Table = field(repr=False)
+    fields: dict[Expression, int]
+    tests: list[tuple[Expression, int]]
+    outputs: list[Expression]
+    whole_pages: bool
+
+
+@dataclass(frozen=True)
+class Probe:
+    index: Index
+    fences: TableScan
+    entries: TableScan
+
+
+@dataclass(frozen=True)
+class Scan:
+    name: ScanName
+    rows: TableScan
+    workers: int
+    probes: tuple[Probe, ...] = ()
+    lanes: int = 0
+    unit_bytes: int = 0
+    sample_rows: int = 0
+    sample_stride_rows: int = 0
+
+
+def _tests(conditions: Sequence[Expression]) -> list[Expression]:
+    """Neighbouring conditions on the same columns are one test, which decodes them once."""
+    groups: list[list[Expression]] = []
+    for condition in conditions:
+        if groups and set(condition.stored_columns()) <= set(groups[-1][0].stored_columns()):
+            groups[-1].append(condition)
+        else:
+            groups.append([condition])
+    return [logical("and", group) for group in groups]
+
+
+def table_scan(name: ScanName, table: Table, conditions: Sequence[Expression], outputs: list[Expression]) -> TableScan:
+    stage_for_each_test = table.layout == "dsm" and name in ("plain", "parascan")
+    stage_for_outputs = stage_for_each_test or name == "flashscan-opt"
+    stage_of: dict[Column, int] = {}
+
+    def read(columns: list[Column], may_wait: bool) -> int:
+        stage = max(stage_of.values(), default=0)
+        new = [column for column in columns if column not in stage_of]
+        stage += bool(new and stage_of and may_wait and stage + 1 < _MAX_STAGES)
+        stage_of.update(dict.fromkeys(new, stage))
+        return stage
+
+    tests = [(test, read(test.stored_columns(), stage_for_each_test)) for test in _tests(conditions)]
+    read([output.column for output in outputs if output.column], stage_for_outputs)
+    fields = [item for test, _ in tests for item in test.columns()] + outputs
+    if not stage_of:
+        # Rows are counted by scanning something.
+        fields.insert(0, column_of("", min(table.columns, key=lambda column: column.bits)))
+    needs_everything = len(stage_of) == len(table.columns) and not any(stage_of.values())
+    whole_pages = table.layout != "pax" or name in ("plain", "parascan") or needs_everything
+    return TableScan(
+        table,
+        {item: stage_of.get(item.column, 0) if item.column else 0 for item in fields},
+        tests,
+        outputs,
+        whole_pages,
+    )
+
+
+@dataclass(frozen=True)
+class Striping:
+    chunk_bytes: int
+    domains: int
+
+
+@dataclass(frozen=True)
+class ScanPlanner:
+    """Without a `name`, PAX gets FlashScan and the others their plain scan.
+
+    `find_indexes` is given the columns of a table that an index would help with, and returns the indexes to use.
+    """
+
+    name: ScanName | None = None
+    threads: int | None = None
+    transfer_unit_bytes: int = 0
+    striping: Striping | None = None
+    find_indexes: Callable[[Table, list[Column]], list[Index]] | None = None
+    notices: list[str] = field(default_factory=list)
+
+    def _parascan(self, rows: TableScan) -> Scan:
+        assert self.striping
+        table, chunk_bytes, domains = rows.table, self.striping.chunk_bytes, self.striping.domains
+        unit_bytes = max(chunk_bytes, table.page_bytes, self.transfer_unit_bytes)
+        lanes = domains // math.gcd(domains, 1 if unit_bytes % chunk_bytes else unit_bytes // chunk_bytes)
+        if unit_bytes > chunk_bytes and domains > 1:
+            self.notices.append(
+                f"each read of {table.name} spans chunks of {format_size(chunk_bytes)}, so ParaScan's tasks take "
+                "groups of "
+                "domains; for a task on each, use pages and a transfer unit no larger than a chunk"
+            )
+        if table.layout == "dsm" and len({item.column for item in rows.fields}) > 1:
+            self.notices.append(
+                f"the columns of a row of {table.name} lie in different domains, so ParaScan follows the narrowest, "
+                "and reads some pages of the others twice"
+            )
+        return Scan("parascan", rows, self.threads or min(lanes, MAX_THREADS), lanes=lanes, unit_bytes=unit_bytes)
+
+    def _probes(self, table: Table, conditions: Sequence[Expression]) -> tuple[Probe, ...]:
+        asked = conditions_by_column(conditions)
+        by_name = {column.name: condition for column, condition in asked.items()}
+        return tuple(
+            Probe(
+                index,
+                table_scan("plain", index.fences, [fence_condition(by_name[index.column], index)], [ROW_NUMBER]),
+                table_scan(
+                    "plain",
+                    index.entries,
+                    [entry_condition(by_name[index.column], index)],
+                    [column_of("", index.entries.columns[1])],
+                ),
+            )
+            for index in (self.find_indexes(table, list(asked)) if asked and self.find_indexes else [])
+        )
+
+    def plan(self, table: Table, conditions: Sequence[Expression], outputs: list[Expression]) -> Scan:
+        name = self.name or ("flashscan" if table.layout == "pax" else "plain")
+        probes = self._probes(table, conditions) if name == "index" else ()
+        if name == "index" and not probes:
+            self.notices.append(f"no condition on {table.name} can use an index, so it had a plain scan")
+            name = "plain"
+        if name.startswith("flashscan") and table.layout == "nsm":
+            self.notices.append(
+                f"{table.name} is stored as rows, which have no minipages, so it had a plain scan; load it with "
+                "--layout pax"
+            )
+            name = "plain"
+        rows = table_scan(name, table, conditions, outputs)
+        if name == "parascan":
+            return self._parascan(rows)
+        most_workers = max(1, divide_up(table.rows, SECTION_ROWS)) if probes else MAX_THREADS
+        if most_workers < (self.threads or 1):
+            self.notices.append(
+                f"an index scan has a worker for each {SECTION_ROWS:,} rows at most, so {table.name} had {most_workers}"
+            )
+        return Scan(name, rows, min(self.threads or 1, most_workers), probes)

@@ -1,0 +1,216 @@
+"""Typed expressions, and SQL's rules for combining them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.engine.sql.types import BOOLEAN, DATE, DOUBLE, FLAG, INTEGER, WIDE_BYTES, SqlType
+from ssdtwin.engine.storage.catalog import Column
+
+MAX_SCALE = 18
+
+
+@dataclass(frozen=True)
+class Expression:
+    """`kind` names an `expression_kind` of the C engine, a field of a scan, or a `result` of grouping.
+
+    `null`, `is-null` and `guarded` are SQL's, and `nulls` removes them. A field belongs to a table of the query, by
+    alias, and a result has its number there. `sql` is how to show one that no longer looks as it was written.
+    """
+
+    kind: str
+    type: SqlType
+    operands: tuple["Expression", ...] = ()
+    value: int | float | bytes | None = None
+    alias: str = ""
+    column: Column | None = None
+    sql: str = field(default="", compare=False, repr=False)
+
+    @cached_property
+    def size(self) -> int:
+        """Its operations, counting a part each time that it is used, as the engine does."""
+        return 1 + sum(operand.size for operand in self.operands)
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.kind, self.type, self.operands, self.value, self.alias, self.column and self.column.name))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def columns(self) -> list["Expression"]:
+        """The columns that it reads, each once, in order of first use."""
+        if self.column or self.alias:
+            return [self]
+        return columns_of(self.operands)
+
+    def stored_columns(self) -> list[Column]:
+        return list(dict.fromkeys(item.column for item in self.columns() if item.column))
+
+    def aliases(self) -> set[str]:
+        return {column.alias for column in self.columns()}
+
+
+NULL = Expression("null", INTEGER)
+ROW_NUMBER = Expression("row-number", INTEGER)
+FLAG_SET, FLAG_CLEAR = (Expression("constant", FLAG, value=byte) for byte in (b"\1", b"\0"))
+TRUE, FALSE = (Expression("is-set", BOOLEAN, (flag,)) for flag in (FLAG_SET, FLAG_CLEAR))
+
+
+def distinct(expressions: Iterable[Expression]) -> list[Expression]:
+    return list(dict.fromkeys(expressions))
+
+
+def columns_of(expressions: Iterable[Expression]) -> list[Expression]:
+    return distinct(column for expression in expressions for column in expression.columns())
+
+
+def null_flag_of(value: Expression) -> Expression:
+    return replace(value, kind="null-flag", type=FLAG)
+
+
+def choice(condition: Expression, then: Expression, otherwise: Expression) -> Expression:
+    """The branches are of one type, except that text can differ in width."""
+    wider = max(otherwise.type, then.type, key=lambda each: each.width_bytes)
+    return Expression("case", wider, (condition, then, otherwise))
+
+
+def column_of(alias: str, column: Column) -> Expression:
+    return Expression("column", column.sql_type, alias=alias, column=column)
+
+
+def constant(value: int | float | bytes, sql_type: SqlType) -> Expression:
+    limit = 10**38 if sql_type.is_wide else 2**63
+    if (isinstance(value, int) and not -limit <= value < limit) or sql_type.scale > MAX_SCALE:
+        raise InputError("a number in the query has more than 18 digits; write it with an exponent, like 1e20")
+    return Expression("constant", sql_type, value=value)
+
+
+def text_constant(text: str) -> Expression:
+    encoded = text.encode(errors="replace")
+    if b"\0" in encoded or len(encoded) > 2**16:
+        raise InputError("text in a query cannot hold a zero byte, or be longer than 64 KiB")
+    return constant(encoded or b"\0", SqlType("text", width_bytes=max(len(encoded), 1)))
+
+
+def _exact(scale: int, width_bytes: int) -> SqlType:
+    if scale > MAX_SCALE:
+        raise InputError("a product in the query has over 18 decimal places; multiply by 1e0 first to use doubles")
+    return SqlType("decimal" if scale else "integer", scale, width_bytes)
+
+
+def widened(number: Expression, width_bytes: int = WIDE_BYTES) -> Expression:
+    if number.type.width_bytes == width_bytes:
+        return number
+    wider = replace(number.type, width_bytes=width_bytes)
+    return replace(number, type=wider) if number.kind == "constant" else Expression("widen", wider, (number,))
+
+
+def _rescaled(number: Expression, scale: int) -> Expression:
+    factor, width_bytes = 10 ** (scale - number.type.scale), number.type.width_bytes
+    if isinstance(number.value, int):
+        return constant(number.value * factor, _exact(scale, width_bytes))
+    if factor == 1:
+        return number
+    return Expression("multiply", _exact(scale, width_bytes), (number, constant(factor, _exact(0, width_bytes))))
+
+
+def _as_double(number: Expression) -> Expression:
+    if number.type.kind == "double":
+        return number
+    converted = Expression("to-double", DOUBLE, (number,))
+    if not number.type.scale:
+        return converted
+    return Expression("divide", DOUBLE, (converted, constant(10.0**number.type.scale, DOUBLE)))
+
+
+def in_common_type(*numbers: Expression) -> tuple[Expression, ...]:
+    if not all(number.type.is_exact_number for number in numbers):
+        return tuple(map(_as_double, numbers))
+    scale, width_bytes = max(each.type.scale for each in numbers), max(each.type.width_bytes for each in numbers)
+    return tuple(_rescaled(widened(number, width_bytes), scale) for number in numbers)
+
+
+def arithmetic(kind: str, left: Expression, right: Expression) -> Expression:
+    kinds = (left.type.kind, right.type.kind)
+    if "date" in kinds and (left.type.is_wide or right.type.is_wide):
+        raise InputError(f"cannot {kind} a date and a sum")
+    if (kind in ("add", "subtract") and kinds == ("date", "integer")) or (kind, kinds) == ("add", ("integer", "date")):
+        return Expression(kind, DATE, (left, right))
+    if (kind, kinds) == ("subtract", ("date", "date")):
+        return Expression(kind, INTEGER, (left, right))
+    if not (left.type.is_number and right.type.is_number):
+        raise InputError(f"cannot {kind} {kinds[0]} and {kinds[1]}")
+    if kind == "divide":
+        return Expression(kind, DOUBLE, (_as_double(left), _as_double(right)))
+    if kind == "multiply" and "double" not in kinds:
+        width_bytes = max(left.type.width_bytes, right.type.width_bytes)
+        product_type = _exact(left.type.scale + right.type.scale, width_bytes)
+        return Expression(kind, product_type, (widened(left, width_bytes), widened(right, width_bytes)))
+    operands = in_common_type(left, right)
+    return Expression(kind, operands[0].type, operands)
+
+
+def negated(number: Expression) -> Expression:
+    if number.type.is_number and isinstance(number.value, int | float):
+        return replace(number, value=-number.value)
+    return arithmetic("multiply", constant(-1, INTEGER), number)
+
+
+def _against_whole_bound(kind: str, left: Expression, right: Expression) -> Expression | None:
+    """Rounds a constant with more places than the other side, which then need not be scaled up, and cannot overflow."""
+    bound, value = (right, left) if isinstance(right.value, int) else (left, right)
+    if not (isinstance(bound.value, int) and value.type.is_exact_number and bound.type.scale > value.type.scale):
+        return None
+    whole, rest = divmod(bound.value, 10 ** (bound.type.scale - value.type.scale))
+    rounded = constant(whole, value.type)
+    if not rest:
+        return Expression(kind, BOOLEAN, (value, rounded) if bound is right else (rounded, value))
+    if kind in ("equal", "not-equal"):
+        return Expression("not-equal" if kind == "equal" else "equal", BOOLEAN, (value, value))
+    if bound is right:
+        return Expression("less-or-equal", BOOLEAN, (value, rounded))
+    return Expression("less", BOOLEAN, (rounded, value))
+
+
+def comparison(kind: str, left: Expression, right: Expression) -> Expression:
+    if NULL in (left, right) and BOOLEAN not in (left.type, right.type):
+        return Expression("equal", BOOLEAN, (NULL, NULL))
+    if kind != "like" and left.type.is_number and right.type.is_number:
+        return _against_whole_bound(kind, left, right) or Expression(kind, BOOLEAN, in_common_type(left, right))
+    if left.type.kind != right.type.kind or left.type.kind not in (("text",) if kind == "like" else ("text", "date")):
+        raise InputError(
+            f"cannot compare {left.type.kind} with {right.type.kind}{' by LIKE' if kind == 'like' else ''}"
+        )
+    return Expression(kind, BOOLEAN, (left, right))
+
+
+def check_condition(condition: Expression) -> Expression:
+    if condition.type != BOOLEAN:
+        raise InputError(f"expected a condition, but found a value of type {condition.type.kind}")
+    return condition
+
+
+def logical(kind: str, conditions: Sequence[Expression]) -> Expression:
+    """NOT of one condition, or AND or OR of many, as a balanced tree so that long lists stay shallow."""
+    if kind == "not":
+        return Expression(kind, BOOLEAN, (check_condition(conditions[0]),))
+    if len(conditions) == 1:
+        return check_condition(conditions[0])
+    middle = len(conditions) // 2
+    return Expression(kind, BOOLEAN, (logical(kind, conditions[:middle]), logical(kind, conditions[middle:])))
+
+
+def _parts(kind: str, condition: Expression) -> list[Expression]:
+    if condition.kind != kind:
+        return [condition]
+    return [part for operand in condition.operands for part in _parts(kind, operand)]
+
+
+def conjuncts(condition: Expression) -> list[Expression]:
+    return _parts("and", condition)
+
+
+def disjuncts(condition: Expression) -> list[Expression]:
+    return _parts("or", condition)

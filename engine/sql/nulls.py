@@ -1,0 +1,126 @@
+"""SQL's NULL, turned into expressions that have none.
+
+A column that may be NULL comes with a flag. A value is NULL if any flag under it is set, and is then never used. Each
+condition becomes two, for where it is true and where it is false; where it is unknown, neither holds. A
+`guarded` value is already free of NULL, and brings its own condition for where it stands for one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ssdtwin.engine.sql.expressions import (
+    FALSE,
+    FLAG_CLEAR,
+    FLAG_SET,
+    TRUE,
+    Expression,
+    choice,
+    constant,
+    distinct,
+    logical,
+    null_flag_of,
+)
+from ssdtwin.engine.sql.types import BOOLEAN
+
+_LONGEST_CHAIN = 8
+
+
+def guarded(value: Expression, null_where: Expression | None) -> Expression:
+    """Computing the value must be safe even where it stands for NULL."""
+    return Expression("guarded", value.type, (value, null_where) if null_where else (value,))
+
+
+def _causes(value: Expression) -> list[Expression]:
+    """Conditions of which any makes the value NULL."""
+    if value.kind == "null":
+        return [TRUE]
+    if value.kind == "guarded":
+        return list(value.operands[1:])
+    if value.column and value.column.nullable:
+        return [Expression("is-set", BOOLEAN, (null_flag_of(value),))]
+    return distinct(cause for operand in value.operands for cause in _causes(operand))
+
+
+def _zero(value: Expression) -> Expression:
+    if value.type.kind == "text":
+        return FLAG_CLEAR
+    return constant(0.0 if value.type.kind == "double" else 0, value.type)
+
+
+def _unguarded(value: Expression) -> Expression:
+    if value.kind == "null":
+        return _zero(value)
+    if value.kind == "guarded":
+        return value.operands[0]
+    return Expression(value.kind, value.type, tuple(map(_unguarded, value.operands))) if value.operands else value
+
+
+def is_null(value: Expression) -> Expression | None:
+    """None if it never is."""
+    if value.type == BOOLEAN:
+        return logical("not", [logical("or", [when(value, True), when(value, False)])])
+    return logical("or", causes) if (causes := _causes(value)) else None
+
+
+def or_else(value: Expression, filler: Expression | None = None) -> Expression:
+    """The value, with `filler` or else zero in place of NULL."""
+    test = is_null(value)
+    return choice(test, filler or _zero(value), _unguarded(value)) if test else _unguarded(value)
+
+
+def value_and_flag(value: Expression) -> list[Expression]:
+    """The columns that carry a value: the second only if it can be NULL, and then the first may hold anything."""
+    test = is_null(value)
+    if test is None:
+        return [_unguarded(value)]
+    return [_safe(value), _flag(test)]
+
+
+def as_key(value: Expression) -> list[Expression]:
+    """The columns on which to group or sort a value: the flag if it can be NULL, and then the value."""
+    test = is_null(value)
+    return [*([_flag(test)] if test else []), or_else(value)]
+
+
+def _flag(test: Expression | None) -> Expression:
+    if test is None:
+        return FLAG_CLEAR
+    return test.operands[0] if test.kind == "is-set" else choice(test, FLAG_SET, FLAG_CLEAR)
+
+
+def _safe(value: Expression) -> Expression:
+    return _unguarded(value) if value.column or value.kind in ("guarded", "null") else or_else(value)
+
+
+def _first_that_holds(branches: Sequence[tuple[Expression, Expression]], otherwise: Expression) -> Expression:
+    """A long list is halved, so that the expression stays shallow."""
+    if all(value == otherwise for _, value in branches):
+        return otherwise
+    first, rest = branches[: len(branches) // 2], branches[len(branches) // 2 :]
+    if len(branches) <= _LONGEST_CHAIN:
+        first, rest = branches[:1], branches[1:]
+    within = _first_that_holds(first[:-1], first[-1][1])
+    return choice(logical("or", [holds for holds, _ in first]), within, _first_that_holds(rest, otherwise))
+
+
+def case(branches: Sequence[tuple[Expression, Expression]], otherwise: Expression, sql: str) -> Expression:
+    """SQL's CASE, from its conditions and their values, which are of one type."""
+    tested = [(when(condition, True), result) for condition, result in branches]
+    value = _first_that_holds([(holds, _safe(result)) for holds, result in tested], _safe(otherwise))
+    flag = _first_that_holds([(holds, _flag(is_null(result))) for holds, result in tested], _flag(is_null(otherwise)))
+    null_where = None if flag == FLAG_CLEAR else Expression("is-set", BOOLEAN, (replace(flag, sql=sql),))
+    return guarded(replace(value, sql=sql), null_where)
+
+
+def when(condition: Expression, outcome: bool) -> Expression:
+    """Where a condition is known to be true, or known to be false. Guards come before what they guard."""
+    kind, operands = condition.kind, condition.operands
+    if kind == "not":
+        return when(operands[0], not outcome)
+    if kind in ("and", "or"):
+        return logical("and" if (kind == "and") == outcome else "or", [when(operand, outcome) for operand in operands])
+    if kind == "is-null":
+        guards, test = [], is_null(operands[0]) or FALSE
+    else:
+        guards, test = [logical("not", [cause]) for cause in _causes(condition)], _unguarded(condition)
+    return logical("and", [*guards, test if outcome else logical("not", [test])])

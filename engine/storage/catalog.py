@@ -1,0 +1,184 @@
+"""A database: a folder of table files, and a catalog that describes them."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.native import lib
+from ssdtwin.common.output import atomic_output
+from ssdtwin.common.settings import Section, check_format, validate
+from ssdtwin.engine.sql.types import SqlType
+
+CATALOG_FORMAT = 1
+CATALOG_NAME = "catalog.json"
+PAGE_SIZES_BYTES = [2**power for power in range(12, 21)]
+MAX_TABLE_COLUMNS = 500
+MAX_TEXT_BYTES = 2**16
+MAX_HEADER_BYTES = 1024
+NAME_PATTERN = r"[a-z_][a-z0-9_]{0,62}"
+STEM_PATTERN = rf"{NAME_PATTERN}\.\d+(\.[a-z0-9-]+)*"
+
+Layout = Literal["nsm", "pax", "dsm"]
+Encoding = Literal["plain", "bit-packing", "dictionary", "for-delta"]
+
+_NUMBER_WIDTHS_BYTES = {"integer": (4, 8), "decimal": (4, 8), "double": (8,), "date": (4,)}
+
+
+class Column(Section):
+    """`width_bytes` is that of a plain value. An encoded one takes `code_bits`."""
+
+    name: str
+    type: Literal["integer", "decimal", "double", "date", "text"]
+    width_bytes: int = Field(ge=1, le=MAX_TEXT_BYTES)
+    scale: int = Field(default=0, ge=0, le=18)
+    nullable: bool = False
+    encoding: Encoding = "plain"
+    code_bits: int = Field(default=0, ge=0, le=lib.MAX_CODE_BITS)
+    base: int = Field(default=0, ge=-(2**63), lt=2**63)
+    dictionary_entries: int = Field(default=0, ge=0, le=2**16)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.width_bytes not in _NUMBER_WIDTHS_BYTES.get(self.type, (self.width_bytes,)):
+            raise InputError(f"the {self.type} column {self.name} cannot be {self.width_bytes} bytes wide")
+        if (
+            (self.encoding == "plain") == bool(self.code_bits)
+            or (self.encoding == "dictionary") != bool(self.dictionary_entries)
+            or (self.encoding in ("bit-packing", "for-delta") and not self.is_whole_number)
+        ):
+            raise InputError(f"the column {self.name} cannot have this {self.encoding} encoding")
+        return self
+
+    @property
+    def is_whole_number(self) -> bool:
+        """As it is stored."""
+        return self.type not in ("double", "text")
+
+    @property
+    def bits(self) -> int:
+        return self.code_bits or 8 * self.width_bytes
+
+    @property
+    def sql_type(self) -> SqlType:
+        return SqlType(self.type, self.scale, self.width_bytes if self.type == "text" else 8)
+
+    def plain(self, name: str, *, nullable: bool) -> "Column":
+        return Column(name=name, type=self.type, width_bytes=self.width_bytes, scale=self.scale, nullable=nullable)
+
+
+class Table(Section):
+    """The names of its files begin with `stem`, and `salt` goes into their checksums."""
+
+    stem: str = Field(pattern=rf"^{STEM_PATTERN}$")
+    layout: Layout
+    page_bytes: int
+    header_bytes: int = Field(default=0, ge=0, le=MAX_HEADER_BYTES)
+    rows: int = Field(default=0, ge=0, le=2**43)
+    salt: int = Field(default=0, ge=0, lt=2**32)
+    columns: list[Column] = Field(min_length=1, max_length=MAX_TABLE_COLUMNS)
+    indexes: list["Index"] = Field(default=[])
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.page_bytes not in PAGE_SIZES_BYTES:
+            raise InputError(f"pages cannot have {self.page_bytes} bytes")
+        return self
+
+    @property
+    def name(self) -> str:
+        return self.stem.partition(".")[0]
+
+    @property
+    def stored_columns(self) -> list[Column]:
+        """The tuple header is stored as a first column of zeros."""
+        return (
+            [Column(name="", type="text", width_bytes=self.header_bytes), *self.columns]
+            if self.header_bytes
+            else self.columns
+        )
+
+    @property
+    def files(self) -> list[str]:
+        if self.layout == "dsm":
+            return [f"{self.stem}.{number}.dsm" for number in range(len(self.stored_columns))]
+        return [f"{self.stem}.{self.layout}"]
+
+    def beside(self, suffix: str, columns: list[Column], rows: int = 0) -> "Table":
+        """A table of rows that belongs to this one, with pages large enough for them."""
+        row_bytes = sum(column.width_bytes + 1 for column in columns) + lib.CHECKSUM_BYTES
+        page_bytes = max(self.page_bytes, 1 << row_bytes.bit_length() if row_bytes > self.page_bytes else 0)
+        stem = f"{self.stem}.{suffix}"
+        return Table(
+            stem=stem,
+            layout="nsm",
+            page_bytes=page_bytes,
+            rows=rows,
+            salt=zlib.crc32(stem.encode(), self.salt),
+            columns=columns,
+        )
+
+    def dictionary(self, column: Column) -> "Table":
+        suffix = f"{self.columns.index(column)}.dictionary"
+        return self.beside(suffix, [column.plain("entry", nullable=False)], column.dictionary_entries)
+
+    def with_dictionaries(self) -> list["Table"]:
+        return [self, *(self.dictionary(column) for column in self.columns if column.dictionary_entries)]
+
+
+class Index(Section):
+    """Its files are in `folder`, or else with the table's."""
+
+    column: str
+    folder: str | None = None
+    entries_per_fence: int = Field(ge=1, le=lib.INDEX_SECTION_ROWS)
+    entries: Table
+    fences: Table
+
+
+class Catalog(Section):
+    format: Literal[1]
+    generation: int = Field(ge=0, description="Counts loads, so that a new table file never takes an old one's name")
+    tables: dict[str, Table]
+
+    def paths(self, database: Path) -> Iterator[Path]:
+        for table in self.tables.values():
+            yield from (database / name for part in table.with_dictionaries() for name in part.files)
+            for index in table.indexes:
+                yield from (Path(index.folder or database) / part.files[0] for part in (index.entries, index.fences))
+
+    def paths_with_its_own(self, database: Path) -> list[Path]:
+        """All that an output must not overwrite."""
+        return [database / CATALOG_NAME, *self.paths(database)]
+
+
+def _checksum(values: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(values, sort_keys=True).encode())
+
+
+def read_catalog(database: Path) -> Catalog:
+    path = database / CATALOG_NAME
+    try:
+        values = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{database}: is not a database; make one with `ssdtwin load --db DIR --tpch 0.1`") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is damaged ({error}); load the database again into a new folder") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: is not an ssdtwin catalog; choose another folder")
+    check_format(values, CATALOG_FORMAT, str(path))
+    stated = values.pop("checksum", None)
+    catalog = validate(Catalog, values, str(path))
+    if stated != _checksum(values):
+        raise InputError(f"{path}: is damaged or was edited; load the database again into a new folder")
+    return catalog
+
+
+def write_catalog(database: Path, catalog: Catalog) -> None:
+    values = catalog.model_dump(exclude_defaults=True)
+    with atomic_output(database / CATALOG_NAME, durable=True) as stream:
+        stream.write(json.dumps(values | {"checksum": _checksum(values)}, indent=1).encode())

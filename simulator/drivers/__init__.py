@@ -1,0 +1,1 @@
+"""The loops that feed requests to a drive."""

@@ -1,0 +1,1 @@
+"""Physical drives: opening them, guarding their data, and checking that I/O reaches them."""

@@ -1,0 +1,1 @@
+"""The engine's one way to files, I/O, the clock and tasks, on a model or a physical drive."""

@@ -1,0 +1,154 @@
+"""Opening the I/O seam on a model or a physical drive, with a meter on it."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from ssdtwin.common.errors import InputError, check_choice
+from ssdtwin.common.native import Job, call, enum_name, enum_value, ffi, lib, new_struct, owned
+from ssdtwin.common.output import PathLike, output_descriptor
+from ssdtwin.device_models.drive import Drive, open_drive
+from ssdtwin.device_models.long_run import REPEATING, Continuation
+from ssdtwin.device_models.profiles import Profile
+from ssdtwin.simulator.physical.block_devices import IoCounts
+from ssdtwin.simulator.physical.direct_io import check_finished_run, direct_loops
+from ssdtwin.simulator.seam.host import HostProfile, load_host
+from ssdtwin.simulator.targets import PhysicalDrive
+
+IO_ENGINES = {"io_uring": lib.IO_ENGINE_URING, "aio": lib.IO_ENGINE_AIO, "threads": lib.IO_ENGINE_THREADS}
+SCHEDULERS = ("fifo", "fair")
+
+
+@dataclass(frozen=True)
+class BackendOptions:
+    """`second_drive` is modelled as drive 1. `scheduler` lets `drive_depth` requests through at once."""
+
+    seed: int = 0
+    host: PathLike | None = None
+    io_engine: str | None = None
+    record_trace: PathLike | None = None
+    second_drive: Profile | None = None
+    scheduler: str | None = None
+    drive_depth: int = 32
+
+    @cached_property
+    def host_profile(self) -> HostProfile:
+        return load_host(self.host)
+
+    def check(self, target: Profile | PhysicalDrive) -> None:
+        """Call before any long work, which is also where a sweep looks for mistakes."""
+        if isinstance(target, PhysicalDrive):
+            if self.host is not None:
+                raise InputError(
+                    "--host describes a modelled machine, and a physical run uses this one; leave it out",
+                    option="--host",
+                )
+            if self.io_engine is not None:
+                check_choice("--io-engine", self.io_engine, IO_ENGINES)
+        elif self.io_engine is not None:
+            raise InputError("--io-engine belongs to a physical drive, not a model; leave it out", option="--io-engine")
+        else:
+            _ = self.host_profile
+
+
+@dataclass(frozen=True)
+class SeamFacts:
+    """`work` is counted only on a model."""
+
+    cpu_ns: int
+    io_engine: str | None
+    work: dict[str, int] | None
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Backend:
+    """`statistics` covers all drives, and `second_statistics` the second alone."""
+
+    seam: Any
+    statistics: Any
+    device: Drive | str
+    second_statistics: Any
+    second_drive: Drive | None
+    options: BackendOptions
+    counts_at_start: IoCounts | None
+
+    def finish(self) -> SeamFacts:
+        """A physical run is refused if its I/O did not reach a drive."""
+        facts = ffi.new("seam_facts *")
+        call(lib.seam_finish, self.seam, facts)
+        if self.counts_at_start is None:
+            return SeamFacts(
+                facts.cpu_ns, None, {enum_name("work_kind", kind): count for kind, count in enumerate(facts.work)}, ()
+            )
+        engine = next(name for name, kind in IO_ENGINES.items() if kind == facts.io_engine)
+        paths = [Path(os.fsdecode(ffi.string(facts.paths[at]))) for at in range(facts.path_count)]
+        moved_bytes = self.statistics.counts.bytes
+        notices = [
+            *check_finished_run(paths, self.counts_at_start, moved_bytes[lib.OP_READ], moved_bytes[lib.OP_WRITE])
+        ]
+        if self.options.seed:
+            notices.append("--seed had no effect, because it fixes a model's randomness and this drive is physical")
+        if self.options.io_engine is None and engine != "io_uring":
+            notices.append(f"this machine refuses io_uring, so the I/O went through {engine}")
+        if facts.location_unknown:
+            notices.append(
+                "this file system does not say where files lie (FIEMAP), so seeks, traces and ParaScan's domains take "
+                "each file to be in one piece"
+            )
+        return SeamFacts(facts.cpu_ns, engine, None, tuple(notices))
+
+
+def _open_modelled_seam(drives: Sequence[Drive], options: BackendOptions) -> Any:
+    costs = new_struct("host_profile", options.host_profile.model_dump())
+    return call(lib.seam_open_modelled, [drive.pointer for drive in drives], len(drives), costs)
+
+
+def _trial_on(twin: Drive, options: BackendOptions, trial: Callable[[Any], None]) -> Continuation:
+    with (
+        open_drive(Profile("null"), 0, twin.job) as index_drive,
+        owned(_open_modelled_seam([twin, index_drive], options), lib.seam_close) as seam,
+    ):
+        trial(seam)
+    return REPEATING
+
+
+@contextmanager
+def open_backend(
+    target: Profile | PhysicalDrive, job: Job, options: BackendOptions, trial: Callable[[Any], None] | None = None
+) -> Iterator[Backend]:
+    """Use the back end on the thread that opens it. `trial` runs the load on a seam, for a drive to be settled by."""
+    options.check(target)
+    with ExitStack() as stack:
+        trace = ffi.NULL
+        if options.record_trace is not None:
+            descriptor = stack.enter_context(output_descriptor(options.record_trace))
+            trace = stack.enter_context(owned(call(lib.blktrace_writer_open, descriptor), lib.blktrace_writer_close))
+        drives: list[Drive] = []
+        counts = None
+        if isinstance(target, PhysicalDrive):
+            if target.path:
+                stack.enter_context(direct_loops(target.path))
+            counts = IoCounts.now()
+            seam = call(lib.seam_open_physical, IO_ENGINES.get(options.io_engine or "", lib.IO_ENGINE_AUTO))
+        else:
+            on_twin = partial(_trial_on, options=options, trial=trial) if trial else None
+            for profile in filter(None, [target, options.second_drive]):
+                opened = open_drive(profile, options.seed, job, with_host_cpu=False, trial=None if drives else on_twin)
+                drives.append(stack.enter_context(opened))
+            seam = _open_modelled_seam(drives, options)
+        second = drives[1] if len(drives) > 1 else None
+        statistics, second_statistics = ffi.new("run_statistics *"), ffi.new("run_statistics *") if second else ffi.NULL
+        stack.enter_context(owned(seam, lib.seam_close))
+        call(lib.seam_attach_meter, seam, statistics, second_statistics, trace)
+        if options.scheduler:
+            call(
+                lib.seam_attach_scheduler, seam, enum_value("scheduling_policy", options.scheduler), options.drive_depth
+            )
+        yield Backend(
+            seam, statistics, drives[0] if drives else target.name, second_statistics, second, options, counts
+        )

@@ -1,0 +1,3 @@
+"""Fit a drive model to fio results, and write its profile."""
+
+RESULT = "Calibration"

@@ -1,0 +1,3 @@
+"""Runs side by side. For Python only."""
+
+RESULT = "Comparison"

@@ -1,0 +1,3 @@
+"""Show a join on three drives, and replays of its trace."""
+
+RESULT = "DemoResult"

@@ -1,0 +1,93 @@
+"""The demo: one join on three drives, then its block trace on a drive with more and fewer channels."""
+
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ssdtwin.common.display import Displayed
+from ssdtwin.common.errors import SsdtwinError
+from ssdtwin.common.native import Progress
+from ssdtwin.common.output import PathLike, check_folder, check_outputs, check_replaceable, refuse_links
+from ssdtwin.common.scratch_folders import scratch_folder
+from ssdtwin.simulator.physical.direct_io import NoDirectIoError
+from ssdtwin.workloads.database.load import load
+from ssdtwin.workloads.database.tpch import check_scale
+from ssdtwin.workloads.query.query import query
+from ssdtwin.workloads.query.results import QueryResult
+from ssdtwin.workloads.replay.replay import replay
+from ssdtwin.workloads.replay.results import ReplayResult
+
+SQL = """\
+SELECT count(*) AS items, sum(l_extendedprice * (1 - l_discount)) AS revenue
+FROM orders JOIN lineitem ON l_orderkey = o_orderkey
+WHERE o_orderdate < DATE '1995-03-15' AND l_shipdate > DATE '1995-03-15'"""
+
+RECORDED_ON = "generic-nvme-tlc"
+DEVICES = ("generic-sata", RECORDED_ON, "physical")
+CHANNELS = (2, 4, 8)
+TRACE_NAME = "join.blktrace"
+
+# The magic and the device of a struct blk_io_trace.
+_EVENT = struct.Struct("=I32xI")
+
+
+@dataclass(frozen=True)
+class DemoResult(Displayed):
+    scale: float
+    trace: str
+    joins: dict[str, QueryResult]
+    replays: dict[int, ReplayResult]
+    left_out: str | None = None
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return (*filter(None, [self.left_out]), *(notice for join in self.joins.values() for notice in join.notices))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "scale": self.scale,
+            "trace": self.trace,
+            "joins": [join.to_dict() for join in self.joins.values()],
+            "replays": [{"channels": channels} | result.to_dict() for channels, result in self.replays.items()],
+        }
+
+
+def _is_recorded_trace(start: bytes) -> bool:
+    """By the first event's magic number, and by its device, 240,0, which is none of the kernel's own."""
+    return len(start) >= _EVENT.size and _EVENT.unpack_from(start) == (0x65617407, 240 << 20)
+
+
+def prepare_folder(out: PathLike, scale: float) -> Path:
+    """Check the demo's options, and only then make its folder."""
+    check_scale("--scale", scale)
+    folder = Path(out)
+    check_folder("--out", folder)
+    refuse_links([folder / TRACE_NAME])
+    check_replaceable(folder / TRACE_NAME, _is_recorded_trace, "the demo's trace", "choose another --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    check_outputs([folder / TRACE_NAME])
+    return folder
+
+
+def demo(out: PathLike = "ssdtwin-demo", *, scale: float = 0.25, progress: Progress | None = None) -> DemoResult:
+    """Run the demo in the folder `out`, which keeps the trace. The database is removed afterwards."""
+    folder = prepare_folder(out, scale)
+    trace = folder / TRACE_NAME
+    # The database goes here, and not in the system's temporary folder, which is often only memory.
+    with scratch_folder(folder) as database:
+        load(database, tpch=scale, only=["orders", "lineitem"], progress=progress)
+        joins, left_out = {}, None
+        for device in DEVICES:
+            try:
+                recorded = trace if device == RECORDED_ON else None
+                joins[device] = query(SQL, database, device, record_trace=recorded, progress=progress)
+            except NoDirectIoError as error:
+                left_out = f"the local disk is left out, because {error.cause}; to measure it, choose another --out"
+    if any(join.table != joins[RECORDED_ON].table for join in joins.values()):
+        raise SsdtwinError("the drives gave different rows; please report this as a bug")
+    replays = {
+        channels: replay(trace, RECORDED_ON, overrides={"geometry.channels": channels}, progress=progress)
+        for channels in CHANNELS
+    }
+    return DemoResult(scale, str(trace), joins, replays, left_out)

@@ -1,0 +1,3 @@
+"""List the catalogue of drives, or print one drive's profile."""
+
+RESULT = "PublishedCheck"

@@ -1,0 +1,3 @@
+"""Measure this machine's CPU costs, for `query --host`."""
+
+RESULT = "MeasuredHost"

@@ -1,0 +1,3 @@
+"""Mark your answers, with a hint for each wrong one."""
+
+RESULT = "Marks"

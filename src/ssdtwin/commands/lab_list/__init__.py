@@ -1,0 +1,1 @@
+"""List the teaching labs."""

@@ -1,0 +1,1 @@
+"""For teachers: mark a folder of submissions into a CSV."""

@@ -1,0 +1,1 @@
+"""Write a student's copy of a lab."""

@@ -1,0 +1,3 @@
+"""Add tables or indexes to a new or an existing database."""
+
+RESULT = "LoadedDatabase"

@@ -1,0 +1,3 @@
+"""Measure a drive with fio, for calibrate."""
+
+RESULT = "MeasuredSweep"

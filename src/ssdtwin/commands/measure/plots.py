@@ -1,0 +1,38 @@
+"""A drive's measured throughput and latency against queue depth."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast
+
+import plotly.graph_objects as go
+
+from ssdtwin.commands.validate.plots import depth_series, new_depth_plot
+from ssdtwin.rendering.plots import log_axis
+
+if TYPE_CHECKING:
+    from ssdtwin import MeasuredSweep
+    from ssdtwin.validation.readers.points import Load
+
+_FIGURES = (("Throughput", "IOPS"), ("Mean latency", "µs"))
+
+
+def depth_plots(loads: Sequence["Load"], values: Sequence[tuple[float, float | None]]) -> Iterator[go.Figure]:
+    """`values` has the `_FIGURES` of each load."""
+    for subject, series in depth_series(loads):
+        depths = {name: [loads[at].outstanding for at in places] for name, places in series.items()}
+        for column, (words, unit) in enumerate(_FIGURES):
+            title = f"{words} of {subject} against depth"
+            figure = new_depth_plot(title, "Requests outstanding", f"{words} ({unit})", max(map(max, depths.values())))
+            for name, places in series.items():
+                measured = [values[at][column] or None for at in places]
+                figure.add_scatter(
+                    x=depths[name], y=measured, name=name, hovertext="measured", mode="lines+markers", line_width=1.5
+                )
+            if shown := [value for line in figure.data for value in line.y if value]:
+                yield figure.update_yaxes(log_axis(shown))
+
+
+def plots(result: "MeasuredSweep") -> list[go.Figure]:
+    done = [(point.load, point.outcome) for point in result.points if point.outcome]
+    loads = [replace(load, state=cast(Any, got.state)) for load, got in done]
+    return list(depth_plots(loads, [(got.iops, got.mean_us) for _, got in done]))

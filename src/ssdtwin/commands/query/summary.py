@@ -1,0 +1,90 @@
+"""A query, as a finding and tables."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ssdtwin.commands.query.plan_view import indented_label, plan_tables
+from ssdtwin.common.units import format_count, format_size, format_time
+from ssdtwin.rendering.run_tables import drive_figures, mix
+from ssdtwin.rendering.text import Summary, TextTable
+
+if TYPE_CHECKING:
+    from ssdtwin import OperatorResult, PartitionResult, QueryResult, SingleQuery
+
+PREVIEW_ROWS = 10
+
+
+def _operator_row(each: "OperatorResult", spills: bool) -> tuple[str, ...]:
+    io = (
+        format_time(each.io_wait_s),
+        format_size(each.bytes_read),
+        *([format_size(each.bytes_written)] if spills else []),
+        f"{each.requests:,} × {format_size((each.bytes_read + each.bytes_written) // max(each.requests, 1))}",
+        f"{each.seeks:,}",
+        f"{each.depth:.1f}",
+    )
+    own = (f"{each.rows:,}", format_time(each.elapsed_s), format_time(each.cpu_s))
+    return indented_label(each), *own, *(io if each.requests else ("",) * len(io))
+
+
+def _tables_of(query: "SingleQuery", suffix: str) -> Iterator[TextTable]:
+    spills = query.bytes_written > 0
+    header = ("", "rows", "elapsed", "CPU", "I/O wait", "read", *["written"] * spills, "requests", "seeks", "depth")
+    yield TextTable(f"Operators{suffix}", header, [_operator_row(each, spills) for each in query.operators])
+    yield from (replace(table, is_detail=True) for table in plan_tables(query, suffix))
+    shown = query.table.slice(0, PREVIEW_ROWS)
+    columns = [["NULL" if value is None else str(value) for value in column.to_pylist()] for column in shown.columns]
+    title = "Rows" if shown.num_rows == query.rows else f"The first {shown.num_rows} rows"
+    yield TextTable(title + suffix, shown.column_names, list(zip(*columns, strict=True)))
+
+
+def cpu_row(result: "QueryResult | PartitionResult") -> tuple[str, str]:
+    return "CPU time", format_time(result.cpu_s) + ("" if result.io_engine else " (modelled)")
+
+
+def _figures(result: "QueryResult") -> Iterator[tuple[str, str]]:
+    yield "Database", result.db
+    yield from drive_figures(result)
+    if drive := result.index_drive:
+        yield "Index drive", f"{drive.device}, with {mix(drive)} of those"
+    yield cpu_row(result)
+    yield "Peak memory", format_size(result.peak_memory_bytes)
+    if result.scheduler:
+        yield "Host scheduler", result.scheduler
+    if result.io_engine:
+        yield "I/O engine", result.io_engine
+
+
+def summary(result: "QueryResult") -> Summary:
+    tables, count = [TextTable("", (), list(_figures(result)))], len(result.queries)
+    if count > 1:
+        rows = [
+            (
+                str(number),
+                format_time(each.elapsed_s),
+                format_time(each.cpu_s),
+                format_size(each.bytes_read),
+                f"{each.seeks:,}",
+            )
+            for number, each in enumerate(result.queries, 1)
+        ]
+        tables.append(TextTable("Queries", ("query", "elapsed", "CPU", "read", "seeks"), rows))
+    for number, each in enumerate(result.queries, 1):
+        tables += _tables_of(each, f" of query {number}" if count > 1 else "")
+    return Summary(
+        "Query",
+        f"The {'query' if count == 1 else f'{count} queries'} gave {format_count(result.rows, 'row')} in "
+        f"{format_time(result.elapsed_s)}, and read {format_size(result.bytes_read)}."
+        + (f" Spills wrote {format_size(result.bytes_written)}." if result.bytes_written else ""),
+        tables,
+        result.notices,
+        [
+            ("Elapsed", format_time(result.elapsed_s)),
+            cpu_row(result),
+            ("Rows", f"{result.rows:,}"),
+            ("Read", format_size(result.bytes_read)),
+            ("Spilled", format_size(result.bytes_written)),
+            ("Peak memory", format_size(result.peak_memory_bytes)),
+        ],
+    )

@@ -1,0 +1,3 @@
+"""The points in fio's results. For Python only."""
+
+RESULT = "Measurements"

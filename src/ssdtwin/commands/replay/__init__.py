@@ -1,0 +1,3 @@
+"""Replay block traces on a modelled or a physical drive."""
+
+RESULT = "ReplayResult"

@@ -1,0 +1,51 @@
+"""A replay as a finding and tables."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ssdtwin.common.units import format_count, format_time
+from ssdtwin.rendering.run_tables import drive_figures, latency_tables, latency_words, run_headline, stream_table
+from ssdtwin.rendering.text import Summary, TextTable
+
+if TYPE_CHECKING:
+    from ssdtwin import ReplayResult
+
+
+def tenant_names(result: "ReplayResult") -> list[str]:
+    """Numbered as in the list of requests, since one trace can be given twice."""
+    return [f"{number}: {each.trace}" for number, each in enumerate(result.tenants)]
+
+
+def _pace_words(result: "ReplayResult") -> Iterator[str]:
+    pacing = result.pacing
+    yield {"recorded": "recorded times", "think": "recorded think times", "depth": f"depth {pacing.iodepth}"}[
+        pacing.pace
+    ]
+    if result.spread_tick_s:
+        yield f"spread over ticks of {format_time(result.spread_tick_s)}"
+    if pacing.speed != 1:
+        yield f"{pacing.speed:g} times as fast"
+    if pacing.repeat > 1:
+        yield f"{pacing.repeat:,} passes"
+    if result.warm_up_requests:
+        yield f"after {format_count(result.warm_up_requests, 'request')} of warm-up"
+
+
+def summary(result: "ReplayResult") -> Summary:
+    name = f"{len(result.tenants)} tenants" if result.tenants else result.trace
+    moved = f"{format_count(result.moved_requests, 'request')} moved to fit the drive"
+    figures = [
+        ("Trace", f"{name} ({result.format}, {format_time(result.duration_s)})"),
+        ("Pace", ", ".join(_pace_words(result))),
+        *([("Addresses", moved)] if result.moved_requests else []),
+        *drive_figures(result),
+    ]
+    tenants = [stream_table("Tenants", "trace", dict(zip(tenant_names(result), result.tenants, strict=True)))]
+    took = "" if result.pacing.pace == "recorded" else f" in {format_time(result.elapsed_s)},"
+    return Summary(
+        "Trace replay",
+        f"The drive served {format_count(result.requests, 'request')}{took} with {latency_words(result)}.",
+        [TextTable("", (), figures), *tenants[: len(result.tenants)], *latency_tables(result)],
+        result.notices,
+        run_headline(result),
+    )

@@ -1,0 +1,52 @@
+"""A fio job file's run as a finding and tables."""
+
+from typing import TYPE_CHECKING
+
+from ssdtwin.common.units import format_count, format_time
+from ssdtwin.rendering.run_tables import (
+    drive_figures,
+    format_iops,
+    latency_tables,
+    latency_words,
+    run_headline,
+    stream_table,
+)
+from ssdtwin.rendering.text import Summary, TextTable
+
+if TYPE_CHECKING:
+    from ssdtwin import JobFileResult
+    from ssdtwin.workloads.fio_jobs.results import JobResult
+
+
+def named_jobs(result: "JobFileResult") -> dict[str, "JobResult"]:
+    """Numbered as in the list of requests, since jobs can share a name."""
+    named, first = {}, 0
+    for job in result.jobs:
+        numbers = f"{first}–{first + job.numjobs - 1}" if job.numjobs > 1 else str(first)
+        named[f"{numbers}: {job.name}"] = job
+        first += job.numjobs
+    return named
+
+
+def job_file_summary(result: "JobFileResult") -> Summary:
+    groups = result.jobs[-1].group + 1
+    described = format_count(len(result.sources), "job") + (f" in {groups:,} groups" if groups > 1 else "")
+    if result.warm_up_requests:
+        described += f", after {format_count(result.warm_up_requests, 'request')} of ramp"
+    iops = result.iops if result.jobs[1:] else result.jobs[0].iops
+    if iops is None:
+        finding = "The drive took no time."
+    elif groups > 1:
+        # One rate over loads that ran in turn would describe none of them.
+        finding = f"The drive ran {groups:,} groups of jobs in {format_time(result.elapsed_s)}."
+    else:
+        finding = f"The drive reached {format_iops(iops)} with {latency_words(result)}."
+    figures = [("Job file", f"{result.job_file} ({described})"), *drive_figures(result)]
+    tables = [TextTable("", (), figures), stream_table("Jobs", "job", named_jobs(result)), *latency_tables(result)]
+    headline = run_headline(result)
+    if groups > 1:
+        headline = [*headline[:2], ("Jobs", f"{len(result.sources):,}"), ("Groups", f"{groups:,}")]
+    elif iops != result.iops:
+        # The finding's rate leaves out the job's delay, and two rates would contradict each other.
+        headline = [figure for figure in headline if figure[0] not in ("Rate", "Throughput")]
+    return Summary("fio job file", finding, tables, result.notices, headline)

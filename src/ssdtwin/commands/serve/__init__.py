@@ -1,0 +1,3 @@
+"""Serve a modelled drive as a Network Block Device that stores real bytes."""
+
+RESULT = "ServeResult"

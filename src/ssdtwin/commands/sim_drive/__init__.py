@@ -1,0 +1,3 @@
+"""A drive in a user's SimPy model. For Python only."""
+
+RESULT = "SimDriveResult"

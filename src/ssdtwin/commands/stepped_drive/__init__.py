@@ -1,0 +1,3 @@
+"""A tiny drive that is drawn after each command. For Python only."""
+
+RESULT = "SteppedDrive"

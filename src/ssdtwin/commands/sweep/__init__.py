@@ -1,0 +1,3 @@
+"""Run another command at many settings, and find what matters."""
+
+RESULT = "SweepResult"

@@ -1,0 +1,219 @@
+"""A sweep's answers, in words and tables."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ssdtwin.common.units import format_count, format_rate, format_size, format_time
+from ssdtwin.rendering.subjects import sweep_subject
+from ssdtwin.rendering.text import Summary, TextTable
+from ssdtwin.workloads.sweeps.answers import FLAT_SHARE, TIED_SHARE, Choice, Curve, telling_costs
+from ssdtwin.workloads.sweeps.metrics import unit_of
+from ssdtwin.workloads.sweeps.points import described
+from ssdtwin.workloads.sweeps.sensitivity import Sensitivity
+from ssdtwin.workloads.sweeps.sweep import LISTED_CHOICES, SweepResult
+from ssdtwin.workloads.sweeps.values import text_of
+
+_MOST_CASES, _MOST_ROWS = 24, LISTED_CHOICES
+_LONGEST_VALUE = 40
+_WORDS = {
+    "elapsed_s": "elapsed time",
+    "iops": "IOPS",
+    "bytes_per_s": "throughput",
+    "energy_j": "energy (J)",
+    "cpu_s": "CPU time",
+    "write_amplification": "write amplification of the run",
+    "long_run_write_amplification": "long-run write amplification",
+    **{f"latency_us.{name}": f"{name} latency" for name in ("mean", "p50", "p99", "max")},
+    "latency_us.p999": "p99.9 latency",
+}
+
+
+def metric_words(metric: str) -> str:
+    return _WORDS.get(metric, metric)
+
+
+def short_text(value: Any) -> str:
+    text = " ".join(text_of(value.item() if hasattr(value, "item") else value).split())
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE // 2]}…{text[1 - _LONGEST_VALUE // 2 :]}"
+
+
+def settings_text(values: Mapping[str, Any]) -> str:
+    return described({key: short_text(value) for key, value in values.items()})
+
+
+def shown(metric: str, value: Any) -> str:
+    if value is None or math.isnan(value):
+        return ""
+    unit = unit_of(metric)
+    if unit in ("us", "s"):
+        return format_time(value / 1e6 if unit == "us" else value)
+    if unit != "number":
+        return format_size(value) if unit == "bytes" else format_rate(value)
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.2f}" if metric == "price" else f"{value:.4g}"
+
+
+def bottleneck_words(bottleneck: str | None) -> str:
+    return "none" if bottleneck == "load" else bottleneck or ""
+
+
+def _figure(result: SweepResult, row: int, metric: str) -> str:
+    value, margins = float(result.summary[metric].iloc[row]), result.summary.get(f"{metric}_ci95")
+    margin = math.nan if margins is None else float(margins.iloc[row])
+    return shown(metric, value) + ("" if math.isnan(margin) or not value else f" ±{margin / abs(value):.1%}")
+
+
+def _cases_table(result: SweepResult, title: str, rows: list[int], metrics: list[str]) -> TextTable:
+    summary = result.summary.astype({name: float for name in metrics if name in result.summary})
+    names = [name for name in dict.fromkeys(metrics) if name in summary and summary[name].iloc[rows].notna().any()]
+    names = [name for name in names if name not in result.vary]
+    has_bottleneck = "bottleneck" in summary
+
+    def cells(row: int) -> Iterator[str]:
+        yield from (short_text(summary[key].iloc[row]) for key in result.vary)
+        for number, name in enumerate(names):
+            yield _figure(result, row, name) if summary.runs.iloc[row] else "failed" * (not number)
+        if has_bottleneck:
+            yield bottleneck_words(summary.bottleneck.fillna("").iloc[row])
+
+    header = (*result.vary, *map(metric_words, names), *["bottleneck"] * has_bottleneck)
+    return TextTable(title, header, [tuple(cells(row)) for row in rows])
+
+
+def _all_cases(result: SweepResult) -> TextTable:
+    rows, title = list(range(len(result.summary))), "Each case"
+    if len(rows) > _MOST_CASES:
+        order = result.summary[result.metric].sort_values(ascending=not result.more_is_better, kind="stable")
+        rows, title = list(order.index[:_MOST_ROWS]), f"The best {_MOST_ROWS} of {len(rows):,} cases"
+    usual = ["latency_us.mean", "latency_us.p99"] if result.command in ("run", "replay") else ["cpu_s"]
+    title += f", with 95% intervals over {result.repeats:,} seeds" * (result.repeats > 1)
+    return _cases_table(result, title, rows, [result.metric, *usual])
+
+
+def _flattening(curve: Curve) -> str:
+    if curve.is_flat_throughout:
+        return "flat throughout"
+    return "still changing" if curve.flat_from is None else f"flat from {short_text(curve.flat_from)}"
+
+
+def _curves_table(result: SweepResult) -> TextTable:
+    curves = (
+        result.curves if len(result.curves) <= _MOST_ROWS else [each for each in result.curves if each.has_best_case]
+    )
+    has_others = len(result.vary) > 1
+    rows = [
+        (
+            each.key,
+            *[settings_text(each.others)] * has_others,
+            _flattening(each),
+            shown(result.metric, each.metric),
+            bottleneck_words(each.bottleneck),
+        )
+        for each in curves
+    ]
+    header = ("along", *["with"] * has_others, "curve", f"{metric_words(result.metric)} there", "bottleneck there")
+    return TextTable(f"Where each curve flattens, to within {FLAT_SHARE:.0%}", header, rows)
+
+
+def _sensitivity_table(result: SweepResult) -> TextTable:
+    def spread(each: Sensitivity) -> str:
+        return " to ".join(f"{ratio:,.2f}×" for ratio in each.ratio_interval or [each.largest_ratio or 1])
+
+    # A share of next to nothing would mislead.
+    matters = result.sensitivity[0].typical_ratio > 1 + TIED_SHARE
+    rows = [
+        (each.key, f"{each.typical_ratio:,.2f}×", spread(each), f"{each.share:.0%}" * matters)
+        for each in result.sensitivity
+    ]
+    middle = ("estimate", "95% interval") if result.is_sample else ("typically", "at most")
+    title = f"How much each key changes the {metric_words(result.metric)}"
+    return TextTable(title, ("key", *middle, "share of the variance"), rows)
+
+
+def _choice_text(result: SweepResult, choice: Choice) -> str:
+    figure = f"{metric_words(result.metric)} of {_figure(result, choice.row, result.metric)}"
+    return f"{settings_text(choice.values)}, with {figure}" if choice.values else figure
+
+
+def _why_first(result: SweepResult) -> str:
+    cost = next(iter(telling_costs(result.meeting, result.is_same_work)), None)
+    if cost is None:
+        return "The best"
+    source, words = ("a price", "cheapest") if cost == "price" else ("a power model", "one that uses least energy")
+    known = sum(each.figures[cost] is not None for each in result.meeting)
+    return f"The {words}" if known == len(result.meeting) else f"Of the {known:,} with {source}, the {words}"
+
+
+def _target_finding(result: SweepResult) -> str:
+    wanted, count = " and ".join(each.text for each in result.targets), len(result.meeting)
+    if not count:
+        return f"No case meets {wanted}. The best is {_choice_text(result, result.best[0])}."
+    met = f"{count:,} of {format_count(len(result.summary), 'case')} {'meets' if count == 1 else 'meet'} {wanted}"
+    return f"{met}{': ' if count == 1 else f'. {_why_first(result)} is '}{_choice_text(result, result.meeting[0])}."
+
+
+def _what_matters(result: SweepResult) -> Iterator[str]:
+    top, *others = result.sensitivity
+    words = metric_words(result.metric)
+    if max(each.largest_ratio or each.typical_ratio for each in result.sensitivity) <= 1 + TIED_SHARE:
+        yield f"Nothing that was varied changes the {words} by over {TIED_SHARE:.0%}."
+    elif top.ratio_interval and any(top.ratio_interval[0] <= each.typical_ratio for each in others):
+        yield "The sample is too small to show which key matters most."
+    else:
+        amount = f"about {top.typical_ratio:,.1f}×" if result.is_sample else f"{top.typical_ratio:,.2f}×"
+        yield f"{top.key} {'matters most, and changes' if others else 'changes'} the {words} {amount}."
+    curve = next((each for each in result.curves if each.key == top.key and each.has_best_case), None)
+    if curve and curve.flat_from is not None and not curve.is_flat_throughout:
+        limit = "nothing is saturated" if curve.bottleneck == "load" else f"the bottleneck is {curve.bottleneck}"
+        yield f"Its curve is {_flattening(curve)}{f', where {limit}' * bool(curve.bottleneck)}."
+
+
+def _finding(result: SweepResult) -> str:
+    best = result.best[0]
+    if result.targets:
+        return _target_finding(result)
+    if not result.vary:
+        mean = _figure(result, best.row, result.metric)
+        return f"Over {result.repeats:,} seeds, the {metric_words(result.metric)} averages {mean}."
+    ties = f", and {format_count(best.ties, 'other')} {'is' if best.ties == 1 else 'are'} as good" * bool(best.ties)
+    choice = f"The best{' of the sample' * result.is_sample} is {_choice_text(result, best)}{ties}."
+    if result.best[1:] and not result.is_same_work:
+        choice = "The cases do different work, so a table gives the best settings for each drive or workload."
+    return " ".join([*(_what_matters(result) if result.sensitivity else ()), choice])
+
+
+def summary(result: SweepResult) -> Summary:
+    run = result.points - result.reused - result.failed
+    chosen = (*result.meeting, *result.best)[0]
+    known = [name for name, value in chosen.figures.items() if value is not None]
+    headline = [
+        *((key, short_text(value)) for key, value in chosen.values.items()),
+        *((metric_words(name), _figure(result, chosen.row, name)) for name in known),
+        *[("bottleneck", bottleneck_words(chosen.bottleneck))] * bool(chosen.bottleneck),
+    ]
+    counts = f"{result.points:,}: {run:,} run, {result.reused:,} reused, {result.failed:,} failed"
+    grid_size = math.prod(map(len, result.vary.values()))
+    sampled = [("Sample", f"{len(result.summary):,} of {grid_size:,} combinations")] * result.is_sample
+    tables = [
+        TextTable(
+            "", (), [*sweep_subject(result), ("Points", counts), *sampled, ("Results", f"{result.out}/results.csv")]
+        )
+    ]
+    if result.meeting:
+        title = f"Meeting the target{f' (the first {_MOST_ROWS})' * (len(result.meeting) > _MOST_ROWS)}"
+        rows = [each.row for each in result.meeting[:_MOST_ROWS]]
+        tables.append(
+            _cases_table(result, title, rows, [*(each.metric for each in result.targets), *result.meeting[0].figures])
+        )
+    if result.best[1:]:
+        rows = [each.row for each in result.best]
+        tables.append(
+            _cases_table(result, "The best for each drive or workload", rows, [result.metric, "price", "energy_j"])
+        )
+    if result.sensitivity[1:]:
+        tables.append(_sensitivity_table(result))
+    if result.curves:
+        tables.append(_curves_table(result))
+    return Summary(
+        f"A sweep of {result.command}", _finding(result), [*tables, _all_cases(result)], result.notices, headline
+    )

@@ -1,0 +1,3 @@
+"""Write a block trace in another format."""
+
+RESULT = "ConvertedTrace"

@@ -1,0 +1,3 @@
+"""Describe the workload in a block trace."""
+
+RESULT = "TraceWorkload"

@@ -1,0 +1,3 @@
+"""Compare a model with fio results, a block trace, or queries on a physical drive."""
+
+RESULT = "Validation"

@@ -1,0 +1,1 @@
+"""Showing results in a terminal, on a page and in a notebook."""

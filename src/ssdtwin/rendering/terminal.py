@@ -1,0 +1,112 @@
+"""Printing: results go to standard output, and progress and notices to standard error."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ssdtwin
+from ssdtwin.common.display import Displayed
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.file_endings import check_ending
+from ssdtwin.rendering.text import TextTable, printable, table_lines
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
+
+    from ssdtwin.common.native import Progress
+
+_QUIET_START_S = 0.5
+_LOG_EVERY_S = 10.0
+
+
+class _ProgressDisplay:
+    """A bar on a terminal, and an occasional line in a log. Short work shows nothing."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._bar: Bar | None = None
+        self._due_s = time.monotonic() + (_QUIET_START_S if sys.stderr.isatty() else _LOG_EVERY_S)
+
+    def __call__(self, stage: str, share_done: float) -> None:
+        if time.monotonic() < self._due_s:
+            return
+        if not sys.stderr.isatty():
+            print(f"{stage}: {share_done:.0%}", file=sys.stderr)
+            self._due_s = time.monotonic() + _LOG_EVERY_S
+            return
+        if self._bar is None:
+            from rich.console import Console
+            from rich.progress import Progress as Bar
+
+            self._bar = self._stack.enter_context(Bar(console=Console(stderr=True), transient=True))
+            self._bar.add_task(stage, total=1)
+        task = self._bar.tasks[0]
+        if task.description != stage:
+            self._bar.reset(task.id, description=stage)
+        self._bar.update(task.id, completed=share_done)
+
+
+@contextmanager
+def progress_display() -> Iterator["Progress"]:
+    with ExitStack() as stack:
+        yield _ProgressDisplay(stack)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    for line in table_lines(TextTable("", (), rows)):
+        print(line)
+
+
+def print_notices(notices: Iterable[str]) -> None:
+    for notice in notices:
+        print(f"Note: {printable(notice)}.", file=sys.stderr)
+
+
+def print_json(values: dict[str, Any]) -> None:
+    print(json.dumps(values, indent=2, allow_nan=False))
+
+
+def check_report(report: Path | None, other_files: Iterable[Path | str | None]) -> None:
+    from ssdtwin.common.output import check_outputs
+
+    check_outputs([report], filter(None, other_files))
+    check_ending(report, "HTML")
+
+
+def check_report_is_apart(report: Path | None, places: Sequence[Path | str | None]) -> None:
+    """For files and folders whose contents the command names itself. None of those ends in .html."""
+    if report is not None and (target := report.resolve()).suffix.lower() != ".html":
+        for place in filter(None, places):
+            if Path(place).resolve() in target.parents:
+                raise InputError(f"{report}: could replace one of the files in {place}; end the report's name in .html")
+    check_report(report, places)
+
+
+def show(result: Displayed, as_json: bool, explain: bool = False) -> None:
+    from ssdtwin.rendering.results import summarise
+
+    summary = summarise(result) if explain else summarise(result).without_details()
+    print_notices(summary.notices)
+    if as_json:
+        print_json(result.to_dict())  # type: ignore[attr-defined]
+    else:
+        print(printable(summary.finding))
+        for table in summary.tables:
+            print(f"\n{printable(table.title)}" if table.title else "")
+            print_table([table.header, *table.rows] if table.header else table.rows)
+
+
+def show_and_report(result: Displayed, as_json: bool, report: Path | None, explain: bool = False) -> None:
+    show(result, as_json, explain)
+    save_report(result, report)
+
+
+def save_report(result: Displayed, report: Path | None) -> None:
+    if report is not None:
+        sys.stdout.flush()
+        ssdtwin.write_report(result, report)
+        print(f"Wrote {printable(str(report))}", file=sys.stderr)

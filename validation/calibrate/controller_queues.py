@@ -1,0 +1,155 @@
+"""The host, the firmware and the link as a closed network of queues, in front of some medium.
+
+These estimates only steer the search, which corrects them by running the model. They need the right trends, and a
+tenth of error does no harm. Times are microseconds, and rates are requests a microsecond.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssdtwin.validation.calibrate.evidence import US_PER_S, Array, LoadArrays
+from ssdtwin.validation.calibrate.space import Values
+
+# The 99th percentile of a normal distribution, and of a uniform one from 0 to twice its mean, less that mean.
+NORMAL_TAIL, _UNIFORM_TAIL = 2.33, 0.98
+# A closed loop spaces its requests out, so they wait less at one server than random arrivals, at 0.5, would.
+_ARRIVAL_SPREAD = 0.2
+_HALVINGS = 7
+
+
+@dataclass(frozen=True)
+class Medium:
+    """`times` gives the time of a read and of a write at some rate, and `tails` how far above them their p99 lie.
+
+    `demand_us` is a request's time on its busiest part, and `write_share` the part of that which a write cache hides.
+    """
+
+    demand_us: Array
+    write_share: Array
+    unit_bytes: Array | float
+    times: Callable[[Array], tuple[Array, Array]]
+    tails: Callable[[Array], tuple[Array, Array]]
+
+
+def in_drive(values: Values, loads: LoadArrays) -> Array:
+    return np.minimum(loads.depth * loads.jobs, values["host.queue_depth"])
+
+
+def wait_us(busy: Array, turn_us: Array, spread: Array | float = _ARRIVAL_SPREAD) -> Array:
+    """At a server that others keep `busy`."""
+    return spread * turn_us * busy / np.maximum(1 - busy, 1e-4)
+
+
+def log_normal_tail(spread: Array) -> Array:
+    variance = np.log1p(spread**2)
+    return np.exp(NORMAL_TAIL * np.sqrt(variance) - variance / 2) - 1
+
+
+def _by_engine(values: Values, name: str, loads: LoadArrays) -> Array:
+    return np.hstack([values[f"{section}.{name}"] for section in loads.host_sections])[:, loads.engine]
+
+
+def _firmware_turns(values: Values, loads: LoadArrays, medium: Medium) -> tuple[Array, Array]:
+    """The mean turn on the processor, and the time of copying the rest of a write's unit."""
+    in_stream = ~loads.random & (values["firmware.sequential_iops"] > 0)
+    read_us, write_us = (
+        np.where(in_stream, values["firmware.sequential_iops"], values[f"firmware.{op}_iops"])
+        for op in ("read", "write")
+    )
+    missing_bytes = np.maximum(medium.unit_bytes - loads.size_bytes, 0)
+    copy_us = missing_bytes * values["firmware.merge_bandwidth"]
+    write_us = np.maximum(write_us, (missing_bytes > 0) * values["firmware.merge"] + copy_us)
+    return loads.read_share * read_us + (1 - loads.read_share) * write_us, copy_us
+
+
+def _solve(overload: Callable[[Array], Array], most: Array) -> Array:
+    """The rate at which `overload`, which rises with it, is 1; or `most` if it never gets there."""
+    low, high = np.zeros_like(most), most
+    at_low, at_high = np.zeros_like(most), np.maximum(overload(most), 1)
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        at_middle = overload(middle)
+        is_over = at_middle > 1
+        low, at_low = np.where(is_over, low, middle), np.where(is_over, at_low, at_middle)
+        high, at_high = np.where(is_over, middle, high), np.where(is_over, at_middle, at_high)
+    # Ending on a straight line keeps the answer smooth, for its derivatives.
+    return low + (high - low) * (1 - at_low) / np.maximum(at_high - at_low, 1e-12)
+
+
+def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
+    """The logarithms of the `FIGURES`, by candidate, figure and load."""
+    reads, outstanding, admitted = loads.read_share, loads.depth * loads.jobs, in_drive(values, loads)
+    others = (admitted - 1) / admitted
+    cpu_us = _by_engine(values, "cpu_per_io", loads)
+    host_us = cpu_us + _by_engine(values, "delay", loads) + (outstanding == 1) * _by_engine(values, "wake_up", loads)
+    core_us = cpu_us / loads.jobs
+    turn_us, copy_us = _firmware_turns(values, loads, medium)
+    batch_us = values["firmware.batch"]
+    read_variation, write_variation = values["firmware.read_variation"], values["firmware.write_variation"]
+    variance = reads * read_variation**2 + (1 - reads) * write_variation**2
+    link_us = loads.size_bytes * values["host.bandwidth"] + values["host.command"]
+    link_demand_us = link_us * np.where(values["host.interface"] > 0, 1, np.maximum(reads, 1 - reads))
+    # Reads stay longer than writes, so they make up more of the queue than of the load.
+    limit_us = values["firmware.gather_limit"]
+    gather_us = loads.random * np.minimum(
+        values["firmware.gather"] * np.maximum(admitted / loads.jobs - 1, 0) * np.sqrt(reads),
+        np.where(limit_us, limit_us, np.inf),
+    )
+    own_read_us, own_write_us = values["firmware.read"], values["firmware.write"] + copy_us
+    fixed_us = link_us + reads * (own_read_us + gather_us) + (1 - reads) * own_write_us
+    core_seen_us, turn_seen_us = core_us * (1 - 1 / loads.depth), turn_us * others
+    link_seen_us, turn_spread = (
+        link_demand_us * others,
+        _ARRIVAL_SPREAD + variance / 2 * np.minimum(admitted / (1 + variance), 1),
+    )
+
+    def firmware_wait_us(rate: Array) -> Array:
+        busy = rate * turn_seen_us
+        in_batches = np.minimum(rate * others * (turn_us + batch_us), 1)
+        return (turn_spread * turn_us * busy + in_batches * batch_us * (1.5 + busy / 2) / 2) / np.maximum(
+            1 - busy, 1e-4
+        )
+
+    def overload(rate: Array) -> Array:
+        read_us, write_us = medium.times(rate)
+        drive_us = fixed_us + reads * read_us + (1 - reads) * write_us + firmware_wait_us(rate)
+        drive_us += wait_us(rate * link_seen_us, link_us)
+        whole_us = drive_us + host_us + wait_us(rate * core_seen_us, cpu_us)
+        return np.asarray(rate * np.maximum(whole_us / outstanding, drive_us / admitted))
+
+    contention_us = ((loads.jobs > 1) & (outstanding > admitted)) * values["host.contended_iops"]
+    front_us = np.maximum(np.maximum(core_us, turn_us), np.maximum(link_demand_us, contention_us))
+    idle = np.zeros_like(fixed_us)
+    lone_read_us, lone_write_us = medium.times(idle)
+    lone_us = fixed_us + reads * lone_read_us + (1 - reads) * lone_write_us
+    rate = _solve(overload, 1 / np.maximum(np.maximum(front_us, medium.demand_us), lone_us / admitted))
+
+    pause_us = values["firmware.pause"]
+    pauses = (1 - reads) * loads.size_bytes / np.maximum(values["firmware.pause_every"], 1)
+    paused_rate = 1 / (1 / rate + pauses * np.maximum(pause_us - fixed_us / 2, pause_us / 2))
+    caught = (pauses * outstanding / 0.01) ** 3
+    paused_us = pause_us * caught / (1 + caught) * np.maximum(1 - pauses * outstanding, 0)
+
+    read_us, write_us = medium.times(rate)
+    read_us, write_us = read_us + own_read_us + gather_us, write_us + own_write_us
+    # The rest of the cycle is spent at the bottleneck, which holds only writes back if it is behind the cache.
+    rest_us = np.maximum(outstanding / paused_rate - host_us - link_us - reads * read_us - (1 - reads) * write_us, 0)
+    hidden = medium.write_share * np.clip(10 * rate * medium.demand_us - 9, 0, 1) * (admitted / outstanding)
+    read_us += host_us + link_us + rest_us * (1 - hidden)
+    write_us += host_us + link_us + rest_us * (1 - hidden + hidden / np.maximum(1 - reads, 1e-3))
+    read_tail_us, write_tail_us = medium.tails(rate)
+    queue_tail_us = np.hypot(NORMAL_TAIL * np.sqrt((turn_us * variance + batch_us) * firmware_wait_us(rate)), paused_us)
+    read_tail_us = np.sqrt(
+        read_tail_us**2
+        + (log_normal_tail(read_variation) * own_read_us) ** 2
+        + (_UNIFORM_TAIL * gather_us) ** 2
+        + queue_tail_us**2
+    )
+    write_tail_us = np.sqrt(
+        write_tail_us**2 + (log_normal_tail(write_variation) * own_write_us) ** 2 + queue_tail_us**2
+    )
+    return np.log(
+        np.stack([paused_rate * US_PER_S, read_us, write_us, read_us + read_tail_us, write_us + write_tail_us], 1)
+    )

@@ -1,0 +1,209 @@
+"""Measuring this machine's CPU costs, by fitting the work that queries count to the time that they really take."""
+
+import os
+import resource
+import statistics
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from ssdtwin.common.display import Displayed
+from ssdtwin.common.errors import check_integer, option_error
+from ssdtwin.common.file_endings import check_ending
+from ssdtwin.common.native import Progress
+from ssdtwin.common.output import PathLike, atomic_output, check_outputs
+from ssdtwin.common.scratch_folders import scratch_folder
+from ssdtwin.common.units import KIB, NS_PER_S, parse_size
+from ssdtwin.simulator.seam.host import HOST_FORMAT, Cost, load_host
+from ssdtwin.workloads.database.load import load
+from ssdtwin.workloads.database.synthetic import SyntheticTable
+from ssdtwin.workloads.query.query import query
+from ssdtwin.workloads.query.results import QueryResult
+
+Array = npt.NDArray[np.float64]
+
+_REPEATS = 5
+# Other cores, and other machines on a shared one, take their part of the processor's cache.
+_CACHE_PARTS = (1, 3, 9)
+# Keeps the buffers small, because first touching them takes time that a long query would not notice.
+_IODEPTH = 4
+_LAYOUTS: dict[str, dict[str, Any]] = {
+    "nsm": {},
+    "pax": {"layout": "pax", "page_size": "64KiB"},
+    "dsm": {"layout": "dsm"},
+    "packed": {"layout": "dsm", "compress": True},
+}
+_SUMS = ", ".join(f"sum(a{number})" for number in range(1, 9))
+_RANGES = " AND ".join(f"a{number} > 100000000" for number in range(3, 9))
+_WIDE_JOIN = "SELECT max(nsm.a9), max(pax.a9) FROM nsm JOIN pax ON nsm.a2 = pax.a2"
+_WHOLE_ROWS = ", ".join(f"max({table}.a{number})" for table in ("nsm", "pax") for number in range(1, 12))
+_WIDEST_JOIN = f"SELECT {_WHOLE_ROWS} FROM nsm JOIN pax ON nsm.a2 = pax.a2"
+_CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
+
+# Each leans on another kind of work.
+_CASES: dict[str, tuple[str, dict[str, Any]]] = {
+    "count rows": ("SELECT count(*) FROM nsm", {}),
+    "count rows, a page at a time": ("SELECT count(*) FROM nsm", {"io_unit": "page"}),
+    "count rows, many pages at once": ("SELECT count(*) FROM nsm", {"io_unit": "page", "iodepth": 32}),
+    "count rows, one request at once": ("SELECT count(*) FROM nsm", {"io_unit": "32KiB", "iodepth": 1}),
+    "sum the fields of rows": (f"SELECT {_SUMS} FROM nsm", {"io_unit": "256KiB"}),
+    "FlashScan one column": ("SELECT sum(a1) FROM pax", {}),
+    "FlashScan text": ("SELECT max(a9), max(a10) FROM pax", {}),
+    "sum columns": (f"SELECT {_SUMS} FROM dsm", {}),
+    "filter columns": (f"SELECT count(*) FROM dsm WHERE {_RANGES}", {}),
+    "compute on columns": ("SELECT sum((a1 + a2) * 3 - a3 + a4 * 2 - a5 + 7 * a6) FROM dsm", {}),
+    "sum compressed columns": (f"SELECT {_SUMS} FROM packed", {}),
+    "join with a small table": ("SELECT count(*) FROM dsm JOIN small ON dsm.a2 = small.a2", {}),
+    "join small tables": ("SELECT max(a.a9) FROM small a JOIN small b ON a.a2 = b.a2", {}),
+    "join columns": ("SELECT count(*) FROM dsm JOIN packed ON dsm.a2 = packed.a2", {}),
+    "join rows": (_WIDE_JOIN, {}),
+    "join rows, spilling": (_WIDE_JOIN, {"join": "grace", "operator_memory": "4MiB"}),
+    "join rows by sorting": (_WIDE_JOIN, {"join": "sort-merge"}),
+    "join whole rows": (_WIDEST_JOIN, {}),
+    "join whole rows by sorting": (_WIDEST_JOIN, {"join": "sort-merge"}),
+    "FlashJoin rows": (_WIDE_JOIN, {"join": "flashjoin", "fetch": "sort"}),
+    "group columns": ("SELECT a2, sum(a3) FROM dsm GROUP BY a2 HAVING count(*) > 1", {}),
+}
+
+
+@dataclass(frozen=True)
+class HostCase:
+    """`predicted_cpu_s` comes from costs that were fitted to the other cases alone."""
+
+    name: str
+    measured_cpu_s: float
+    predicted_cpu_s: float
+
+    @property
+    def error(self) -> float:
+        return self.predicted_cpu_s / self.measured_cpu_s - 1
+
+
+@dataclass(frozen=True)
+class MeasuredHost(Displayed):
+    """The errors are shares, of predictions for a case that was left out of the fit."""
+
+    out: str
+    cores: int
+    cost: dict[str, float]
+    median_error: float
+    worst_error: float
+    cases: tuple[HostCase, ...]
+    notices: tuple[str, ...]
+    cache_bytes: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def fit_costs(work: Array, cpu_ns: Array) -> Array:
+    """The costs, none negative, with the least relative error. `work` has a row of counts for each time."""
+    from scipy.optimize import nnls
+
+    return np.asarray(nnls(work / cpu_ns[:, None], np.ones(len(cpu_ns)))[0])
+
+
+def last_cache_bytes(caches: Path = _CACHES) -> int:
+    """The size of the processor's largest cache, as Linux gives it, or else the usual one."""
+    try:
+        return max(parse_size(size.read_text().strip()) for size in caches.glob("index*/size"))
+    except (OSError, ValueError):
+        return load_host(None).cache_bytes
+
+
+def _run_cases(database: Path, device: str, host: Path | None = None) -> Iterator[tuple[QueryResult, int]]:
+    """Each result, and how often this process slept meanwhile."""
+    for sql, options in _CASES.values():
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+        settings: dict[str, Any] = {"iodepth": _IODEPTH} | options
+        result = query(sql, database, device, host=host, **settings)
+        yield result, resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
+
+
+def _count_work(database: Path, cache_bytes: int) -> Array:
+    (database / "host.toml").write_text(f"format = {HOST_FORMAT}\ncores = 1\ncache = {cache_bytes}\n")
+    counts = [result.work or {} for result, _ in _run_cases(database, "null", database / "host.toml")]
+    return np.array([[count[cost.removesuffix("_ns")] for cost in Cost.model_fields] for count in counts], float)
+
+
+def _measure(database: Path, rows: int, show: Progress) -> tuple[dict[int, Array], list[float], list[str]]:
+    """The work for each size of cache that is tried, the times, and the notices."""
+    for done, (name, options) in enumerate(_LAYOUTS.items()):
+        show("Making tables", done / len(_LAYOUTS))
+        load(database, synthetic={name: SyntheticTable(rows)}, **options)
+    load(database, synthetic={"small": SyntheticTable(rows // 20)}, layout="dsm")
+    work = {}
+    for done, part in enumerate(_CACHE_PARTS):
+        show("Counting work", done / len(_CACHE_PARTS))
+        size_bytes = last_cache_bytes() // part // KIB * KIB
+        work[size_bytes] = _count_work(database, size_bytes)
+    rounds, sleeps = [], []
+    notices: dict[str, None] = {}
+    # Whole rounds, so that a slow moment of the machine does not fall on one case.
+    for done in range(_REPEATS):
+        show("Timing queries", done / _REPEATS)
+        results, slept = zip(*_run_cases(database, "physical"), strict=True)
+        sleeps.append(slept)
+        rounds.append([result.cpu_s * NS_PER_S for result in results])
+        # What a scan is told of the file system applies to all; the other notices are about latencies and buffers.
+        notices |= dict.fromkeys(results[0].notices)
+    # How often a task sleeps depends on the drive, so the null drive cannot count it.
+    for counts in work.values():
+        counts[:, list(Cost.model_fields).index("sleep_ns")] = np.median(sleeps, axis=0)
+    return work, [statistics.median(times) for times in zip(*rounds, strict=True)], list(notices)
+
+
+def _best_fit(work_by_cache: dict[int, Array], cpu_ns: Array, cases: list[int]) -> tuple[int, Array]:
+    """The size of cache, and the costs, that explain these cases best."""
+    fits = {size: fit_costs(work[cases], cpu_ns[cases]) for size, work in work_by_cache.items()}
+    best = min(fits, key=lambda size: np.linalg.norm((work_by_cache[size] @ fits[size] / cpu_ns - 1)[cases]))
+    return best, fits[best]
+
+
+def _profile_text(host: MeasuredHost) -> str:
+    lines = [
+        f"# Fitted by `ssdtwin host` to {len(host.cases)} queries. For a query left out of the fit, the error in CPU",
+        f"# time was {host.median_error:.0%} at the median and {host.worst_error:.0%} at worst.",
+        f"format = {HOST_FORMAT}",
+        f"cores = {host.cores}",
+        f'cache = "{host.cache_bytes // KIB}KiB"',
+        "",
+        "[cost]",
+        *(f"{key} = {value}" for key, value in host.cost.items()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def measure_host(
+    out: PathLike, *, folder: PathLike = ".", rows: int = 500_000, progress: Progress | None = None
+) -> MeasuredHost:
+    """Write a host profile of this machine. Scratch tables of 520 bytes for each of `rows` go in `folder`."""
+    check_outputs([out])
+    check_ending(out, "TOML")
+    rows = check_integer("--rows", rows, 10_000, 100_000_000)
+    if not Path(folder).is_dir():
+        raise option_error("--folder", f"{folder} is not a folder; name one on the drive that you use")
+    with scratch_folder(Path(folder)) as database:
+        work, times, notices = _measure(database, rows, progress or (lambda _stage, _share: None))
+    cpu_ns, places = np.array(times), list(range(len(_CASES)))
+    cases = []
+    for place, name in enumerate(_CASES):
+        size, costs = _best_fit(work, cpu_ns, places[:place] + places[place + 1 :])
+        cases.append(HostCase(name, times[place] / NS_PER_S, float(work[size][place] @ costs) / NS_PER_S))
+    cache_bytes, costs = _best_fit(work, cpu_ns, places)
+    cost = {key: float(f"{value:.3g}") for key, value in zip(Cost.model_fields, costs, strict=True)}
+    if not work[cache_bytes][:, list(cost).index("miss_ns")].any():
+        cost["miss_ns"] = load_host(None).cost.miss_ns
+        notices.append("no table outgrew the processor's cache, so miss_ns is assumed; raise --rows to measure it")
+    errors = [abs(case.error) for case in cases]
+    cores = len(os.sched_getaffinity(0))
+    host = MeasuredHost(
+        os.fspath(out), cores, cost, statistics.median(errors), max(errors), tuple(cases), tuple(notices), cache_bytes
+    )
+    with atomic_output(out) as stream:
+        stream.write(_profile_text(host).encode())
+    return host

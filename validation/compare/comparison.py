@@ -1,0 +1,152 @@
+"""Measured figures beside predicted ones, and the errors over many such rows."""
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, TypeVar
+
+from ssdtwin.validation.compare.prediction import Prediction
+from ssdtwin.validation.readers.points import Direction, Point, mean_latency_us
+
+# A figure's name in the keys of its errors, and in the keys of its values.
+FIGURES = {"iops": "iops", "mean": "mean_us", "p99": "p99_us"}
+# With these flags, a point is not a measurement of the drive under its stated load.
+UNCOUNTED_FLAGS = ("other-load", "cached")
+
+
+@dataclass(frozen=True)
+class Figures:
+    """None is what is not known."""
+
+    iops: float | None = None
+    mean_us: float | None = None
+    p99_us: float | None = None
+
+    def of(self, figure: str) -> float | None:
+        value: float | None = getattr(self, FIGURES[figure])
+        return value if value is not None and math.isfinite(value) else None
+
+
+def relative_error(measured: float | None, predicted: float | None) -> float | None:
+    return predicted / measured - 1 if measured and predicted is not None else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One comparison. If it is not `counted`, it is shown but stays out of the summary errors."""
+
+    name: str
+    measured: Figures
+    predicted: Figures
+    counted: bool = True
+
+    def error(self, figure: str) -> float | None:
+        """Predicted ÷ measured − 1, for a key of `FIGURES`."""
+        return relative_error(self.measured.of(figure), self.predicted.of(figure))
+
+    def figures_dict(self, prefix: str = "") -> dict[str, float | None]:
+        values = {}
+        for figure, key in FIGURES.items():
+            values[f"measured_{prefix}{key}"] = self.measured.of(figure)
+            values[f"predicted_{prefix}{key}"] = self.predicted.of(figure)
+            values[f"{prefix}{figure}_error"] = self.error(figure)
+        return values
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": self.name, "counted": self.counted} | self.figures_dict()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointRow(Row):
+    """For a mix, the mean is over all requests, and the p99 is the larger of the reads' and the writes'."""
+
+    point: Point
+    read: Row
+    write: Row
+
+    def to_dict(self) -> dict[str, Any]:
+        point = self.point
+        return (
+            {"file": point.file, "job": point.job, "rw": point.load.rw}
+            | asdict(point.load)
+            | {"flags": dict(point.flags)}
+            | super().to_dict()
+            | self.read.figures_dict("read_")
+            | self.write.figures_dict("write_")
+        )
+
+
+@dataclass(frozen=True)
+class ErrorSummary:
+    """Of the absolute errors of `points` rows. `bias` is the mean of the signed ones."""
+
+    points: int
+    mean: float
+    median: float
+    worst: float
+    bias: float
+
+
+def summarise_errors(errors: Iterable[float | None]) -> ErrorSummary | None:
+    signed = [error for error in errors if error is not None]
+    if not signed:
+        return None
+    sizes = [abs(error) for error in signed]
+    return ErrorSummary(
+        len(sizes), statistics.fmean(sizes), statistics.median(sizes), max(sizes), statistics.fmean(signed)
+    )
+
+
+def errors_of(rows: Sequence[Row]) -> dict[str, ErrorSummary | None]:
+    """By figure, over the counted rows. None where no row has both values."""
+    return {figure: summarise_errors(row.error(figure) for row in rows if row.counted) for figure in FIGURES}
+
+
+RowT = TypeVar("RowT", bound=Row)
+
+
+def worst_rows(rows: Sequence[RowT], figure: str = "iops", count: int = 5) -> list[RowT]:
+    known = [row for row in rows if row.counted and row.error(figure) is not None]
+    return sorted(known, key=lambda row: -abs(row.error(figure) or 0))[:count]
+
+
+def _both_directions(iops: float, read: Direction, write: Direction) -> Figures:
+    active = [each for each in (read, write) if each.iops]
+    tails_us = [each.p99_us for each in active if each.p99_us is not None]
+    return Figures(
+        iops,
+        mean_latency_us(read, write),
+        max(tails_us) if active and len(tails_us) == len(active) else None,
+    )
+
+
+def _direction_row(name: str, measured: Direction, predicted: Direction) -> Row:
+    return Row(name=name, measured=Figures(**asdict(measured)), predicted=Figures(**asdict(predicted)))
+
+
+def is_doubted(point: Point) -> bool:
+    return any(flag in point.flags for flag in UNCOUNTED_FLAGS)
+
+
+def counted_points(points: Sequence[Point]) -> list[Point]:
+    """A drive's points under another load are better than none. Those of a cache never are."""
+    of_a_drive = [point for point in points if "cached" not in point.flags]
+    return [point for point in of_a_drive if not is_doubted(point)] or of_a_drive
+
+
+def compare_points(points: Sequence[Point], predictions: Sequence[Prediction]) -> tuple[PointRow, ...]:
+    """A row for each point, in order."""
+    counted = set(map(id, counted_points(points)))
+    return tuple(
+        PointRow(
+            name=str(point.load),
+            measured=_both_directions(point.iops, point.read, point.write),
+            predicted=_both_directions(prediction.iops, prediction.read, prediction.write),
+            counted=id(point) in counted,
+            point=point,
+            read=_direction_row("read", point.read, prediction.read),
+            write=_direction_row("write", point.write, prediction.write),
+        )
+        for point, prediction in zip(points, predictions, strict=True)
+    )

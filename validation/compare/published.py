@@ -1,0 +1,77 @@
+"""A model against the published figures that its profile quotes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, get_args
+
+from ssdtwin.common.display import Displayed
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.native import Progress
+from ssdtwin.common.output import PathLike
+from ssdtwin.common.units import KIB, MIB
+from ssdtwin.device_models.profiles import Profile, catalogue_names, load_profile
+from ssdtwin.device_models.schemas.base import Figure, Published
+from ssdtwin.workloads.synthetic.run import run
+
+TOLERANCE = 0.1
+_SEQUENTIAL_DEPTH = 8
+_LEAST_BYTES = 512 * MIB
+_RANDOM_SECONDS = 30
+_LEAST_REQUESTS = 2000
+_MOST_REQUESTS = {"read": 100_000, "write": 1_000_000}
+# What is still in the write cache at the end has cost no time, so a run writes this many times as much.
+_CACHE_FILLS = 50
+
+
+@dataclass(frozen=True)
+class FigureCheck:
+    """Sequential figures are bytes a second. `stated_miss` is the profile's reason, if it expects to miss."""
+
+    device: str
+    figure: str
+    published: float
+    modelled: float
+    error: float
+    stated_miss: str | None
+
+
+@dataclass(frozen=True)
+class PublishedCheck(Displayed):
+    figures: tuple[FigureCheck, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def _measure(profile: Profile, figure: str, value: float, depth: int, progress: Progress | None) -> float:
+    pattern, op = figure.split("_")[:2]
+    least_bytes = _CACHE_FILLS * sum(drive.cache.size_bytes for drive in profile.drives) if op == "write" else 0
+    if pattern == "random":
+        usual = min(max(round(value * _RANDOM_SECONDS), _LEAST_REQUESTS), _MOST_REQUESTS[op])
+        count = max(usual, least_bytes // (4 * KIB))
+        return run(profile, rw=f"rand{op}", bs="4k", iodepth=depth, number_ios=count, progress=progress).iops or 0
+    count = max(_LEAST_BYTES, least_bytes) // MIB
+    return run(profile, rw=op, bs="1m", iodepth=_SEQUENTIAL_DEPTH, number_ios=count, progress=progress).bytes_per_s or 0
+
+
+def _check(device: PathLike, overrides: Mapping[str, Any] | None, progress: Progress | None) -> Iterator[FigureCheck]:
+    settings = load_profile(device, overrides).settings
+    published = settings.published if settings else Published()
+    for figure in get_args(Figure):
+        if (value := getattr(published, figure)) is not None:
+            profile = load_profile(device, overrides, "steady" if figure == "random_write_iops" else "filled")
+            modelled = _measure(profile, figure, value, published.depth, progress)
+            yield FigureCheck(profile.name, figure, value, modelled, modelled / value - 1, published.misses.get(figure))
+
+
+def check_published(
+    device: PathLike | None = None, *, overrides: Mapping[str, Any] | None = None, progress: Progress | None = None
+) -> PublishedCheck:
+    """Measure the published figures of one drive, or of the catalogue: random writes when steady, the rest filled."""
+    if device is None and overrides:
+        raise InputError("overrides change one drive; name it")
+    names = catalogue_names() if device is None else [device]
+    figures = tuple(check for name in names for check in _check(name, overrides, progress))
+    if not figures:
+        raise InputError(f"{device}: quotes no figures; add them to its [published] section")
+    return PublishedCheck(figures)

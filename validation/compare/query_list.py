@@ -1,0 +1,105 @@
+"""Reading the queries to compare, from SQL text or a TOML list."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import sqlglot
+from pydantic import Field
+from sqlglot.tokenizer_core import Token
+
+from ssdtwin.common.encodings import encoding_of
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.settings import Section, check_format, read_small_file, read_toml, validate
+from ssdtwin.engine.sql.syntax import DIALECT
+from ssdtwin.validation.compare.inputs import is_sql
+
+LIST_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class NamedQuery:
+    """`options` are those of `ssdtwin.query`. A built-in query has no `file`."""
+
+    file: str | None
+    name: str
+    sql: str
+    options: dict[str, Any]
+
+
+class _Entry(Section):
+    """Only options that mean the same on a physical drive and on a model. `query` checks their values."""
+
+    name: str | None = Field(default=None, min_length=1)
+    sql: str
+    scan: str | None = None
+    join: str | None = None
+    join_order: str | None = None
+    fetch: str | None = None
+    partitioner: str | None = None
+    allocation: str | None = None
+    threads: int | None = None
+    iodepth: int | None = None
+    domains: int | None = None
+    # Sizes, with or without a unit.
+    transfer_unit: Any = None
+    io_unit: Any = None
+    read_ahead: Any = None
+    buffer_pool: Any = None
+    memory: Any = None
+    operator_memory: Any = None
+    sub_buffer: Any = None
+    chunk_size: Any = None
+
+
+class _List(Section):
+    format: Literal[1]
+    query: list[Any] = Field(min_length=1)
+
+
+def _from_toml(path: Path) -> Iterator[NamedQuery]:
+    values = read_toml(path)
+    check_format(values, LIST_FORMAT, str(path))
+    entries = values.get("query")
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise InputError(f"{path}: begin each query with a line of [[query]], in double brackets")
+    for number, each in enumerate(validate(_List, values, str(path)).query, 1):
+        entry = validate(_Entry, each, f"{path}, query {number}")
+        options = entry.model_dump(exclude={"name", "sql"}, exclude_none=True)
+        yield NamedQuery(str(path), entry.name or f"{path.stem} {number}", entry.sql, options)
+
+
+def _statements(path: Path) -> list[str]:
+    content = read_small_file(path, "queries")
+    try:
+        text = content.decode(encoding_of(content))
+        tokens = sqlglot.tokenize(text, DIALECT)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}, byte {error.start}: is not UTF-8 text; save it as UTF-8") from None
+    except sqlglot.TokenError:
+        raise InputError(f"{path}: is not valid SQL; check that its quotes and comments are closed") from None
+    groups: list[list[Token]] = [[]]
+    for token in tokens:
+        if token.token_type == sqlglot.TokenType.SEMICOLON:
+            groups.append([])
+        else:
+            groups[-1].append(token)
+    return [text[group[0].start : group[-1].end + 1] for group in groups if group]
+
+
+def _from_sql(path: Path) -> Iterator[NamedQuery]:
+    statements = _statements(path)
+    if not statements:
+        raise InputError(f"{path}: holds no query; write SELECT statements, with a semicolon between them")
+    for number, sql in enumerate(statements, 1):
+        yield NamedQuery(str(path), f"{path.stem} {number}" if statements[1:] else path.stem, sql, {})
+
+
+def read_queries(paths: Sequence[Path]) -> list[NamedQuery]:
+    queries = [each for path in paths for each in (_from_sql if is_sql(path) else _from_toml)(path)]
+    for (file, name), count in Counter((each.file, each.name) for each in queries).items():
+        if count > 1:
+            raise InputError(f"{file}: {count} queries are named {name!r}; give each a name of its own")
+    return queries

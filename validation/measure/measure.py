@@ -1,0 +1,193 @@
+"""Measuring a drive: a sweep of fio runs that can be interrupted and taken up again."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ssdtwin.common.errors import SsdtwinError, check_choice, check_integer, option_error
+from ssdtwin.common.native import Progress
+from ssdtwin.common.output import PathLike
+from ssdtwin.common.units import SECTOR_BYTES, Quantity, format_size
+from ssdtwin.simulator.physical.block_devices import IoCounts
+from ssdtwin.simulator.physical.direct_io import Witness
+from ssdtwin.simulator.physical.targets import Target, find_target, opened, size_to_use, witness_of
+from ssdtwin.validation.measure.fio import ENGINES, Fio, Outcome, find_fio, working_fio
+from ssdtwin.validation.measure.folder import ResultFolder
+from ssdtwin.validation.measure.jobs import FILL, OVERWRITE, SETTLE, Job, jobs_left, sweep_jobs
+from ssdtwin.validation.measure.plans import Axis, Plan, ages, choose_plan, fit_to_target
+from ssdtwin.validation.measure.script import SCRIPT, portable_files
+from ssdtwin.validation.measure.sweep import MeasuredSweep, SweepPoint
+
+__all__ = ["MeasuredSweep", "measure"]
+
+_STAGES = {FILL: "Filling the target", OVERWRITE: "Overwriting at random", SETTLE: "Waiting for writes to settle"}
+
+
+def _run(fio: Fio, jobs: Sequence[Job], target: Target, folder: ResultFolder, progress: Progress) -> tuple[str, ...]:
+    """Gives notices. No point is kept whose I/O did not reach the drive."""
+    state, scattered_bytes = "filled", 0
+    witness: Witness | None = None
+    total_s, done_s = sum(job.estimate_s for job in jobs), 0.0
+    for job in jobs:
+
+        def show(share: float, job: Job = job, done_s: float = done_s) -> None:
+            progress(_STAGES.get(job.name, "Measuring"), (done_s + share * job.estimate_s) / total_s)
+
+        show(0.0)
+        if job.load and not witness:
+            witness = witness_of(target, fio.descriptor)
+        before = IoCounts.now()
+        try:
+            output, outcome = fio.run(job, state, target.read_only, show)
+        except SsdtwinError as failure:
+            raise SsdtwinError(f"{failure}; the same command goes on with the points that are missing") from None
+        if job.load and witness:
+            witness.check(before, outcome.read_bytes, outcome.written_bytes)
+        folder.keep(job, output, fio.engine)
+        done_s += job.estimate_s
+        if job.name in (OVERWRITE, SETTLE):
+            scattered_bytes += outcome.written_bytes
+        if job.name == SETTLE and outcome.settled and target.is_whole_drive and scattered_bytes >= target.size_bytes:
+            state = "steady"
+    return witness.notices if witness else ()
+
+
+def _aging_notices(target: Target, points: Sequence[SweepPoint], unsettled: bool) -> Iterator[str]:
+    aging = [point.outcome for point in points if ages(point.load)]
+    consequence = "so random writes are marked as filled, and may be much slower in long use"
+    if aging and not target.is_whole_drive:
+        part = "part of a drive" if target.kind == "block device" else f"a {target.kind}"
+        yield f"{part} cannot age the drive, {consequence}"
+    elif not unsettled and any(outcome and outcome.state != "steady" for outcome in aging):
+        yield f"the drive settled before all of it had been overwritten, as --plan thorough does, {consequence}"
+    if unsettled:
+        yield "random writes had not settled in the time allowed, so their points may drift; a longer --settle may help"
+
+
+def _points(jobs: Sequence[Job], outcomes: dict[str, Outcome]) -> tuple[SweepPoint, ...]:
+    return tuple(SweepPoint(f"{job.stem}.json", job.load, outcomes.get(job.name)) for job in jobs if job.load)
+
+
+def _with_work_left(sweep: MeasuredSweep, jobs: Sequence[Job], outcomes: dict[str, Outcome]) -> MeasuredSweep:
+    left = jobs_left(jobs, outcomes)
+    return replace(
+        sweep,
+        estimate_s=round(sum(job.estimate_s for job in left), 1),
+        preconditioning=tuple(job.name for job in left if not job.load),
+        kept=len(outcomes),
+        points=_points(jobs, outcomes),
+    )
+
+
+def _measure_here(
+    sweep: MeasuredSweep, jobs: Sequence[Job], target: Target, folder: ResultFolder, dry_run: bool, progress: Progress
+) -> MeasuredSweep:
+    engine = folder.manifest().get("ioengine", sweep.ioengine)
+    sweep = _with_work_left(sweep, jobs, folder.outcomes(jobs))
+    unchecked: tuple[str, ...] = ()
+    if not dry_run and sweep.kept < len(sweep.points):
+        program = find_fio()
+        with folder.locked():
+            # Another run may have added to the folder before the lock was ours.
+            engine = folder.manifest().get("ioengine", sweep.ioengine)
+            outcomes = folder.outcomes(jobs)
+            with opened(target, [folder.path]) as descriptor:
+                fio = working_fio(program, descriptor, engine)
+                unchecked = _run(fio, jobs_left(jobs, outcomes), target, folder, progress)
+            engine = fio.engine
+            sweep = replace(_with_work_left(sweep, jobs, outcomes), points=_points(jobs, folder.outcomes(jobs)))
+    notices = (
+        *sweep.notices,
+        *target.notices,
+        *unchecked,
+        *_aging_notices(target, sweep.points, folder.ever_unsettled()),
+    )
+    return replace(sweep, status="planned" if dry_run else "measured", ioengine=engine, notices=notices)
+
+
+def _write_jobs(
+    sweep: MeasuredSweep, jobs: Sequence[Job], folder: ResultFolder, read_only: bool, dry_run: bool
+) -> MeasuredSweep:
+    files = portable_files(jobs, Path(sweep.path), sweep.size_bytes, read_only, sweep.ioengine)
+    folder.manifest()
+    folder.check_files(files)
+    if not dry_run:
+        with folder.locked():
+            folder.manifest()
+            folder.add_files(files, sweep.ioengine)
+    notice = f"the jobs use the first {format_size(sweep.size_bytes)} of their target; --size changes that"
+    return replace(_with_work_left(sweep, jobs, {}), status="planned" if dry_run else "written", notices=(notice,))
+
+
+def _settings(sweep: MeasuredSweep, plan: Plan, jobs: Sequence[Job], identity: str, read_only: bool) -> dict[str, Any]:
+    return {
+        "target": identity,
+        "read_only": read_only,
+        "plan": sweep.plan,
+        "size_bytes": sweep.size_bytes,
+        "runtime_ms": plan.runtime_ms,
+        "settle_ms": plan.settle_ms,
+        "seed": sweep.seed,
+        **({"ioengine": sweep.ioengine} if sweep.ioengine else {}),
+        "points": [job.name for job in jobs if job.load],
+    }
+
+
+def measure(
+    path: PathLike,
+    out: PathLike,
+    *,
+    plan: str = "quick",
+    bs: Axis = None,
+    iodepth: Axis = None,
+    numjobs: Axis = None,
+    rw: Axis = None,
+    rwmixread: Axis = None,
+    runtime: Quantity | None = None,
+    settle: Quantity | None = None,
+    size: Quantity | None = None,
+    ioengine: str | None = None,
+    seed: int = 0,
+    read_only: bool = False,
+    destroy_data: bool = False,
+    jobs_only: bool = False,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+) -> MeasuredSweep:
+    """Run fio over a plan of loads, and keep its JSON for each in the folder `out`. Points already there are kept.
+
+    A `path` that is a folder, or does not exist, gets a scratch file. An existing file or block device needs
+    `read_only` or `destroy_data`. `jobs_only` writes job files and a script instead, and `dry_run` writes nothing.
+    """
+    if jobs_only and destroy_data:
+        raise option_error("--destroy-data", f"with --jobs-only, give it to {SCRIPT} on the machine that has the drive")
+    if ioengine is not None:
+        check_choice("--ioengine", ioengine, ENGINES)
+    seed = check_integer("--seed", seed, 0, 2**64 - 1)
+    chosen = choose_plan(plan, read_only, (bs, iodepth, numjobs, rw, rwmixread), runtime, settle)
+    target = None if jobs_only else find_target(Path(path), [out], size, chosen.scratch_bytes, read_only, destroy_data)
+    size_bytes = target.size_bytes if target else size_to_use(size, chosen.scratch_bytes)
+    chosen, notices = fit_to_target(chosen, size_bytes, target.block_bytes if target else SECTOR_BYTES)
+    jobs = sweep_jobs(chosen, size_bytes, seed, read_only)
+    sweep = MeasuredSweep(
+        status="planned",
+        path=os.fspath(path),
+        out=os.fspath(out),
+        target=target.kind if target else "elsewhere",
+        plan=plan,
+        size_bytes=size_bytes,
+        runtime_s=chosen.runtime_ms / 1e3,
+        ioengine=ioengine,
+        seed=seed,
+        estimate_s=0.0,
+        preconditioning=(),
+        kept=0,
+        points=(),
+        notices=tuple(notices),
+    )
+    folder = ResultFolder(Path(out), _settings(sweep, chosen, jobs, target.identity if target else SCRIPT, read_only))
+    if target is None:
+        return _write_jobs(sweep, jobs, folder, read_only, dry_run)
+    return _measure_here(sweep, jobs, target, folder, dry_run, progress or (lambda _stage, _share: None))

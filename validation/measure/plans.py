@@ -1,0 +1,200 @@
+"""Which loads a sweep measures, in what order and for how long."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import TypeAlias, TypeVar
+
+from ssdtwin.common.errors import InputError, check_choice, check_integer, option_error
+from ssdtwin.common.units import (
+    GIB,
+    KIB,
+    MIB,
+    SECTOR_BYTES,
+    Quantity,
+    format_size,
+    parse_option,
+    parse_size,
+    parse_time_ns,
+)
+from ssdtwin.validation.readers.points import Load
+
+Axis: TypeAlias = Quantity | Iterable[Quantity] | None
+"""One value, several, or text with commas."""
+
+ValueT = TypeVar("ValueT")
+
+_MOST_BS_BYTES = 64 * MIB
+_MOST_BUFFER_BYTES = 2 * GIB
+_MOST_POINTS = 5000
+_MOST_MS = 24 * 3600 * 1000
+_PATTERNS = ("randread", "read", "write", "rw", "randwrite", "randrw")
+_USUAL_PATTERNS = ("randread", "read", "write", "randwrite", "randrw")
+_USUAL_MIXES = (70, 30)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`overwrites` counts the passes of random writes over the target, and `settle_ms` caps the wait after them."""
+
+    loads: tuple[Load, ...]
+    runtime_ms: int
+    settle_ms: int
+    overwrites: int
+    scratch_bytes: int
+
+
+def ages(load: Load) -> bool:
+    """Whether it scatters the drive's data, and so must follow the loads that need the data in order."""
+    return load.random and load.read_share < 1
+
+
+def _grid(
+    patterns: Iterable[str],
+    sizes_bytes: Iterable[int],
+    depths: Iterable[int],
+    jobs: Iterable[int] = (1,),
+    mixes: Iterable[int] = _USUAL_MIXES,
+) -> set[Load]:
+    return {
+        Load(rw.startswith("rand"), mix / 100 if rw.endswith("rw") else float(rw.endswith("read")), bs, depth, count)
+        for rw, mix, bs, depth, count in product(patterns, mixes, sizes_bytes, depths, jobs)
+    }
+
+
+_QUICK_LOADS = set[Load]().union(
+    _grid(["randread", "randwrite"], [4 * KIB], [1, 4, 16, 64]),
+    _grid(["randread"], [16 * KIB], [1, 4, 16, 64]),
+    _grid(["randread"], [512, 64 * KIB], [1, 16]),
+    _grid(["randread", "read"], [128 * KIB], [1, 4, 16]),
+    _grid(["randread", "read", "write"], [MIB], [1, 4]),
+    _grid(["read", "write"], [4 * KIB], [1, 16]),
+    _grid(["read", "write"], [16 * KIB], [4]),
+    _grid(["write", "randwrite"], [128 * KIB], [1, 16]),
+    _grid(["randwrite"], [16 * KIB], [1, 16]),
+    _grid(["randwrite"], [MIB], [4]),
+    _grid(["randrw"], [4 * KIB], [1, 16]),
+    _grid(["randrw"], [128 * KIB], [4]),
+    # The same number outstanding as one job has above: what is gained was the host's limit, and not the drive's.
+    _grid(["randread", "randwrite"], [4 * KIB], [16], [4]),
+    _grid(["randread"], [4 * KIB], [4, 64], [4]),
+    _grid(["read"], [128 * KIB], [4], [4]),
+)
+_SIZES_BYTES = {
+    "quick": (4 * KIB, 16 * KIB, 128 * KIB, MIB),
+    "thorough": (512, 4 * KIB, 16 * KIB, 64 * KIB, 128 * KIB, MIB),
+}
+_DEPTHS = {"quick": (1, 4, 16, 64), "thorough": (1, 2, 4, 8, 16, 32, 64, 128)}
+_THOROUGH_LOADS = _QUICK_LOADS.union(
+    _grid(_USUAL_PATTERNS, _SIZES_BYTES["thorough"], _DEPTHS["thorough"]),
+    _grid(["randread", "randwrite"], [4 * KIB], [1, 16, 64], [2, 4, 8]),
+)
+_PLANS = {
+    "quick": Plan(tuple(_QUICK_LOADS), 2_000, 30_000, 0, 4 * GIB),
+    "thorough": Plan(tuple(_THOROUGH_LOADS), 10_000, 1_800_000, 2, 32 * GIB),
+}
+
+
+def _order(load: Load) -> tuple[float, ...]:
+    shape = (load.bs_bytes, -load.read_share, load.numjobs, load.iodepth)
+    # Large writes put data back in order, so among the random ones they come last.
+    return (1, *shape) if ages(load) else (0, -load.read_share, not load.random, *shape)
+
+
+def _values(option: str, axis: Axis, parse: Callable[[Quantity], ValueT], usual: Sequence[ValueT]) -> Sequence[ValueT]:
+    if axis is None:
+        return usual
+    if isinstance(axis, str):
+        return [parse(item.strip()) for item in axis.split(",")]
+    values = [parse(item) for item in (axis if isinstance(axis, Iterable) else [axis])]
+    if not values:
+        raise option_error(option, "the list is empty; give at least one value")
+    return values
+
+
+def _counts(option: str, axis: Axis, most: int, usual: Sequence[int]) -> Sequence[int]:
+    def parse(value: Quantity) -> int:
+        if not (str(value).isdecimal() and len(str(value)) < 10):
+            raise option_error(option, f"{value!r} is not a whole number from 1 to {most:,}")
+        return check_integer(option, int(value), 1, most)
+
+    return _values(option, axis, parse, usual)
+
+
+def _block_size_bytes(value: Quantity) -> int:
+    size_bytes = parse_option("--bs", parse_size, value)
+    if size_bytes % SECTOR_BYTES or not 0 < size_bytes <= _MOST_BS_BYTES:
+        raise option_error(
+            "--bs", f"{value!r} is not a multiple of 512 bytes, from 512 to {format_size(_MOST_BS_BYTES)}"
+        )
+    return size_bytes
+
+
+def _time_ms(option: str, value: Quantity | None, usual_ms: int) -> int:
+    if value is None:
+        return usual_ms
+    time_ms = parse_option(option, lambda text: parse_time_ns(text, bare_is_seconds=True), value) // 10**6
+    if not 10 <= time_ms <= _MOST_MS:
+        raise option_error(option, f"{value!r} is not a time from 10ms to 24h")
+    return time_ms
+
+
+def _chosen_grid(name: str, read_only: bool, bs: Axis, iodepth: Axis, numjobs: Axis, rw: Axis, mix: Axis) -> set[Load]:
+    usual_patterns = _USUAL_PATTERNS[:2] if read_only else _USUAL_PATTERNS
+    patterns = set(_values("--rw", rw, lambda value: check_choice("--rw", str(value), _PATTERNS), usual_patterns))
+    if read_only and not all(pattern.endswith("read") for pattern in patterns):
+        raise option_error("--rw", "--read-only allows only read and randread; leave out the others")
+    if mix is not None and not any(pattern.endswith("rw") for pattern in patterns):
+        raise option_error("--rwmixread", "no pattern is a mix; leave it out, or add randrw to --rw")
+    sizes_bytes = set(_values("--bs", bs, _block_size_bytes, _SIZES_BYTES[name]))
+    depths = set(_counts("--iodepth", iodepth, 4096, _DEPTHS[name]))
+    jobs = set(_counts("--numjobs", numjobs, 256, [1]))
+    mixes = set(_counts("--rwmixread", mix, 99, _USUAL_MIXES))
+    points = len(sizes_bytes) * len(depths) * len(jobs) * sum(len(mixes) if "rw" in each else 1 for each in patterns)
+    if points > _MOST_POINTS:
+        raise InputError(f"these lists make {points:,} points, and the limit is {_MOST_POINTS:,}; shorten them")
+    if max(sizes_bytes) * max(depths) * max(jobs) > _MOST_BUFFER_BYTES:
+        raise InputError(
+            f"--bs × --iodepth × --numjobs needs over {format_size(_MOST_BUFFER_BYTES)} of buffers; lower one of them",
+            option="--bs",
+        )
+    return _grid(patterns, sizes_bytes, depths, jobs, mixes)
+
+
+def choose_plan(
+    name: str,
+    read_only: bool,
+    axes: tuple[Axis, Axis, Axis, Axis, Axis],
+    runtime: Quantity | None,
+    settle: Quantity | None,
+) -> Plan:
+    """`axes` are bs, iodepth, numjobs, rw and rwmixread. If any is given, the loads are every combination."""
+    plan = _PLANS[check_choice("--plan", name, _PLANS)]
+    if all(axis is None for axis in axes):
+        loads = {load for load in plan.loads if load.read_share == 1 or not read_only}
+    else:
+        loads = _chosen_grid(name, read_only, *axes)
+    if settle is not None and not any(map(ages, loads)):
+        raise option_error("--settle", "this sweep has no random writes to settle for; leave it out")
+    return replace(
+        plan,
+        loads=tuple(sorted(loads, key=_order)),
+        runtime_ms=_time_ms("--runtime", runtime, plan.runtime_ms),
+        settle_ms=_time_ms("--settle", settle, plan.settle_ms),
+    )
+
+
+def fit_to_target(plan: Plan, size_bytes: int, block_bytes: int) -> tuple[Plan, list[str]]:
+    """The plan without the sizes that direct I/O cannot do on the target, and a notice of them."""
+    loads = tuple(load for load in plan.loads if load.bs_bytes % block_bytes == 0)
+    if not loads:
+        raise option_error("--bs", f"the target's blocks are {format_size(block_bytes)}; give a multiple of that")
+    least_bytes = max(load.bs_bytes * (1 if load.random else load.numjobs) for load in loads)
+    if size_bytes < least_bytes:
+        raise InputError(
+            f"a target of {format_size(size_bytes)} is too small for these block sizes and jobs; "
+            f"give a --size, or a target, of at least {format_size(least_bytes)}"
+        )
+    left_out = ", ".join(map(format_size, sorted({load.bs_bytes for load in set(plan.loads) - set(loads)})))
+    notice = f"requests of {left_out} are left out, because the target's logical blocks are {format_size(block_bytes)}"
+    return replace(plan, loads=loads), [notice] if left_out else []

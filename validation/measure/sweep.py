@@ -1,0 +1,62 @@
+"""The result of `measure`."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from ssdtwin.common.display import Displayed
+from ssdtwin.validation.measure.fio import Outcome
+from ssdtwin.validation.readers.points import Load
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    """`outcome` is None until the point has been measured."""
+
+    file: str
+    load: Load
+    outcome: Outcome | None
+
+    def to_dict(self) -> dict[str, Any]:
+        load, figures = self.load, asdict(self.outcome) if self.outcome else {}
+        return {
+            "file": self.file,
+            "rw": load.rw,
+            "rwmixread": round(100 * load.read_share),
+            "bs_bytes": load.bs_bytes,
+            "iodepth": load.iodepth,
+            "numjobs": load.numjobs,
+            **{key: figures.get(key) for key in ("state", "iops", "bytes_per_s", "mean_us")},
+        }
+
+
+@dataclass(frozen=True)
+class MeasuredSweep(Displayed):
+    """`kept` counts the points that an earlier run had left. `estimate_s` is for the others and their preparation."""
+
+    status: Literal["measured", "planned", "written"]
+    path: str
+    out: str
+    target: str
+    plan: str
+    size_bytes: int
+    runtime_s: float
+    ioengine: str | None
+    seed: int
+    estimate_s: float
+    preconditioning: tuple[str, ...]
+    kept: int
+    points: tuple[SweepPoint, ...]
+    notices: tuple[str, ...]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each point."""
+        import pandas as pd
+
+        return pd.DataFrame([point.to_dict() for point in self.points])
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"points": [point.to_dict() for point in self.points]}

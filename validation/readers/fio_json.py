@@ -1,0 +1,232 @@
+"""fio's JSON and json+ output, wherever it stands among other text."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.units import KIB
+from ssdtwin.validation.readers.fio_jobs import (
+    TOTAL_ROW,
+    UNIFIED,
+    DiskCounts,
+    Job,
+    Report,
+    Transfers,
+    amount,
+    commonest_level,
+    continues,
+    same_jobs,
+)
+from ssdtwin.validation.readers.fio_options import is_set, whole_number
+
+Table = dict[str, Any]
+
+# The other keys come first once a tool has sorted them.
+_START = re.compile(r'\{\s*"(?:fio version|client_stats|disk_util|global options|jobs)"\s*:')
+_DEFAULTS = {"rw": "read", "bs": "4096", "iodepth": "1", "numjobs": "1", "rwmixread": "50", "direct": "0"}
+_LEVEL_KEYS = ("1", "2", "4", "8", "16", "32", ">=64")
+# `timestamp` and `elapsed` are whole seconds.
+_CLOCK_SLACK_S = 1
+_LEAST_MS_TO_COUNT_JOBS = 250
+
+
+class _Repeated(dict[str, Any]):
+    """An object in which the keys `disputed` have several values."""
+
+    disputed: set[str]
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Table:
+    table = dict(pairs)
+    if len(table) == len(pairs):
+        return table
+    repeated = _Repeated(table)
+    repeated.disputed = {key for key, value in pairs if table[key] != value}
+    return repeated
+
+
+def _table(parent: Table, key: str) -> Table:
+    table = parent.get(key, {})
+    if not isinstance(table, dict):
+        raise InputError(f'"{key}" is not a JSON object; use fio\'s output unchanged')
+    return table
+
+
+def _figure(table: Table, key: str, default: float | None = None) -> float:
+    return amount(table.get(key, default), f'"{key}"')
+
+
+def _latency(side: Table, kind: str) -> tuple[Table, float]:
+    """The statistics, and µs for each of their units: fio 2.x has microseconds."""
+    return (_table(side, f"{kind}_ns"), 1e-3) if f"{kind}_ns" in side else (_table(side, kind), 1.0)
+
+
+def _p99_us(table: Table, unit_us: float) -> float:
+    found = [value for key, value in _table(table, "percentile").items() if re.fullmatch(r"99(\.0*)?", key)]
+    return amount(found[0], "the 99th percentile") * unit_us if found else 0.0
+
+
+def _transfers(side: Table) -> Transfers:
+    if not side:
+        return Transfers()
+    latencies = [_latency(side, kind) for kind in ("slat", "clat", "lat")]
+    submit_us, complete_us, total_us = (_figure(table, "mean", 0) * unit_us for table, unit_us in latencies)
+    completion, unit_us = latencies[1]
+    return Transfers(
+        iops=_figure(side, "iops"),
+        # Until io_kbytes was added, io_bytes was in KiB.
+        total_bytes=_figure(side, "io_bytes") * (1 if "io_kbytes" in side else KIB),
+        runtime_ms=_figure(side, "runtime"),
+        requests=_figure(side, "total_ios", 0) or None,
+        mean_us=total_us or (complete_us and submit_us + complete_us) or None,
+        p99_us=_p99_us(*latencies[1]) or _p99_us(*latencies[2]) or None,
+        range_us=(_figure(completion, "min", 0) * unit_us, _figure(completion, "max", 0) * unit_us),
+    )
+
+
+def _given(options: Table) -> Iterator[tuple[str, str]]:
+    """Of two options that set the same thing the later counts, so both get one name."""
+    for key, value in options.items():
+        if not isinstance(value, str | int):
+            raise InputError(f"the option {key} is not text; use fio's output unchanged")
+        if key == "rwmixwrite":
+            yield "rwmixread", str(100 - whole_number(key, str(value)))
+        elif key == "buffered":
+            yield "direct", "0" if is_set({key: str(value)}, key) else "1"
+        else:
+            yield key, str(value)
+
+
+def _options(document: Table, entry: Table) -> dict[str, str]:
+    depth = {"iodepth": str(entry["latency_depth"])} if entry.get("latency_depth") else {}
+    if "job options" not in entry and "global options" not in document:
+        return depth
+    shared = _table(document, "global options")
+    options = _DEFAULTS | dict(_given(shared))
+    # Several [global] sections are listed as one, with no sign of which a job came under.
+    for key, _ in _given({key: shared[key] for key in getattr(shared, "disputed", ())}):
+        del options[key]
+    return depth | options | dict(_given(_table(entry, "job options")))
+
+
+def _members(entry: Table, options: dict[str, str], runtime_ms: float, copies: int) -> tuple[int | None, str]:
+    """How many jobs an entry sums up, and any doubt that they were alike."""
+    timed = None
+    if "job_runtime" in entry and runtime_ms >= _LEAST_MS_TO_COUNT_JOBS:
+        timed = max(1, round(_figure(entry, "job_runtime") / runtime_ms))
+    if "numjobs" not in options:
+        return timed, ""
+    # An option with no value, as group_reporting usually is, may not be listed. Without it each job has an entry.
+    stated = whole_number("numjobs", options["numjobs"]) if copies == 1 else 1
+    if timed and timed > stated:
+        return timed, f"{timed} jobs are reported as one, with the options of only {stated}; use one section a group"
+    return stated, ""
+
+
+def _job(document: Table, entry: Table, copies: int) -> Job:
+    if "mixed" in entry and "read" not in entry:
+        raise InputError(UNIFIED)
+    read, write = (_transfers(_table(entry, side)) for side in ("read", "write"))
+    options = _options(document, entry)
+    members, oddity = _members(entry, options, max(read.runtime_ms, write.runtime_ms), copies)
+    levels = _table(entry, "iodepth_level")
+    return Job(
+        name=str(entry.get("jobname", "")),
+        group=int(_figure(entry, "groupid", 0)),
+        read=read,
+        write=write,
+        options=options,
+        members=members,
+        depth_level=commonest_level([_figure(levels, key, 0) for key in _LEVEL_KEYS]),
+        cpu_share=(_figure(entry, "usr_cpu") + _figure(entry, "sys_cpu")) / 100 if "usr_cpu" in entry else None,
+        error=int(_figure(entry, "error", 0)),
+        trims=_figure(_table(entry, "trim"), "io_bytes", 0) > 0,
+        description=str(entry.get("desc") or options.get("description", "")),
+        host=f"{entry['hostname']}:{entry.get('port', '')}" if "hostname" in entry else "",
+        oddity=oddity,
+        is_modelled=document.get("modelled") is True,
+    )
+
+
+def _entries(document: Table) -> list[Table]:
+    entries = document.get("jobs") or document.get("client_stats")
+    if not isinstance(entries, list) or not entries or not all(isinstance(entry, dict) for entry in entries):
+        raise InputError("the JSON has no list of jobs; check that fio ran, and use its output unchanged")
+    return [entry for entry in entries if entry.get("jobname") != TOTAL_ROW]
+
+
+def _jobs(document: Table, entries: list[Table]) -> tuple[Job, ...]:
+    names = [repr([entry.get(key) for key in ("jobname", "groupid", "hostname", "port")]) for entry in entries]
+    copies = Counter(names)
+    jobs = tuple(_job(document, entry, copies[name]) for entry, name in zip(entries, names, strict=True))
+    longest_ms: dict[int, float] = {}
+    for job in jobs:
+        longest_ms[job.group] = max(longest_ms.get(job.group, 0), job.runtime_ms)
+    # new_group, which starts a group without waiting, may not be listed either.
+    elapsed_s = max((_figure(entry, "elapsed", 0) for entry in entries), default=0)
+    if len(longest_ms) > 1 and 0 < elapsed_s < sum(longest_ms.values()) / 1000 - _CLOCK_SLACK_S:
+        return tuple(replace(job, oddity="groups ran at the same time; put stonewall between them") for job in jobs)
+    return jobs
+
+
+def _disk(entry: Table) -> DiskCounts:
+    reads, writes = (_figure(entry, f"{side}_ios") + _figure(entry, f"{side}_merges") for side in ("read", "write"))
+    sectors = _figure(entry, "read_sectors", 0), _figure(entry, "write_sectors", 0)
+    return DiskCounts(str(entry.get("name")), (reads, writes), sectors if any(sectors) else None)
+
+
+def _disks(document: Table) -> tuple[DiskCounts, ...]:
+    """None if they are damaged, which need not cost the jobs' own figures."""
+    entries = document.get("disk_util")
+    with suppress(InputError):
+        if isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries):
+            return tuple(map(_disk, entries))
+    return ()
+
+
+def _clock(document: Table, entries: list[Table]) -> tuple[float, float] | None:
+    """When the run began, and how long it has run."""
+    if "timestamp" not in document or not entries or "elapsed" not in entries[0]:
+        return None
+    elapsed_s = _figure(entries[0], "elapsed")
+    return _figure(document, "timestamp") - elapsed_s, elapsed_s
+
+
+def _is_same_run(
+    earlier: Report, later: Report, then: tuple[float, float] | None, now: tuple[float, float] | None
+) -> bool:
+    if not same_jobs(earlier, later) or [job.options for job in earlier.jobs] != [job.options for job in later.jobs]:
+        return False
+    if then and now:
+        return abs(now[0] - then[0]) <= _CLOCK_SLACK_S and (now[1] > max(then[1], 2) or continues(earlier, later))
+    return continues(earlier, later)
+
+
+def json_reports(text: str, problems: list[str]) -> list[Report]:
+    """The last report of each run."""
+    decoder = json.JSONDecoder(object_pairs_hook=_object, strict=False)
+    reports: list[Report] = []
+    position, counted, line, last_clock = 0, 0, 1, None
+    while start := _START.search(text, position):
+        line, counted = line + text.count("\n", counted, start.start()), start.start()
+        position = start.end()
+        try:
+            document, position = decoder.raw_decode(text, start.start())
+            entries = _entries(document)
+            report, clock = Report(line, _jobs(document, entries), _disks(document)), _clock(document, entries)
+        except InputError as error:
+            problems.append(f"line {line}: {error}")
+        except (ValueError, RecursionError) as error:
+            place = getattr(error, "lineno", line)
+            problems.append(f"line {place}: the JSON is cut short or damaged; run fio again with --output=FILE")
+        else:
+            if reports and _is_same_run(reports[-1], report, last_clock, clock):
+                reports.pop()
+            reports.append(report)
+            last_clock = clock
+    return reports

@@ -1,0 +1,136 @@
+"""The load that a fio job ran: from its options where the output has them, and otherwise from its figures."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.units import SECTOR_BYTES, format_size
+from ssdtwin.validation.readers.fio_jobs import DEPTH_LEVELS, Job
+from ssdtwin.validation.readers.fio_options import SYNCHRONOUS_ENGINES, engine_of, size_bytes, whole_number
+from ssdtwin.validation.readers.points import Load
+
+_PATTERNS = {"read", "write", "rw", "readwrite", "randread", "randwrite", "randrw", "trimwrite", "randtrimwrite"}
+# Totals are rounded for print, and after ramp_time they count the bytes of requests that were issued before it.
+_SIZE_TOLERANCE = 0.05
+_DEPTH_TOLERANCE = 0.1
+_SHARE_TOLERANCE = 0.03
+
+
+@dataclass
+class Doubts:
+    """What was inferred, and how the load was more than its description."""
+
+    guesses: list[str] = field(default_factory=list)
+    oddities: list[str] = field(default_factory=list)
+
+
+def _near_power_of_two(value: float, tolerance: float) -> int | None:
+    nearest = int(2 ** round(math.log2(max(value, 1))))
+    return nearest if abs(value / nearest - 1) <= tolerance else None
+
+
+def _stated_sizes(job: Job) -> list[int | None]:
+    """For reads and for writes. In `4k,8k` an empty part is the default, and the last part stands for the rest."""
+    if "bs" not in job.options or "bsrange" in job.options or "bssplit" in job.options:
+        return [None, None]
+    parts = job.options["bs"].split(",")
+    return [size_bytes(part or "4096", job.options) for part in (parts + parts[-1:])[:2]]
+
+
+def _block_bytes(job: Job, doubts: Doubts) -> int:
+    sizes = []
+    for side, stated in zip((job.read, job.write), _stated_sizes(job), strict=True):
+        if not side:
+            continue
+        requests = side.likely_requests
+        moved = side.total_bytes / requests
+        tolerance = _SIZE_TOLERANCE + (0 if side.requests else 0.5 / (side.iops + 0.5))
+        in_flight = whole_number("iodepth", job.options.get("iodepth", "1")) * (job.members or 1)
+        if stated is None or not stated * (1 - tolerance) <= moved <= stated * (1 + tolerance + in_flight / requests):
+            stated = _near_power_of_two(moved, tolerance) or max(1, round(moved / SECTOR_BYTES)) * SECTOR_BYTES
+            doubts.guesses.append("the size is from bytes ÷ requests")
+        sizes.append(stated)
+    if len(set(sizes)) == 1:
+        return sizes[0]
+    doubts.oddities.append(f"reads are {format_size(sizes[0])} and writes {format_size(sizes[1])}; use one block size")
+    mean_bytes = (job.read.total_bytes + job.write.total_bytes) / (job.read.likely_requests + job.write.likely_requests)
+    return max(1, round(mean_bytes / SECTOR_BYTES)) * SECTOR_BYTES
+
+
+def _is_random(job: Job, doubts: Doubts) -> bool:
+    if "rw" in job.options:
+        return job.options["rw"].startswith("rand")
+    name = job.name.lower()
+    random, sequential = bool(re.search(r"rand|rnd", name)), "seq" in name
+    if random != sequential:
+        doubts.guesses.append(f"{'random' if random else 'sequential'} access is from the job's name")
+        return random
+    doubts.guesses.append("random access is assumed")
+    return True
+
+
+def _read_share(job: Job, doubts: Doubts) -> float:
+    reads, writes = (side.likely_requests if side else 0 for side in (job.read, job.write))
+    measured = reads / (reads + writes)
+    rw = job.options.get("rw", "").partition(":")[0]
+    if rw and rw not in _PATTERNS:
+        raise InputError(f"rw={rw[:40]} is not a pattern of reads and writes; use fio's output unchanged")
+    if rw.endswith(("read", "write")) and rw != "readwrite":
+        stated = float(rw.endswith("read"))
+    elif rw and "rwmixread" in job.options:
+        stated = min(whole_number("rwmixread", job.options["rwmixread"]), 100) / 100
+    else:
+        # The mix is set in whole percent, and only a pure load may come out as 0 or 1.
+        return min(max(round(measured, 2), 0.01), 0.99) if reads and writes else measured
+    # A small sample strays further: this is four standard deviations of an even mix.
+    if abs(measured - stated) > _SHARE_TOLERANCE + 2 / math.sqrt(reads + writes):
+        doubts.oddities.append(f"{measured:.0%} of requests were reads, not {stated:.0%}; measure one load at a time")
+    return stated
+
+
+def _depth_and_jobs(job: Job, doubts: Doubts) -> tuple[int, int]:
+    level, jobs = job.depth_level, job.members
+    outstanding = sum(side.iops * (side.mean_us or 0) for side in (job.read, job.write)) / 1e6
+    depth = whole_number("iodepth", job.options["iodepth"]) if "iodepth" in job.options else None
+    is_offloaded = job.options.get("io_submit_mode") == "offload"
+    if not is_offloaded and (engine_of(job.options) in SYNCHRONOUS_ENGINES or level == 1):
+        depth = 1
+    if jobs is None:
+        each = depth or (level if level != DEPTH_LEVELS[-1] else None)
+        ratio = outstanding / each if each else 1
+        jobs = max(1, round(ratio) if depth else math.floor(ratio * (1 + _DEPTH_TOLERANCE / 2)))
+        doubts.guesses.append(
+            "the number of jobs is from Little's law" if outstanding and each else "one job is assumed"
+        )
+    if depth is None:
+        if not level and not outstanding:
+            raise InputError("has neither a depth nor a latency; run fio again with --output-format=json")
+        depth = _near_power_of_two(outstanding / jobs, _DEPTH_TOLERANCE) or max(1, round(outstanding / jobs))
+        if level:
+            depth = max(depth, level) if level == DEPTH_LEVELS[-1] else min(max(depth, level), 2 * level - 1)
+        doubts.guesses.append("the depth is from the depth histogram and Little's law")
+    return depth, jobs
+
+
+def _state(description: str) -> Literal["filled", "steady"] | None:
+    if "ssdtwin state=steady" in description:
+        return "steady"
+    return "filled" if "ssdtwin state=filled" in description else None
+
+
+def load_of(job: Job) -> tuple[Load, Doubts]:
+    doubts = Doubts()
+    depth, jobs = _depth_and_jobs(job, doubts)
+    load = Load(
+        random=_is_random(job, doubts),
+        read_share=_read_share(job, doubts),
+        bs_bytes=_block_bytes(job, doubts),
+        iodepth=depth,
+        numjobs=jobs,
+        ioengine=engine_of(job.options),
+        region_bytes=size_bytes(job.options.get("size", ""), job.options) or None,
+        state=_state(job.description),
+    )
+    return load, doubts

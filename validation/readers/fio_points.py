@@ -1,0 +1,225 @@
+"""fio's reports as points: each measurement once, however many jobs and formats tell of it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ssdtwin.common.errors import InputError
+from ssdtwin.validation.readers.fio_disks import judged_by_disks
+from ssdtwin.validation.readers.fio_jobs import Job, Report, Transfers
+from ssdtwin.validation.readers.fio_json import json_reports
+from ssdtwin.validation.readers.fio_loads import Doubts, load_of
+from ssdtwin.validation.readers.fio_options import devices_of, is_set, other_loads
+from ssdtwin.validation.readers.fio_terse import terse_reports
+from ssdtwin.validation.readers.fio_text import text_reports
+from ssdtwin.validation.readers.flags import with_flags
+from ssdtwin.validation.readers.limits import check_point
+from ssdtwin.validation.readers.points import PREPARING, Direction, Flag, Load, Point
+
+# The p99 of several jobs lies between theirs, so it is known only if those are close.
+_MOST_P99_SPREAD = 1.25
+_LEAST_OVERLAP = 0.9
+_PRINTED_IOPS_TOLERANCE = 0.01
+
+Pairs = list[tuple[Job, Job]]
+
+
+def _paired(kept: Report, other: Report) -> Pairs:
+    """The jobs of two reports side by side if they are one run in two formats, and otherwise nothing."""
+    ours, theirs = (
+        sorted((job for job in report.jobs if job.did_io), key=lambda job: job.group) for report in (kept, other)
+    )
+    pairs = list(zip(ours, theirs, strict=False))
+    agree = len(ours) == len(theirs) and all(
+        (one.name, one.group, one.runtime_ms) == (two.name, two.group, two.runtime_ms)
+        and abs(one.iops - two.iops) <= 2 + _PRINTED_IOPS_TOLERANCE * one.iops
+        for one, two in pairs
+    )
+    return pairs if agree else []
+
+
+def _finer(side: Transfers, other: Transfers) -> Transfers:
+    # Terse output cuts percentiles down to whole microseconds.
+    is_finer = side.requests is None and side.p99_us and other.p99_us and 0 <= other.p99_us - side.p99_us <= 1
+    return replace(side, requests=side.requests or other.requests, p99_us=other.p99_us if is_finer else side.p99_us)
+
+
+def _completed(job: Job, other: Job) -> Job:
+    return replace(
+        job,
+        read=_finer(job.read, other.read),
+        write=_finer(job.write, other.write),
+        options=other.options | job.options,
+        members=other.members or job.members,
+        trims=job.trims or other.trims,
+        oddity=job.oddity or other.oddity,
+    )
+
+
+def _each_run_once(formats: Sequence[list[Report]]) -> list[Report]:
+    """The figures are those of the first format that has the run, and the others add what it lacks."""
+    runs: list[Report] = []
+    for reports in formats:
+        unmatched = list(range(len(runs)))
+        for report in reports:
+            at = next((at for at in unmatched if _paired(runs[at], report)), None)
+            if at is None:
+                runs.append(report)
+                continue
+            unmatched.remove(at)
+            completed = {id(job): _completed(job, other) for job, other in _paired(runs[at], report)}
+            jobs = tuple(completed.get(id(job), job) for job in runs[at].jobs)
+            runs[at] = Report(runs[at].line, jobs, runs[at].disks or report.disks)
+    return sorted(runs, key=lambda run: run.line)
+
+
+def _summed_side(sides: list[Transfers]) -> Transfers:
+    sides = [side for side in sides if side]
+    if len(sides) < 2:
+        return sides[0] if sides else Transfers()
+    weights = [side.total_bytes / sum(each.total_bytes for each in sides) for side in sides]
+    means, tails = [side.mean_us or 0 for side in sides], [side.p99_us or 0 for side in sides]
+    has_p99 = all(tails) and max(tails) <= _MOST_P99_SPREAD * min(tails)
+    return Transfers(
+        iops=sum(side.iops for side in sides),
+        total_bytes=sum(side.total_bytes for side in sides),
+        runtime_ms=max(side.runtime_ms for side in sides),
+        requests=sum(side.likely_requests for side in sides),
+        mean_us=sum(w * mean for w, mean in zip(weights, means, strict=True)) if all(means) else None,
+        p99_us=sum(w * tail for w, tail in zip(weights, tails, strict=True)) if has_p99 else None,
+    )
+
+
+def _summed(jobs: list[Job]) -> Job:
+    if len(jobs) == 1:
+        return jobs[0]
+    members = [job.members or 1 for job in jobs]
+    busy = [job.cpu_share * count for job, count in zip(jobs, members, strict=True) if job.cpu_share is not None]
+    return replace(
+        jobs[0],
+        name="+".join(dict.fromkeys(job.name for job in jobs)),
+        read=_summed_side([job.read for job in jobs]),
+        write=_summed_side([job.write for job in jobs]),
+        members=sum(members),
+        cpu_share=sum(busy) / sum(members) if len(busy) == len(jobs) else None,
+    )
+
+
+def _at_once(report: Report) -> Iterator[list[Job]]:
+    """The jobs that ran together on each host. A group waits for the one before, unless new_group alone began it."""
+    phases: dict[tuple[str, int], list[Job]] = {}
+    phase_of: dict[tuple[str, int], int] = {}
+    for job in report.jobs:
+        joins = is_set(job.options, "new_group") and not is_set(job.options, "stonewall")
+        phase = phase_of.get((job.host, job.group - 1), job.group) if joins else job.group
+        phases.setdefault((job.host, phase_of.setdefault((job.host, job.group), phase)), []).append(job)
+    yield from phases.values()
+
+
+def _workloads(jobs: list[Job]) -> list[tuple[Load, list[Job], Doubts]]:
+    """Copies of one job are summed before anything is inferred, since noise would tell them apart."""
+    copies: dict[object, list[Job]] = {}
+    for job in jobs:
+        shape = None if "rw" in job.options else (job.depth_level, bool(job.read), bool(job.write))
+        copies.setdefault((job.name, tuple(job.options.items()), shape), []).append(job)
+    alike: dict[Load, tuple[Load, list[Job], Doubts]] = {}
+    for members in copies.values():
+        load, doubts = load_of(_summed(members))
+        key = replace(load, numjobs=1)
+        if key in alike:
+            first, others, earlier = alike[key]
+            load, members = replace(load, numjobs=first.numjobs + load.numjobs), others + members
+            doubts = Doubts(earlier.guesses + doubts.guesses, earlier.oddities + doubts.oddities)
+        alike[key] = load, members, doubts
+    return list(alike.values())
+
+
+def _error_name(job: Job) -> str:
+    return f"error {job.error} ({os.strerror(min(job.error, 2**16)).lower()})"
+
+
+def _oddities(members: list[Job], together: list[Job]) -> Iterator[str]:
+    others = [job.name for job in together if (job.did_io or job.trims) and not any(job is own for own in members)]
+    if others:
+        yield f"job {others[0]} ran another load at the same time; put stonewall between them"
+    for job in members:
+        if job.error:
+            yield f"the job ended part-way with {_error_name(job)}; mend that and measure again"
+        if job.trims:
+            yield "the job also trimmed; measure reads and writes alone"
+        if job.oddity:
+            yield job.oddity
+        yield from other_loads(job.options)
+    if len(devices := {device for job in members for device in devices_of(job.options)}) > 1:
+        yield f"the load was spread over {len(devices)} devices or folders; measure one drive at a time"
+    if min(job.runtime_ms for job in members) < _LEAST_OVERLAP * max(job.runtime_ms for job in members):
+        yield "the jobs ended at different times, so their rates add up to too much; measure with time_based"
+
+
+def _direction(side: Transfers, bs_bytes: int) -> Direction:
+    if not side:
+        return Direction()
+    # All but recent JSON rounds the rate down, which matters to a slow disk.
+    exact = side.total_bytes / bs_bytes / side.runtime_ms * 1000
+    return Direction(
+        exact if side.iops % 1 == 0 and 0 < exact - side.iops < 1 else side.iops, side.mean_us, side.p99_us
+    )
+
+
+def _points(file: str, together: list[Job]) -> Iterator[Point]:
+    measured = [job for job in together if job.did_io and PREPARING not in job.description]
+    for load, members, doubts in _workloads(measured):
+        job = _summed(members)
+        flags: dict[Flag, str] = {}
+        if oddity := next(_oddities(members, together), None) or next(iter(doubts.oddities), None):
+            flags["other-load"] = oddity
+        if job.why_cached:
+            flags["cached"] = job.why_cached
+        if any(each.is_modelled for each in members):
+            flags["modelled"] = "a model of ssdtwin made these figures, and no drive was measured"
+        if doubts.guesses:
+            flags["guessed"] = f"{', '.join(dict.fromkeys(doubts.guesses))}; fio 3's JSON output states the load"
+        point = Point(
+            file=file,
+            job=f"{job.name} on {job.host}" if job.host else job.name,
+            load=load,
+            read=_direction(job.read, load.bs_bytes),
+            write=_direction(job.write, load.bs_bytes),
+            runtime_s=job.runtime_ms / 1000,
+            cpu_share=None if job.cpu_share is None else min(job.cpu_share, 1.0),
+            flags=flags,
+        )
+        yield with_flags(check_point(point), job.options)
+
+
+def _why_no_point(job: Job) -> str:
+    if job.error:
+        return f"job {job.name} failed with {_error_name(job)} before any I/O; mend that and run fio again"
+    return f"job {job.name} did no reads or writes that fio timed; give it some, or a longer runtime"
+
+
+def _told_apart(points: list[Point]) -> list[Point]:
+    seen: dict[str, int] = {}
+    named = []
+    for point in points:
+        seen[point.job] = seen.get(point.job, 0) + 1
+        named.append(point if seen[point.job] == 1 else replace(point, job=f"{point.job} #{seen[point.job]}"))
+    return named
+
+
+def fio_points(file: str, text: str, problems: list[str]) -> list[Point] | None:
+    """None if the text has nothing of fio's. What gives no point is added to `problems`."""
+    lines = text.split("\n")
+    runs = _each_run_once([json_reports(text, problems), terse_reports(lines, problems), text_reports(lines, problems)])
+    if not runs and not problems:
+        return None
+    points: list[Point] = []
+    for run in runs:
+        idle = [job for job in run.jobs if not job.did_io and PREPARING not in job.description]
+        problems += map(_why_no_point, idle)
+        for together in _at_once(judged_by_disks(run)):
+            try:
+                points += list(_points(file, together))
+            except InputError as error:
+                problems.append(f"job {together[0].name}: {error}")
+    return _told_apart(points)

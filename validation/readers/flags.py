@@ -1,0 +1,94 @@
+"""Doubts about a point that its own figures raise."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ssdtwin.common.units import format_count, format_rate, format_time
+from ssdtwin.validation.readers.fio_options import Options, cores_allowed, polls, why_cached
+from ssdtwin.validation.readers.points import Direction, Flag, Point
+
+# Optane takes 6 µs or more, and four lanes of PCIe 5 carry under 16 GB/s.
+_LEAST_DRIVE_US = 4
+_MOST_DRIVE_BYTES_PER_S = 16e9
+_SATURATED = 0.9
+_LEAST_RUNTIME_S = 2
+_LEAST_REQUESTS = 500
+_LEAST_QUEUE_FILLS = 10
+_LITTLE_TOLERANCE = 0.1
+# fio's own time between one request and the next, which no latency includes.
+_TURNAROUND_US = 2
+
+
+def _cached(point: Point) -> str | None:
+    load = point.load
+    latency_us = point.mean_us or load.outstanding / point.iops * 1e6
+    if point.iops * load.bs_bytes > _MOST_DRIVE_BYTES_PER_S:
+        speed = format_rate(point.iops * load.bs_bytes)
+    elif latency_us < _LEAST_DRIVE_US + load.bs_bytes / _MOST_DRIVE_BYTES_PER_S * 1e6:
+        speed = f"{format_time(latency_us / 1e6)} a request"
+    else:
+        return None
+    return f"{speed} is the speed of memory; measure one drive with direct=1, on data that has been written"
+
+
+def _host_bound(point: Point, options: Options) -> str | None:
+    if point.cpu_share is None or polls(options):
+        return None
+    jobs = point.load.numjobs
+    busy = point.cpu_share * jobs / min(jobs, cores_allowed(options) or jobs)
+    if busy < _SATURATED:
+        return None
+    return f"fio kept its cores {min(busy, 1):.0%} busy, so the drive may be faster; spread the depth over more cores"
+
+
+def _short(point: Point) -> str | None:
+    if point.runtime_s is None:
+        return None
+    requests = round(point.iops * point.runtime_s)
+    if point.runtime_s < _LEAST_RUNTIME_S:
+        return f"it ran for only {format_time(point.runtime_s)}; measure with time_based and a longer runtime"
+    if requests < max(_LEAST_REQUESTS, _LEAST_QUEUE_FILLS * point.load.outstanding):
+        return f"it made only {format_count(requests, 'request')}; measure with time_based and a longer runtime"
+    return None
+
+
+def _littles_law(point: Point) -> str | None:
+    mean_us, outstanding = point.mean_us, point.load.outstanding
+    if mean_us is None:
+        return None
+    cycle_us = outstanding / point.iops * 1e6
+    if -_LITTLE_TOLERANCE * cycle_us <= cycle_us - mean_us <= _LITTLE_TOLERANCE * cycle_us + _TURNAROUND_US:
+        return None
+    remedy = "check the depth, jobs and units" if mean_us > cycle_us else "check that the queue stayed full to the end"
+    return f"IOPS × mean latency gives {point.iops * mean_us / 1e6:,.1f} outstanding, not {outstanding:,}; {remedy}"
+
+
+def _without_impossible_tail(side: Direction) -> Direction:
+    """No p99 exceeds 100 times the mean. fio reports such ones with sqthread_poll, whose completion times are wrong."""
+    return replace(side, p99_us=None) if side.mean_us and (side.p99_us or 0) > 100 * side.mean_us else side
+
+
+def with_flags(point: Point, options: Options) -> Point:
+    """`options` are those of fio's that are known."""
+    found: dict[Flag, str | None] = {
+        "cached": why_cached(options) or _cached(point),
+        "host-bound": _host_bound(point, options),
+        "short": _short(point),
+        "littles-law": _littles_law(point),
+    }
+    return replace(
+        point,
+        read=_without_impossible_tail(point.read),
+        write=_without_impossible_tail(point.write),
+        flags={flag: reason for flag, reason in found.items() if reason} | point.flags,
+    )
+
+
+def flag_notices(points: Sequence[Point]) -> Iterator[str]:
+    for flag, count in Counter(flag for point in points for flag in point.flags).items():
+        example = next(point for point in points if flag in point.flags)
+        yield (
+            f"flagged {count:,} of {format_count(len(points), 'point')} as {flag}, "
+            f"such as {example.file} ({example.job}): {example.flags[flag]}"
+        )

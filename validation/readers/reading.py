@@ -1,0 +1,161 @@
+"""Finding the files of results, and reading each by what it holds."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ssdtwin.common.encodings import encoding_of
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.output import PathLike
+from ssdtwin.common.settings import read_toml
+from ssdtwin.common.units import format_size
+from ssdtwin.validation.readers.csv_points import csv_points
+from ssdtwin.validation.readers.data_sheet import is_profile, looks_like_data_sheet, read_data_sheet
+from ssdtwin.validation.readers.fio_points import fio_points
+from ssdtwin.validation.readers.flags import flag_notices
+from ssdtwin.validation.readers.limits import MAX_FILE_BYTES, MAX_FILES, MAX_POINTS
+from ssdtwin.validation.readers.points import Measurements, Point
+
+# Of the logs only fio's own are passed over, since people also save its output as NAME.log.
+_NOT_RESULTS = re.compile(
+    r"\..*|measure\.json|.*\.(?:fio|sh|md|html|partial)|.*_(?:bw|iops|[cs]?lat|clat_hist)(?:\.\d+)?\.log(?:\..+)?",
+    re.DOTALL,
+)
+_MOST_NAMED = 5
+
+
+def _is_profile_file(path: Path) -> bool:
+    try:
+        return path.suffix == ".toml" and path.is_file() and is_profile(read_toml(path))
+    except (InputError, OSError):
+        return False
+
+
+def _files_in(top: Path, seen: set[str]) -> Iterator[Path]:
+    """A folder that cannot be listed is given as a file, so that reading it names the cause."""
+    waiting = [top]
+    while waiting:
+        path = waiting.pop()
+        if (real := os.path.realpath(path)) in seen:
+            continue
+        try:
+            inside = sorted(path.iterdir(), reverse=True)
+        except OSError:
+            if path is top or not _is_profile_file(path):
+                seen.add(real)
+                yield path
+        else:
+            seen.add(real)
+            waiting += [each for each in inside if not _NOT_RESULTS.fullmatch(each.name)]
+
+
+def _paths(results: PathLike | Sequence[PathLike]) -> list[Path]:
+    names = [results] if isinstance(results, str | os.PathLike) else list(results)
+    if not names or "" in names:
+        raise InputError("no results were named; give a file or a folder of fio's output")
+    for name in names:
+        try:
+            Path(name).stat()
+        except FileNotFoundError:
+            raise InputError(f"{name}: there is no such file or folder; check the name") from None
+        except (OSError, ValueError) as error:
+            raise InputError(f"{name}: cannot read it: {getattr(error, 'strerror', error)}") from None
+    return [Path(name) for name in names]
+
+
+def find_result_files(results: PathLike | Sequence[PathLike]) -> list[Path]:
+    """The files that `read_results` reads, in its order, each once."""
+    files: list[Path] = []
+    seen: set[str] = set()
+    for path in _paths(results):
+        for file in _files_in(path, seen):
+            files.append(file)
+            if len(files) > MAX_FILES:
+                raise InputError(f"{path}: is over the limit of {MAX_FILES:,} files; name the folder of one drive")
+    return files
+
+
+def _text_of(path: Path) -> str:
+    try:
+        if path.exists() and not path.is_file() and not path.is_dir():
+            raise InputError("is a pipe or a device; save fio's output in a file and name that")
+        with path.open("rb") as stream:
+            content = stream.read(min(os.fstat(stream.fileno()).st_size, MAX_FILE_BYTES) + 1)
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}; check the link or the permissions") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"is over the limit of {format_size(MAX_FILE_BYTES)}; check that it is the right file")
+    text = content.decode(encoding_of(content), "replace")
+    if not text.strip():
+        raise InputError("is empty; check that fio ran to its end")
+    return re.sub(r"\r+\n?", "\n", text)
+
+
+def _fio_or_csv(file: str, text: str) -> Measurements | None:
+    problems: list[str] = []
+    points = fio_points(file, text, problems)
+    if points is None:
+        return csv_points(file, text)
+    if problems and not points:
+        raise InputError(problems[0])
+    distinct = list(dict.fromkeys(problems))
+    notices = [f"left out part of {file}: {problem}" for problem in distinct[:_MOST_NAMED]]
+    if len(distinct) > _MOST_NAMED:
+        notices.append(f"left out {len(distinct) - _MOST_NAMED:,} more parts of {file}")
+    return Measurements(tuple(points), notices=tuple(notices))
+
+
+def _read_file(path: Path) -> Measurements:
+    """An error gives the place and the cause, without the file's name."""
+    text = _text_of(path)
+    if found := _fio_or_csv(str(path), text):
+        return found
+    if looks_like_data_sheet(text):
+        try:
+            return read_data_sheet(path)
+        except InputError as error:
+            raise InputError(re.sub(rf"^{re.escape(str(path))}[:,] ", "", str(error).splitlines()[0])) from None
+    if re.search(r"^\[.+\][ \t]*$", text, re.MULTILINE) and re.search(r"^(?:rw|bs|ioengine)=", text, re.MULTILINE):
+        raise InputError("is a job file and not its results; run it with fio --output-format=json --output=FILE")
+    if complaint := re.search(r"^fio: .*|.*: \(g=\d+\): rw=", text[:10_000], re.MULTILINE):
+        raise InputError(f"has no results, only {complaint[0][:100]!r}; check that fio ran to its end")
+    raise InputError(
+        "is not fio's output, a CSV of points or a data sheet; give fio's JSON, or a CSV headed rw,bs,iodepth,iops"
+    )
+
+
+def _nothing_read(results: PathLike | Sequence[PathLike], skipped: dict[str, str]) -> InputError:
+    lines = [f"{file}: {reason}" for file, reason in list(skipped.items())[:_MOST_NAMED]]
+    if len(skipped) > _MOST_NAMED:
+        lines.append(f"and {len(skipped) - _MOST_NAMED:,} more files cannot be read")
+    named = ", ".join(map(str, _paths(results)[:_MOST_NAMED]))
+    return InputError("\n".join(lines) or f"{named}: has no measurements; give fio's output, a CSV or a data sheet")
+
+
+def read_results(results: PathLike | Sequence[PathLike]) -> Measurements:
+    """Read fio's output, CSVs of points and data sheets, from files or folders. An unreadable file is skipped."""
+    points: list[Point] = []
+    stated: dict[str, Any] = {}
+    skipped: dict[str, str] = {}
+    notices: list[str] = []
+    drives: frozenset[str] = frozenset()
+    for path in find_result_files(results):
+        try:
+            found = _read_file(path)
+        except InputError as error:
+            skipped[str(path)] = str(error)
+            notices.append(f"skipped {path}: {error}")
+            continue
+        points += found.points
+        notices += found.notices
+        drives |= found.drives
+        if len(points) > MAX_POINTS:
+            raise InputError(f"{path}: takes the results over the limit of {MAX_POINTS:,} points; name fewer files")
+        for key, value in found.stated.items():
+            if stated.setdefault(key, value) != value:
+                raise InputError(f"{path}: {key}: differs from an earlier data sheet's; give those of one drive")
+    if not points:
+        raise _nothing_read(results, skipped)
+    return Measurements(tuple(points), stated, skipped, (*notices, *flag_notices(points)), drives)

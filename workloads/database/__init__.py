@@ -1,0 +1,1 @@
+"""Making databases from TPC-H, synthetic tables and users' files."""

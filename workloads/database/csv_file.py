@@ -1,0 +1,216 @@
+"""A CSV file as batches of text. Its dialect is found from its first lines, and Arrow splits the fields."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ssdtwin.common.errors import InputError, option_error
+from ssdtwin.common.native import Progress
+from ssdtwin.workloads.database.text_columns import NULL_WORDS, looks_typed
+from ssdtwin.workloads.database.text_file import read_text
+
+_DELIMITERS = "\t;|,"
+_SAMPLE_RECORDS = 100
+_SAMPLE_CHARACTERS = 2**21
+_MAX_RECORD_CHARACTERS = 2**22
+_LINE_END = re.compile(r"\r\n|\n|\r")
+
+
+@dataclass(frozen=True)
+class CsvOptions:
+    """What is None is found from the file."""
+
+    delimiter: str | None = None
+    header: bool | None = None
+    nulls: tuple[str, ...] = ()
+
+
+def _count_lines(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
+
+
+def _is_blank(record: list[str]) -> bool:
+    return len(record) < 2 and not "".join(record).strip()
+
+
+def _sample(text: str, delimiter: str) -> list[tuple[list[str], int]]:
+    """The first records, each with the number of lines up to its end."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    records = []
+    try:
+        for record in itertools.islice(reader, _SAMPLE_RECORDS):
+            records.append((record, reader.line_num))
+    except csv.Error:
+        # A field over that module's limit ends the sample, and is dealt with later.
+        pass
+    return records
+
+
+def _usual_width(records: list[tuple[list[str], int]]) -> tuple[int, int]:
+    """The commonest number of fields, the larger on a tie, and how many records have it."""
+    widths = Counter(len(record) for record, _ in records if record)
+    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
+
+
+def _find_delimiter(text: str) -> str:
+    """The one that splits the most records alike. A comma loses ties, because it is also common inside fields."""
+    usual = {delimiter: _usual_width(_sample(text, delimiter)) for delimiter in _DELIMITERS}
+    best = max(_DELIMITERS, key=lambda delimiter: usual[delimiter][1] if usual[delimiter][0] > 1 else 0)
+    if usual[best][0] > 1:
+        return best
+    first_line = _LINE_END.split(text.lstrip(), maxsplit=1)[0]
+    return next((delimiter for delimiter in _DELIMITERS if delimiter in first_line), ",")
+
+
+def _is_title(record: list[str], following: list[list[str]], width: int) -> bool:
+    """A blank line, a comment, or a line of one field above the names. A spreadsheet pads it with empty fields."""
+    if not record or (len(record) < width and not any(record[1:])):
+        return True
+    names = next((each for each in following if any(each[1:])), [])
+    above_names = len(names) == width > 1 and all(names) and not any(map(looks_typed, names))
+    is_comment = record[0].startswith("#") and (len(record) != width or (above_names and " " in record[0]))
+    return is_comment or (above_names and not any(record[1:]) and not looks_typed(record[0]))
+
+
+def _is_data(first: list[str], rest: list[list[str]]) -> bool | None:
+    """Whether the first record has numbers or dates wherever the others do, or None if they have none."""
+    typed = []
+    for place, field in enumerate(first):
+        below = [each[place] for each in rest if len(each) == len(first) and each[place].strip() not in NULL_WORDS]
+        if below and all(map(looks_typed, below)) and field.strip() not in NULL_WORDS:
+            typed.append(looks_typed(field))
+    return all(typed) if typed else None if rest else all(map(looks_typed, first))
+
+
+class CsvFile:
+    """`name` is the file as the user wrote it. Construction raises UnicodeDecodeError, as `batches` can later."""
+
+    def __init__(self, path: Path, name: str, options: CsvOptions, encoding: str | None, progress: Progress) -> None:
+        self._path, self._name, self._options, self._encoding, self._progress = path, name, options, encoding, progress
+        self.notices: list[str] = []
+        start = next(read_text(path, name, encoding))[0][:_SAMPLE_CHARACTERS]
+        if "\0" in start:
+            raise InputError(
+                f"{name}: has a zero byte, so it is neither CSV text nor Parquet; save the table as one of those"
+            )
+        stated = re.match(r'"?sep=(.)"?(\r\n|\n|\r)', start)
+        text = start[stated.end() :] if stated else start
+        self.delimiter = self._given_delimiter() or (stated[1] if stated else _find_delimiter(text))
+        self._skipped_lines = bool(stated) + self._read_top(_sample(text, self.delimiter))
+        delimiter = re.escape(self.delimiter)
+        field = rf'(?:"(?:[^"]++|"")*+" *+|[^"{delimiter}\r\n][^{delimiter}\r\n]*+|)'
+        self._whole_records = re.compile(rf"(?:{field}(?:{delimiter}{field})*+(?:\r\n|\n|\r(?!\Z)))*+")
+
+    def _given_delimiter(self) -> str | None:
+        given = {"tab": "\t", "\\t": "\t"}.get(self._options.delimiter or "", self._options.delimiter)
+        if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n\0'):
+            raise option_error("--delimiter", f"{given!r} is not one ASCII character, or `tab`")
+        return given
+
+    def _read_top(self, records: list[tuple[list[str], int]]) -> int:
+        """Finds the names, and returns how many lines come before the rows."""
+        width, rows = _usual_width(records)[0], [record for record, _ in records]
+        first = next((at for at, record in enumerate(rows) if not _is_title(record, rows[at + 1 :], width)), None)
+        if first is None:
+            raise InputError(f"{self._name}: has no names or rows in its first lines; check that it is the right file")
+        if titles := [record[0] for record in rows[:first] if any(record)]:
+            self.notices.append(f"{self._name}: the lines above the table were skipped, from {titles[0][:40]!r}")
+        has_header = self._options.header
+        if has_header is None:
+            is_data = _is_data(rows[first], rows[first + 1 :])
+            has_header = not is_data
+            if is_data is None:
+                self.notices.append(f"{self._name}: its first line was taken as names (--no-header takes it as a row)")
+            if not has_header:
+                self.notices.append(
+                    f"{self._name}: its first line looks like a row, so the columns are numbered (--header takes "
+                    "it as their names)"
+                )
+        later_fields = [field for row in rows[first:] for field in row[1:] if field]
+        self._is_spaced = bool(later_fields) and all(field.startswith(" ") for field in later_fields)
+        if self._is_spaced:
+            rows[first][1:] = self._unspaced(pa.array(rows[first][1:], pa.string())).fill_null("").to_pylist()
+        self.names = rows[first] if has_header else [""] * len(rows[first])
+        if len(self.names) > 1 and not self.names[-1] and width == len(self.names) - 1:
+            self.names.pop()
+        return records[first][1] if has_header else records[first - 1][1] if first else 0
+
+    def _pieces(self) -> Iterator[tuple[str, int, float]]:
+        """Runs of whole records, each with the number of its first line and the share of the file read."""
+        held, line, to_skip = "", self._skipped_lines + 1, self._skipped_lines
+        for text, share in itertools.chain(read_text(self._path, self._name, self._encoding), [(None, 1.0)]):
+            # The last line may lack its end, or be followed by the end-of-file mark of DOS.
+            held = held + text if text is not None else re.sub(r"(?<=[^\n])\Z", "\n", held.removesuffix("\x1a"))
+            while to_skip and (end := _LINE_END.search(held)):
+                held, to_skip = held[end.end() :], to_skip - 1
+            if '"' in held:
+                matched = self._whole_records.match(held)
+                length = matched.end() if matched else 0
+            else:
+                length = max(held.rfind("\n"), held.rfind("\r", 0, -1)) + 1
+            if length:
+                yield held[:length], line, share
+            held, line = held[length:], line + _count_lines(held[:length])
+            if len(held) > _MAX_RECORD_CHARACTERS or (held and text is None):
+                cause = 'has a quote that is not closed at the end of its field; write a quote inside a field as ""'
+                raise InputError(
+                    f"{self._name}, line {line:,}: " + (cause if '"' in held else "is over the limit of 4 MiB")
+                )
+
+    def _ragged(self, text: str, line: int) -> InputError:
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.delimiter)
+        try:
+            fields = next(len(record) for record in reader if not _is_blank(record) and len(record) != len(self.names))
+        except (csv.Error, StopIteration):
+            return InputError(
+                f"{self._name}: a row from line {line:,} on does not have {len(self.names)} fields; correct it"
+            )
+        return InputError(
+            f"{self._name}, line {line + reader.line_num - 1:,}: has {fields} fields where the table has "
+            f"{len(self.names)}; "
+            f"correct or remove the line, put quotes around fields that hold {self.delimiter!r}, or give --delimiter"
+        )
+
+    def _unspaced(self, fields: pa.Array) -> pa.Array:
+        """In `a, b` the space belongs to the delimiter. Arrow takes it for text, and so also any quotes after it."""
+        bare = pc.utf8_ltrim(fields, " ")
+        unquoted = pc.replace_substring(pc.utf8_slice_codeunits(bare, 1, -1), '""', '"')
+        values = pc.if_else(pc.match_substring_regex(bare, '^".*"$'), unquoted, bare)
+        return pc.if_else(pc.is_in(bare, pa.array(["", *self._options.nulls])), None, values)
+
+    def batches(self, stage: str) -> Iterator[list[pa.Array]]:
+        keys = [str(place) for place in range(len(self.names))]
+        # With one column, an empty line is how a NULL is written.
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self.delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=len(keys) > 1,
+            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+        )
+        converting = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(keys, pa.string()),
+            null_values=["", *self._options.nulls],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        )
+        for text, line, share in self._pieces():
+            if len(keys) > 1 and not text.strip():
+                continue
+            data = text.encode()
+            reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys)
+            try:
+                table = pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, converting)
+            except pa.ArrowInvalid:
+                raise self._ragged(text, line) from None
+            for first, *others in (batch.columns for batch in table.to_batches()):
+                yield [first, *(map(self._unspaced, others) if self._is_spaced else others)]
+            self._progress(stage, share)

@@ -1,0 +1,236 @@
+"""Making the databases that queries run on."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, cast, get_args
+
+from ssdtwin.common.display import Displayed
+from ssdtwin.common.errors import InputError, check_choice, option_error, suggest
+from ssdtwin.common.native import Progress
+from ssdtwin.common.output import PathLike, check_folder
+from ssdtwin.common.units import Quantity, parse_option, parse_size
+from ssdtwin.engine.storage.catalog import (
+    MAX_HEADER_BYTES,
+    NAME_PATTERN,
+    PAGE_SIZES_BYTES,
+    Column,
+    Encoding,
+    Layout,
+    Table,
+)
+from ssdtwin.engine.storage.compression import ENCODINGS
+from ssdtwin.engine.storage.loader import Change, Storage, TableSource, changing
+from ssdtwin.engine.storage.native_table import NativeTable
+from ssdtwin.workloads.database.csv_file import CsvOptions
+from ssdtwin.workloads.database.indexing import column_values
+from ssdtwin.workloads.database.synthetic import SyntheticTable, synthetic_sources
+from ssdtwin.workloads.database.tpch import TpchData, tpch_names
+from ssdtwin.workloads.database.user_tables import UserTables
+
+
+@dataclass(frozen=True)
+class LoadedColumn:
+    name: str
+    type: str
+    nullable: bool
+    encoding: str
+    bits: int
+
+
+@dataclass(frozen=True)
+class LoadedTable:
+    """`row_bytes` is a row as stored, with its header, and `size_bytes` includes any dictionaries."""
+
+    name: str
+    layout: str
+    rows: int
+    row_bytes: int
+    page_bytes: int
+    size_bytes: int
+    columns: tuple[LoadedColumn, ...]
+
+
+@dataclass(frozen=True)
+class LoadedIndex:
+    table: str
+    column: str
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class LoadedDatabase(Displayed):
+    """What a load added."""
+
+    db: str
+    tables: tuple[LoadedTable, ...]
+    indexes: tuple[LoadedIndex, ...]
+    notices: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def _type_name(column: Column) -> str:
+    if column.type == "decimal":
+        return f"decimal({9 if column.width_bytes == 4 else 18},{column.scale})"
+    return f"text({column.width_bytes})" if column.type == "text" else column.type
+
+
+def _described(table: Table) -> LoadedTable:
+    return LoadedTable(
+        table.name,
+        table.layout,
+        table.rows,
+        math.ceil(sum(column.bits + column.nullable for column in table.stored_columns) / 8),
+        table.page_bytes,
+        sum(NativeTable(part).size_bytes for part in table.with_dictionaries()),
+        tuple(
+            LoadedColumn(each.name, _type_name(each), each.nullable, each.encoding, each.bits) for each in table.columns
+        ),
+    )
+
+
+def storage_of(
+    layout: str, page_size: Quantity, tuple_header: Quantity, compress: bool, encoding: str | None
+) -> Storage:
+    page_bytes = parse_option("--page-size", parse_size, page_size)
+    if page_bytes not in PAGE_SIZES_BYTES:
+        raise option_error("--page-size", f"{page_size!r} is not a power of two from 4KiB to 1MiB")
+    header_bytes = parse_option("--tuple-header", parse_size, tuple_header)
+    if header_bytes > MAX_HEADER_BYTES:
+        raise option_error("--tuple-header", f"{tuple_header!r} is over the limit of {MAX_HEADER_BYTES:,} bytes")
+    if not isinstance(compress, bool):
+        raise InputError(f"compress: {compress!r} is not True or False; name a scheme with `encoding`")
+    return Storage(
+        cast(Layout, check_choice("--layout", layout, get_args(Layout))),
+        page_bytes,
+        header_bytes,
+        compress or encoding is not None,
+        None if encoding is None else cast(Encoding, check_choice("--encoding", encoding, ENCODINGS)),
+    )
+
+
+def _table_name(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name.lower()):
+        raise InputError(
+            f"{name!r} cannot name a table; use up to 63 letters, digits and underscores, and no digit first"
+        )
+    return name.lower()
+
+
+def _check_names(names: list[str], database: Path, change: Change, replace: bool) -> None:
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"the load names the table {twice[0]} twice; rename one")
+    if (clashes := [name for name in names if name in change.tables]) and not replace:
+        raise InputError(f"{database}: already has {', '.join(clashes)}; add --replace, or choose another --db")
+
+
+def _indexed_column(wanted: str, tables: Mapping[str, Sequence[Column]]) -> tuple[str, int]:
+    """The table, and the column's place in it, of TABLE.COLUMN or a COLUMN that only one table has."""
+    places = {
+        f"{name}.{column.name}": (name, place)
+        for name, columns in tables.items()
+        for place, column in enumerate(columns)
+    }
+    found = [key for key in places if wanted.lower() in (key.lower(), key.lower().partition(".")[2])]
+    if len(found) != 1:
+        remedy = f"write {found[0]}" if found else suggest(wanted, places) if places else "load its table first"
+        raise option_error("--index", f"{wanted!r} is not one column of the database; {remedy}")
+    return places[found[0]]
+
+
+def _indexes_to_rebuild(
+    sources: Sequence[TableSource], before: Mapping[str, Table]
+) -> tuple[dict[tuple[str, int], Path | None], list[str]]:
+    """The folder for each index of a replaced table, by table and column's place, and the columns that are gone."""
+    kept, lost = {}, []
+    for source in (each for each in sources if each.name in before):
+        places = {column.name: place for place, column in enumerate(source.columns)}
+        for index in before[source.name].indexes:
+            if index.column in places:
+                folder = Path(index.folder) if index.folder else None
+                kept[source.name, places[index.column]] = folder if folder and folder.is_dir() else None
+            else:
+                lost.append(f"{source.name}.{index.column}")
+    return kept, lost
+
+
+def load(
+    db: PathLike,
+    *,
+    tpch: float | None = None,
+    only: Sequence[str] | None = None,
+    tables: Mapping[str, Any] | None = None,
+    types: Mapping[str, str] | None = None,
+    delimiter: str | None = None,
+    header: bool | None = None,
+    null: Sequence[str] = (),
+    synthetic: Mapping[str, SyntheticTable] | None = None,
+    layout: str = "nsm",
+    page_size: Quantity = "8KiB",
+    tuple_header: Quantity = 0,
+    compress: bool = False,
+    encoding: str | None = None,
+    indexes: Sequence[str] = (),
+    index_dir: PathLike | None = None,
+    replace: bool = False,
+    progress: Progress | None = None,
+) -> LoadedDatabase:
+    """Add tables and indexes to a new or an existing database: all of them, or none.
+
+    `tpch` is a scale. `tables` maps names to CSV or Parquet files, pandas frames or Arrow tables. `indexes` names
+    columns as TABLE.COLUMN.
+    """
+    database, storage = Path(db), storage_of(layout, page_size, tuple_header, compress, encoding)
+    from_tpch = tpch_names(tpch, only)
+    own = [(_table_name(name), data) for name, data in (tables or {}).items()]
+    generated = [(_table_name(name), table) for name, table in (synthetic or {}).items()]
+    names = [*from_tpch, *(name for name, _ in [*own, *generated])]
+    indexes, null = ([each] if isinstance(each, str) else list(each) for each in (indexes, null))
+    if not names and not indexes:
+        raise InputError(
+            "there is nothing to load; give --tpch SCALE, --table NAME FILE, --synthetic NAME or --index COLUMN"
+        )
+    if not names and storage != Storage():
+        raise InputError(
+            "the layout, page size, header and compression belong to a table, and none is being loaded; leave them out"
+        )
+    if index_dir is not None and not indexes:
+        raise option_error("--index-dir", "has an effect only with --index; add that, or leave this out")
+    if index_dir is not None:
+        check_folder("--index-dir", index_dir)
+    show: Progress = progress or (lambda _stage, _share: None)
+    user_tables = UserTables(own, types or {}, CsvOptions(delimiter, header, tuple(null)), show)
+    with changing(database) as change, ExitStack() as stack:
+        _check_names(names, database, change, replace)
+        data = stack.enter_context(closing(TpchData(from_tpch, tpch or 0, database / ".tpch-being-generated", show)))
+        sources = [
+            *data.sources(),
+            *user_tables.sources(database, stack),
+            *synthetic_sources(dict(generated), change.tables, show),
+        ]
+        notices = user_tables.notices
+        columns = {name: table.columns for name, table in change.tables.items()} | {
+            each.name: list(each.columns) for each in sources
+        }
+        kept, lost = _indexes_to_rebuild(sources, change.tables)
+        folder = None if index_dir is None else Path(index_dir)
+        wanted = kept | {_indexed_column(index, columns): folder for index in indexes}
+        loaded = tuple(_described(change.add_table(source, storage)) for source in sources)
+        built = []
+        for (name, place), location in wanted.items():
+            column = change.tables[name].columns[place]
+            values = column_values(database, change.tables[name], column, progress)
+            index = change.add_index(name, column, values, location)
+            built.append(
+                LoadedIndex(
+                    name, column.name, sum(NativeTable(part).size_bytes for part in (index.entries, index.fences))
+                )
+            )
+    if lost:
+        notices.append(f"the new table has no column {', '.join(lost)}, so the index on that is gone")
+    return LoadedDatabase(str(db), loaded, tuple(built), tuple(notices))

@@ -1,0 +1,221 @@
+"""Users' own tables: CSV and Parquet files, pandas frames and Arrow tables.
+
+Columns have a fixed width, so a source is read to the end to find their types and sizes before it is loaded.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset
+
+from ssdtwin.common.errors import InputError, option_error, suggest
+from ssdtwin.common.native import Progress
+from ssdtwin.engine.storage.catalog import MAX_TABLE_COLUMNS
+from ssdtwin.engine.storage.folders import ScratchFolder
+from ssdtwin.engine.storage.loader import TableSource
+from ssdtwin.workloads.database.arrow_source import ArrowColumn
+from ssdtwin.workloads.database.csv_file import CsvFile, CsvOptions
+from ssdtwin.workloads.database.text_columns import TextColumn
+
+_TYPES = ("integer", "decimal", "double", "date", "text", "skip")
+_BATCH_ROWS = 2**15
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """A source of typed arrays. `batches` takes the stage to show."""
+
+    names: list[str]
+    types: list[pa.DataType]
+    batches: Callable[[str], Iterator[list[pa.Array]]]
+
+
+def _parquet_batches(
+    files: pyarrow.dataset.Dataset, label: str, progress: Progress, stage: str
+) -> Iterator[list[pa.Array]]:
+    try:
+        rows, total = 0, files.count_rows()
+        for batch in files.to_batches(
+            batch_size=_BATCH_ROWS, batch_readahead=0, fragment_readahead=0, use_threads=False
+        ):
+            yield batch.columns
+            rows += batch.num_rows
+            progress(stage, rows / max(total, 1))
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{label}: is damaged: {error}") from None
+
+
+def _is_parquet(path: Path) -> bool:
+    if path.is_dir():
+        return True
+    with path.open("rb") as stream:
+        return stream.read(4) == b"PAR1"
+
+
+@dataclass(frozen=True)
+class UserTables:
+    """`types` maps the names of columns to those of types."""
+
+    tables: Sequence[tuple[str, Any]]
+    types: Mapping[str, str]
+    csv: CsvOptions
+    progress: Progress
+    notices: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for name, wanted in self.types.items():
+            if wanted not in _TYPES and not re.fullmatch("date:.*%.*", wanted):
+                raise option_error(
+                    "--type", f"{wanted!r} is not known; {suggest(wanted, [*_TYPES, 'date:%d/%m/%Y'])}", value=name
+                )
+        for _, data in self.tables:
+            if isinstance(data, str | os.PathLike) and not Path(data).exists():
+                raise InputError(f"{os.fspath(data)}: there is no such file; write --table NAME FILE")
+
+    def _wanted(self, name: str) -> str | None:
+        return next((wanted for key, wanted in self.types.items() if key.lower() == name.lower()), None)
+
+    def _usable_names(self, given: Sequence[str], label: str) -> list[str]:
+        if len(given) > 20 * MAX_TABLE_COLUMNS:
+            raise InputError(f"{label}: has {len(given):,} columns, and the limit is {MAX_TABLE_COLUMNS}")
+        names: dict[str, str] = {}
+        for place, text in enumerate(given, 1):
+            name = first_choice = " ".join(text.split()) or f"column{place}"
+            while name.lower() in names:
+                name += f"_{place}"
+            if name != first_choice:
+                self.notices.append(f"{label}: two columns are named {first_choice}, so the later one became {name}")
+            names[name.lower()] = name
+        return list(names.values())
+
+    def _csv_columns(self, path: Path, label: str, encoding: str | None) -> _Columns:
+        file = CsvFile(path, label, self.csv, encoding, self.progress)
+        names = self._usable_names(file.names, label)
+        wanted = ["text" if self._wanted(name) == "skip" else self._wanted(name) for name in names]
+        columns = [
+            TextColumn(f"{label}, column {name}", kind, file.delimiter != ",")
+            for name, kind in zip(names, wanted, strict=True)
+        ]
+        used, empty_rows = max((place + 1 for place, name in enumerate(file.names) if name.strip()), default=1), 0
+        for arrays in file.batches(f"Finding the types in {label}"):
+            empty = arrays[0].is_null()
+            for place, (column, array) in enumerate(zip(columns, arrays, strict=True)):
+                column.observe(array)
+                empty = pc.and_(empty, array.is_null())
+                used = max(used, place + 1) if array.null_count < len(array) else used
+            empty_rows += empty.true_count
+        self.notices.extend([*file.notices, *(notice for column in columns for notice in column.notices())])
+        if empty_rows:
+            self.notices.append(f"{label}: rows with every field empty were kept, as NULLs ({empty_rows:,} of them)")
+        # A delimiter at the end of each line makes a column with no name and no values.
+        columns = columns[:used]
+
+        def batches(stage: str) -> Iterator[list[pa.Array]]:
+            return (
+                [column.convert(array) for column, array in zip(columns, arrays, strict=False)]
+                for arrays in file.batches(stage)
+            )
+
+        return _Columns(names[:used], [column.arrow_type for column in columns], batches)
+
+    def _csv(self, path: Path, label: str) -> _Columns:
+        try:
+            return self._csv_columns(path, label, None)
+        except UnicodeDecodeError as error:
+            if error.encoding != "utf-8":
+                raise InputError(f"{label}: is not valid {error.encoding} text; save it again as UTF-8") from None
+        self.notices.append(
+            f"{label}: is not UTF-8, so it was read as Windows-1252; if its letters look wrong, save it as UTF-8"
+        )
+        try:
+            return self._csv_columns(path, label, "cp1252")
+        except UnicodeDecodeError:
+            raise InputError(
+                f"{label}: is neither Parquet nor text in a known encoding; save it as UTF-8 CSV"
+            ) from None
+
+    def _parquet(self, path: Path, label: str) -> _Columns:
+        try:
+            files = pyarrow.dataset.dataset(
+                path.absolute(), format="parquet", partitioning="hive" if path.is_dir() else None
+            )
+            if len(files.files) > 1:
+                schemas = [files.schema, *(part.physical_schema for part in files.get_fragments())]
+                files = files.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{label}: cannot be read as Parquet: {error}") from None
+        names = self._usable_names(files.schema.names, label)
+        return _Columns(names, files.schema.types, partial(_parquet_batches, files, label, self.progress))
+
+    def _in_memory(self, data: Any, label: str) -> _Columns:
+        try:
+            table = pa.table(data)
+        except (pa.ArrowException, TypeError, ValueError) as error:
+            raise InputError(f"{label}: is not a path, a frame or an Arrow table: {error}") from None
+        table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+        names = self._usable_names(table.column_names, label)
+        return _Columns(names, table.schema.types, lambda _: (batch.columns for batch in table.to_batches(_BATCH_ROWS)))
+
+    def _source(self, name: str, label: str, given: _Columns, is_typed: bool) -> TableSource:
+        kept = {
+            place: ArrowColumn(
+                each, f"{label}, column {each}", given.types[place], None if is_typed else self._wanted(each)
+            )
+            for place, each in enumerate(given.names)
+            if self._wanted(each) != "skip"
+        }
+        if not 1 <= len(kept) <= MAX_TABLE_COLUMNS:
+            raise InputError(
+                f"{label}: has {len(kept):,} columns, and a table has 1 to {MAX_TABLE_COLUMNS}; see --type COLUMN=skip"
+            )
+        for arrays in given.batches(f"Measuring {label}"):
+            for place, column in kept.items():
+                column.observe(arrays[place])
+        self.notices.extend(notice for column in kept.values() for notice in column.notices)
+
+        def batches(stage: str) -> Iterator[pa.RecordBatch]:
+            for arrays in given.batches(stage):
+                yield pa.record_batch(
+                    {given.names[place]: column.convert(arrays[place]) for place, column in kept.items()}
+                )
+
+        return TableSource(name, [column.column() for column in kept.values()], batches)
+
+    def sources(self, database: Path, stack: ExitStack) -> list[TableSource]:
+        """A pipe is first copied to a scratch file in `database`, which lasts until `stack` closes."""
+        sources, names, scratch, any_csv = [], [], ScratchFolder(database, stack), False
+        for name, data in self.tables:
+            if not isinstance(data, str | os.PathLike):
+                label, is_csv = f"table {name}", False
+                given = self._in_memory(data, label)
+            else:
+                label, path = os.fspath(data), Path(data)
+                if path.is_fifo():
+                    with path.open("rb") as pipe, scratch.create(name) as copy:
+                        shutil.copyfileobj(pipe, copy)
+                    path = scratch.path(name)
+                is_csv = not _is_parquet(path)
+                given = self._csv(path, label) if is_csv else self._parquet(path, label)
+            sources.append(self._source(name, label, given, is_csv))
+            names += given.names
+            any_csv |= is_csv
+        for key in self.types:
+            if key.lower() not in map(str.lower, names):
+                raise option_error(
+                    "--type", "no --table has that column" + (f"; {suggest(key, names)}" if names else ""), value=key
+                )
+        if self.csv != CsvOptions() and not any_csv:
+            raise InputError(
+                "--delimiter, --header and --null describe a CSV file, and none is being loaded; leave them out",
+                option="--delimiter",
+            )
+        return sources

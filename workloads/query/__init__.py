@@ -1,0 +1,1 @@
+"""Running the engine on a drive: queries, and partitioning by itself."""

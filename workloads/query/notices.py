@@ -1,0 +1,74 @@
+"""What a user should know of a query that has run, before trusting its figures."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from ssdtwin.common.units import format_size
+from ssdtwin.device_models.profiles import Profile
+from ssdtwin.engine.execution.executor import Controls, Order, Outcome, without_a_limit
+from ssdtwin.engine.execution.operator_results import OperatorResult
+from ssdtwin.simulator.targets import PhysicalDrive
+
+_MANY_READS_PER_PAGE = 1.5
+_FAR_TOO_LOW = 10
+
+
+def _operator_notices(each: OperatorResult, spills: bool) -> Iterator[str]:
+    if each.short_of_buffers:
+        yield (
+            f"its buffers held the read-ahead of {each.table} to {format_size(each.read_ahead_bytes or 0)}, which "
+            "also bounds the depth and the size of requests"
+        )
+    if (each.reads_per_page or 0) > _MANY_READS_PER_PAGE:
+        yield (
+            f"the fetch of {each.table} could not keep its pages in memory, and read each {each.reads_per_page:,.1f} "
+            "times; --fetch sort reads them once"
+        )
+    if spills and "scan" in each.operator and each.rows > _FAR_TOO_LOW * (each.estimated_rows or each.rows):
+        yield (
+            f"the planner's sample suggested {each.estimated_rows:,} rows of {each.table}, and there were "
+            f"{each.rows:,}, so the order of joins and the sizes of buffers may have cost extra passes"
+        )
+
+
+def _idle_options(
+    orders: Sequence[Order], operators: list[OperatorResult], asked: Mapping[str, object], spills: bool
+) -> Iterator[str]:
+    joins = any(node.build for order in orders for node in order.plan.nodes)
+    fetches = any(each.fetch for each in operators)
+    partitions = any(each.partitions and (each.fetch == "hash" or "join" in each.operator) for each in operators)
+    writes = any(each.bytes_written for each in operators)
+    for option, had_work, reason in (
+        ("--join", joins, "there was no join"),
+        ("--join-order", joins, "there was no join"),
+        ("--hash-overhead", joins, "there was no join"),
+        ("--fetch", fetches, "there was nothing to fetch"),
+        ("--partitioner", partitions, "nothing was partitioned"),
+        ("--allocation", spills, "everything fitted in memory"),
+        ("--spill-dir", writes, "nothing was spilled"),
+    ):
+        if asked[option] is not None and not had_work:
+            yield f"{option} had no effect, because {reason}"
+
+
+def query_notices(
+    orders: Sequence[Order],
+    outcomes: Sequence[Outcome],
+    controls: Controls,
+    target: Profile | PhysicalDrive,
+    asked: Mapping[str, object],
+) -> Iterator[str]:
+    """`asked` has the options that only some plans use."""
+    operators = [operator for outcome in outcomes for operator in outcome.operators]
+    spills = any((each.passes or 0) > 1 for each in operators)
+    yield from _idle_options(orders, operators, asked, spills)
+    for each in operators:
+        yield from _operator_notices(each, spills)
+    for order, outcome in zip(orders, outcomes, strict=True):
+        page_bytes, usual_bytes = (
+            order.division.sizes.page_bytes,
+            without_a_limit(order.plan, controls).sizes.page_bytes,
+        )
+        if page_bytes < usual_bytes and any(each.bytes_written for each in outcome.operators):
+            yield f"to fit in memory, spills had pages of {format_size(page_bytes)}, not {format_size(usual_bytes)}"
+    if isinstance(target, PhysicalDrive) and spills:
+        yield "reads that ended during a spill or an inner scan were timed late, so latencies are overstated"

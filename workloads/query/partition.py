@@ -1,0 +1,267 @@
+"""Hash partitioning by itself, as in Shin and others, "Optimizing Hash Partitioning for Solid State Drives"."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ssdtwin.common.errors import InputError, check_choice, check_integer, option_error, refuse_unused, suggest
+from ssdtwin.common.file_endings import check_ending
+from ssdtwin.common.native import Job, Progress
+from ssdtwin.common.output import PathLike
+from ssdtwin.common.units import KIB, Quantity, divide_up, size_option
+from ssdtwin.device_models.profiles import Profile, for_load
+from ssdtwin.engine.execution.executor import MOST_IO_UNIT_BYTES, Controls, Order, Outcome, execute, rehearse
+from ssdtwin.engine.execution.memory import (
+    UNLIMITED,
+    Division,
+    Limit,
+    Sizes,
+    batch_rows_within,
+    needed_bytes,
+    too_small,
+)
+from ssdtwin.engine.execution.native_plan import NativePlan
+from ssdtwin.engine.execution.rows import spooled_columns
+from ssdtwin.engine.planner.partitioning import (
+    HASH_TABLE_FACTOR,
+    MAX_PARTITIONS,
+    BufferAllocation,
+    divide_buffers,
+    grace_allocation,
+    plan_partitioning,
+)
+from ssdtwin.engine.storage.catalog import Column, Table, read_catalog
+from ssdtwin.engine.storage.folders import Folder
+from ssdtwin.engine.storage.native_table import NativeTable
+from ssdtwin.simulator.results.run import RunResult
+from ssdtwin.simulator.seam.backends import BackendOptions, open_backend
+from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_target
+from ssdtwin.workloads.query.controls import (
+    PARTITIONERS,
+    controls_of,
+    holding,
+    spill_folder,
+    spilling_of,
+)
+from ssdtwin.workloads.query.results import drive_fields
+from ssdtwin.workloads.query.scratch import Scratch, open_scratch
+from ssdtwin.workloads.query.states import run_unrecorded
+
+# Short batches leave the memory to the buffers that are being studied.
+_BATCHES_BYTES = 16 * KIB
+
+
+@dataclass(frozen=True)
+class PartitionResult(RunResult):
+    """`read_s` is spent waiting for reads, and `write_s` submitting writes and waiting for them. The rest is CPU."""
+
+    db: str
+    table: str
+    key: str
+    method: str
+    rows: int
+    partitions: int
+    partition_rows: tuple[int, ...]
+    read_s: float
+    write_s: float
+    cpu_s: float
+    input_buffer_bytes: int
+    output_buffer_bytes: int
+    most_writes_outstanding: int
+    peak_memory_bytes: int
+    io_engine: str | None
+    work: dict[str, int] | None
+
+
+def _find(tables: Mapping[str, Table], table: str, key: str) -> tuple[Table, Column]:
+    if table.lower() not in tables:
+        remedy = suggest(table, tables) if tables else "it is empty, so load it first"
+        raise option_error("--table", f"the database has no table {table!r}; {remedy}")
+    columns = {column.name.lower(): column for column in tables[table.lower()].columns}
+    if key.lower() not in columns:
+        raise option_error("--key", f"{table} has no column {key!r}; {suggest(key, columns)}")
+    return tables[table.lower()], columns[key.lower()]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    allocation: BufferAllocation
+    order: Order
+    controls: Controls
+    needed_bytes: int
+
+
+@dataclass(frozen=True)
+class _Partitioning:
+    table: Table
+    key: Column
+    partitions: int | None
+    input_pages: int | None
+    controls: Controls
+    scratch: Scratch
+
+    @property
+    def least_pages(self) -> int:
+        return (self.partitions or 1) + (self.input_pages or 1)
+
+    @cached_property
+    def table_pages(self) -> float:
+        return NativeTable(self.table).size_bytes / self.table.page_bytes
+
+    def notices(self, allocation: BufferAllocation) -> Iterator[str]:
+        pages = allocation.partitions * allocation.output_pages + allocation.input_pages
+        if not self.partitions and HASH_TABLE_FACTOR * self.table_pages > allocation.partitions * pages:
+            yield f"there are buffers for only {allocation.partitions:,} partitions, so Grace would partition again"
+        if allocation.input_pages > self.table_pages:
+            yield "the input buffer is larger than the table, so a part of it was not used"
+        if (
+            self.controls.spilling.partitioner == "n-hash"
+            and allocation.output_pages * self.table.page_bytes == 4 * KIB
+        ):
+            yield "an output buffer of 4 KiB has only one sub-buffer, so N-Hash had nothing to write together"
+
+    def with_buffers(self, pages: int) -> _Trial:
+        page_bytes, table_pages = self.table.page_bytes, HASH_TABLE_FACTOR * self.table_pages
+        most = min(pages - (self.input_pages or 1), MAX_PARTITIONS)
+        allocation = divide_buffers(
+            pages, self.partitions or min(grace_allocation(pages, table_pages).partitions, most), self.input_pages
+        )
+        output_bytes = min(allocation.output_pages * page_bytes, MOST_IO_UNIT_BYTES)
+        plan = NativePlan(
+            plan_partitioning(self.table, self.key, allocation.partitions, output_bytes), self.scratch.locate
+        )
+        input_bytes = allocation.input_pages * page_bytes
+        controls = replace(self.controls, read_ahead_bytes=input_bytes, scans_wait=True)
+        sizes = Sizes(batch_rows_within(plan.source, _BATCHES_BYTES), input_bytes, page_bytes)
+        needs = needed_bytes(plan.source, rehearse(plan, sizes, controls, self.scratch.seam), Limit(UNLIMITED), {})
+        return _Trial(allocation, Order(plan, Division(sizes, {}, {})), controls, needs)
+
+    def within(self, limit: Limit) -> _Trial:
+        """The buffers get what their descriptions and the batches leave."""
+        least = self.with_buffers(self.least_pages)
+        if least.needed_bytes > limit.size_bytes:
+            raise too_small(limit, least.needed_bytes, "--partitions or --input-buffer")
+        pages = limit.size_bytes // self.table.page_bytes
+        while pages > self.least_pages:
+            trial = self.with_buffers(pages)
+            if trial.needed_bytes <= limit.size_bytes:
+                return trial
+            pages -= divide_up(trial.needed_bytes - limit.size_bytes, self.table.page_bytes)
+        return least
+
+    def within_buffers(self, size_bytes: int) -> _Trial:
+        if size_bytes < (least_bytes := self.least_pages * self.table.page_bytes):
+            raise option_error(
+                "--buffers",
+                f"each needs a page, so the least that would do is {least_bytes // KIB}KiB; raise it, or "
+                "lower --partitions or --input-buffer",
+            )
+        return self.with_buffers(size_bytes // self.table.page_bytes)
+
+
+def _own_fields(trial: _Trial, outcome: Outcome, page_bytes: int) -> dict[str, Any]:
+    writer, reader = outcome.operators[0], outcome.operators[-1]
+    return {
+        "rows": reader.rows,
+        "partitions": trial.allocation.partitions,
+        "read_s": reader.io_wait_s,
+        "write_s": writer.write_s,
+        "input_buffer_bytes": trial.allocation.input_pages * page_bytes,
+        "output_buffer_bytes": writer.output_buffer_bytes,
+        "most_writes_outstanding": writer.most_writes_outstanding,
+        "peak_memory_bytes": outcome.peak_memory_bytes,
+    }
+
+
+def partition(
+    db: PathLike,
+    table: str,
+    key: str,
+    device: Device,
+    *,
+    method: str = "classic",
+    partitions: int | None = None,
+    memory: Quantity | None = None,
+    buffers: Quantity | None = None,
+    input_buffer: Quantity | None = None,
+    sub_buffer: Quantity | None = None,
+    io_unit: Quantity | None = None,
+    iodepth: int | None = None,
+    spill_dir: PathLike | None = None,
+    host: PathLike | None = None,
+    io_engine: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    state: PathLike | None = None,
+    seed: int = 0,
+    record_trace: PathLike | None = None,
+    progress: Progress | None = None,
+) -> PartitionResult:
+    """Read a table, and write its rows to partitions by the hash of a column. The partitions are then discarded.
+
+    `memory` bounds everything. `buffers` is instead the size of the input and output buffers alone, the paper's M.
+    """
+    database = Path(db)
+    catalog = read_catalog(database)
+    stored, column = _find(catalog.tables, table, key)
+    check_choice("--method", method, PARTITIONERS)
+    refuse_unused(
+        ("--sub-buffer", sub_buffer, method == "n-hash", "--method n-hash"),
+        ("--iodepth", iodepth, io_unit, "--io-unit"),
+    )
+    partitions = None if partitions is None else check_integer("--partitions", partitions, 1, MAX_PARTITIONS)
+    memory_bytes, buffers_bytes = size_option("--memory", memory, 1, 2**50), size_option("--buffers", buffers, 1, 2**50)
+    if (memory_bytes is None) == (buffers_bytes is None):
+        raise InputError("give either --memory, which bounds everything, or --buffers, the size of the buffers alone")
+    input_bytes = size_option("--input-buffer", input_buffer, stored.page_bytes, 2**30)
+    target = holding(resolve_target(device, overrides, state), database)
+    check_run_outputs(target, [record_trace], [*catalog.paths_with_its_own(database), host])
+    check_ending(record_trace, "blktrace")
+    options = BackendOptions(seed, host, io_engine, record_trace)
+    options.check(target)
+    spilling = spilling_of(spill_folder(spill_dir, database, target), method, sub_buffer, None)
+    limit = Limit(memory_bytes) if memory_bytes else None
+    controls = controls_of(
+        1 if iodepth is None else iodepth,
+        4 * KIB,
+        MOST_IO_UNIT_BYTES if io_unit is None else io_unit,
+        None,
+        None,
+        limit,
+        spilling,
+    )
+
+    with open_scratch(lambda _index: (Folder(database), 0)) as scratch:
+        input_pages = input_bytes and input_bytes // stored.page_bytes
+        work = _Partitioning(stored, column, partitions, input_pages, controls, scratch)
+        trial = work.within(limit) if limit else work.within_buffers(buffers_bytes or 0)
+    notices = list(work.notices(trial.allocation))
+    job = Job(progress)
+
+    with tempfile.TemporaryFile() as spool:
+
+        def run_engine() -> dict[str, Any]:
+            drive = for_load(target, True) if isinstance(target, Profile) else target
+            with open_backend(
+                drive, job, options, partial(run_unrecorded, [trial.order], trial.controls, job)
+            ) as backend:
+                job.begin("Partitioning")
+                outcomes = execute(
+                    [replace(trial.order, rows_descriptor=spool.fileno())], backend.seam, trial.controls, job
+                )
+                return drive_fields(backend, outcomes, notices) | _own_fields(trial, outcomes[0], stored.page_bytes)
+
+        fields = job.run(run_engine)
+        (sizes,) = next(spooled_columns(spool, trial.order.plan.source)).values()
+    return PartitionResult(
+        **fields,
+        db=str(db),
+        table=stored.name,
+        key=column.name,
+        method=method,
+        partition_rows=tuple(np.frombuffer(sizes, "<i8").tolist()),
+    )

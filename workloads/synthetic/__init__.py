@@ -1,0 +1,1 @@
+"""Generated loads, with fio's names for their options."""
