@@ -19,6 +19,7 @@ from ratios import Ratio, chosen_parts, report, timed_ms
 import ssdtwin
 from ssdtwin.common.native import Job
 from ssdtwin.traces.files import find_trace
+from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.reader import scan_trace
 
 GAP_NS, LATENCY_NS, SECTORS = 20_000, 90_000, 2**27
@@ -95,7 +96,7 @@ def _median_ms(work: Callable[[], object]) -> float:
 
 
 def _read(path: Path) -> None:
-    scan_trace(find_trace(path), {}, Job())
+    scan_trace(find_trace(path), TraceOptions(), Job())
 
 
 def binary(folder: Path) -> Iterator[Ratio]:

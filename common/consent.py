@@ -53,11 +53,6 @@ class Consent:
     destroy_data: bool = False
     targets: tuple[str, ...] = ()
 
-    def __post_init__(self) -> None:
-        for name in ("allow_code", "destroy_data"):
-            if not isinstance(getattr(self, name), bool):
-                raise InputError(f"{name}: {getattr(self, name)!r} is not True or False")
-
 
 def check_file(values: Mapping[str, Any], source: str, given: Consent | None) -> None:
     """`given` is None for a kind of file that no flag can allow anything."""

@@ -12,6 +12,10 @@ class Displayed:
 
     load_presenter: ClassVar[Callable[[], Any]]
 
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        raise NotImplementedError
+
     def plots(self) -> "dict[str, go.Figure]":
         """The Plotly figures of its report, by name."""
         return dict(Displayed.load_presenter().figures(self))

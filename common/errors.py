@@ -20,6 +20,10 @@ class InputError(SsdtwinError, ValueError):
         super().__init__(message)
         self.code, self.option = code, option
 
+    def at(self, place: str) -> "InputError":
+        """The same mistake, with where it was made."""
+        return InputError(f"{place}: {self}", code=self.code, option=self.option)
+
 
 def option_error(option: str, cause: str, *, value: object = None, code: str = "bad-value") -> InputError:
     """`value` is shown after the option, as it would be typed."""

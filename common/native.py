@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +15,11 @@ __all__ = ["Callback", "Job", "Progress", "call", "enum_name", "enum_value", "ff
 
 Progress = Callable[[str, float], None]
 """Called now and then with what is being done, and the share of it that is finished."""
+
+
+def no_progress(_stage: str, _share_done: float) -> None:
+    """For a caller that gave no `Progress`."""
+
 
 ResultT = TypeVar("ResultT")
 
@@ -57,20 +62,6 @@ class Callback:
             raise
 
 
-class _RehearsedError(Exception):
-    """The long work was about to begin."""
-
-
-def _rehearsal(_stage: str, _share: float) -> None:
-    """As a function's `progress`, this makes its first job stop it."""
-
-
-def rehearse(function: Callable[..., object], arguments: Mapping[str, Any]) -> None:
-    """Make all the checks of a function that does its work in a `Job`, and none of the work."""
-    with suppress(_RehearsedError):
-        function(**arguments, progress=_rehearsal)
-
-
 def extension_path() -> Path:
     return Path(_native.__file__)
 
@@ -88,8 +79,6 @@ class Job:
         self._stage = stage
 
     def run(self, work: Callable[[], ResultT]) -> ResultT:
-        if self._progress is _rehearsal:
-            raise _RehearsedError
         results: list[ResultT] = []
         failures: list[BaseException] = []
         finished, turn_to_run = threading.Event(), threading.Lock()

@@ -2,7 +2,7 @@
 
 import copy
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -90,6 +90,10 @@ def parse_override(text: str) -> tuple[str, Any]:
         return key, [item.strip() for item in value[1:-1].split(",")] if is_list else value
 
 
+def parse_overrides(texts: Iterable[str]) -> dict[str, Any]:
+    return dict(map(parse_override, texts))
+
+
 def with_overrides(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     changed = copy.deepcopy(dict(values))
     for key, value in overrides.items():
@@ -166,11 +170,12 @@ def validate(
     except ValidationError as error:
         # A misspelt key is also reported as a missing one, so it should come first.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        described = [_describe(schema, problem) for problem in problems[:5]]
         lines = [
             f"--set {key}: {cause}" if key in (overrides or {}) else f"{source}: {key + ': ' if key else ''}{cause}"
-            for key, cause in (_describe(schema, problem) for problem in problems[:5])
+            for key, cause in described
         ]
-        raise InputError("\n".join(lines)) from None
+        raise InputError("\n".join(lines), code="bad-value", option=described[0][0] or None) from None
 
 
 def check_format(values: Mapping[str, Any], newest: int, source: str) -> None:

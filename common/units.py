@@ -67,6 +67,11 @@ def parse_rate(value: Quantity) -> int:
     return round(_scaled(value, {f"{unit}/s": factor for unit, factor in _SIZE_UNITS.items()}, expected))
 
 
+def bytes_of(size: Quantity | None) -> int | None:
+    """For an option that its model has checked."""
+    return None if size is None else parse_size(size)
+
+
 def parse_option(option: str, parse: Callable[[Quantity], int], value: Quantity) -> int:
     try:
         return parse(value)

@@ -34,6 +34,15 @@ _LAYOUT_KEYS = {
     **{f"ftl.{key}": ("ftl", key) for key in ("overprovisioning", "mapping", "log_blocks", "placement", "hot_cold")},
     "slc_cache.size": ("slc_cache", "size_bytes"),
 }
+_SAME_PROFILE = "use the profile and --set that it was saved with"
+
+
+class UnusableStateError(InputError):
+    """`cause` is the message without its remedy, for a caller that has a better one."""
+
+    def __init__(self, path: Path, cause: str, remedy: str) -> None:
+        self.cause = f"{path}: {cause}"
+        super().__init__(f"{self.cause}; {remedy}", code="unusable-state", option="--state")
 
 
 def layout_of(values: dict[str, Any]) -> dict[str, Any]:
@@ -54,23 +63,21 @@ class SavedState:
 
     def check_fits(self, device: str, drives: Sequence[dict[str, Any]]) -> None:
         if len(drives) != len(self.drives):
-            raise InputError(
-                f"{self.path}: holds the state of {format_count(len(self.drives), 'solid-state drive')}, and {device} "
-                f"has {len(drives)}"
-            )
+            held = format_count(len(self.drives), "solid-state drive")
+            cause = f"holds the state of {held}, and {device} has {len(drives)}"
+            raise UnusableStateError(self.path, cause, _SAME_PROFILE)
         for saved, values in zip(self.drives, drives, strict=True):
             for key, value in layout_of(values).items():
                 if saved["layout"].get(key) != value:
-                    raise InputError(
-                        f"{self.path}: was saved with {key} = {json.dumps(saved['layout'].get(key))}, and {device} has "
-                        f"{json.dumps(value)}; use the profile and --set that it was saved with"
-                    )
+                    was, now = json.dumps(saved["layout"].get(key)), json.dumps(value)
+                    cause = f"was saved with {key} = {was}, and {device} has {now}"
+                    raise UnusableStateError(self.path, cause, _SAME_PROFILE)
 
 
 def _read_header(stream: BinaryIO, path: Path) -> SavedState:
     if stream.read(len(_MAGIC)) != _MAGIC:
-        raise option_error("--state", "is not a saved drive; make one with --save-state", value=path)
-    damaged = InputError(f"{path}: its header is damaged; save the drive again")
+        raise UnusableStateError(path, "is not a saved drive", "make one with --save-state")
+    damaged = UnusableStateError(path, "its header is damaged", "save the drive again")
     try:
         header = json.loads(stream.readline(_MAX_HEADER_BYTES))
     except (ValueError, RecursionError):

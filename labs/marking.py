@@ -5,10 +5,17 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
+
+from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.common.native import Progress
+from ssdtwin.common.options import (
+    Flag,
+    WithProgress,
+)
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.labs.answer_file import SUFFIX, AnswerSheet, read_sheet, seed_of
 from ssdtwin.labs.marks import MarkedAnswer, Marks, Submission, check_csv_path, shown, write_csv
@@ -74,23 +81,6 @@ def _blank_writing(submissions: Sequence[Submission]) -> Iterator[str]:
             yield f"{each.lab}: these earn no points, but a teacher sees that they are blank: {', '.join(blank)}"
 
 
-def check_lab(folder: PathLike, *, progress: Progress | None = None) -> Marks:
-    """Mark the labs in a student's folder, or one file of answers, with a hint for each wrong answer."""
-    place = Path(folder)
-    if place.suffix == ".ipynb":
-        place = place.with_suffix(SUFFIX)
-    paths = sorted(path for path in place.iterdir() if path.name.endswith(SUFFIX)) if place.is_dir() else [place]
-    if not paths:
-        raise InputError(
-            f"{place}: has no NAME{SUFFIX}; name the folder that `ssdtwin lab start` wrote, or for a folder of "
-            "submissions use `ssdtwin lab mark`"
-        )
-    submissions = tuple(_marked_each(paths, paths[0].parent, progress))
-    if all(each.error for each in submissions):
-        raise InputError(f"{paths[0]}: {submissions[0].error}")
-    return Marks(submissions, (*_unknown_keys(submissions), *_blank_writing(submissions)))
-
-
 def _doubtful_variants(submissions: Sequence[Submission]) -> Iterator[str]:
     files = defaultdict(list)
     for each in submissions:
@@ -102,16 +92,64 @@ def _doubtful_variants(submissions: Sequence[Submission]) -> Iterator[str]:
         yield f"these do not have their student's own seed, so it was given or the name changed: {_listed(others, 50)}"
 
 
-def mark_labs(folder: PathLike, out: PathLike, *, progress: Progress | None = None) -> Marks:
-    """Mark every submission under `folder` into the CSV file `out`. An unreadable one gets a row with its error."""
-    found = find_submissions(Path(folder))
+class CheckOptions(WithProgress):
+    """Mark your answers, with a hint for each wrong one. The exit status is 1 unless all are right."""
+
+    folder: Annotated[
+        PathLike, Flag("The folder from `lab start`, or one lab's file in it.", "DIR", is_argument=True)
+    ] = Field(kw_only=False)
+
+
+def prepare_check(options: CheckOptions) -> Prepared[Marks]:
+    place = Path(options.folder)
+    if place.suffix == ".ipynb":
+        place = place.with_suffix(SUFFIX)
+    paths = sorted(path for path in place.iterdir() if path.name.endswith(SUFFIX)) if place.is_dir() else [place]
+    if not paths:
+        raise InputError(
+            f"{place}: has no NAME{SUFFIX}; name the folder that `ssdtwin lab start` wrote, or for a folder of "
+            "submissions use `ssdtwin lab mark`"
+        )
+
+    def run() -> Marks:
+        submissions = tuple(_marked_each(paths, paths[0].parent, options.progress))
+        if all(each.error for each in submissions):
+            raise InputError(f"{paths[0]}: {submissions[0].error}")
+        return Marks(submissions, (*_unknown_keys(submissions), *_blank_writing(submissions)))
+
+    return Prepared(run)
+
+
+class MarkOptions(WithProgress):
+    """For teachers: mark a folder of submissions into a CSV. None of the students' code is run.
+
+    A submission that cannot be read gets a row with its error.
+    """
+
+    folder: Annotated[
+        PathLike, Flag("Holds the students' files of answers, at any depth.", "DIR", is_argument=True)
+    ] = Field(kw_only=False)
+    out: Annotated[PathLike, Flag("A row for each submission.", "FILE.csv")] = Field(kw_only=False)
+
+
+def prepare_marking(options: MarkOptions) -> Prepared[Marks]:
+    folder, out = Path(options.folder), options.out
+    found = find_submissions(folder)
     check_outputs([out], [*found.answers, *found.lone_notebooks])
     check_csv_path(out)
-    submissions = list(_marked_each(found.answers, Path(folder), progress))
-    lone = f"is a lab's notebook, but its answers are in NAME{SUFFIX}, which is not beside it; ask for that file"
-    submissions += (Submission(str(path.relative_to(folder)), error=lone) for path in found.lone_notebooks)
-    submissions.sort(key=lambda each: each.file)
-    notices = (*found.notices, *_unknown_keys(submissions), *_doubtful_variants(submissions))
-    marks = Marks(tuple(submissions), notices, os.fspath(out))
-    write_csv(marks, out)
-    return marks
+
+    def run() -> Marks:
+        submissions = list(_marked_each(found.answers, folder, options.progress))
+        lone = f"is a lab's notebook, but its answers are in NAME{SUFFIX}, which is not beside it; ask for that file"
+        submissions += (Submission(str(path.relative_to(folder)), error=lone) for path in found.lone_notebooks)
+        submissions.sort(key=lambda each: each.file)
+        notices = (*found.notices, *_unknown_keys(submissions), *_doubtful_variants(submissions))
+        marks = Marks(tuple(submissions), notices, os.fspath(out))
+        write_csv(marks, out)
+        return marks
+
+    return Prepared(run)
+
+
+check_lab = as_function("check_lab", CheckOptions, prepare_check)
+mark_labs = as_function("mark_labs", MarkOptions, prepare_marking)

@@ -4,9 +4,17 @@ import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from ssdtwin.common.errors import InputError, check_integer
+from pydantic import Field
+
+from ssdtwin.common.commands import Prepared, as_function
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.options import (
+    Flag,
+    Options,
+    Whole,
+)
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.labs.answer_file import LAST_SEED, SUFFIX, AnswerSheet, check_student, seed_of, write_sheet
 from ssdtwin.labs.syllabus import Lab, find_lab
@@ -33,24 +41,43 @@ def _copy_of(lab: Lab, is_solution: bool) -> bytes:
     return json.dumps(notebook, indent=1, ensure_ascii=False).encode() + b"\n"
 
 
-def start_lab(
-    name: str | int, folder: PathLike, *, seed: int | None = None, student: str | None = None, solution: bool = False
-) -> StartedLab:
-    """Write a lab's notebook and an empty file of answers into `folder`. Nothing is ever overwritten.
+class StartOptions(Options):
+    """Write a student's copy of a lab: a Jupyter notebook, and the file in which it keeps the answers.
 
-    The `seed` chooses the variant. By default it follows from `student`, or else is 0.
+    Nothing is ever overwritten.
     """
-    lab, student = find_lab(name), check_student("--student", student)
-    seed = seed_of(student) if seed is None else seed
-    sheet = AnswerSheet(lab, check_integer("--seed", seed, 0, LAST_SEED), student, {})
-    notebook, answers = Path(folder) / lab.notebook.name, Path(folder) / f"{lab.name}{SUFFIX}"
+
+    name: Annotated[str | int, Flag("A name or a number from `ssdtwin lab list`.", "NAME", is_argument=True)] = Field(
+        kw_only=False
+    )
+    folder: Annotated[PathLike, Flag("Where the copy goes. Several labs can share it.", "DIR", is_argument=True)] = (
+        Field(kw_only=False)
+    )
+    seed: Annotated[
+        int | None, Flag("Chooses the variant. Default: from --student, else 0.", "N"), Whole(0, LAST_SEED)
+    ] = None
+    student: Annotated[str | None, Flag("A name or a number, for the teacher's CSV.", "TEXT")] = None
+    solution: Annotated[bool, Flag("For teachers: write the worked solution.")] = False
+
+
+def prepare(options: StartOptions) -> Prepared[StartedLab]:
+    lab, student = find_lab(options.name), check_student("--student", options.student)
+    sheet = AnswerSheet(lab, seed_of(student) if options.seed is None else options.seed, student, {})
+    notebook, answers = Path(options.folder) / lab.notebook.name, Path(options.folder) / f"{lab.name}{SUFFIX}"
     for path in (notebook, answers):
         if os.path.lexists(path):
             raise InputError(f"{path}: is there already, and may hold work; choose another folder, or remove it")
     if notebook.parent.exists() and not notebook.parent.is_dir():
-        raise InputError(f"{folder}: is a file; name a folder for the lab")
-    notebook.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_output(notebook) as stream:
-        stream.write(_copy_of(lab, solution))
-        write_sheet(answers, sheet)
-    return StartedLab(lab.name, sheet.seed, student, solution, str(notebook), str(answers))
+        raise InputError(f"{options.folder}: is a file; name a folder for the lab")
+
+    def run() -> StartedLab:
+        notebook.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_output(notebook) as stream:
+            stream.write(_copy_of(lab, options.solution))
+            write_sheet(answers, sheet)
+        return StartedLab(lab.name, sheet.seed, student, options.solution, str(notebook), str(answers))
+
+    return Prepared(run)
+
+
+start_lab = as_function("start_lab", StartOptions, prepare)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.errors import InputError, option_error
-from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.device_models.profiles import Profile, load_profile
 
@@ -53,16 +52,12 @@ def resolve_model(device: Device, overrides: Mapping[str, Any] | None, state: Pa
 
 
 def check_run_outputs(
-    target: Profile | PhysicalDrive,
-    outputs: Sequence[PathLike | None],
-    inputs: Sequence[PathLike | None] = (),
-    save_state: PathLike | None = None,
+    target: Profile | PhysicalDrive, outputs: Mapping[str, PathLike], inputs: Sequence[PathLike | None] = ()
 ) -> None:
-    """No output may replace an input, except that a drive may be saved over the state that it started from."""
+    """No output may replace an input, except that `save_state` may replace the state that the drive started from."""
     protected = [*filter(None, inputs), *(target.files if isinstance(target, Profile) else filter(None, [target.path]))]
-    check_outputs([*outputs, save_state], protected)
-    check_ending(save_state, "a saved drive")
+    check_outputs(outputs.values(), protected)
     if isinstance(target, Profile) and target.saved:
-        check_outputs(outputs, [target.saved.path])
-    if save_state is not None and not (isinstance(target, Profile) and target.solid_drives):
+        check_outputs([path for name, path in outputs.items() if name != "save_state"], [target.saved.path])
+    if "save_state" in outputs and not (isinstance(target, Profile) and target.solid_drives):
         raise option_error("--save-state", f"{target.name} has no state to save; leave it out")

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from ssdtwin.common.native import Job
 from ssdtwin.traces.detection import detect
 from ssdtwin.traces.files import find_trace
+from ssdtwin.traces.options import TraceOptions
 from support import ROOT, record
 from trace_texts import FORMATS, binary, requests, sample
 
@@ -45,7 +46,7 @@ def seeds():
     for text in [ODD_TABLE, *(sample(name, count=6)[1] for name in FORMATS)]:
         with tempfile.NamedTemporaryFile("w") as file, ExitStack() as stack:
             print(text, end="", file=file, flush=True)
-            found = detect(find_trace(file.name), {}, Job(), stack)
+            found = detect(find_trace(file.name), TraceOptions(), Job(), stack)
         yield ("table", layout_bytes(found.layout) + text.encode()) if found.layout else (found.format, text.encode())
 
 

@@ -1,18 +1,26 @@
-"""Converting a trace to another format, or to a frame."""
+"""Converting a trace to another format."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
+from functools import partial
+from typing import Annotated, Any, BinaryIO, Literal
 
+from pydantic import Field
+
+from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError, check_choice, option_error, refuse_unused
+from ssdtwin.common.errors import InputError, option_error, refuse_unused
 from ssdtwin.common.file_endings import check_ending
-from ssdtwin.common.native import Job, Progress, call, enum_value, ffi, lib, owned
+from ssdtwin.common.native import Job, call, enum_value, ffi, lib, owned
+from ssdtwin.common.options import (
+    Flag,
+    WithProgress,
+)
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
-from ssdtwin.traces.files import TraceName, find_trace
-from ssdtwin.traces.options import TraceOptions
+from ssdtwin.traces.files import find_trace
+from ssdtwin.traces.options import TraceArgument, TraceOptions
 from ssdtwin.traces.reader import TraceInfo, TraceReader, open_trace
 from ssdtwin.traces.writing.batches import Batch, batches_of
 from ssdtwin.traces.writing.labels import (
@@ -25,11 +33,6 @@ from ssdtwin.traces.writing.labels import (
     check_iolog_file,
 )
 from ssdtwin.traces.writing.losses import loss_notices
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-TARGET_FORMATS = ("parquet", "csv", "iolog", "iolog2", "mqsim", "blktrace")
 
 _BATCH_REQUESTS = 1 << 14
 _LABELS: dict[str, Callable[[], Labels]] = {"csv": CsvLabels, "mqsim": MqsimLabels, "blktrace": BlktraceLabels}
@@ -86,56 +89,44 @@ def _write(reader: TraceReader, to: str, labels: Labels, stream: BinaryIO, out: 
     return ConvertedTrace(**vars(replace(source, notices=notices)), to=to, out=os.fspath(out), written=written)
 
 
-def convert_trace(
-    trace: TraceName,
-    to: str,
-    out: PathLike,
-    *,
-    iolog_file: PathLike | None = None,
-    progress: Progress | None = None,
-    **options: Unpack[TraceOptions],
-) -> ConvertedTrace:
-    """Write a trace as parquet, csv, iolog, iolog2, mqsim or blktrace. Notices count what that format cannot hold.
+class ConvertOptions(WithProgress, TraceOptions):
+    """Write a block trace in another format. Notices count what that format cannot hold."""
 
-    `iolog_file` is the file that an iolog tells fio to use.
-    """
-    is_iolog = check_choice("--to", to, TARGET_FORMATS).startswith("iolog")
-    refuse_unused(("--iolog-file", iolog_file, is_iolog, "--to iolog or --to iolog2"))
+    trace: TraceArgument = Field(kw_only=False)
+    to: Annotated[Literal["parquet", "csv", "iolog", "iolog2", "mqsim", "blktrace"], Flag("The format to write.")] = (
+        Field(kw_only=False)
+    )
+    out: Annotated[PathLike, Flag("The new trace, or - for standard output.", "FILE")] = Field(kw_only=False)
+    iolog_file: Annotated[
+        PathLike | None, Flag(f"The file that an iolog tells fio to use. Default: {DEFAULT_IOLOG_FILE}.", "NAME")
+    ] = None
+
+
+def prepare(options: ConvertOptions) -> Prepared[ConvertedTrace]:
+    to, out, is_iolog = options.to, options.out, options.to.startswith("iolog")
+    refuse_unused(("--iolog-file", options.iolog_file, is_iolog, "--to iolog or --to iolog2"))
     if str(out).endswith((".gz", ".xz", ".bz2", ".zst", ".zip")):
         raise option_error("--out", f"{out} would not be compressed; use --out - and pipe that to the compressor")
-    files = find_trace(trace)
+    files, job = find_trace(options.trace), Job(options.progress)
     check_outputs([out], files.paths)
     check_ending(out, {"parquet": "Parquet", "csv": "CSV", "blktrace": "blktrace"}.get(to, "plain text"))
     if is_iolog:
-        file_name = DEFAULT_IOLOG_FILE if iolog_file is None else iolog_file
+        file_name = DEFAULT_IOLOG_FILE if options.iolog_file is None else options.iolog_file
         labels: Labels = IologLabels(check_iolog_file(file_name, [*files.paths, out]))
     else:
         labels = _LABELS.get(to, Labels)()
-    job = Job(progress)
 
-    def convert() -> ConvertedTrace:
+    def convert(stream: BinaryIO) -> ConvertedTrace:
         job.begin("Converting the trace")
         with open_trace(files, options, job) as reader:
             return _write(reader, to, labels, stream, out)
 
-    # On this thread, so that Ctrl-C leaves no file even if the work ends before it notices.
-    with atomic_output(out) as stream:
-        return job.run(convert)
+    def run() -> ConvertedTrace:
+        # On this thread, so that Ctrl-C leaves no file even if the work ends before it notices.
+        with atomic_output(out) as stream:
+            return job.run(partial(convert, stream))
+
+    return Prepared(run)
 
 
-def read_trace(
-    trace: TraceName, *, progress: Progress | None = None, **options: Unpack[TraceOptions]
-) -> "pd.DataFrame":
-    """A trace's requests in memory, with the columns of a converted CSV. Notices are in `attrs["notices"]`."""
-    from ssdtwin.traces.writing.arrow_table import ROW_GROUP_REQUESTS, frame_of
-
-    job = Job(progress)
-
-    def read() -> "pd.DataFrame":
-        job.begin("Reading the trace")
-        with open_trace(find_trace(trace), options, job) as reader:
-            frame = frame_of(batches_of(reader, ROW_GROUP_REQUESTS))
-            frame.attrs["notices"] = reader.info().notices
-            return frame
-
-    return job.run(read)
+convert_trace = as_function("convert_trace", ConvertOptions, prepare)

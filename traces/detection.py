@@ -41,8 +41,8 @@ def _event_format(content: Content) -> str | None:
 def _of_rows(source: Any, name: str, format_name: str, options: TraceOptions, stack: ExitStack) -> Detected:
     from ssdtwin.traces.tables.frames import rows_as_text
 
-    if options.get("format") not in (None, format_name):
-        raise InputError(f"{name}: is a {format_name} table, and not {options.get('format')}; leave out --format")
+    if options.format not in (None, format_name):
+        raise InputError(f"{name}: is a {format_name} table, and not {options.format}; leave out --format")
     layout, content = rows_as_text(source, name, format_name, options, stack)
     return Detected(format_name, [content], layout, layout.notices)
 
@@ -57,7 +57,7 @@ def _seekable(content: Content, stack: ExitStack) -> Any:
 
 
 def _of_events(format_name: str, contents: list[Content], options: TraceOptions) -> Detected:
-    given = [f"--{name.replace('_', '-')}" for name in TABLE_OPTIONS if options.get(name) is not None]
+    given = [options.flag(name) for name in TABLE_OPTIONS if getattr(options, name) is not None]
     if given:
         raise InputError(
             f"{contents[0].name}: the {format_name} format fixes its units and columns; leave out {' and '.join(given)}"
@@ -66,7 +66,7 @@ def _of_events(format_name: str, contents: list[Content], options: TraceOptions)
 
 
 def _of_text_table(content: Content, options: TraceOptions, known: dict[Any, Any]) -> Detected:
-    key = (content.head, repr(options))
+    key = (content.head, repr(options.given(TraceOptions)))
     if key not in known:
         known[key] = layout_of_text(content.name, content.head, len(content.head) + 3 < HEAD_BYTES, options)
     layout = known[key]
@@ -83,7 +83,7 @@ def _of_text_table(content: Content, options: TraceOptions, known: dict[Any, Any
 
 
 def detect(files: TraceFiles, options: TraceOptions, job: Job, stack: ExitStack) -> Detected:
-    wanted = options.get("format")
+    wanted = options.format
     if wanted is not None:
         check_choice("--format", wanted, FORMATS)
     if files.known_info:
@@ -117,6 +117,6 @@ def trace_format_of(path: PathLike) -> str | None:
     """None for a file that is no trace, or cannot be read as one without options."""
     try:
         with ExitStack() as stack:
-            return detect(TraceFiles(str(path), (Path(path),), (), (Path(path),)), {}, Job(), stack).format
+            return detect(TraceFiles(str(path), (Path(path),), (), (Path(path),)), TraceOptions(), Job(), stack).format
     except InputError:
         return None

@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
     from ssdtwin.traces.reader import TraceInfo
 
-TraceName: TypeAlias = "PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]"
+    Frame: TypeAlias = pd.DataFrame
+else:
+    # Models of options read their annotations at start-up, which must not load pandas.
+    Frame = type("DataFrame", (), {})
+
+TraceName: TypeAlias = PathLike | Frame | Sequence[PathLike | Frame]
 
 _PACKED_SUFFIXES = ("", ".gz", ".xz", ".bz2", ".zst")
 _PER_CPU = re.compile(rf"(.*)\.blktrace\.(\d+)({'|'.join(map(re.escape, _PACKED_SUFFIXES))})", re.DOTALL)

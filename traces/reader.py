@@ -14,7 +14,7 @@ from ssdtwin.traces.contents import native_sources
 from ssdtwin.traces.detection import detect
 from ssdtwin.traces.files import TraceFiles
 from ssdtwin.traces.notices import device_name, reading_notices, text_of
-from ssdtwin.traces.options import TraceOptions, check_options, selection_fields
+from ssdtwin.traces.options import TraceOptions, selection_fields
 from ssdtwin.traces.tables.layout import Layout
 
 
@@ -121,7 +121,6 @@ def open_trace(
     *,
     device_bases: Mapping[int, int] | None = None,
 ) -> Iterator[TraceReader]:
-    check_options(options)
     kept: list[Any] = []
     with ExitStack() as stack:
         fields = selection_fields(options, kept)

@@ -16,7 +16,7 @@ from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, SECTOR_BYTES
 from ssdtwin.device_models.drive import Drive
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.device_models.saved_state import find_saved_state
+from ssdtwin.device_models.saved_state import UnusableStateError, find_saved_state
 from ssdtwin.simulator.results.flash_activity import members_with_dies
 
 # Data this close together is laid out as one piece, since each piece can end in a part-filled page on every die.
@@ -133,11 +133,10 @@ def continued(profile: Profile, backing: Backing) -> Profile:
     try:
         saved = find_saved_state(path)
         saved.check_fits(profile.name, [drive.native_values() for drive in profile.solid_drives])
-    except InputError as error:
-        cause = str(error).removeprefix("--state ").partition("; ")[0]
+    except UnusableStateError as error:
         raise InputError(
-            f"{cause}; serve {backing.path} with the profile and --set that it had, or delete the state to keep only "
-            "the data"
+            f"{error.cause}; serve {backing.path} with the profile and --set that it had, or delete the state to "
+            "keep only the data"
         ) from None
     resumed = replace(profile, saved=saved)
     notices = []

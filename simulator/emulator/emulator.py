@@ -2,18 +2,27 @@
 
 import os
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
+from ssdtwin.common.commands import as_constructor
 from ssdtwin.common.errors import InputError, SsdtwinError, option_error, refuse_unused
-from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.latency import NS_PER_US
-from ssdtwin.common.native import Job, Progress, call, ffi, lib, owned
+from ssdtwin.common.native import Job, call, ffi, lib, owned
 from ssdtwin.common.output import PathLike, output_descriptor
-from ssdtwin.common.units import NS_PER_S, SECTOR_BYTES, Quantity, format_time, parse_option, parse_time_ns, size_option
+from ssdtwin.common.units import (
+    NS_PER_S,
+    SECTOR_BYTES,
+    Quantity,
+    format_time,
+    parse_option,
+    parse_time_ns,
+    size_option,
+)
 from ssdtwin.device_models.drive import open_drive
 from ssdtwin.device_models.long_run import MOVING_ON
 from ssdtwin.device_models.profiles import Profile, for_load
@@ -21,12 +30,13 @@ from ssdtwin.simulator.drivers.driver import Driver
 from ssdtwin.simulator.emulator.backing import continued, opened_backing, preload_data, state_path_of
 from ssdtwin.simulator.emulator.endpoint import listening
 from ssdtwin.simulator.emulator.headroom import judge_headroom
-from ssdtwin.simulator.emulator.results import MAX_SLOWDOWN, ServeResult, ServeStatus, serving_fields, status_between
+from ssdtwin.simulator.emulator.options import EmulatorOptions
+from ssdtwin.simulator.emulator.results import ServeResult, ServeStatus, serving_fields, status_between
 from ssdtwin.simulator.emulator.server import Server
 from ssdtwin.simulator.emulator.transport import given_trip_notices, measure_transport
 from ssdtwin.simulator.results.flash_activity import drive_time_ns, members_with_dies
 from ssdtwin.simulator.results.run import result_fields
-from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
+from ssdtwin.simulator.targets import check_run_outputs, resolve_model
 
 _NULL_DEFAULT_BYTES, _NULL_MAX_BYTES = 2**40, 2**60
 _PREFERRED_BLOCK_BYTES = 4096
@@ -40,67 +50,61 @@ def _time_option_ns(option: str, value: Quantity, least_ns: int, most_ns: int) -
     return time_ns
 
 
-def _checked_slowdown(slowdown: float, profile: Profile) -> float:
-    if isinstance(slowdown, bool) or not isinstance(slowdown, int | float) or not 1 <= slowdown <= MAX_SLOWDOWN:
-        raise option_error("--slowdown", f"{slowdown!r} is not a number from 1 to {MAX_SLOWDOWN:,}")
-    if slowdown != 1 and not profile.settings:
+@dataclass(frozen=True)
+class Setup:
+    """What follows from the options, once they have been checked."""
+
+    profile: Profile
+    state_path: Path | None
+    trip_ns: int | None
+    timeout_ns: int
+
+
+def check_options(options: EmulatorOptions) -> Setup:
+    profile, backing = resolve_model(options.device, options.overrides, options.state), options.backing
+    refuse_unused(("--no-sync", None if options.sync else True, backing, "--backing"))
+    options.refuse_unless(options.port is not None, "--port", "bind")
+    if options.socket is not None and options.port is not None:
+        raise InputError("--socket and --port: the emulator listens on one; leave out the other", option="--socket")
+    if options.slowdown != 1 and not profile.settings:
         raise option_error("--slowdown", "null takes no time, so there is none to stretch; leave it out")
-    return float(slowdown)
+    state_path = state_path_of(backing) if backing is not None and profile.solid_drives else None
+    own_files = {name: path for name, path in (("backing", backing), ("save_state", state_path)) if path is not None}
+    check_run_outputs(profile, own_files | options.outputs, [options.socket])
+    trip = options.round_trip
+    return Setup(
+        profile,
+        state_path,
+        None if trip is None else _time_option_ns("--round-trip", trip, 0, NS_PER_S // 10),
+        _time_option_ns("--client-timeout", options.client_timeout, NS_PER_S // 10, 86400 * NS_PER_S),
+    )
 
 
 class Emulator:
     """Serves from when it is made until `stop`, or the end of a `with` block. Clients connect to `uri`.
 
-    It listens on the Unix socket `socket`, on TCP `port` of the address `bind`, or else on a private socket. The bytes
-    live in the file `backing`, with the model's state beside it, or else in a temporary file. `size` serves only the
-    start of the drive. Without `sync`, a flush does not wait for the backing file's disk. `round_trip` replaces the
-    measured one. A client that holds up a message for `client_timeout` is dropped.
-
     `notices` has the warnings that are known at the start, and `result` is None until it has stopped.
     """
 
-    def __init__(
-        self,
-        device: Device,
-        *,
-        socket: PathLike | None = None,
-        port: int | None = None,
-        bind: str | None = None,
-        backing: PathLike | None = None,
-        size: Quantity | None = None,
-        sync: bool = True,
-        slowdown: float = 1,
-        round_trip: Quantity | None = None,
-        client_timeout: Quantity = "30s",
-        overrides: Mapping[str, Any] | None = None,
-        state: PathLike | None = None,
-        seed: int = 0,
-        record_trace: PathLike | None = None,
-        requests: PathLike | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        profile = resolve_model(device, overrides, state)
-        refuse_unused(("--no-sync", None if sync else True, backing, "--backing"))
-        self.slowdown = _checked_slowdown(slowdown, profile)
-        trip_ns = None if round_trip is None else _time_option_ns("--round-trip", round_trip, 0, NS_PER_S // 10)
-        timeout_ns = _time_option_ns("--client-timeout", client_timeout, NS_PER_S // 10, 86400 * NS_PER_S)
-        self._syncs = sync and backing is not None
-        self._state_path = state_path_of(backing) if backing is not None and profile.solid_drives else None
-        check_run_outputs(profile, [record_trace, requests, backing], [socket], self._state_path)
-        check_ending(record_trace, "blktrace")
-        check_ending(requests, "CSV")
-        self._job = Job(progress)
+    @as_constructor(EmulatorOptions)
+    def __init__(self, options: EmulatorOptions) -> None:
+        setup = check_options(options)
+        profile, trip_ns = setup.profile, setup.trip_ns
+        self.slowdown = float(options.slowdown)
+        self._syncs = options.sync and options.backing is not None
+        self._state_path = setup.state_path
+        self._job = Job(options.progress)
         self.result: ServeResult | None = None
         with ExitStack() as stack:
-            self._backing = stack.enter_context(opened_backing(backing))
-            self.size_bytes = self._export_bytes(size, profile)
+            self._backing = stack.enter_context(opened_backing(options.backing))
+            self.size_bytes = self._export_bytes(options.size, profile)
             profile = continued(profile, self._backing)
             if not profile.saved:
                 # What the clients will do is not known, so the drive starts as for a load that writes.
                 profile = for_load(profile, True)
-            endpoint = stack.enter_context(listening(socket, port, bind))
+            endpoint = stack.enter_context(listening(options.socket, options.port, options.bind))
             self.uri = endpoint.uri
-            self._open_model(profile, seed, [record_trace, requests], stack)
+            self._open_model(profile, options.seed, [options.record_trace, options.requests], stack)
             self.transport = measure_transport(endpoint.listener)
             trip_notices = () if trip_ns is None else tuple(given_trip_notices(trip_ns, self.transport))
             if trip_ns is not None:
@@ -116,7 +120,7 @@ class Emulator:
                 self._job.run(lambda: self._drive.save(self._state_path, self._job))
                 # Files' times are coarse, and the first write may come within the same tick.
                 os.utime(self._state_path, (0, os.fstat(self._backing.descriptor).st_mtime - 1))
-            settings = self._server_settings(endpoint.listener.fileno(), timeout_ns)
+            settings = self._server_settings(endpoint.listener.fileno(), setup.timeout_ns)
             self._server = stack.enter_context(closing(Server(settings)))
             self._server.start()
             self._last_totals = self._server.totals()

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from ssdtwin.common.errors import InputError, check_integer, option_error, refuse_unused
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import lib
 from ssdtwin.common.output import PathLike
 
@@ -88,12 +88,9 @@ def _listen_on_port(port: int, bind: str, stack: ExitStack) -> Endpoint:
 @contextmanager
 def listening(path: PathLike | None, port: int | None, bind: str | None) -> Iterator[Endpoint]:
     """With neither a path nor a port, on a Unix socket in a folder of its own. Port 0 is any that is free."""
-    refuse_unused(("--bind", bind, port is not None, "--port"))
-    if path is not None and port is not None:
-        raise InputError("--socket and --port: the emulator listens on one; leave out the other", option="--socket")
     with ExitStack() as stack:
         if port is not None:
-            endpoint = _listen_on_port(check_integer("--port", port, 0, 65535), bind or _LOOPBACK, stack)
+            endpoint = _listen_on_port(port, bind or _LOOPBACK, stack)
         elif path is not None:
             endpoint = _listen_at_path(Path(path), stack)
         else:

@@ -5,20 +5,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ssdtwin.common.errors import option_error, refuse_unused
-from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import enum_name, ffi, lib
-from ssdtwin.common.output import PathLike, atomic_output
-from ssdtwin.common.units import NS_PER_S, Quantity, format_time, parse_option, parse_time_ns
+from ssdtwin.common.output import atomic_output
+from ssdtwin.common.units import NS_PER_S, format_time, parse_option, parse_time_ns
 from ssdtwin.device_models.drive import Drive, Member
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.drivers.driver import NEVER_NS
+from ssdtwin.simulator.options import PerfettoOptions, Window
 from ssdtwin.simulator.results.flash_activity import drive_time_ns, members_with_dies
 from ssdtwin.simulator.targets import PhysicalDrive
 
 MAX_SLICES = 500_000
 MAX_TRACKS = 65_536
 
-Window = str | tuple[Quantity | None, Quantity | None]
 
 _OPTION = "--perfetto-window"
 
@@ -79,13 +78,13 @@ def _events(members: Sequence[Member], log: Any) -> Iterator[str]:
 class PerfettoExport:
     """Checks the options, `watch`es a drive, and `write`s the file after the run. With no path it does nothing."""
 
-    def __init__(self, path: PathLike | None, window: Window | None, target: Profile | PhysicalDrive) -> None:
+    def __init__(self, options: PerfettoOptions, target: Profile | PhysicalDrive) -> None:
+        path, window = options.perfetto, options.perfetto_window
         refuse_unused((_OPTION, window, path is not None, "--perfetto FILE.json"))
         self._path = path
         self._start_ns, self._end_ns = _window_ns(".." if window is None else window)
         if path is None:
             return
-        check_ending(path, "JSON")
         drives = target.solid_drives if isinstance(target, Profile) else []
         if not drives:
             raise option_error(

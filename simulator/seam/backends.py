@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from ssdtwin.common.errors import InputError, check_choice
+from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Job, call, enum_name, enum_value, ffi, lib, new_struct, owned
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.device_models.drive import Drive, open_drive
@@ -40,15 +40,12 @@ class BackendOptions:
         return load_host(self.host)
 
     def check(self, target: Profile | PhysicalDrive) -> None:
-        """Call before any long work, which is also where a sweep looks for mistakes."""
         if isinstance(target, PhysicalDrive):
             if self.host is not None:
                 raise InputError(
                     "--host describes a modelled machine, and a physical run uses this one; leave it out",
                     option="--host",
                 )
-            if self.io_engine is not None:
-                check_choice("--io-engine", self.io_engine, IO_ENGINES)
         elif self.io_engine is not None:
             raise InputError("--io-engine belongs to a physical drive, not a model; leave it out", option="--io-engine")
         else:

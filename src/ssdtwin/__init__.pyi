@@ -23,15 +23,17 @@ from .simulator.results.run import RunResult as RunResult
 from .simulator.simpy_hosts.completions import Completion as Completion, Completions as Completions
 from .simulator.simpy_hosts.model import SimDriveResult as SimDriveResult
 from .simulator.simpy_hosts.sim_drive import SimDrive as SimDrive
-from .traces.convert import ConvertedTrace as ConvertedTrace, convert_trace as convert_trace, read_trace as read_trace
+from .traces.convert import ConvertedTrace as ConvertedTrace, convert_trace as convert_trace
 from .traces.describe import trace_info as trace_info
 from .traces.describing.results import TraceWorkload as TraceWorkload
+from .traces.loading import read_trace as read_trace
 from .traces.reader import TraceInfo as TraceInfo
 from .validation.calibrate.calibrate import Calibration as Calibration, calibrate as calibrate
 from .validation.calibrate.host_costs import MeasuredHost as MeasuredHost, measure_host as measure_host
 from .validation.compare.published import PublishedCheck as PublishedCheck, check_published as check_published
 from .validation.compare.validate import Validation as Validation, validate as validate
-from .validation.measure.measure import MeasuredSweep as MeasuredSweep, measure as measure
+from .validation.measure.measure import measure as measure
+from .validation.measure.sweep import MeasuredSweep as MeasuredSweep
 from .validation.papers.reproduce import reproduce as reproduce
 from .validation.papers.results import ClaimResult as ClaimResult, Reproduction as Reproduction
 from .validation.papers.storage.equations import (

@@ -84,7 +84,7 @@ def roles_named(name: str) -> set[str]:
 
 def wanted_columns(options: TraceOptions) -> dict[str, str]:
     """`--columns`, by role."""
-    given = options.get("columns")
+    given = options.columns
     if isinstance(given, str):
         pairs = [part.partition("=")[::2] for part in given.split(",")]
     else:
@@ -209,7 +209,7 @@ def choose_columns(
     in_blocks = (role for role in ("offset", "size") if _COUNTS_BLOCKS.search(plain_name(names[places[role]])))
     samples = {role: sample(place) for role, place in measures.items()}
     doubts = []
-    if "latency" in samples and "latency" not in stated and options.get("latency_unit") is None:
+    if "latency" in samples and "latency" not in stated and options.latency_unit is None:
         if has_clocks(samples["latency"]):
             stated["latency"] = NS_PER_S
         elif (

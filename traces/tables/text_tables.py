@@ -150,16 +150,16 @@ def _of_data_set(name: str, head: _Head, match: _Match, header: _Header | None, 
     units, notices = choose_units(name, dict.fromkeys(columns, ()), stated, data_set.open_units, options)
     listed = data_set.separator.join(each for each, _, _ in data_set.cells)
     has_own_names = header and _has_own_names(data_set, header)
-    if not has_own_names and (not match.is_typical or (header and options.get("format") is None)):
+    if not has_own_names and (not match.is_typical or (header and options.format is None)):
         guess = f"was taken for {data_set.title}, `{listed}`, by its shape alone (--format or --columns changes that)"
         notices = (f"the table {guess}", *notices)
-    elif not match.is_typical and "time" in data_set.units and options.get("time_unit") is None:
+    elif not match.is_typical and "time" in data_set.units and options.time_unit is None:
         unit = describe_unit("time", units.time_ns)
         notices = (
             f"the times are unlike the published ones, but were taken as {unit} (--time-unit changes that)",
             *notices,
         )
-    if match.format == "msr" and options.get("time_unit") is None and has_fractions(_column_of(match.rows, 0)):
+    if match.format == "msr" and options.time_unit is None and has_fractions(_column_of(match.rows, 0)):
         raise InputError(f"{name}: its times have decimals, so they are not MSR's ticks; give their --time-unit")
     is_disksim = match.format == "disksim-ascii"
     layout = Layout(
@@ -175,9 +175,9 @@ def _of_data_set(name: str, head: _Head, match: _Match, header: _Header | None, 
         data_set.allows_more_columns,
         data_set.allows_blank_op,
         data_set.time_is_completion,
-        tick_ns=data_set.tick_ns if options.get("time_unit") is None else None,
+        tick_ns=data_set.tick_ns if options.time_unit is None else None,
     )
-    if is_disksim and options.get("time_unit") is None:
+    if is_disksim and options.time_unit is None:
         undecided = (line for number, line in head.data if number >= match.first_line and _FRACTION_MARKS.search(line))
         return _disksim_time(layout, _column_of([_split(line, match.separator) for line in undecided], 0))
     return layout
@@ -210,7 +210,7 @@ def _of_any_table(name: str, head: _Head, header: _Header, options: TraceOptions
 
 def layout_of_text(name: str, start: bytes, is_whole: bool, options: TraceOptions) -> Layout | None:
     """`start` is the start of the text, or all of it if it `is_whole`. None if it is no table."""
-    head, wanted, format_name = _Head(start, is_whole), wanted_columns(options), options.get("format")
+    head, wanted, format_name = _Head(start, is_whole), wanted_columns(options), options.format
     if wanted and format_name in DATA_SETS:
         raise option_error("--columns", f"the {format_name} format fixes its columns; leave out one of the two options")
     header = max(_headers(head, wanted), key=lambda found: found[0], default=(0, None))[1]

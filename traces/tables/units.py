@@ -42,8 +42,8 @@ class Units:
 
 def given_units(options: TraceOptions) -> dict[str, int]:
     """By role."""
-    times = {"time": options.get("time_unit"), "latency": options.get("latency_unit")}
-    sizes = {"offset": options.get("offset_unit"), "size": options.get("size_unit")}
+    times = {"time": options.time_unit, "latency": options.latency_unit}
+    sizes = {"offset": options.offset_unit, "size": options.size_unit}
     given = {
         role: TIME_UNITS_NS[check_choice(f"--{role}-unit", unit, TIME_UNITS_NS)]
         for role, unit in times.items()

@@ -3,22 +3,23 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError, check_integer
-from ssdtwin.common.file_endings import check_ending
-from ssdtwin.common.native import Job, Progress
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.native import Job
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
-from ssdtwin.common.units import Quantity, format_count
+from ssdtwin.common.units import format_count
 from ssdtwin.device_models.schemas.calibration import LoadKind, load_kind
 from ssdtwin.simulator.results.assumptions import POOR_ERROR
 from ssdtwin.validation.calibrate.certainty import Status, statuses
 from ssdtwin.validation.calibrate.evidence import SHALLOW
 from ssdtwin.validation.calibrate.fit import Fit, build, fit
+from ssdtwin.validation.calibrate.options import CalibrateOptions
 from ssdtwin.validation.calibrate.pins import Known, known_of
 from ssdtwin.validation.calibrate.profile_text import in_file_order, profile_text
 from ssdtwin.validation.calibrate.sampling import folds
@@ -219,37 +220,12 @@ def _source_of(results: PathLike | Sequence[PathLike]) -> str:
     return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
 
 
-def calibrate(
-    results: PathLike | Sequence[PathLike],
-    out: PathLike,
-    *,
-    kind: str | None = None,
-    capacity: Quantity | None = None,
-    interface: str | None = None,
-    channels: int | None = None,
-    state: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    cross_validate: bool = True,
-    seed: int = 0,
-    progress: Progress | None = None,
-) -> Calibration:
-    """Fit a model to fio's results, a CSV of points or a data sheet, and write its profile to `out`.
-
-    `overrides` pins any key of the profile, and the options before it are short for the usual ones.
-    """
-    seed = check_integer("--seed", seed, 0, 2**64 - 1)
-    measured = read_results(results)
-    check_outputs([out], find_result_files(results))
-    check_ending(out, "TOML")
-    used = _points_to_fit(measured)
-    known = known_of(used, measured.stated, overrides, kind, capacity, interface, channels, state)
-    if "state" in known.pins:
-        measured = replace(measured, points=tuple(_in_state(point, known.pins["state"]) for point in measured.points))
-        used = [_in_state(point, known.pins["state"]) for point in used]
+def _run(options: CalibrateOptions, measured: Measurements, used: list[Point], known: Known) -> Calibration:
+    seed, progress = options.seed, options.progress
     can_fold = len({point.load for point in used}) >= _LEAST_LOADS_TO_FOLD and not (
         "data_sheet" in measured.stated and len({point.file for point in used}) == 1
     )
-    parts = folds(used, seed) if cross_validate and can_fold else []
+    parts = folds(used, seed) if options.cross_validate and can_fold else []
     rounds = _BUDGET.rounds + 2 + len(parts) * (_FOLD_BUDGET.rounds + 1)
     job = Job(progress and (lambda _stage, _share: progress("Fitting", work.rounds_done / rounds)))
     work = _Work(measured.points, used, known, seed, job)
@@ -259,7 +235,7 @@ def calibrate(
     unseen = dict(zip(chain(*parts), chain(*(each for _, each in of_folds)), strict=True))
     rows = compare_points(measured.points, predictions)
     result = Calibration(
-        os.fspath(out),
+        os.fspath(options.out),
         known.kind,
         build(found.settings()).capacity_bytes or 0,
         seed,
@@ -270,8 +246,22 @@ def calibrate(
         (),
     )
     result = replace(result, notices=tuple(_notices(measured, work, result, can_fold)))
-    source = _source_of(results)
+    source = _source_of(options.results)
     settings = {"description": f"Calibrated from {source}"} | _record(result, used, source) | found.settings()
-    with atomic_output(out) as stream:
+    with atomic_output(options.out) as stream:
         stream.write(profile_text(settings, {each.key: each.status for each in result.parameters}).encode())
     return result
+
+
+def prepare(options: CalibrateOptions) -> Prepared[Calibration]:
+    measured = read_results(options.results)
+    check_outputs(options.outputs.values(), find_result_files(options.results))
+    used = _points_to_fit(measured)
+    known = known_of(used, measured.stated, options)
+    if "state" in known.pins:
+        measured = replace(measured, points=tuple(_in_state(point, known.pins["state"]) for point in measured.points))
+        used = [_in_state(point, known.pins["state"]) for point in used]
+    return Prepared(partial(_run, options, measured, used, known))
+
+
+calibrate = as_function("calibrate", CalibrateOptions, prepare)

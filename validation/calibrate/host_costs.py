@@ -5,16 +5,24 @@ import resource
 import statistics
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import numpy.typing as npt
+from pydantic import Field
 
+from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import check_integer, option_error
-from ssdtwin.common.file_endings import check_ending
-from ssdtwin.common.native import Progress
+from ssdtwin.common.errors import option_error
+from ssdtwin.common.native import Progress, no_progress
+from ssdtwin.common.options import (
+    Flag,
+    Output,
+    Whole,
+    WithProgress,
+)
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.common.units import KIB, NS_PER_S, parse_size
@@ -178,17 +186,20 @@ def _profile_text(host: MeasuredHost) -> str:
     return "\n".join(lines) + "\n"
 
 
-def measure_host(
-    out: PathLike, *, folder: PathLike = ".", rows: int = 500_000, progress: Progress | None = None
-) -> MeasuredHost:
-    """Write a host profile of this machine. Scratch tables of 520 bytes for each of `rows` go in `folder`."""
-    check_outputs([out])
-    check_ending(out, "TOML")
-    rows = check_integer("--rows", rows, 10_000, 100_000_000)
-    if not Path(folder).is_dir():
-        raise option_error("--folder", f"{folder} is not a folder; name one on the drive that you use")
-    with scratch_folder(Path(folder)) as database:
-        work, times, notices = _measure(database, rows, progress or (lambda _stage, _share: None))
+class HostOptions(WithProgress):
+    """Measure this machine's CPU costs, and write them as a host profile for `query --host`.
+
+    It times real queries for about a minute, so keep the machine otherwise idle.
+    """
+
+    out: Annotated[PathLike, Flag("The profile to write.", "FILE.toml"), Output("TOML")] = Field(kw_only=False)
+    folder: Annotated[PathLike, Flag("Where the scratch tables go. They take 520 bytes a row.", "DIR")] = "."
+    rows: Annotated[int, Flag("How many rows each scratch table has.", "N"), Whole(10_000, 100_000_000)] = 500_000
+
+
+def _run(options: HostOptions) -> MeasuredHost:
+    with scratch_folder(Path(options.folder)) as database:
+        work, times, notices = _measure(database, options.rows, options.progress or no_progress)
     cpu_ns, places = np.array(times), list(range(len(_CASES)))
     cases = []
     for place, name in enumerate(_CASES):
@@ -202,8 +213,25 @@ def measure_host(
     errors = [abs(case.error) for case in cases]
     cores = len(os.sched_getaffinity(0))
     host = MeasuredHost(
-        os.fspath(out), cores, cost, statistics.median(errors), max(errors), tuple(cases), tuple(notices), cache_bytes
+        os.fspath(options.out),
+        cores,
+        cost,
+        statistics.median(errors),
+        max(errors),
+        tuple(cases),
+        tuple(notices),
+        cache_bytes,
     )
-    with atomic_output(out) as stream:
+    with atomic_output(options.out) as stream:
         stream.write(_profile_text(host).encode())
     return host
+
+
+def prepare(options: HostOptions) -> Prepared[MeasuredHost]:
+    check_outputs(options.outputs.values())
+    if not Path(options.folder).is_dir():
+        raise option_error("--folder", f"{options.folder} is not a folder; name one on the drive that you use")
+    return Prepared(partial(_run, options))
+
+
+measure_host = as_function("measure_host", HostOptions, prepare)

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ssdtwin.common.errors import InputError, check_choice, check_integer, option_error
+from ssdtwin.common.errors import InputError, check_choice, option_error
 from ssdtwin.common.settings import dotted, validate, with_limits_lifted
-from ssdtwin.common.units import GIB, KIB, Quantity, size_option
+from ssdtwin.common.units import GIB, KIB, size_option
 from ssdtwin.device_models.profiles import PROFILE_FORMAT, SCHEMAS
 from ssdtwin.validation.calibrate import evidence
 from ssdtwin.validation.calibrate.controller_space import fits_sata
+from ssdtwin.validation.calibrate.options import CalibrateOptions
 from ssdtwin.validation.readers.points import Point
 
 # For each kind, values for the keys that a profile must have, so that the pins can be checked alone.
@@ -64,39 +65,30 @@ def _checked(kind: str, pins: dict[str, Any]) -> dict[str, Any]:
     return with_limits_lifted(SCHEMAS[kind], plain)
 
 
-def known_of(
-    points: Sequence[Point],
-    stated: Mapping[str, Any],
-    overrides: Mapping[str, Any] | None,
-    kind: str | None,
-    capacity: Quantity | None,
-    interface: str | None,
-    channels: int | None,
-    state: str | None,
-) -> Known:
+def known_of(points: Sequence[Point], stated: Mapping[str, Any], options: CalibrateOptions) -> Known:
     """Options go before what a data sheet has `stated`."""
-    pins = dotted(overrides or {})
-    kind = _either("--kind", kind, "kind", pins) or ("disk" if "rpm" in stated else likely_kind(points))
+    pins = dotted(options.overrides or {})
+    kind = _either("--kind", options.kind, "kind", pins) or ("disk" if "rpm" in stated else likely_kind(points))
     check_choice("--kind", kind, _REQUIRED)
-    capacity = _either("--capacity", capacity, "capacity", pins)
+    capacity = _either("--capacity", options.capacity, "capacity", pins)
     capacity_bytes = size_option(
         "--capacity", stated.get("capacity") if capacity is None else capacity, GIB // 16, 2**47
     )
     if capacity_bytes and "geometry.blocks" in pins:
         raise InputError("--set geometry.blocks: follows from the capacity; give one of them", option="--set")
-    if (interface := _either("--interface", interface, "host.interface", pins) or stated.get("interface")) is not None:
+    if (
+        interface := _either("--interface", options.interface, "host.interface", pins) or stated.get("interface")
+    ) is not None:
         pins["host.interface"] = check_choice("--interface", interface, ("sata", "nvme"))
         if interface == "sata" and not fits_sata(points):
             raise option_error(
                 "--interface", "the measurements are faster than SATA can carry; check them, or use nvme"
             )
-    if channels is not None:
+    if options.channels is not None:
         if kind not in _CHANNEL_KEYS:
             raise option_error("--channels", "a hard disk has none; leave it out, or add --kind flash")
-        pins[_CHANNEL_KEYS[kind]] = check_integer(
-            "--channels", _either("--channels", channels, _CHANNEL_KEYS[kind], pins), 1, 1024
-        )
-    if (state := _either("--state", state, "state", pins)) is not None:
+        pins[_CHANNEL_KEYS[kind]] = _either("--channels", options.channels, _CHANNEL_KEYS[kind], pins)
+    if (state := _either("--state", options.state, "state", pins)) is not None:
         if kind != "flash":
             raise option_error("--state", f"only flash ages, and this was taken for a {kind} drive; leave it out")
         pins["state"] = check_choice("--state", state, ("filled", "steady"))

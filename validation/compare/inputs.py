@@ -82,7 +82,7 @@ def _sort(path: Path, expect_queries: bool) -> list[tuple[Kind, Path]]:
 def find_inputs(results: Results, db: PathLike | None, reading: TraceOptions) -> Inputs:
     names = [results] if isinstance(results, str | os.PathLike) else results or []
     # These are for the traces that their content does not give away.
-    if names and (reading.get("format") or reading.get("columns")):
+    if names and (reading.format or reading.columns):
         return Inputs("trace", tuple(map(Path, names)), find_trace(names).paths)
     found = list(dict.fromkeys(each for name in names for each in _sort(Path(name), db is not None)))
     examples = dict(reversed(found))

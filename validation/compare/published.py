@@ -1,16 +1,27 @@
 """A model against the published figures that its profile quotes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
+from pydantic import Field
+
+from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Progress
+from ssdtwin.common.options import (
+    Flag,
+    WithProgress,
+)
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import KIB, MIB
 from ssdtwin.device_models.profiles import Profile, catalogue_names, load_profile
 from ssdtwin.device_models.schemas.base import Figure, Published
+from ssdtwin.simulator.options import (
+    Overrides,
+)
+from ssdtwin.simulator.targets import check_run_outputs
 from ssdtwin.workloads.synthetic.run import run
 
 TOLERANCE = 0.1
@@ -64,14 +75,32 @@ def _check(device: PathLike, overrides: Mapping[str, Any] | None, progress: Prog
             yield FigureCheck(profile.name, figure, value, modelled, modelled / value - 1, published.misses.get(figure))
 
 
-def check_published(
-    device: PathLike | None = None, *, overrides: Mapping[str, Any] | None = None, progress: Progress | None = None
-) -> PublishedCheck:
-    """Measure the published figures of one drive, or of the catalogue: random writes when steady, the rest filled."""
-    if device is None and overrides:
-        raise InputError("overrides change one drive; name it")
-    names = catalogue_names() if device is None else [device]
-    figures = tuple(check for name in names for check in _check(name, overrides, progress))
-    if not figures:
-        raise InputError(f"{device}: quotes no figures; add them to its [published] section")
-    return PublishedCheck(figures)
+class PublishedOptions(WithProgress):
+    """Run a drive's model, or all of the catalogue's, against the figures that its profile quotes.
+
+    Random writes run on a steady drive, and the other loads on a filled one.
+    """
+
+    device: Annotated[
+        PathLike | None, Flag("A drive of the catalogue, or a TOML profile, to show in full.", "NAME", is_argument=True)
+    ] = Field(default=None, kw_only=False)
+    overrides: Overrides = None
+
+
+def prepare(options: PublishedOptions) -> Prepared[PublishedCheck]:
+    if options.device is None and options.overrides:
+        raise option_error("--set", "changes one drive; name it")
+    names: Sequence[PathLike] = catalogue_names() if options.device is None else [options.device]
+    for name in names:
+        check_run_outputs(load_profile(name, options.overrides), options.outputs)
+
+    def run() -> PublishedCheck:
+        figures = tuple(check for name in names for check in _check(name, options.overrides, options.progress))
+        if not figures:
+            raise InputError(f"{options.device}: quotes no figures; add them to its [published] section")
+        return PublishedCheck(figures)
+
+    return Prepared(run)
+
+
+check_published = as_function("check_published", PublishedOptions, prepare)

@@ -12,9 +12,11 @@ from sqlglot.tokenizer_core import Token
 
 from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.options import checked
 from ssdtwin.common.settings import Section, check_format, read_small_file, read_toml, validate
 from ssdtwin.engine.sql.syntax import DIALECT
 from ssdtwin.validation.compare.inputs import is_sql
+from ssdtwin.workloads.query.options import PlanOptions
 
 LIST_FORMAT = 1
 
@@ -30,28 +32,10 @@ class NamedQuery:
 
 
 class _Entry(Section):
-    """Only options that mean the same on a physical drive and on a model. `query` checks their values."""
+    """Any other key is one of `PlanOptions`."""
 
     name: str | None = Field(default=None, min_length=1)
     sql: str
-    scan: str | None = None
-    join: str | None = None
-    join_order: str | None = None
-    fetch: str | None = None
-    partitioner: str | None = None
-    allocation: str | None = None
-    threads: int | None = None
-    iodepth: int | None = None
-    domains: int | None = None
-    # Sizes, with or without a unit.
-    transfer_unit: Any = None
-    io_unit: Any = None
-    read_ahead: Any = None
-    buffer_pool: Any = None
-    memory: Any = None
-    operator_memory: Any = None
-    sub_buffer: Any = None
-    chunk_size: Any = None
 
 
 class _List(Section):
@@ -66,8 +50,13 @@ def _from_toml(path: Path) -> Iterator[NamedQuery]:
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise InputError(f"{path}: begin each query with a line of [[query]], in double brackets")
     for number, each in enumerate(validate(_List, values, str(path)).query, 1):
-        entry = validate(_Entry, each, f"{path}, query {number}")
-        options = entry.model_dump(exclude={"name", "sql"}, exclude_none=True)
+        place = f"{path}, query {number}"
+        options = {key: value for key, value in each.items() if key not in _Entry.model_fields}
+        try:
+            checked(PlanOptions, options)
+        except InputError as error:
+            raise error.at(place) from None
+        entry = validate(_Entry, {key: each[key] for key in each.keys() - options.keys()}, place)
         yield NamedQuery(str(path), entry.name or f"{path.stem} {number}", entry.sql, options)
 
 

@@ -236,7 +236,7 @@ def compare_trace(
     _check_trace(info, measured)
     Pacing().check_order(info)
     predicted, notices = _replay(open_pass, info, starts_ns, profile, seed, job)
-    if reading.get("only_process") not in (None, [], ()):
+    if reading.only_process not in (None, [], ()):
         notices.append(
             "the measured latencies include waits behind other processes' requests, which the model was spared"
         )

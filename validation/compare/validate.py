@@ -1,19 +1,21 @@
 """Comparing a model with real runs: fio's results, a block trace, or engine queries."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
+from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError, check_integer, option_error
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Job, Progress
-from ssdtwin.common.output import PathLike
+from ssdtwin.common.output import check_outputs
 from ssdtwin.common.units import format_count
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.simulator.targets import Device, PhysicalDrive, resolve_target
-from ssdtwin.traces.files import find_trace
-from ssdtwin.traces.options import TraceOptions, check_options
+from ssdtwin.simulator.targets import PhysicalDrive, check_run_outputs, resolve_target
+from ssdtwin.traces.files import TraceFiles, find_trace
+from ssdtwin.traces.options import TraceOptions
 from ssdtwin.validation.compare.comparison import (
     UNCOUNTED_FLAGS,
     ErrorSummary,
@@ -25,18 +27,19 @@ from ssdtwin.validation.compare.comparison import (
     summarise_errors,
     worst_rows,
 )
-from ssdtwin.validation.compare.inputs import KIND_WORDS, Inputs, Kind, Results, find_inputs
+from ssdtwin.validation.compare.inputs import KIND_WORDS, Inputs, Kind, find_inputs
+from ssdtwin.validation.compare.options import QueryRunOptions, ValidateOptions
 from ssdtwin.validation.compare.prediction import predict
 from ssdtwin.validation.compare.query_row import QueryRow, median_spread
 from ssdtwin.validation.compare.tolerance import Check, bounds_of, check_bound
 from ssdtwin.validation.compare.trace_runs import TotalRow, compare_trace
-from ssdtwin.validation.readers.points import Load
+from ssdtwin.validation.readers.points import Load, Measurements
 from ssdtwin.validation.readers.reading import read_results
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_USUAL_REPEATS, _MOST_REPEATS = 5, 1000
+_USUAL_REPEATS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,8 +111,7 @@ def _doubt_notices(rows: Sequence[PointRow]) -> Iterator[str]:
         yield "every point that counts is flagged other-load, so it may not measure the drive under its load"
 
 
-def _compare_results(inputs: Inputs, profile: Profile, seed: int, progress: Progress | None) -> dict[str, Any]:
-    measured = read_results(inputs.names)
+def _compare_results(measured: Measurements, profile: Profile, seed: int, progress: Progress | None) -> dict[str, Any]:
     loads, done = [point.load for point in measured.points], list[Load]()
     # The job's own share is that of whichever load reported last.
     job = Job(progress and (lambda _stage, _share: progress("Predicting", len(done) / len(set(loads)))))
@@ -122,86 +124,63 @@ def _compare_results(inputs: Inputs, profile: Profile, seed: int, progress: Prog
     return {"points": rows, "state": state, "skipped": measured.skipped, "notices": tuple(dict.fromkeys(notices))}
 
 
-def _compare_queries(
-    inputs: Inputs,
-    profile: Profile,
-    seed: int,
-    db: PathLike | None,
-    host: PathLike | None,
-    repeats: int | None,
-    progress: Progress | None,
-) -> dict[str, Any]:
+def _prepare_queries(inputs: Inputs, profile: Profile, options: ValidateOptions) -> Callable[[], dict[str, Any]]:
     # The engine's libraries are slow to load.
     from ssdtwin.engine.storage.catalog import read_catalog
     from ssdtwin.validation.compare.query_list import read_queries
     from ssdtwin.validation.compare.query_runs import QueryRuns, compare_queries
     from ssdtwin.validation.compare.query_suite import tpch_suite
 
-    if db is None:
-        raise InputError(f"{inputs.names[0]}: holds queries; name their database with --db")
-    repeats = _USUAL_REPEATS if repeats is None else check_integer("--repeats", repeats, 1, _MOST_REPEATS)
-    catalog = read_catalog(Path(db))
-    queries = read_queries(inputs.names) if inputs.names else tpch_suite(catalog, Path(db))
-    rows, notices = compare_queries(queries, QueryRuns(Path(db), profile, host, seed, repeats, progress))
-    return {"points": rows, "notices": tuple(notices)}
+    if options.db is None:
+        raise InputError(f"{inputs.names[0]}: holds queries; name their database with --db", option="--db")
+    catalog = read_catalog(database := Path(options.db))
+    check_outputs(options.outputs.values(), catalog.paths_with_its_own(database))
+    queries = read_queries(inputs.names) if inputs.names else tpch_suite(catalog, database)
+    runs = QueryRuns(database, profile, options.host, options.seed, options.repeats or _USUAL_REPEATS, options.progress)
+
+    def compare() -> dict[str, Any]:
+        rows, notices = compare_queries(queries, runs)
+        return {"points": rows, "notices": tuple(notices)}
+
+    return compare
 
 
-def _refuse_unless(inputs: Inputs, kind: Kind, options: Mapping[str, object]) -> None:
-    for name, value in options.items():
-        if value is not None and inputs.kind != kind:
-            found = f"{inputs.names[0]} was taken for {KIND_WORDS[inputs.kind]}" if inputs.names else "none is named"
-            raise InputError(f"--{name.replace('_', '-')}: is for {KIND_WORDS[kind]}, and {found}; leave it out")
+def _compare_trace(files: TraceFiles, profile: Profile, options: ValidateOptions) -> dict[str, Any]:
+    job = Job(options.progress)
+    slices, totals, notices = job.run(lambda: compare_trace(files, options, profile, options.seed, job))
+    return {"points": slices, "totals": totals, "notices": tuple(notices)}
 
 
-def model_of(device: Device, overrides: Mapping[str, Any] | None, state: PathLike | None) -> Profile:
-    target = resolve_target(device, overrides, state)
-    if isinstance(target, PhysicalDrive):
+def _refuse_unless(inputs: Inputs, kind: Kind, names: Iterable[str]) -> None:
+    for name in names if inputs.kind != kind else ():
+        found = f"{inputs.names[0]} was taken for {KIND_WORDS[inputs.kind]}" if inputs.names else "none is named"
+        raise option_error(ValidateOptions.flag(name), f"is for {KIND_WORDS[kind]}, and {found}; leave it out")
+
+
+def prepare(options: ValidateOptions) -> Prepared[Validation]:
+    inputs = find_inputs(options.results, options.db, options)
+    _refuse_unless(inputs, "queries", options.given(QueryRunOptions))
+    _refuse_unless(inputs, "trace", options.given(TraceOptions))
+    bounds = bounds_of(options.tolerance, options.p99_tolerance, inputs.kind == "trace")
+    profile = resolve_target(options.device, options.overrides, options.state)
+    if isinstance(profile, PhysicalDrive):
         raise option_error(
-            "--device", "is not a model; name the profile to compare with the real runs", value=target.name
+            "--device", "is not a model; name the profile to compare with the real runs", value=profile.name
         )
-    return target
-
-
-def validate(
-    results: Results,
-    device: Device,
-    *,
-    overrides: Mapping[str, Any] | None = None,
-    state: PathLike | None = None,
-    seed: int = 0,
-    tolerance: float | str | None = None,
-    p99_tolerance: float | str | None = None,
-    db: PathLike | None = None,
-    host: PathLike | None = None,
-    repeats: int | None = None,
-    progress: Progress | None = None,
-    **reading: Unpack[TraceOptions],
-) -> Validation:
-    """Compare a model with fio's results, with a trace that has completions, or with queries on the database `db`.
-
-    With `db`, `results` may be None for the built-in TPC-H queries. An error beyond a tolerance raises nothing: see
-    `within_tolerance`. A trace is read with the keywords of `TraceOptions`.
-    """
-    check_options(reading)
-    inputs = find_inputs(results, db, reading)
-    _refuse_unless(inputs, "queries", {"db": db, "host": host, "repeats": repeats})
-    _refuse_unless(inputs, "trace", reading)
-    bounds = bounds_of(tolerance, p99_tolerance, inputs.kind == "trace")
-    profile = model_of(device, overrides, state)
-    compared: dict[str, Any]
-    shared: dict[str, Any] = {
-        "device": profile.name,
-        "overrides": profile.overrides,
-        "state": profile.state,
-        "seed": seed,
-    }
-    if inputs.kind == "trace":
-        job, files = Job(progress), find_trace(inputs.names)
-        slices, totals, notices = job.run(lambda: compare_trace(files, reading, profile, seed, job))
-        compared = {"points": slices, "totals": totals, "notices": tuple(notices)}
-    elif inputs.kind == "queries":
-        compared = _compare_queries(inputs, profile, seed, db, host, repeats, progress)
+    check_run_outputs(profile, options.outputs, [*inputs.files, options.host])
+    if inputs.kind == "queries":
+        compare = _prepare_queries(inputs, profile, options)
+    elif inputs.kind == "trace":
+        compare = partial(_compare_trace, find_trace(inputs.names), profile, options)
     else:
-        compared = _compare_results(inputs, profile, seed, progress)
-    result = Validation(kind=inputs.kind, **shared | compared)
-    return replace(result, checks=tuple(check_bound(bound, result.errors) for bound in bounds))
+        compare = partial(_compare_results, read_results(inputs.names), profile, options.seed, options.progress)
+    shared: dict[str, Any] = {"device": profile.name, "overrides": profile.overrides, "state": profile.state}
+
+    def run() -> Validation:
+        result = Validation(kind=inputs.kind, seed=options.seed, **shared | compare())
+        return replace(result, checks=tuple(check_bound(bound, result.errors) for bound in bounds))
+
+    return Prepared(run)
+
+
+validate = as_function("validate", ValidateOptions, prepare)

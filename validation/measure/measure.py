@@ -3,24 +3,24 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ssdtwin.common.errors import SsdtwinError, check_choice, check_integer, option_error
-from ssdtwin.common.native import Progress
-from ssdtwin.common.output import PathLike
-from ssdtwin.common.units import SECTOR_BYTES, Quantity, format_size
+from ssdtwin.common.commands import Prepared, as_function
+from ssdtwin.common.errors import SsdtwinError, option_error
+from ssdtwin.common.native import Progress, no_progress
+from ssdtwin.common.units import SECTOR_BYTES, format_size
 from ssdtwin.simulator.physical.block_devices import IoCounts
 from ssdtwin.simulator.physical.direct_io import Witness
 from ssdtwin.simulator.physical.targets import Target, find_target, opened, size_to_use, witness_of
-from ssdtwin.validation.measure.fio import ENGINES, Fio, Outcome, find_fio, working_fio
+from ssdtwin.validation.measure.fio import Fio, Outcome, find_fio, working_fio
 from ssdtwin.validation.measure.folder import ResultFolder
 from ssdtwin.validation.measure.jobs import FILL, OVERWRITE, SETTLE, Job, jobs_left, sweep_jobs
-from ssdtwin.validation.measure.plans import Axis, Plan, ages, choose_plan, fit_to_target
+from ssdtwin.validation.measure.options import MeasureOptions
+from ssdtwin.validation.measure.plans import Plan, ages, choose_plan, fit_to_target
 from ssdtwin.validation.measure.script import SCRIPT, portable_files
 from ssdtwin.validation.measure.sweep import MeasuredSweep, SweepPoint
-
-__all__ = ["MeasuredSweep", "measure"]
 
 _STAGES = {FILL: "Filling the target", OVERWRITE: "Overwriting at random", SETTLE: "Waiting for writes to settle"}
 
@@ -135,59 +135,49 @@ def _settings(sweep: MeasuredSweep, plan: Plan, jobs: Sequence[Job], identity: s
     }
 
 
-def measure(
-    path: PathLike,
-    out: PathLike,
-    *,
-    plan: str = "quick",
-    bs: Axis = None,
-    iodepth: Axis = None,
-    numjobs: Axis = None,
-    rw: Axis = None,
-    rwmixread: Axis = None,
-    runtime: Quantity | None = None,
-    settle: Quantity | None = None,
-    size: Quantity | None = None,
-    ioengine: str | None = None,
-    seed: int = 0,
-    read_only: bool = False,
-    destroy_data: bool = False,
-    jobs_only: bool = False,
-    dry_run: bool = False,
-    progress: Progress | None = None,
-) -> MeasuredSweep:
-    """Run fio over a plan of loads, and keep its JSON for each in the folder `out`. Points already there are kept.
-
-    A `path` that is a folder, or does not exist, gets a scratch file. An existing file or block device needs
-    `read_only` or `destroy_data`. `jobs_only` writes job files and a script instead, and `dry_run` writes nothing.
-    """
-    if jobs_only and destroy_data:
+def prepare(options: MeasureOptions) -> Prepared[MeasuredSweep]:
+    if options.jobs_only and options.destroy_data:
         raise option_error("--destroy-data", f"with --jobs-only, give it to {SCRIPT} on the machine that has the drive")
-    if ioengine is not None:
-        check_choice("--ioengine", ioengine, ENGINES)
-    seed = check_integer("--seed", seed, 0, 2**64 - 1)
-    chosen = choose_plan(plan, read_only, (bs, iodepth, numjobs, rw, rwmixread), runtime, settle)
-    target = None if jobs_only else find_target(Path(path), [out], size, chosen.scratch_bytes, read_only, destroy_data)
-    size_bytes = target.size_bytes if target else size_to_use(size, chosen.scratch_bytes)
+    chosen = choose_plan(options)
+    target = (
+        None
+        if options.jobs_only
+        else find_target(
+            Path(options.path),
+            [options.out],
+            options.size,
+            chosen.scratch_bytes,
+            options.read_only,
+            options.destroy_data,
+        )
+    )
+    size_bytes = target.size_bytes if target else size_to_use(options.size, chosen.scratch_bytes)
     chosen, notices = fit_to_target(chosen, size_bytes, target.block_bytes if target else SECTOR_BYTES)
-    jobs = sweep_jobs(chosen, size_bytes, seed, read_only)
+    jobs = sweep_jobs(chosen, size_bytes, options.seed, options.read_only)
     sweep = MeasuredSweep(
         status="planned",
-        path=os.fspath(path),
-        out=os.fspath(out),
+        path=os.fspath(options.path),
+        out=os.fspath(options.out),
         target=target.kind if target else "elsewhere",
-        plan=plan,
+        plan=options.plan,
         size_bytes=size_bytes,
         runtime_s=chosen.runtime_ms / 1e3,
-        ioengine=ioengine,
-        seed=seed,
+        ioengine=options.ioengine,
+        seed=options.seed,
         estimate_s=0.0,
         preconditioning=(),
         kept=0,
         points=(),
         notices=tuple(notices),
     )
-    folder = ResultFolder(Path(out), _settings(sweep, chosen, jobs, target.identity if target else SCRIPT, read_only))
+    folder = ResultFolder(
+        Path(options.out), _settings(sweep, chosen, jobs, target.identity if target else SCRIPT, options.read_only)
+    )
     if target is None:
-        return _write_jobs(sweep, jobs, folder, read_only, dry_run)
-    return _measure_here(sweep, jobs, target, folder, dry_run, progress or (lambda _stage, _share: None))
+        return Prepared(partial(_write_jobs, sweep, jobs, folder, options.read_only, options.dry_run))
+    return Prepared(
+        partial(_measure_here, sweep, jobs, target, folder, options.dry_run, options.progress or no_progress)
+    )
+
+
+measure = as_function("measure", MeasureOptions, prepare)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer, option_error
 from ssdtwin.common.units import (
@@ -17,10 +17,8 @@ from ssdtwin.common.units import (
     parse_size,
     parse_time_ns,
 )
+from ssdtwin.validation.measure.options import Axis, MeasureOptions
 from ssdtwin.validation.readers.points import Load
-
-Axis: TypeAlias = Quantity | Iterable[Quantity] | None
-"""One value, several, or text with commas."""
 
 ValueT = TypeVar("ValueT")
 
@@ -139,17 +137,19 @@ def _time_ms(option: str, value: Quantity | None, usual_ms: int) -> int:
     return time_ms
 
 
-def _chosen_grid(name: str, read_only: bool, bs: Axis, iodepth: Axis, numjobs: Axis, rw: Axis, mix: Axis) -> set[Load]:
-    usual_patterns = _USUAL_PATTERNS[:2] if read_only else _USUAL_PATTERNS
-    patterns = set(_values("--rw", rw, lambda value: check_choice("--rw", str(value), _PATTERNS), usual_patterns))
-    if read_only and not all(pattern.endswith("read") for pattern in patterns):
+def _chosen_grid(options: MeasureOptions) -> set[Load]:
+    usual_patterns = _USUAL_PATTERNS[:2] if options.read_only else _USUAL_PATTERNS
+    patterns = set(
+        _values("--rw", options.rw, lambda value: check_choice("--rw", str(value), _PATTERNS), usual_patterns)
+    )
+    if options.read_only and not all(pattern.endswith("read") for pattern in patterns):
         raise option_error("--rw", "--read-only allows only read and randread; leave out the others")
-    if mix is not None and not any(pattern.endswith("rw") for pattern in patterns):
+    if options.rwmixread is not None and not any(pattern.endswith("rw") for pattern in patterns):
         raise option_error("--rwmixread", "no pattern is a mix; leave it out, or add randrw to --rw")
-    sizes_bytes = set(_values("--bs", bs, _block_size_bytes, _SIZES_BYTES[name]))
-    depths = set(_counts("--iodepth", iodepth, 4096, _DEPTHS[name]))
-    jobs = set(_counts("--numjobs", numjobs, 256, [1]))
-    mixes = set(_counts("--rwmixread", mix, 99, _USUAL_MIXES))
+    sizes_bytes = set(_values("--bs", options.bs, _block_size_bytes, _SIZES_BYTES[options.plan]))
+    depths = set(_counts("--iodepth", options.iodepth, 4096, _DEPTHS[options.plan]))
+    jobs = set(_counts("--numjobs", options.numjobs, 256, [1]))
+    mixes = set(_counts("--rwmixread", options.rwmixread, 99, _USUAL_MIXES))
     points = len(sizes_bytes) * len(depths) * len(jobs) * sum(len(mixes) if "rw" in each else 1 for each in patterns)
     if points > _MOST_POINTS:
         raise InputError(f"these lists make {points:,} points, and the limit is {_MOST_POINTS:,}; shorten them")
@@ -161,26 +161,19 @@ def _chosen_grid(name: str, read_only: bool, bs: Axis, iodepth: Axis, numjobs: A
     return _grid(patterns, sizes_bytes, depths, jobs, mixes)
 
 
-def choose_plan(
-    name: str,
-    read_only: bool,
-    axes: tuple[Axis, Axis, Axis, Axis, Axis],
-    runtime: Quantity | None,
-    settle: Quantity | None,
-) -> Plan:
-    """`axes` are bs, iodepth, numjobs, rw and rwmixread. If any is given, the loads are every combination."""
-    plan = _PLANS[check_choice("--plan", name, _PLANS)]
-    if all(axis is None for axis in axes):
-        loads = {load for load in plan.loads if load.read_share == 1 or not read_only}
+def choose_plan(options: MeasureOptions) -> Plan:
+    plan = _PLANS[options.plan]
+    if all(axis is None for axis in (options.bs, options.iodepth, options.numjobs, options.rw, options.rwmixread)):
+        loads = {load for load in plan.loads if load.read_share == 1 or not options.read_only}
     else:
-        loads = _chosen_grid(name, read_only, *axes)
-    if settle is not None and not any(map(ages, loads)):
+        loads = _chosen_grid(options)
+    if options.settle is not None and not any(map(ages, loads)):
         raise option_error("--settle", "this sweep has no random writes to settle for; leave it out")
     return replace(
         plan,
         loads=tuple(sorted(loads, key=_order)),
-        runtime_ms=_time_ms("--runtime", runtime, plan.runtime_ms),
-        settle_ms=_time_ms("--settle", settle, plan.settle_ms),
+        runtime_ms=_time_ms("--runtime", options.runtime, plan.runtime_ms),
+        settle_ms=_time_ms("--settle", options.settle, plan.settle_ms),
     )
 
 

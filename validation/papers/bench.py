@@ -1,6 +1,5 @@
 """Where a paper's studies run: at one scale, on one host, with the paper's drives or another."""
 
-import json
 import math
 import re
 import shutil
@@ -19,6 +18,7 @@ from ssdtwin.device_models.schemas.disk import DiskProfile
 from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.simulator.targets import is_physical
 from ssdtwin.workloads.database.load import load
+from ssdtwin.workloads.sweeps.store import Store
 from ssdtwin.workloads.sweeps.sweep import sweep
 
 Study = Callable[["Bench"], pd.DataFrame]
@@ -29,7 +29,13 @@ Values = Iterable[Any] | Mapping[Any, Mapping[str, Any]]
 
 MB = 10**6
 # A point's other notices are about what its study has chosen.
-_DOUBTS_A_DRIVE = re.compile("direct I/O|calibrated|the measurements of|no striping")
+_ABOUT_THE_DRIVE = {
+    "direct-io-unchecked",
+    "poor-calibration",
+    "load-not-measured",
+    "key-not-measured",
+    "striping-assumed",
+}
 
 
 def folder_name(*words: Any) -> str:
@@ -153,9 +159,9 @@ class Bench:
         result = sweep(command, options, vary=vary, out=out, workers=self.workers, progress=self.show)
         if result.failed:
             raise SsdtwinError(f"{self.name}, {self._study_name}: {result.notices[0]}")
-        results = [json.loads((out / "points" / f"{each}.json").read_text())["result"] for each in result.frame.point]
+        results = list(filter(None, map(Store(out).find, result.frame.point)))
         notices = (notice for each in results for notice in each["notices"])
-        self.notices |= dict.fromkeys(filter(_DOUBTS_A_DRIVE.search, notices))
+        self.notices |= dict.fromkeys(each for each in notices if each.code in _ABOUT_THE_DRIVE)
         if is_physical(result.frame.device[0]):
             self.notices["each point on the physical drive is a single run, so noise can change a verdict"] = None
             if result.reused:

@@ -7,14 +7,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
-from ssdtwin.common.errors import InputError, check_integer, option_error, suggest
-from ssdtwin.common.native import Progress
+from pydantic import Field
+
+from ssdtwin.common.commands import Prepared, as_function
+from ssdtwin.common.errors import InputError, option_error, suggest
+from ssdtwin.common.options import (
+    Flag,
+    WithProgress,
+)
 from ssdtwin.common.output import PathLike, refuse_links, sole_writer
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.seam.host import load_host
-from ssdtwin.simulator.targets import PhysicalDrive, resolve_target
+from ssdtwin.simulator.targets import PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.validation.papers.ad_hoc_joins.claims import PAPER as AD_HOC_JOINS
 from ssdtwin.validation.papers.bench import Bench, folder_name
 from ssdtwin.validation.papers.flashscan.claims import PAPER as FLASHSCAN
@@ -26,6 +33,7 @@ from ssdtwin.validation.papers.parascan.claims import PAPER as PARASCAN
 from ssdtwin.validation.papers.results import ClaimResult, PaperResult, Reproduction, judged
 from ssdtwin.validation.papers.storage.claims import PAPER as STORAGE
 from ssdtwin.workloads.query.controls import holding
+from ssdtwin.workloads.sweeps.options import Workers
 
 PAPERS = (FLASHSCAN, N_HASH, PARASCAN, AD_HOC_JOINS, STORAGE)
 _MARK = "ssdtwin-reproduce.json"
@@ -119,21 +127,40 @@ def _run(
     return summary, sorted(results, key=lambda claim: int(claim.id[1:]))
 
 
-def reproduce(
-    ids: str | Sequence[str] = (),
-    *,
-    device: PathLike | None = None,
-    host: PathLike | None = None,
-    scale: str | float = "default",
-    out: PathLike | None = None,
-    workers: int | None = None,
-    progress: Progress | None = None,
-) -> Reproduction:
-    """Run the experiments behind these claims or papers, or all of them, and judge each claim.
+class ReproduceOptions(WithProgress):
+    """Run the experiments of five papers, and set each published result beside ours.
 
-    `device` takes the place of the papers' SSDs, on a host of today or on `host`. `scale` is tiny, default, full or a
-    share of the papers' sizes. `out` keeps the tables and each study's sweep, and a later run there reuses them.
+    Without --out, the tables are made in the current folder, and removed afterwards.
     """
+
+    ids: Annotated[
+        str | Sequence[str],
+        Flag(
+            "Claims such as F1 or N2; the papers flashscan, n-hash, parascan, ad-hoc-joins and storage; or limits, for "
+            "where their methods stop paying. Default: all five papers.",
+            "ID",
+            is_argument=True,
+            repeats=True,
+        ),
+    ] = Field(default=(), kw_only=False)
+    device: Annotated[
+        PathLike | None, Flag("A model, or physical, in place of the papers' SSDs, on a host of today.", "D")
+    ] = None
+    host: Annotated[
+        PathLike | None, Flag("A host profile, in place of the one that is fitted to each paper.", "PROFILE")
+    ] = None
+    scale: Annotated[
+        str | int | float, Flag("Of the papers' sizes. full takes hours, and 60 GB of disk.", "tiny|default|full|SHARE")
+    ] = "default"
+    out: Annotated[
+        PathLike | None,
+        Flag("Keep the tables, and each study's results and study file. A later run reuses them.", "DIR"),
+    ] = None
+    workers: Workers = None
+
+
+def prepare(options: ReproduceOptions) -> Prepared[Reproduction]:
+    ids, device, host, scale, out = options.ids, options.device, options.host, options.scale, options.out
     name, notices = None if device is None else os.fspath(device), list[str]()
     chosen = _chosen([ids] if isinstance(ids, str) else list(ids), name, notices)
     scales = [_scale_of(scale, paper) for paper, _ in chosen]
@@ -146,26 +173,42 @@ def reproduce(
         notices.append(
             "--host applies only to the papers' modelled disks, since a physical drive has this machine's CPU"
         )
-    workers = None if workers is None else check_integer("--workers", workers, 1, 1024)
-    papers, claims = [], []
-    with _working_folder(out, drive) as folder:
-        if drive:
-            holding(drive, folder)
-        for (paper, own_claims), share in zip(chosen, scales, strict=True):
-            own = folder / paper.name
-            # Runs of other settings share only the tables.
-            words = [scale, *(str(each)[-60:] for each in (name, host) if each is not None)]
-            (studies := own / folder_name(*words)).mkdir(parents=True, exist_ok=True)
-            own_host = Path(host or studies / "host.toml")
-            bench = Bench(
-                paper.name, share, studies, own / "tables", own_host, name, out is not None, workers, progress
-            )
-            summary, results = _run(paper, own_claims, bench, host)
-            papers.append(summary)
-            claims += results
-            notices += bench.notices
-            if out is None:
-                shutil.rmtree(own)
-    return Reproduction(
-        name, tuple(claims), tuple(papers), None if out is None else os.fspath(out), tuple(dict.fromkeys(notices))
-    )
+    if target:
+        check_run_outputs(target, options.outputs)
+
+    def run() -> Reproduction:
+        papers, claims = [], []
+        with _working_folder(out, drive) as folder:
+            if drive:
+                holding(drive, folder)
+            for (paper, own_claims), share in zip(chosen, scales, strict=True):
+                own = folder / paper.name
+                # Runs of other settings share only the tables.
+                words = [scale, *(str(each)[-60:] for each in (name, host) if each is not None)]
+                (studies := own / folder_name(*words)).mkdir(parents=True, exist_ok=True)
+                own_host = Path(host or studies / "host.toml")
+                bench = Bench(
+                    paper.name,
+                    share,
+                    studies,
+                    own / "tables",
+                    own_host,
+                    name,
+                    out is not None,
+                    options.workers,
+                    options.progress,
+                )
+                summary, results = _run(paper, own_claims, bench, host)
+                papers.append(summary)
+                claims += results
+                notices.extend(bench.notices)
+                if out is None:
+                    shutil.rmtree(own)
+        return Reproduction(
+            name, tuple(claims), tuple(papers), None if out is None else os.fspath(out), tuple(dict.fromkeys(notices))
+        )
+
+    return Prepared(run)
+
+
+reproduce = as_function("reproduce", ReproduceOptions, prepare)

@@ -4,20 +4,29 @@ After Chen, Lee and Zhang, "Essential Roles of Exploiting Internal Parallelism o
 Drives in High-Speed Data Processing".
 """
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+from pydantic import Field
+
+from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError, check_integer, option_error
-from ssdtwin.common.native import Job, Progress
-from ssdtwin.common.output import PathLike
+from ssdtwin.common.errors import InputError, option_error
+from ssdtwin.common.native import Job
+from ssdtwin.common.options import (
+    Flag,
+)
 from ssdtwin.common.units import KIB, NS_PER_S, Quantity, parse_option, parse_time_ns
 from ssdtwin.device_models.profiles import Profile
+from ssdtwin.simulator.options import (
+    AnyDevice,
+    DriveOptions,
+    IoEngine,
+)
 from ssdtwin.simulator.seam.backends import BackendOptions, open_backend
-from ssdtwin.simulator.targets import Device, PhysicalDrive, resolve_target
+from ssdtwin.simulator.targets import PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.validation.probe.evidence import Evidence, OffsetTime, StrideTime
 from ssdtwin.validation.probe.search import search
 from ssdtwin.validation.probe.sources import LEAST_SPAN_BYTES, open_source, too_small
@@ -88,27 +97,37 @@ def _limit_ns(target: Profile | PhysicalDrive, time_limit: Quantity | None) -> i
     return min(limit_ns, _NO_LIMIT_NS)
 
 
-def probe(
-    device: Device,
-    *,
-    overrides: Mapping[str, Any] | None = None,
-    state: PathLike | None = None,
-    seed: int = 0,
-    io_engine: str | None = None,
-    time_limit: Quantity | None = None,
-    progress: Progress | None = None,
-) -> ProbeResult:
-    """Find the chunk size and the number of domains of a model, or of `physical:PATH`, which is only read."""
-    target = resolve_target(device, overrides, state)
-    seed = check_integer("--seed", seed, 0, 2**64 - 1)
-    limit_ns = _limit_ns(target, time_limit)
+class ProbeOptions(DriveOptions):
+    """Find a drive's chunk size and number of domains, from timing alone.
+
+    They are what `query --scan parascan` needs. If there is no pattern, the result says why, and the exit status is 0.
+    """
+
+    device: Annotated[
+        AnyDevice,
+        Flag(
+            "A name from `ssdtwin devices`, a TOML profile, or physical:PATH: a block device or a large file, which is "
+            "only read.",
+            "D",
+        ),
+    ] = Field(kw_only=False)
+    io_engine: IoEngine = None
+    time_limit: Annotated[
+        Quantity | None, Flag("For a physical drive: give up after this long. Default: 120s.", "TIME")
+    ] = None
+
+
+def prepare(options: ProbeOptions) -> Prepared[ProbeResult]:
+    target = resolve_target(options.device, options.overrides, options.state)
+    check_run_outputs(target, options.outputs)
+    limit_ns, job = _limit_ns(target, options.time_limit), Job(options.progress)
     model = target if isinstance(target, Profile) else None
-    options = BackendOptions(seed=seed if model else 0, host=_FREE_HOST if model else None, io_engine=io_engine)
-    job = Job(progress)
+    wanted = BackendOptions(options.seed if model else 0, _FREE_HOST if model else None, options.io_engine)
+    wanted.check(target)
 
     def work() -> ProbeResult:
-        with open_source(target) as source, open_backend(target, job, options) as backend:
-            with open_timer(backend.seam, source, limit_ns, job, seed) as timer:
+        with open_source(target) as source, open_backend(target, job, wanted) as backend:
+            with open_timer(backend.seam, source, limit_ns, job, options.seed) as timer:
                 if timer.span_bytes < LEAST_SPAN_BYTES:
                     raise too_small(target.name, timer.span_bytes, is_physical=True)
                 finding = search(timer)
@@ -117,7 +136,7 @@ def probe(
             device=target.name,
             state=model.state if model else None,
             overrides=model.overrides if model else {},
-            seed=seed,
+            seed=options.seed,
             io_engine=facts.io_engine,
             chunk_size_bytes=finding.chunk_bytes,
             domains=finding.domains,
@@ -128,4 +147,7 @@ def probe(
             notices=(*(model.notices if model else ()), *facts.notices, *finding.notices),
         )
 
-    return job.run(work)
+    return Prepared(partial(job.run, work))
+
+
+probe = as_function("probe", ProbeOptions, prepare)

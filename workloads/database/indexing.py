@@ -53,17 +53,25 @@ def column_values(database: Path, table: Table, column: Column, progress: Progre
     return (part.column(0) for part in parts)
 
 
+class IndexNeededError(Exception):
+    """A temporary index would have to be built, and that is not allowed yet."""
+
+
 class QueryIndexes:
     """Finds a query's indexes. A table with none that helps gets temporary ones, which last until `stack` closes."""
 
-    def __init__(self, database: Path, has_own_drive: bool | None, stack: ExitStack, progress: Progress | None) -> None:
-        """On physical drives `has_own_drive` is None, and the file system decides."""
+    def __init__(
+        self, database: Path, has_own_drive: bool | None, stack: ExitStack | None, progress: Progress | None
+    ) -> None:
+        """On physical drives `has_own_drive` is None, and the file system decides. With no `stack`, none is built."""
         self.notices: list[str] = []
         self._database, self._has_own_drive, self._progress = database, has_own_drive, progress
-        self._scratch = ScratchFolder(scratch_location(database), stack)
+        self._scratch = ScratchFolder(scratch_location(database), stack) if stack else None
         self._temporary: dict[tuple[str, str], Index] = {}
 
     def _temporary_index(self, table: Table, column: Column) -> Index:
+        if not self._scratch:
+            raise IndexNeededError
         if (table.name, column.name) not in self._temporary:
             values = column_values(self._database, table, column, self._progress)
             self._temporary[table.name, column.name] = build_index(table, column, values, self._scratch, "temporary")
@@ -80,7 +88,7 @@ class QueryIndexes:
     def locate(self, index: Index | None) -> tuple[Folder, int]:
         if index is None:
             return Folder(self._database), 0
-        folder = self._scratch if index in self._temporary.values() else Folder(Path(index.folder or self._database))
+        folder = (index in self._temporary.values() and self._scratch) or Folder(Path(index.folder or self._database))
         if self._has_own_drive is None:
             return folder, int(
                 folder.location.exists() and folder.location.stat().st_dev != self._database.stat().st_dev

@@ -6,28 +6,27 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, cast
 
+from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError, check_choice, option_error, suggest
-from ssdtwin.common.native import Progress
-from ssdtwin.common.output import PathLike, check_folder
-from ssdtwin.common.units import Quantity, parse_option, parse_size
+from ssdtwin.common.errors import InputError, option_error, suggest
+from ssdtwin.common.native import no_progress
+from ssdtwin.common.output import check_folder
+from ssdtwin.common.units import parse_option, parse_size
 from ssdtwin.engine.storage.catalog import (
-    MAX_HEADER_BYTES,
     NAME_PATTERN,
     PAGE_SIZES_BYTES,
     Column,
     Encoding,
-    Layout,
     Table,
 )
-from ssdtwin.engine.storage.compression import ENCODINGS
 from ssdtwin.engine.storage.loader import Change, Storage, TableSource, changing
 from ssdtwin.engine.storage.native_table import NativeTable
 from ssdtwin.workloads.database.csv_file import CsvOptions
 from ssdtwin.workloads.database.indexing import column_values
-from ssdtwin.workloads.database.synthetic import SyntheticTable, synthetic_sources
+from ssdtwin.workloads.database.options import LoadOptions, StorageOptions
+from ssdtwin.workloads.database.synthetic import synthetic_sources
 from ssdtwin.workloads.database.tpch import TpchData, tpch_names
 from ssdtwin.workloads.database.user_tables import UserTables
 
@@ -94,24 +93,12 @@ def _described(table: Table) -> LoadedTable:
     )
 
 
-def storage_of(
-    layout: str, page_size: Quantity, tuple_header: Quantity, compress: bool, encoding: str | None
-) -> Storage:
-    page_bytes = parse_option("--page-size", parse_size, page_size)
+def storage_of(options: StorageOptions, header_bytes: int, encoding: str | None) -> Storage:
+    page_bytes = parse_option("--page-size", parse_size, options.page_size)
     if page_bytes not in PAGE_SIZES_BYTES:
-        raise option_error("--page-size", f"{page_size!r} is not a power of two from 4KiB to 1MiB")
-    header_bytes = parse_option("--tuple-header", parse_size, tuple_header)
-    if header_bytes > MAX_HEADER_BYTES:
-        raise option_error("--tuple-header", f"{tuple_header!r} is over the limit of {MAX_HEADER_BYTES:,} bytes")
-    if not isinstance(compress, bool):
-        raise InputError(f"compress: {compress!r} is not True or False; name a scheme with `encoding`")
-    return Storage(
-        cast(Layout, check_choice("--layout", layout, get_args(Layout))),
-        page_bytes,
-        header_bytes,
-        compress or encoding is not None,
-        None if encoding is None else cast(Encoding, check_choice("--encoding", encoding, ENCODINGS)),
-    )
+        raise option_error("--page-size", f"{options.page_size!r} is not a power of two from 4KiB to 1MiB")
+    is_compressed = options.compress or encoding is not None
+    return Storage(options.layout, page_bytes, header_bytes, is_compressed, cast(Encoding | None, encoding))
 
 
 def _table_name(name: str) -> str:
@@ -159,38 +146,13 @@ def _indexes_to_rebuild(
     return kept, lost
 
 
-def load(
-    db: PathLike,
-    *,
-    tpch: float | None = None,
-    only: Sequence[str] | None = None,
-    tables: Mapping[str, Any] | None = None,
-    types: Mapping[str, str] | None = None,
-    delimiter: str | None = None,
-    header: bool | None = None,
-    null: Sequence[str] = (),
-    synthetic: Mapping[str, SyntheticTable] | None = None,
-    layout: str = "nsm",
-    page_size: Quantity = "8KiB",
-    tuple_header: Quantity = 0,
-    compress: bool = False,
-    encoding: str | None = None,
-    indexes: Sequence[str] = (),
-    index_dir: PathLike | None = None,
-    replace: bool = False,
-    progress: Progress | None = None,
-) -> LoadedDatabase:
-    """Add tables and indexes to a new or an existing database: all of them, or none.
-
-    `tpch` is a scale. `tables` maps names to CSV or Parquet files, pandas frames or Arrow tables. `indexes` names
-    columns as TABLE.COLUMN.
-    """
-    database, storage = Path(db), storage_of(layout, page_size, tuple_header, compress, encoding)
-    from_tpch = tpch_names(tpch, only)
-    own = [(_table_name(name), data) for name, data in (tables or {}).items()]
-    generated = [(_table_name(name), table) for name, table in (synthetic or {}).items()]
+def prepare(options: LoadOptions) -> Prepared[LoadedDatabase]:
+    database, storage = Path(options.db), storage_of(options, parse_size(options.tuple_header), options.encoding)
+    from_tpch = tpch_names(options.tpch, options.only)
+    own = [(_table_name(name), data) for name, data in (options.tables or {}).items()]
+    generated = [(_table_name(name), table) for name, table in (options.synthetic or {}).items()]
     names = [*from_tpch, *(name for name, _ in [*own, *generated])]
-    indexes, null = ([each] if isinstance(each, str) else list(each) for each in (indexes, null))
+    indexes, null = ([each] if isinstance(each, str) else each for each in (options.indexes, options.null))
     if not names and not indexes:
         raise InputError(
             "there is nothing to load; give --tpch SCALE, --table NAME FILE, --synthetic NAME or --index COLUMN"
@@ -199,38 +161,47 @@ def load(
         raise InputError(
             "the layout, page size, header and compression belong to a table, and none is being loaded; leave them out"
         )
-    if index_dir is not None and not indexes:
-        raise option_error("--index-dir", "has an effect only with --index; add that, or leave this out")
-    if index_dir is not None:
-        check_folder("--index-dir", index_dir)
-    show: Progress = progress or (lambda _stage, _share: None)
-    user_tables = UserTables(own, types or {}, CsvOptions(delimiter, header, tuple(null)), show)
-    with changing(database) as change, ExitStack() as stack:
-        _check_names(names, database, change, replace)
-        data = stack.enter_context(closing(TpchData(from_tpch, tpch or 0, database / ".tpch-being-generated", show)))
-        sources = [
-            *data.sources(),
-            *user_tables.sources(database, stack),
-            *synthetic_sources(dict(generated), change.tables, show),
-        ]
-        notices = user_tables.notices
-        columns = {name: table.columns for name, table in change.tables.items()} | {
-            each.name: list(each.columns) for each in sources
-        }
-        kept, lost = _indexes_to_rebuild(sources, change.tables)
-        folder = None if index_dir is None else Path(index_dir)
-        wanted = kept | {_indexed_column(index, columns): folder for index in indexes}
-        loaded = tuple(_described(change.add_table(source, storage)) for source in sources)
-        built = []
-        for (name, place), location in wanted.items():
-            column = change.tables[name].columns[place]
-            values = column_values(database, change.tables[name], column, progress)
-            index = change.add_index(name, column, values, location)
-            built.append(
-                LoadedIndex(
-                    name, column.name, sum(NativeTable(part).size_bytes for part in (index.entries, index.fences))
-                )
+    options.refuse_unless(indexes, "--index", "index_dir")
+    if options.index_dir is not None:
+        check_folder("--index-dir", options.index_dir)
+    show = options.progress or no_progress
+    user_tables = UserTables(own, options.types or {}, CsvOptions(options.delimiter, options.header, tuple(null)), show)
+
+    def run() -> LoadedDatabase:
+        """What depends on the database's present tables is checked here, once it is locked."""
+        with changing(database) as change, ExitStack() as stack:
+            _check_names(names, database, change, options.replace)
+            data = stack.enter_context(
+                closing(TpchData(from_tpch, options.tpch or 0, database / ".tpch-being-generated", show))
             )
-    if lost:
-        notices.append(f"the new table has no column {', '.join(lost)}, so the index on that is gone")
-    return LoadedDatabase(str(db), loaded, tuple(built), tuple(notices))
+            sources = [
+                *data.sources(),
+                *user_tables.sources(database, stack),
+                *synthetic_sources(dict(generated), change.tables, show),
+            ]
+            notices = user_tables.notices
+            columns = {name: table.columns for name, table in change.tables.items()} | {
+                each.name: list(each.columns) for each in sources
+            }
+            kept, lost = _indexes_to_rebuild(sources, change.tables)
+            folder = None if options.index_dir is None else Path(options.index_dir)
+            wanted = kept | {_indexed_column(index, columns): folder for index in indexes}
+            loaded = tuple(_described(change.add_table(source, storage)) for source in sources)
+            built = []
+            for (name, place), location in wanted.items():
+                column = change.tables[name].columns[place]
+                values = column_values(database, change.tables[name], column, options.progress)
+                index = change.add_index(name, column, values, location)
+                built.append(
+                    LoadedIndex(
+                        name, column.name, sum(NativeTable(part).size_bytes for part in (index.entries, index.fences))
+                    )
+                )
+        if lost:
+            notices.append(f"the new table has no column {', '.join(lost)}, so the index on that is gone")
+        return LoadedDatabase(str(options.db), loaded, tuple(built), tuple(notices))
+
+    return Prepared(run)
+
+
+load = as_function("load", LoadOptions, prepare)

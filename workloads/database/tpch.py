@@ -57,17 +57,11 @@ def _column(entry: str) -> Column:
     return Column(name=name, type="date" if kind == "date" else "integer", width_bytes=8 if kind == "bigkey" else 4)
 
 
-def check_scale(option: str, scale: float) -> None:
-    if not MIN_SCALE <= scale <= MAX_SCALE:
-        raise option_error(option, f"the scale {scale} is outside the limits of {MIN_SCALE} to {MAX_SCALE:,}")
-
-
 def tpch_names(scale: float | None, only: Sequence[str] | None) -> list[str]:
     if scale is None:
         if only is not None:
             raise option_error("--only", "picks among the TPC-H tables; add --tpch SCALE, or leave this out")
         return []
-    check_scale("--tpch", scale)
     return list(dict.fromkeys(check_choice("--only", name, _COLUMNS) for name in only or TABLES))
 
 

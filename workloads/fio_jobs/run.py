@@ -5,23 +5,32 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate, groupby
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from ssdtwin.common.file_endings import check_ending
-from ssdtwin.common.native import Job, Progress, call, ffi, lib, owned
+from pydantic import Field
+
+from ssdtwin.common.commands import Prepared, as_function
+from ssdtwin.common.native import Job, call, ffi, lib, owned
+from ssdtwin.common.options import (
+    Input,
+)
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
 from ssdtwin.device_models.long_run import Continuation
 from ssdtwin.device_models.profiles import for_load
 from ssdtwin.simulator.drivers.driver import NEVER_NS, Driver, Stream, StreamRun, warm_up_notices
+from ssdtwin.simulator.options import (
+    BlockLoadOptions,
+    ModelDevice,
+)
 from ssdtwin.simulator.results.assumptions import Shape
-from ssdtwin.simulator.results.perfetto import PerfettoExport, Window
+from ssdtwin.simulator.results.perfetto import PerfettoExport
 from ssdtwin.simulator.results.run import result_fields, stream_fields
-from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
+from ssdtwin.simulator.targets import check_run_outputs, resolve_model
 from ssdtwin.workloads.fio_jobs.jobs import READ, TRIM, WRITE
 from ssdtwin.workloads.fio_jobs.patterns import JobTotals, write_patterns
 from ssdtwin.workloads.fio_jobs.plan import Plan, PlannedJob, plan_job_file
@@ -184,35 +193,27 @@ def _result(plan: Plan, path: Path, drive: Drive, done: _PlanRun) -> JobFileResu
     )
 
 
-def run_job_file(
-    job_file: PathLike,
-    device: Device,
-    *,
-    overrides: Mapping[str, Any] | None = None,
-    state: PathLike | None = None,
-    seed: int = 0,
-    requests: PathLike | None = None,
-    save_state: PathLike | None = None,
-    variables: Mapping[str, object] | None = None,
-    progress: Progress | None = None,
-    perfetto: PathLike | None = None,
-    perfetto_window: Window | None = None,
-) -> JobFileResult:
+class JobFileOptions(BlockLoadOptions):
     """Run a fio job file on a modelled drive. The files that it names are regions of that drive, and are not opened.
 
-    `requests` names a CSV file for a line on each request, and `save_state` a file for a later run's `state`.
     `variables` take the place of the environment for each `${NAME}`.
     """
-    path = Path(job_file)
-    profile = resolve_model(device, overrides, state)
-    check_run_outputs(profile, [requests, perfetto], [path], save_state)
-    check_ending(requests, "CSV")
-    export = PerfettoExport(perfetto, perfetto_window, profile)
-    named = os.environ if variables is None else {key: str(each) for key, each in variables.items()}
+
+    job_file: Annotated[PathLike, Input("file")] = Field(kw_only=False)
+    device: ModelDevice = Field(kw_only=False)
+    variables: Mapping[str, Any] | None = None
+
+
+def prepare(options: JobFileOptions) -> Prepared[JobFileResult]:
+    path = Path(options.job_file)
+    profile = resolve_model(options.device, options.overrides, options.state)
+    check_run_outputs(profile, options.outputs, [path])
+    export = PerfettoExport(options, profile)
+    named = os.environ if options.variables is None else {key: str(each) for key, each in options.variables.items()}
     plan = plan_job_file(path, profile, named)
     writers = [job.section for job in plan.jobs if WRITE in job.section.directions]
     profile = for_load(profile, bool(writers), in_order=not any(each.is_random for each in writers))
-    work = Job(progress)
+    work = Job(options.progress)
 
     def trial(twin: Drive) -> Continuation:
         with behind_host(twin, plan.ioengine) as drive:
@@ -220,14 +221,17 @@ def run_job_file(
 
     def run() -> JobFileResult:
         with (
-            open_drive(profile, seed, work, with_host_cpu=False, trial=trial) as bare,
+            open_drive(profile, options.seed, work, with_host_cpu=False, trial=trial) as bare,
             behind_host(bare, plan.ioengine) as drive,
-            output_descriptor(requests) as descriptor,
+            output_descriptor(options.requests) as descriptor,
         ):
             export.watch(drive)
             result = _result(plan, path, drive, _run_phases(plan, drive, descriptor))
             result = replace(result, notices=result.notices + export.write(result.elapsed_s))
-            drive.save(save_state, work)
+            drive.save(options.save_state, work)
             return result
 
-    return work.run(run)
+    return Prepared(partial(work.run, run))
+
+
+run_job_file = as_function("run_job_file", JobFileOptions, prepare)

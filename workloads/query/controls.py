@@ -1,23 +1,22 @@
-"""Checking the options of a query or a partitioning."""
+"""From the options of a query or a partitioning to the engine's controls."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from ssdtwin.common.errors import check_choice, check_integer, option_error, refuse_unused
+from ssdtwin.common.errors import check_choice, option_error
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
-from ssdtwin.common.units import KIB, MIB, Quantity, divide_up, format_size, size_option
+from ssdtwin.common.units import KIB, bytes_of, divide_up, format_size, parse_size, size_option
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.striping import striping_of
 from ssdtwin.engine.execution.executor import MOST_IO_UNIT_BYTES, Controls, Spilling
 from ssdtwin.engine.execution.memory import Limit
-from ssdtwin.engine.planner.joins import ALGORITHMS, FETCH_METHODS, Algorithm
+from ssdtwin.engine.planner.joins import ALGORITHMS, Algorithm
 from ssdtwin.engine.planner.scans import Striping
 from ssdtwin.engine.storage.folders import scratch_location
-from ssdtwin.simulator.seam.backends import SCHEDULERS
+from ssdtwin.simulator.seam.backends import SCHEDULERS, BackendOptions
 from ssdtwin.simulator.targets import PhysicalDrive
-
-PARTITIONERS = ("classic", "n-hash")
-ALLOCATIONS = ("haas", "plain")
+from ssdtwin.workloads.query.options import EngineOptions, PlanOptions
 
 _USUAL_IO_UNIT_BYTES = 128 * KIB
 _USUAL_DOMAINS = 8
@@ -39,15 +38,20 @@ def holding(drive: Profile | PhysicalDrive, database: Path) -> Profile | Physica
     return drive
 
 
-def algorithm_of(join: str | None, fetch: str | None, partitioner: str | None, threads: int | None) -> Algorithm:
-    algorithm = ALGORITHMS[check_choice("--join", "hybrid" if join is None else join, ALGORITHMS)]
-    refuse_unused(
-        ("--fetch", fetch, algorithm.fetch, "--join flashjoin or parahashjoin"),
-        ("--partitioner", partitioner, algorithm.kind == "hash-join", "a hash join, such as --join grace"),
-    )
-    if algorithm.threads and threads not in (None, algorithm.threads):
-        raise option_error("--threads", f"--join {join} has one; use --join new-hash for a parallel scan")
-    return algorithm if fetch is None else replace(algorithm, fetch=check_choice("--fetch", fetch, FETCH_METHODS))
+def backend_of(options: EngineOptions, target: Profile | PhysicalDrive) -> BackendOptions:
+    backend = BackendOptions(options.seed, options.host, options.io_engine, options.record_trace)
+    backend.check(target)
+    return backend
+
+
+def algorithm_of(options: PlanOptions) -> Algorithm:
+    algorithm = ALGORITHMS[options.join or "hybrid"]
+    options.refuse_unless(algorithm.fetch, "--join flashjoin or parahashjoin", "fetch")
+    options.refuse_unless(algorithm.kind == "hash-join", "a hash join, such as --join grace", "partitioner")
+    options.refuse_unless(algorithm.kind != "sort-merge-join", "a join that hashes", "hash_overhead")
+    if algorithm.threads and options.threads not in (None, algorithm.threads):
+        raise option_error("--threads", f"--join {options.join} has one; use --join new-hash for a parallel scan")
+    return replace(algorithm, fetch=options.fetch or algorithm.fetch)
 
 
 def scheduler_of(scheduler: str | None, queries: int) -> str | None:
@@ -63,11 +67,10 @@ def scheduler_of(scheduler: str | None, queries: int) -> str | None:
     return check_choice("--scheduler", scheduler, SCHEDULERS)
 
 
-def limit_of(memory: Quantity | None, operator_memory: Quantity | None) -> Limit | None:
-    if memory is not None and operator_memory is not None:
+def _limit_of(options: PlanOptions) -> Limit | None:
+    whole_bytes, each_bytes = bytes_of(options.memory), bytes_of(options.operator_memory)
+    if whole_bytes and each_bytes:
         raise option_error("--operator-memory", "takes the place of --memory; give one of them")
-    whole_bytes = size_option("--memory", memory, 1, 2**50)
-    each_bytes = size_option("--operator-memory", operator_memory, 1, 2**50)
     return Limit(whole_bytes) if whole_bytes else Limit(each_bytes, is_for_each_operator=True) if each_bytes else None
 
 
@@ -86,32 +89,22 @@ def spill_folder(spill_dir: PathLike | None, database: Path, target: Profile | P
     return folder
 
 
-def spilling_of(folder: Path, partitioner: str | None, sub_buffer: Quantity | None, allocation: str | None) -> Spilling:
-    sub_buffer_bytes = size_option("--sub-buffer", sub_buffer, 4 * KIB, MOST_IO_UNIT_BYTES) or Spilling.sub_buffer_bytes
+def _spilling_of(options: PlanOptions, folder: Path) -> Spilling:
+    sub_buffer_bytes = bytes_of(options.sub_buffer) or Spilling.sub_buffer_bytes
     if sub_buffer_bytes % (4 * KIB):
-        raise option_error("--sub-buffer", f"{sub_buffer!r} is not a multiple of 4KiB")
+        raise option_error("--sub-buffer", f"{options.sub_buffer!r} is not a multiple of 4KiB")
     return Spilling(
         folder=folder,
-        partitioner=Spilling.partitioner
-        if partitioner is None
-        else check_choice("--partitioner", partitioner, PARTITIONERS),
+        partitioner=options.partitioner or Spilling.partitioner,
         sub_buffer_bytes=sub_buffer_bytes,
-        allocation=None if allocation is None else check_choice("--allocation", allocation, ALLOCATIONS),
+        allocation=options.allocation,
     )
 
 
-def controls_of(
-    iodepth: int,
-    transfer_unit: Quantity,
-    io_unit: Quantity | None,
-    read_ahead: Quantity | None,
-    buffer_pool: Quantity | None,
-    limit: Limit | None,
-    spilling: Spilling,
-) -> Controls:
-    unit_bytes = size_option("--transfer-unit", transfer_unit, 512, MIB) or 0
+def controls_of(options: PlanOptions, usual_depth: int, spill_to: Path) -> Controls:
+    unit_bytes, io_unit = parse_size(options.transfer_unit), options.io_unit
     if unit_bytes.bit_count() != 1:
-        raise option_error("--transfer-unit", f"{transfer_unit!r} is not a power of two")
+        raise option_error("--transfer-unit", f"{options.transfer_unit!r} is not a power of two")
     io_unit_bytes = (
         None
         if io_unit == "page"
@@ -121,40 +114,38 @@ def controls_of(
         raise option_error(
             "--io-unit", f"{io_unit!r} is not `page` or a multiple of the transfer unit, {format_size(unit_bytes)}"
         )
-    pool_bytes = size_option("--buffer-pool", buffer_pool, 1, 2**50)
+    limit, pool_bytes, spilling = _limit_of(options), bytes_of(options.buffer_pool), _spilling_of(options, spill_to)
     if pool_bytes and limit and not limit.is_for_each_operator and pool_bytes >= limit.size_bytes:
         raise option_error("--buffer-pool", "is a part of --memory, so make it smaller than that")
     return Controls(
-        iodepth=check_integer("--iodepth", iodepth, 1, 4096),
+        iodepth=options.iodepth or usual_depth,
         transfer_unit_bytes=unit_bytes,
         io_unit_bytes=io_unit_bytes,
-        read_ahead_bytes=size_option("--read-ahead", read_ahead, 512, 1024 * MIB),
+        read_ahead_bytes=bytes_of(options.read_ahead),
         pool_bytes=pool_bytes,
         limit=limit,
         spilling=spilling if io_unit is None else replace(spilling, request_bytes=io_unit_bytes),
+        hash_overhead_bytes=bytes_of(options.hash_overhead) or 0,
     )
 
 
 def parascan_striping(
     target: Profile | PhysicalDrive,
-    chunk_size: Quantity | None,
-    domains: int | None,
+    options: PlanOptions,
     threads: int | None,
     controls: Controls,
-    notices: list[str],
+    notices: list[Notice],
 ) -> Striping:
     """What the options say, or else the model, or else an assumption."""
     known = striping_of(target) if isinstance(target, Profile) else None
     usual = known or (controls.io_unit_bytes or 4 * KIB, threads or _USUAL_DOMAINS)
-    striping = Striping(
-        size_option("--chunk-size", chunk_size, 512, 1024 * MIB) or usual[0],
-        usual[1] if domains is None else check_integer("--domains", domains, 1, 2**16),
-    )
-    if not known and (chunk_size is None or domains is None):
-        notices.append(
+    striping = Striping(bytes_of(options.chunk_size) or usual[0], options.domains or usual[1])
+    if not known and (options.chunk_size is None or options.domains is None):
+        text = (
             f"{target.name} has no striping that ssdtwin knows of, so ParaScan assumed chunks of "
             f"{format_size(striping.chunk_bytes)} on {striping.domains} domains (see --chunk-size and --domains)"
         )
+        notices.append(Notice("striping-assumed", text, "--chunk-size"))
     return striping
 
 

@@ -1,12 +1,14 @@
 """What a user should know of a query that has run, before trusting its figures."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_size
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.engine.execution.executor import Controls, Order, Outcome, without_a_limit
 from ssdtwin.engine.execution.operator_results import OperatorResult
 from ssdtwin.simulator.targets import PhysicalDrive
+from ssdtwin.workloads.query.options import QueryOptions
 
 _MANY_READS_PER_PAGE = 1.5
 _FAR_TOO_LOW = 10
@@ -31,23 +33,23 @@ def _operator_notices(each: OperatorResult, spills: bool) -> Iterator[str]:
 
 
 def _idle_options(
-    orders: Sequence[Order], operators: list[OperatorResult], asked: Mapping[str, object], spills: bool
+    orders: Sequence[Order], operators: list[OperatorResult], options: QueryOptions, spills: bool
 ) -> Iterator[str]:
     joins = any(node.build for order in orders for node in order.plan.nodes)
     fetches = any(each.fetch for each in operators)
     partitions = any(each.partitions and (each.fetch == "hash" or "join" in each.operator) for each in operators)
     writes = any(each.bytes_written for each in operators)
-    for option, had_work, reason in (
-        ("--join", joins, "there was no join"),
-        ("--join-order", joins, "there was no join"),
-        ("--hash-overhead", joins, "there was no join"),
-        ("--fetch", fetches, "there was nothing to fetch"),
-        ("--partitioner", partitions, "nothing was partitioned"),
-        ("--allocation", spills, "everything fitted in memory"),
-        ("--spill-dir", writes, "nothing was spilled"),
+    for name, had_work, reason in (
+        ("join", joins, "there was no join"),
+        ("join_order", joins, "there was no join"),
+        ("hash_overhead", joins, "there was no join"),
+        ("fetch", fetches, "there was nothing to fetch"),
+        ("partitioner", partitions, "nothing was partitioned"),
+        ("allocation", spills, "everything fitted in memory"),
+        ("spill_dir", writes, "nothing was spilled"),
     ):
-        if asked[option] is not None and not had_work:
-            yield f"{option} had no effect, because {reason}"
+        if getattr(options, name) is not None and not had_work:
+            yield Notice("no-effect", f"{options.flag(name)} had no effect, because {reason}", options.flag(name))
 
 
 def query_notices(
@@ -55,12 +57,11 @@ def query_notices(
     outcomes: Sequence[Outcome],
     controls: Controls,
     target: Profile | PhysicalDrive,
-    asked: Mapping[str, object],
+    options: QueryOptions,
 ) -> Iterator[str]:
-    """`asked` has the options that only some plans use."""
     operators = [operator for outcome in outcomes for operator in outcome.operators]
     spills = any((each.passes or 0) > 1 for each in operators)
-    yield from _idle_options(orders, operators, asked, spills)
+    yield from _idle_options(orders, operators, options, spills)
     for each in operators:
         yield from _operator_notices(each, spills)
     for order, outcome in zip(orders, outcomes, strict=True):

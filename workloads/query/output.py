@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ssdtwin.common.errors import option_error
-from ssdtwin.common.file_endings import check_ending, has_ending_of
+from ssdtwin.common.file_endings import has_ending_of
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.common.text import spreadsheet_column, spreadsheet_value
@@ -21,7 +21,7 @@ _COUNT = re.compile(r"\d[\d_,]*(e\d+|[km])?", re.IGNORECASE)
 
 def check_rows_file(rows: PathLike | None, selects: Sequence[Select]) -> None:
     """`load` and `host` have a --rows that is a count."""
-    if isinstance(rows, int) or (isinstance(rows, str) and _COUNT.fullmatch(rows)):
+    if isinstance(rows, str) and _COUNT.fullmatch(rows):
         raise option_error(
             "--rows",
             f"names a CSV file for the result, and is not a count; put LIMIT in the SQL for fewer "
@@ -32,7 +32,6 @@ def check_rows_file(rows: PathLike | None, selects: Sequence[Select]) -> None:
         return
     if selects[1:]:
         raise option_error("--rows", "holds the result of one query; run that one alone")
-    check_ending(rows, "CSV", "Parquet")
     names = [each.name for each in selects[0].outputs]
     if has_ending_of(rows, "Parquet") and (twice := [name for name in names if names.count(name) > 1]):
         raise option_error(

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ssdtwin.common.errors import InputError, check_choice, check_integer, option_error, refuse_unused, suggest
-from ssdtwin.common.file_endings import check_ending
-from ssdtwin.common.native import Job, Progress
-from ssdtwin.common.output import PathLike
-from ssdtwin.common.units import KIB, Quantity, divide_up, size_option
+from ssdtwin.common.commands import Prepared, as_function
+from ssdtwin.common.errors import InputError, option_error, suggest
+from ssdtwin.common.native import Job
+from ssdtwin.common.options import (
+    checked,
+)
+from ssdtwin.common.units import KIB, bytes_of, divide_up, size_option
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.engine.execution.executor import MOST_IO_UNIT_BYTES, Controls, Order, Outcome, execute, rehearse
 from ssdtwin.engine.execution.memory import (
@@ -39,15 +41,10 @@ from ssdtwin.engine.storage.catalog import Column, Table, read_catalog
 from ssdtwin.engine.storage.folders import Folder
 from ssdtwin.engine.storage.native_table import NativeTable
 from ssdtwin.simulator.results.run import RunResult
-from ssdtwin.simulator.seam.backends import BackendOptions, open_backend
-from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_target
-from ssdtwin.workloads.query.controls import (
-    PARTITIONERS,
-    controls_of,
-    holding,
-    spill_folder,
-    spilling_of,
-)
+from ssdtwin.simulator.seam.backends import open_backend
+from ssdtwin.simulator.targets import check_run_outputs, resolve_target
+from ssdtwin.workloads.query.controls import backend_of, controls_of, holding, spill_folder
+from ssdtwin.workloads.query.options import PartitionOptions, PlanOptions
 from ssdtwin.workloads.query.results import drive_fields
 from ssdtwin.workloads.query.scratch import Scratch, open_scratch
 from ssdtwin.workloads.query.states import run_unrecorded
@@ -178,90 +175,48 @@ def _own_fields(trial: _Trial, outcome: Outcome, page_bytes: int) -> dict[str, A
     }
 
 
-def partition(
-    db: PathLike,
-    table: str,
-    key: str,
-    device: Device,
-    *,
-    method: str = "classic",
-    partitions: int | None = None,
-    memory: Quantity | None = None,
-    buffers: Quantity | None = None,
-    input_buffer: Quantity | None = None,
-    sub_buffer: Quantity | None = None,
-    io_unit: Quantity | None = None,
-    iodepth: int | None = None,
-    spill_dir: PathLike | None = None,
-    host: PathLike | None = None,
-    io_engine: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    state: PathLike | None = None,
-    seed: int = 0,
-    record_trace: PathLike | None = None,
-    progress: Progress | None = None,
-) -> PartitionResult:
-    """Read a table, and write its rows to partitions by the hash of a column. The partitions are then discarded.
-
-    `memory` bounds everything. `buffers` is instead the size of the input and output buffers alone, the paper's M.
-    """
-    database = Path(db)
+def prepare(options: PartitionOptions) -> Prepared[PartitionResult]:
+    database = Path(options.db)
     catalog = read_catalog(database)
-    stored, column = _find(catalog.tables, table, key)
-    check_choice("--method", method, PARTITIONERS)
-    refuse_unused(
-        ("--sub-buffer", sub_buffer, method == "n-hash", "--method n-hash"),
-        ("--iodepth", iodepth, io_unit, "--io-unit"),
-    )
-    partitions = None if partitions is None else check_integer("--partitions", partitions, 1, MAX_PARTITIONS)
-    memory_bytes, buffers_bytes = size_option("--memory", memory, 1, 2**50), size_option("--buffers", buffers, 1, 2**50)
-    if (memory_bytes is None) == (buffers_bytes is None):
+    stored, column = _find(catalog.tables, options.table, options.key)
+    options.refuse_unless(options.method == "n-hash", "--method n-hash", "sub_buffer")
+    options.refuse_unless(options.io_unit, "--io-unit", "iodepth")
+    if (options.memory is None) == (options.buffers is None):
         raise InputError("give either --memory, which bounds everything, or --buffers, the size of the buffers alone")
-    input_bytes = size_option("--input-buffer", input_buffer, stored.page_bytes, 2**30)
-    target = holding(resolve_target(device, overrides, state), database)
-    check_run_outputs(target, [record_trace], [*catalog.paths_with_its_own(database), host])
-    check_ending(record_trace, "blktrace")
-    options = BackendOptions(seed, host, io_engine, record_trace)
-    options.check(target)
-    spilling = spilling_of(spill_folder(spill_dir, database, target), method, sub_buffer, None)
-    limit = Limit(memory_bytes) if memory_bytes else None
-    controls = controls_of(
-        1 if iodepth is None else iodepth,
-        4 * KIB,
-        MOST_IO_UNIT_BYTES if io_unit is None else io_unit,
-        None,
-        None,
-        limit,
-        spilling,
-    )
-
+    input_bytes = size_option("--input-buffer", options.input_buffer, stored.page_bytes, 2**30)
+    target = holding(resolve_target(options.device, options.overrides, options.state), database)
+    check_run_outputs(target, options.outputs, [*catalog.paths_with_its_own(database), options.host])
+    wanted = backend_of(options, target)
+    as_for_a_query = {"io_unit": MOST_IO_UNIT_BYTES, "partitioner": options.method} | options.given(PlanOptions)
+    controls = controls_of(checked(PlanOptions, as_for_a_query), 1, spill_folder(options.spill_dir, database, target))
     with open_scratch(lambda _index: (Folder(database), 0)) as scratch:
         input_pages = input_bytes and input_bytes // stored.page_bytes
-        work = _Partitioning(stored, column, partitions, input_pages, controls, scratch)
-        trial = work.within(limit) if limit else work.within_buffers(buffers_bytes or 0)
-    notices = list(work.notices(trial.allocation))
-    job = Job(progress)
+        work = _Partitioning(stored, column, options.partitions, input_pages, controls, scratch)
+        trial = work.within(controls.limit) if controls.limit else work.within_buffers(bytes_of(options.buffers) or 0)
+    notices, job = list(work.notices(trial.allocation)), Job(options.progress)
+    drive = for_load(target, True) if isinstance(target, Profile) else target
 
-    with tempfile.TemporaryFile() as spool:
+    def run() -> PartitionResult:
+        with (
+            tempfile.TemporaryFile() as spool,
+            open_backend(drive, job, wanted, partial(run_unrecorded, [trial.order], trial.controls, job)) as backend,
+        ):
+            job.begin("Partitioning")
+            outcomes = execute(
+                [replace(trial.order, rows_descriptor=spool.fileno())], backend.seam, trial.controls, job
+            )
+            fields = drive_fields(backend, outcomes, notices) | _own_fields(trial, outcomes[0], stored.page_bytes)
+            (sizes,) = next(spooled_columns(spool, trial.order.plan.source)).values()
+        return PartitionResult(
+            **fields,
+            db=str(options.db),
+            table=stored.name,
+            key=column.name,
+            method=options.method,
+            partition_rows=tuple(np.frombuffer(sizes, "<i8").tolist()),
+        )
 
-        def run_engine() -> dict[str, Any]:
-            drive = for_load(target, True) if isinstance(target, Profile) else target
-            with open_backend(
-                drive, job, options, partial(run_unrecorded, [trial.order], trial.controls, job)
-            ) as backend:
-                job.begin("Partitioning")
-                outcomes = execute(
-                    [replace(trial.order, rows_descriptor=spool.fileno())], backend.seam, trial.controls, job
-                )
-                return drive_fields(backend, outcomes, notices) | _own_fields(trial, outcomes[0], stored.page_bytes)
+    return Prepared(partial(job.run, run))
 
-        fields = job.run(run_engine)
-        (sizes,) = next(spooled_columns(spool, trial.order.plan.source)).values()
-    return PartitionResult(
-        **fields,
-        db=str(db),
-        table=stored.name,
-        key=column.name,
-        method=method,
-        partition_rows=tuple(np.frombuffer(sizes, "<i8").tolist()),
-    )
+
+partition = as_function("partition", PartitionOptions, prepare)

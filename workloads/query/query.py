@@ -1,52 +1,51 @@
 """Running SQL on a modelled or a physical drive."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import IO, Any
 
-from ssdtwin.common.errors import InputError, check_choice, check_integer, option_error, refuse_unused
-from ssdtwin.common.file_endings import check_ending
-from ssdtwin.common.native import Job, Progress
-from ssdtwin.common.output import PathLike, is_stream
-from ssdtwin.common.units import Quantity, size_option
+from ssdtwin.common.commands import Prepared, as_function
+from ssdtwin.common.errors import InputError, option_error
+from ssdtwin.common.native import Job
+from ssdtwin.common.notices import Notice
+from ssdtwin.common.output import is_stream
 from ssdtwin.device_models.profiles import Profile, check_name
 from ssdtwin.engine.execution.activity import new_activity_records
 from ssdtwin.engine.execution.executor import Controls, Order, Outcome, execute
 from ssdtwin.engine.execution.native_plan import NativePlan
 from ssdtwin.engine.execution.rows import read_rows
-from ssdtwin.engine.planner.join_order import JoinOrder
+from ssdtwin.engine.planner.joins import Algorithm
 from ssdtwin.engine.planner.planner import Planning, has_estimates, plan
-from ssdtwin.engine.planner.scans import MAX_THREADS, ScanName, ScanPlanner
+from ssdtwin.engine.planner.scans import ScanName, ScanPlanner, Striping
 from ssdtwin.engine.sql.select import Select, deep_nesting_refused, read_select
 from ssdtwin.engine.storage.catalog import Catalog, read_catalog
 from ssdtwin.simulator.results.explanation import with_engine_cpu
-from ssdtwin.simulator.results.perfetto import PerfettoExport, Window
+from ssdtwin.simulator.results.perfetto import PerfettoExport
 from ssdtwin.simulator.seam.backends import BackendOptions, open_backend
 from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, is_physical, resolve_target
-from ssdtwin.workloads.database.indexing import QueryIndexes
+from ssdtwin.workloads.database.indexing import IndexNeededError, QueryIndexes
 from ssdtwin.workloads.query.controls import (
     algorithm_of,
+    backend_of,
     controls_of,
     holding,
-    limit_of,
     parascan_striping,
     scheduler_of,
     spill_folder,
-    spilling_of,
     with_io_unit_of_a_chunk,
 )
 from ssdtwin.workloads.query.notices import query_notices
+from ssdtwin.workloads.query.options import QueryOptions
 from ssdtwin.workloads.query.output import check_rows_file, deliver
 from ssdtwin.workloads.query.results import QueryResult, drive_fields, index_drive_result, query_fields, single_query
 from ssdtwin.workloads.query.scratch import Scratch, open_scratch
 from ssdtwin.workloads.query.states import in_its_state, run_unrecorded
 
 MAX_QUERIES = 64
-MAX_HASH_OVERHEAD_BYTES = 1024
 
 
 def _index_drive(index_device: Device | None, target: Profile | PhysicalDrive) -> Profile | None:
@@ -79,158 +78,146 @@ def _order_of(select: Select, planning: Planning, scratch: Scratch, controls: Co
     return Order(native, division, row_limit=select.limit, has_estimates=has_estimates(select))
 
 
-def query(
-    sql: str | Sequence[str],
-    db: PathLike,
-    device: Device,
-    *,
-    scan: str | None = None,
-    threads: int | None = None,
-    iodepth: int | None = None,
-    transfer_unit: Quantity = "4KiB",
-    io_unit: Quantity | None = None,
-    read_ahead: Quantity | None = None,
-    buffer_pool: Quantity | None = None,
-    memory: Quantity | None = None,
-    chunk_size: Quantity | None = None,
-    domains: int | None = None,
-    index_device: Device | None = None,
-    scheduler: str | None = None,
-    drive_depth: int | None = None,
-    host: PathLike | None = None,
-    io_engine: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    state: PathLike | None = None,
-    seed: int = 0,
-    record_trace: PathLike | None = None,
-    rows: PathLike | None = None,
-    keep_rows: int | None = None,
-    progress: Progress | None = None,
-    join: str | None = None,
-    join_order: str | None = None,
-    fetch: str | None = None,
-    partitioner: str | None = None,
-    sub_buffer: Quantity | None = None,
-    allocation: str | None = None,
-    operator_memory: Quantity | None = None,
-    spill_dir: PathLike | None = None,
-    perfetto: PathLike | None = None,
-    perfetto_window: Window | None = None,
-    hash_overhead: Quantity | None = None,
-) -> QueryResult:
-    """Run one SELECT, or several at once.
+@dataclass(frozen=True)
+class _Plans:
+    """An order for each query. Notices from planning come before those of the run, and those of indexes after."""
 
-    `rows` names a CSV or a .parquet file for the whole result, and `keep_rows` bounds what is held in memory.
-    """
-    texts, database = [sql] if isinstance(sql, str) else list(sql), Path(db)
+    orders: list[Order]
+    notices: list[Notice]
+    index_notices: list[Notice]
+
+
+@dataclass(frozen=True)
+class _Queries:
+    options: QueryOptions
+    texts: Sequence[str]
+    selects: Sequence[Select]
+    target: Profile | PhysicalDrive
+    backend: BackendOptions
+    algorithm: Algorithm
+    scan: ScanName | None
+    threads: int | None
+    striping: Striping | None
+    controls: Controls
+    export: PerfettoExport
+    notices: Sequence[Notice]
+
+    def plan(self, temporary_indexes: ExitStack | None) -> _Plans:
+        options, controls, notices = self.options, self.controls, list(self.notices)
+        has_index_drive = bool(self.backend.second_drive)
+        has_own_drive = None if isinstance(self.target, PhysicalDrive) else has_index_drive
+        indexes = QueryIndexes(Path(options.db), has_own_drive, temporary_indexes, options.progress)
+        scans = ScanPlanner(self.scan, self.threads, controls.transfer_unit_bytes, self.striping, indexes.find, notices)
+        share_bytes = controls.limit.usual_share_bytes if controls.limit else None
+        with open_scratch(indexes.locate, has_index_drive) as scratch:
+            planning = Planning(scans, self.algorithm, options.join_order or "estimated", share_bytes, scratch.sample)
+            orders = [_order_of(select, planning, scratch, controls) for select in self.selects]
+        most_requests = controls.iodepth * sum(order.plan.source.workers for order in orders)
+        if options.scheduler and options.partitioner != "n-hash" and most_requests <= self.backend.drive_depth:
+            text = (
+                f"the scheduler had nothing to decide, because the queries ask for at most {most_requests} requests at "
+                f"once and it lets {self.backend.drive_depth} through; lower --drive-depth"
+            )
+            notices.append(Notice("no-effect", text, "--scheduler"))
+        return _Plans(orders, notices, indexes.notices)
+
+    def _attempt(
+        self,
+        plans: _Plans,
+        spools: Sequence[IO[bytes]],
+        job: Job,
+        drive: Profile | PhysicalDrive,
+        controls: Controls,
+        records: bool,
+    ) -> tuple[list[Order], list[Outcome], dict[str, Any]]:
+        orders = []
+        for order, spool in zip(plans.orders, spools, strict=True):
+            spool.seek(0)
+            spool.truncate()
+            orders.append(
+                replace(
+                    order,
+                    rows_descriptor=spool.fileno(),
+                    rows_to_keep=self.options.keep_rows if self.options.rows is None else None,
+                    activity_records=new_activity_records(len(order.plan.operators)),
+                )
+            )
+        wanted = self.backend if records else replace(self.backend, record_trace=None)
+        with open_backend(drive, job, wanted, partial(run_unrecorded, orders, controls, job)) as backend:
+            job.begin("Running the queries" if self.texts[1:] else "Running the query")
+            self.export.watch(backend.device)
+            outcomes = execute(orders, backend.seam, controls, job)
+            own = query_notices(orders, outcomes, controls, drive, self.options)
+            fields = drive_fields(backend, outcomes, [*plans.notices, *own, *plans.index_notices])
+            fields["notices"] += self.export.write(fields["elapsed_s"]) if records else ()
+            return orders, outcomes, fields | {"index_drive": index_drive_result(backend, outcomes)}
+
+    def run(self, plans: _Plans | None) -> QueryResult:
+        options, job = self.options, Job(self.options.progress)
+        can_begin_again = options.record_trace is None or not is_stream(Path(options.record_trace))
+        with ExitStack() as stack:
+            spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in self.texts]
+            attempt = partial(self._attempt, plans or self.plan(stack), spools, job)
+            orders, outcomes, fields = job.run(
+                partial(in_its_state, self.target, self.controls, attempt, can_begin_again=can_begin_again)
+            )
+            delivered = [
+                deliver(
+                    read_rows(spool, select.outputs, order.plan.source),
+                    outcome.rows,
+                    options.keep_rows,
+                    options.rows,
+                    options.progress,
+                )
+                for spool, select, order, outcome in zip(spools, self.selects, orders, outcomes, strict=True)
+            ]
+        fields["notices"] += tuple(notice for each in delivered for notice in each.notices)
+        own = query_fields(tuple(map(single_query, self.texts, orders, outcomes, (each.kept for each in delivered))))
+        fields["bottleneck"] = with_engine_cpu(fields.get("bottleneck"), fields["cpu_s"], own["io_wait_s"])
+        return QueryResult(**fields, **own, db=str(options.db), scheduler=self.backend.scheduler)
+
+
+def prepare(options: QueryOptions) -> Prepared[QueryResult]:
+    texts, database = [options.sql] if isinstance(options.sql, str) else options.sql, Path(options.db)
     if not 1 <= len(texts) <= MAX_QUERIES:
         raise InputError(f"{len(texts)} queries at once are outside the limits of 1 to {MAX_QUERIES}")
     catalog = read_catalog(database)
     selects = _read_selects(texts, catalog)
-    algorithm = algorithm_of(join, fetch, partitioner, threads)
-    order_name = cast(
-        JoinOrder, check_choice("--join-order", "estimated" if join_order is None else join_order, get_args(JoinOrder))
+    algorithm, scheduler = algorithm_of(options), scheduler_of(options.scheduler, len(texts))
+    scan = options.scan or ("parascan" if algorithm.uses_parascan else None)
+    threads = options.threads or algorithm.threads
+    options.refuse_unless(scan == "parascan", "--scan parascan", "chunk_size", "domains")
+    options.refuse_unless(scan == "index", "--scan index", "index_device")
+    options.refuse_unless(options.partitioner == "n-hash", "--partitioner n-hash", "sub_buffer")
+    options.refuse_unless(scheduler, "--scheduler or several queries", "drive_depth")
+    check_rows_file(options.rows, selects)
+
+    target = holding(resolve_target(options.device, options.overrides, options.state), database)
+    second_drive = _index_drive(options.index_device, target)
+    inputs = [*catalog.paths_with_its_own(database), options.host, *(second_drive.files if second_drive else ())]
+    check_run_outputs(target, options.outputs, inputs)
+    export = PerfettoExport(options, target)
+    backend = replace(
+        backend_of(options, target),
+        second_drive=second_drive,
+        scheduler=scheduler,
+        drive_depth=options.drive_depth or BackendOptions.drive_depth,
     )
-    scan = "parascan" if scan is None and algorithm.uses_parascan else scan
-    scan_name = None if scan is None else cast(ScanName, check_choice("--scan", scan, get_args(ScanName)))
-    threads = algorithm.threads if threads is None else check_integer("--threads", threads, 1, MAX_THREADS)
-    keep_rows = None if keep_rows is None else check_integer("keep_rows", keep_rows, 0, 2**62)
-    asked_for_scheduler = scheduler is not None
-    scheduler = scheduler_of(scheduler, len(texts))
-    refuse_unused(
-        ("--chunk-size", chunk_size, scan == "parascan", "--scan parascan"),
-        ("--domains", domains, scan == "parascan", "--scan parascan"),
-        ("--index-device", index_device, scan == "index", "--scan index"),
-        ("--sub-buffer", sub_buffer, partitioner == "n-hash", "--partitioner n-hash"),
-        ("--hash-overhead", hash_overhead, algorithm.kind != "sort-merge-join", "a join that hashes"),
-        ("--drive-depth", drive_depth, scheduler, "--scheduler or several queries"),
-    )
-    check_rows_file(rows, selects)
-    depth = iodepth if iodepth is not None else 1 if scan == "parascan" else Controls.iodepth
-    target = resolve_target(device, overrides, state)
-    spilling = spilling_of(spill_folder(spill_dir, database, target), partitioner, sub_buffer, allocation)
-    limit = limit_of(memory, operator_memory)
-    controls = controls_of(depth, transfer_unit, io_unit, read_ahead, buffer_pool, limit, spilling)
-    overhead_bytes = size_option("--hash-overhead", hash_overhead, 0, MAX_HASH_OVERHEAD_BYTES)
-    controls = replace(controls, hash_overhead_bytes=overhead_bytes or 0)
-    target = holding(target, database)
-    second_drive = _index_drive(index_device, target)
-    inputs = [*catalog.paths_with_its_own(database), host, *(second_drive.files if second_drive else ())]
-    check_run_outputs(target, [rows, record_trace, perfetto], inputs)
-    check_ending(record_trace, "blktrace")
-    export = PerfettoExport(perfetto, perfetto_window, target)
-    drive_depth = (
-        BackendOptions.drive_depth if drive_depth is None else check_integer("--drive-depth", drive_depth, 1, 256)
-    )
-    options = BackendOptions(seed, host, io_engine, record_trace, second_drive, scheduler, drive_depth)
-    options.check(target)
-    notices: list[str] = []
-    striping = (
-        parascan_striping(target, chunk_size, domains, threads, controls, notices) if scan == "parascan" else None
-    )
-    if striping and io_unit is None:
+
+    usual_depth = 1 if scan == "parascan" else Controls.iodepth
+    controls = controls_of(options, usual_depth, spill_folder(options.spill_dir, database, target))
+    notices: list[Notice] = []
+    striping = parascan_striping(target, options, threads, controls, notices) if scan == "parascan" else None
+    if striping and options.io_unit is None:
         pages_bytes = [table.page_bytes for select in selects for table in select.tables.values()]
         controls = with_io_unit_of_a_chunk(controls, max(striping.chunk_bytes, *pages_bytes))
-    asked = {
-        "--join": join,
-        "--join-order": join_order,
-        "--fetch": fetch,
-        "--partitioner": partitioner,
-        "--allocation": allocation,
-        "--hash-overhead": hash_overhead,
-        "--spill-dir": spill_dir,
-    }
-    job = Job(progress)
+    queries = _Queries(
+        options, texts, selects, target, backend, algorithm, scan, threads, striping, controls, export, notices
+    )
+    # Planning finds a memory limit that is too small. A plan that needs an index to be built has to wait for the run.
+    with suppress(IndexNeededError):
+        return Prepared(partial(queries.run, queries.plan(None)))
+    return Prepared(partial(queries.run, None))
 
-    with ExitStack() as stack:
-        indexes = QueryIndexes(
-            database, None if isinstance(target, PhysicalDrive) else bool(second_drive), stack, progress
-        )
-        scans = ScanPlanner(scan_name, threads, controls.transfer_unit_bytes, striping, indexes.find, notices)
-        spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in texts]
-        scratch = stack.enter_context(open_scratch(indexes.locate, bool(second_drive)))
-        planning = Planning(scans, algorithm, order_name, limit.usual_share_bytes if limit else None, scratch.sample)
-        kept_rows = keep_rows if rows is None else None
-        orders = [
-            replace(
-                _order_of(select, planning, scratch, controls), rows_descriptor=spool.fileno(), rows_to_keep=kept_rows
-            )
-            for select, spool in zip(selects, spools, strict=True)
-        ]
-        most_requests = controls.iodepth * sum(order.plan.source.workers for order in orders)
-        if asked_for_scheduler and partitioner != "n-hash" and most_requests <= drive_depth:
-            notices.append(
-                f"the scheduler had nothing to decide, because the queries ask for at most {most_requests} requests at "
-                f"once and it lets {drive_depth} through; lower --drive-depth"
-            )
 
-        def attempt(
-            drive: Profile | PhysicalDrive, controls: Controls, records: bool
-        ) -> tuple[list[Outcome], dict[str, Any]]:
-            for number, spool in enumerate(spools):
-                spool.seek(0)
-                spool.truncate()
-                records_of = new_activity_records(len(orders[number].plan.operators))
-                orders[number] = replace(orders[number], activity_records=records_of)
-            trial = partial(run_unrecorded, orders, controls, job)
-            with open_backend(
-                drive, job, options if records else replace(options, record_trace=None), trial
-            ) as backend:
-                job.begin("Running the queries" if texts[1:] else "Running the query")
-                export.watch(backend.device)
-                outcomes = execute(orders, backend.seam, controls, job)
-                own = query_notices(orders, outcomes, controls, drive, asked)
-                fields = drive_fields(backend, outcomes, [*notices, *own, *indexes.notices])
-                fields["notices"] += export.write(fields["elapsed_s"]) if records else ()
-                return outcomes, fields | {"index_drive": index_drive_result(backend, outcomes)}
-
-        can_begin_again = record_trace is None or not is_stream(Path(record_trace))
-        outcomes, fields = job.run(partial(in_its_state, target, controls, attempt, can_begin_again=can_begin_again))
-        delivered = [
-            deliver(read_rows(spool, select.outputs, order.plan.source), outcome.rows, keep_rows, rows, progress)
-            for spool, select, order, outcome in zip(spools, selects, orders, outcomes, strict=True)
-        ]
-    fields["notices"] += tuple(notice for each in delivered for notice in each.notices)
-    own = query_fields(tuple(map(single_query, texts, orders, outcomes, (each.kept for each in delivered))))
-    fields["bottleneck"] = with_engine_cpu(fields.get("bottleneck"), fields["cpu_s"], own["io_wait_s"])
-    return QueryResult(**fields, **own, db=str(db), scheduler=scheduler)
+query = as_function("query", QueryOptions, prepare)

@@ -5,12 +5,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from ssdtwin.common.errors import InputError, check_integer, option_error
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Callback, call, ffi, lib, new_struct, owned
-from ssdtwin.common.units import LONGEST_TIME_NS, NS_PER_S, Quantity, parse_option, parse_time_ns
+from ssdtwin.common.units import NS_PER_S
 from ssdtwin.traces.reader import TraceInfo, TraceReader
 
-_MOST_SPEED = 1e9
 # More than this, arriving at once, would make up the p99.9.
 _MOST_UNSORTED_SHARE = 0.001
 
@@ -56,36 +55,6 @@ class AddressMap:
     move_count: int = 0
     capacity_bytes: int = 0
     keeps_dies: bool = True
-
-
-def pacing_of(
-    speed: float | None,
-    iodepth: int | None,
-    think: bool,
-    repeat: int,
-    warm_up: Quantity | None,
-    warm_up_requests: int | None,
-    exact_times: bool,
-) -> Pacing:
-    if iodepth is not None and (think or exact_times or speed is not None):
-        other = "--think" if think else "--exact-times" if exact_times else "--speed"
-        raise InputError(f"--iodepth ignores the recorded times, and {other} uses them; give one", option="--iodepth")
-    if speed is not None and not 1 / _MOST_SPEED <= speed <= _MOST_SPEED:
-        raise option_error("--speed", f"{speed} is not a factor from 1e-9 to 1e9; 2 replays twice as fast")
-    if warm_up is not None and warm_up_requests is not None:
-        raise InputError("--warm-up and --warm-up-requests both end the warm-up; give one", option="--warm-up")
-    warm_up_ns = 0 if warm_up is None else parse_option("--warm-up", parse_time_ns, warm_up)
-    if warm_up_ns > LONGEST_TIME_NS:
-        raise option_error("--warm-up", f"{warm_up!r} is over the limit of 30 years")
-    return Pacing(
-        "think" if think else "recorded" if iodepth is None else "depth",
-        1 if speed is None else float(speed),
-        None if iodepth is None else check_integer("--iodepth", iodepth, 1, 65536),
-        check_integer("--repeat", repeat, 1, 1_000_000),
-        warm_up_ns / NS_PER_S,
-        check_integer("--warm-up-requests", warm_up_requests or 0, 0, 2**62),
-        exact_times,
-    )
 
 
 OpenPass = Callable[[int, ExitStack], TraceReader]

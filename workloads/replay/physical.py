@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from ssdtwin.common.native import Job
 from ssdtwin.common.output import PathLike
-from ssdtwin.common.units import GIB, MIB, Quantity, divide_up
+from ssdtwin.common.units import GIB, MIB, divide_up
 from ssdtwin.simulator.targets import PhysicalDrive
+from ssdtwin.workloads.replay.options import ReplayOptions
 from ssdtwin.workloads.replay.packing import Room
 
 if TYPE_CHECKING:
@@ -25,10 +26,7 @@ class PhysicalTarget:
     drive: PhysicalDrive
     path: Path
     keep: tuple[PathLike, ...]
-    size: Quantity | None
-    read_only: bool
-    destroy_data: bool
-    io_engine: str | None
+    options: ReplayOptions
 
     def check(self) -> None:
         self._find(0)
@@ -37,14 +35,16 @@ class PhysicalTarget:
         from ssdtwin.simulator.physical.targets import find_target
 
         scratch_bytes = min(max(divide_up(span_bytes, MIB), 1) * MIB, _MOST_USUAL_SCRATCH_BYTES)
-        return find_target(self.path, self.keep, self.size, scratch_bytes, self.read_only, self.destroy_data)
+        return find_target(
+            self.path, self.keep, self.options.size, scratch_bytes, self.options.read_only, self.options.destroy_data
+        )
 
     def room(self, span_bytes: int) -> Room:
         target = self._find(span_bytes)
-        can_grow = target.kind == "scratch file" or self.size is not None
+        can_grow = target.kind == "scratch file" or self.options.size is not None
         return Room(target.size_bytes, "give a larger --size" if can_grow else "choose a larger target")
 
     def open(self, span_bytes: int, seed: int, job: Job) -> AbstractContextManager["RealDrive"]:
         from ssdtwin.simulator.physical.drive import open_real_drive
 
-        return open_real_drive(self.drive.name, self._find(span_bytes), self.keep, self.io_engine, seed, job)
+        return open_real_drive(self.drive.name, self._find(span_bytes), self.keep, self.options.io_engine, seed, job)

@@ -1,30 +1,34 @@
 """Replaying block traces on a modelled or a physical drive."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
 
-from ssdtwin.common.errors import InputError, check_choice, refuse_unused
-from ssdtwin.common.file_endings import check_ending
-from ssdtwin.common.native import Job, Progress, ffi
-from ssdtwin.common.output import PathLike, is_stream, output_descriptor
-from ssdtwin.common.units import NS_PER_S, Quantity
+from ssdtwin.common.commands import Prepared, as_function
+from ssdtwin.common.errors import InputError, option_error
+from ssdtwin.common.native import Job, ffi
+from ssdtwin.common.output import is_stream, output_descriptor
+from ssdtwin.common.units import (
+    LONGEST_TIME_NS,
+    NS_PER_S,
+    parse_option,
+    parse_time_ns,
+)
 from ssdtwin.device_models.drive import Drive, is_to_settle, open_drive
 from ssdtwin.device_models.long_run import REPEATING, Continuation
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.drivers.driver import Driver, Stream, StreamRun
-from ssdtwin.simulator.results.perfetto import PerfettoExport, Window
+from ssdtwin.simulator.results.perfetto import PerfettoExport
 from ssdtwin.simulator.results.run import result_fields, stream_fields
-from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, resolve_target
-from ssdtwin.traces.files import TraceFiles, TraceName, find_traces
-from ssdtwin.traces.options import TraceOptions
+from ssdtwin.simulator.targets import PhysicalDrive, check_run_outputs, resolve_target
+from ssdtwin.traces.files import TraceFiles, find_traces
 from ssdtwin.traces.reader import TraceInfo, TraceReader, open_trace, scan_trace
 from ssdtwin.workloads.replay.notices import AnyDrive, address_notices, queue_notices, tenant_notices, trace_notices
-from ssdtwin.workloads.replay.pacing import AddressMap, OpenPass, PacedTrace, Pacing, paced, pacing_of
-from ssdtwin.workloads.replay.packing import PAST_CAPACITY, Room, fit_addresses
+from ssdtwin.workloads.replay.options import ReplayOptions
+from ssdtwin.workloads.replay.pacing import AddressMap, OpenPass, PacedTrace, Pacing, paced
+from ssdtwin.workloads.replay.packing import Room, fit_addresses
 from ssdtwin.workloads.replay.physical import PhysicalTarget
 from ssdtwin.workloads.replay.placement import Placement, place
 from ssdtwin.workloads.replay.preloading import may_have_gaps, preload_first_reads
@@ -52,25 +56,16 @@ class _Plan:
 
 @dataclass(frozen=True)
 class _Replay:
+    options: ReplayOptions
     traces: Sequence[TraceFiles]
-    reading: TraceOptions
     target: Profile | PhysicalTarget
     pacing: Pacing
-    overlap: bool
-    past_capacity: str
-    seed: int
-    requests: PathLike | None
-    save_state: PathLike | None
     export: PerfettoExport
     job: Job
 
-    @property
-    def _reads_only(self) -> bool:
-        return isinstance(self.target, PhysicalTarget) and self.target.read_only
-
     def run(self) -> ReplayResult:
         # A physical drive is not touched until the whole trace has been checked, and a stream takes nothing back.
-        can_begin_again = not (self.requests and is_stream(Path(self.requests)))
+        can_begin_again = not (self.options.requests and is_stream(Path(self.options.requests)))
         if isinstance(self.target, Profile) and can_begin_again and not (self.traces[1:] or self.traces[0].known_info):
             with suppress(_WrongAssumptionError):
                 return self._run_in_one_pass(self.target)
@@ -78,7 +73,7 @@ class _Replay:
 
     def _end_bytes(self, profile: Profile) -> int:
         """The addresses below this need no map."""
-        return (self.past_capacity != "wrap" and profile.capacity_bytes) or _NO_LIMIT_BYTES
+        return (self.options.past_capacity != "wrap" and profile.capacity_bytes) or _NO_LIMIT_BYTES
 
     def _one_pass_terms(self, profile: Profile, info: TraceInfo) -> tuple[object, ...]:
         """All that a replay takes from a trace's facts. It fails if those need a survey."""
@@ -114,22 +109,24 @@ class _Replay:
                 stack.enter_context(first_pass.pop_all())
                 return peeked.pop()
 
-            return self._attempt(_Plan([info], [open_pass], place([info], self.overlap), AddressMap(), is_assumed=True))
+            return self._attempt(
+                _Plan([info], [open_pass], place([info], self.options.overlap), AddressMap(), is_assumed=True)
+            )
 
     def _survey(self) -> _Plan:
-        infos = [scan_trace(each, self.reading, self.job) for each in self.traces]
+        infos = [scan_trace(each, self.options, self.job) for each in self.traces]
         for info in infos:
             self.pacing.check_order(info)
-        placement = place(infos, self.overlap)
+        placement = place(infos, self.options.overlap)
         openers = [partial(self._open_pass, tenant, bases) for tenant, bases in enumerate(placement.bases)]
         addresses = fit_addresses(
             openers,
             placement.span_bytes,
             Room.of(self.target) if isinstance(self.target, Profile) else self.target.room(placement.span_bytes),
-            self.past_capacity,
+            self.options.past_capacity,
             self.job,
             has_discards=any(info.discards for info in infos),
-            reads_only=self._reads_only,
+            reads_only=self.options.read_only,
         )
         return _Plan(infos, openers, placement, addresses)
 
@@ -138,13 +135,13 @@ class _Replay:
             self.job.begin(f"Replaying, pass {number + 1:,} of {self.pacing.repeat:,}")
         # The first trace alone shows the progress.
         job = Job() if tenant else self.job
-        return stack.enter_context(open_trace(self.traces[tenant], self.reading, job, device_bases=bases))
+        return stack.enter_context(open_trace(self.traces[tenant], self.options, job, device_bases=bases))
 
     def _open_drive(self, plan: _Plan, stack: ExitStack) -> AnyDrive:
         if isinstance(self.target, PhysicalTarget):
-            return stack.enter_context(self.target.open(plan.placement.span_bytes, self.seed, self.job))
+            return stack.enter_context(self.target.open(plan.placement.span_bytes, self.options.seed, self.job))
         profile = for_load(self.target, any(info.writes for info in plan.infos))
-        drive = stack.enter_context(open_drive(profile, self.seed, self.job, trial=partial(self._trial, plan)))
+        drive = stack.enter_context(open_drive(profile, self.options.seed, self.job, trial=partial(self._trial, plan)))
         for info, open_pass in zip(plan.infos, plan.openers, strict=True):
             if info.reads:
                 preload_first_reads(drive, open_pass, plan.addresses, self.job)
@@ -159,9 +156,9 @@ class _Replay:
                     pacing,
                     addresses=plan.addresses,
                     tick_ns=pacing.tick_ns_for(plan.infos[tenant]),
-                    seed=self.seed,
+                    seed=self.options.seed,
                     queue=tenant if has_tenants else -1,
-                    reads_only=self._reads_only,
+                    reads_only=self.options.read_only,
                 )
             )
             for tenant, pacing in enumerate(map(self.pacing.for_trace, plan.infos))
@@ -183,7 +180,9 @@ class _Replay:
         with ExitStack() as stack:
             drive = self._open_drive(plan, stack)
             traces, streams = self._open_streams(plan, stack)
-            driver = Driver(drive, self.job, stack.enter_context(output_descriptor(self.requests)), len(traces) > 1)
+            driver = Driver(
+                drive, self.job, stack.enter_context(output_descriptor(self.options.requests)), len(traces) > 1
+            )
             self.export.watch(drive)
             self.job.begin("Replaying")
             try:
@@ -196,7 +195,7 @@ class _Replay:
             self.pacing.check_order(traces[0].info())
             result = self._result(drive, driver, plan, list(zip(traces, streams, runs, strict=True)))
             if isinstance(drive, Drive):
-                drive.save(self.save_state, self.job)
+                drive.save(self.options.save_state, self.job)
             return result
 
     def _result(
@@ -256,72 +255,51 @@ def _check_that_some_counted(trace: PacedTrace, info: TraceInfo, run: StreamRun)
     raise InputError(f"{info.trace}: only discards addresses that the drive lacks; choose a larger drive")
 
 
-def replay(
-    trace: TraceName,
-    device: Device,
-    *,
-    overrides: Mapping[str, Any] | None = None,
-    state: PathLike | None = None,
-    seed: int = 0,
-    speed: float | None = None,
-    iodepth: int | None = None,
-    think: bool = False,
-    exact_times: bool = False,
-    repeat: int = 1,
-    warm_up: Quantity | None = None,
-    warm_up_requests: int | None = None,
-    overlap: bool = False,
-    past_capacity: str = "pack",
-    size: Quantity | None = None,
-    read_only: bool = False,
-    destroy_data: bool = False,
-    io_engine: str | None = None,
-    requests: PathLike | None = None,
-    save_state: PathLike | None = None,
-    perfetto: PathLike | None = None,
-    perfetto_window: Window | None = None,
-    keep: Sequence[PathLike] = (),
-    progress: Progress | None = None,
-    **reading: Unpack[TraceOptions],
-) -> ReplayResult:
-    """Issue a trace's requests: at their recorded times, at a fixed `iodepth`, or after the recorded `think` times.
+def _pacing_of(options: ReplayOptions) -> Pacing:
+    uses_times = {"--think": options.think, "--exact-times": options.exact_times, "--speed": options.speed}
+    if options.iodepth is not None and (other := next(filter(uses_times.get, uses_times), None)):
+        raise InputError(f"--iodepth ignores the recorded times, and {other} uses them; give one", option="--iodepth")
+    if options.warm_up is not None and options.warm_up_requests is not None:
+        raise InputError("--warm-up and --warm-up-requests both end the warm-up; give one", option="--warm-up")
+    warm_up_ns = 0 if options.warm_up is None else parse_option("--warm-up", parse_time_ns, options.warm_up)
+    if warm_up_ns > LONGEST_TIME_NS:
+        raise option_error("--warm-up", f"{options.warm_up!r} is over the limit of 30 years")
+    return Pacing(
+        "think" if options.think else "recorded" if options.iodepth is None else "depth",
+        1 if options.speed is None else float(options.speed),
+        options.iodepth,
+        options.repeat,
+        warm_up_ns / NS_PER_S,
+        options.warm_up_requests or 0,
+        options.exact_times,
+    )
 
-    The requests of a coarse clock's tick are spread over it, unless `exact_times` is set.
-    Several traces are tenants of the one drive. `requests` names a CSV file for a line on each request, and
-    `save_state` a file that a later run can take as its `state`. On `physical:PATH`, a folder gets a scratch file, and
-    an existing file or block device needs `read_only` or `destroy_data`; it is refused if it holds a file of `keep`.
-    """
-    pacing = pacing_of(speed, iodepth, think, repeat, warm_up, warm_up_requests, exact_times)
-    check_choice("--past-capacity", past_capacity, PAST_CAPACITY)
-    traces = find_traces(trace)
+
+def _physical_target(drive: PhysicalDrive, options: ReplayOptions, traces: Sequence[Path]) -> PhysicalTarget:
+    if drive.path is None:
+        raise option_error(
+            "--device", "a replay needs a path, such as physical:. for a scratch file here", value="physical"
+        )
+    kept = (*traces, *options.keep, *options.outputs.values())
+    target = PhysicalTarget(drive, drive.path, kept, options)
+    target.check()
+    return target
+
+
+def prepare(options: ReplayOptions) -> Prepared[ReplayResult]:
+    pacing, traces = _pacing_of(options), find_traces(options.trace)
     if len(traces) > MAX_TENANTS:
         raise InputError(f"found {len(traces):,} traces, and a drive takes at most {MAX_TENANTS}; name fewer")
     paths = [path for each in traces for path in each.paths]
-    found = resolve_target(device, overrides, state)
-    check_run_outputs(found, [requests, perfetto], paths, save_state)
-    check_ending(requests, "CSV")
-    export = PerfettoExport(perfetto, perfetto_window, found)
-    is_physical = isinstance(found, PhysicalDrive)
-    given = {"--size": size, "--read-only": read_only, "--destroy-data": destroy_data, "--io-engine": io_engine}
-    refuse_unused(
-        *(
-            (name, None if value is False else value, is_physical, "--device physical:PATH")
-            for name, value in given.items()
-        )
+    drive = resolve_target(options.device, options.overrides, options.state)
+    check_run_outputs(drive, options.outputs, paths)
+    export = PerfettoExport(options, drive)
+    options.refuse_unless(
+        isinstance(drive, PhysicalDrive), "--device physical:PATH", "size", "read_only", "destroy_data", "io_engine"
     )
-    target: Profile | PhysicalTarget
-    if isinstance(found, PhysicalDrive):
-        if found.path is None:
-            raise InputError(
-                "--device physical: a replay needs a path, such as physical:. for a scratch file here",
-                option="--device",
-            )
-        kept = (*paths, *keep, *filter(None, [requests]))
-        target = PhysicalTarget(found, found.path, kept, size, read_only, destroy_data, io_engine)
-        target.check()
-    else:
-        target = found
-    job = Job(progress)
-    return job.run(
-        _Replay(traces, reading, target, pacing, overlap, past_capacity, seed, requests, save_state, export, job).run
-    )
+    target = _physical_target(drive, options, paths) if isinstance(drive, PhysicalDrive) else drive
+    job = Job(options.progress)
+    return Prepared(partial(job.run, _Replay(options, traces, target, pacing, export, job).run))
+
+
+replay = as_function("replay", ReplayOptions, prepare)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Job, Progress
+from ssdtwin.common.options import checked
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.simulator.targets import PhysicalDrive, resolve_target
@@ -40,17 +41,17 @@ class Inputs:
             except InputError as error:
                 self._made[text] = error
         if isinstance(self._made[text], InputError):
-            raise InputError(str(self._made[text]))
+            raise self._made[text].with_traceback(None)
         return cast(MadeT, self._made[text])
 
     def _scratch(self) -> Path:
         return self._stack.enter_context(scratch_folder(self._out))
 
-    def _traces(self, trace: Any, reading: TraceOptions, spelling: Any) -> tuple[list[Any], Any]:
+    def _traces(self, trace: Any, reading: Mapping[str, Any], spelling: Any) -> tuple[list[Any], Any]:
         snapshots, contents = [], []
         for files in self._once(("found", spelling), lambda: find_traces(trace)):
             job, path = Job(self._progress), self._scratch() / "requests"
-            snapshots.append(job.run(partial(take_snapshot, files, reading, path, job)))
+            snapshots.append(job.run(partial(take_snapshot, files, checked(TraceOptions, reading), path, job)))
             self.shared.add(path)
             self.originals.update(files.paths)
             self.digests[" ".join([files.name, *(f"{key}={value}" for key, value in reading.items())])] = (
@@ -97,10 +98,10 @@ class Inputs:
             self._file(drive.saved.path, [drive.saved.path].copy)
         return drive, self._once(id(drive), lambda: profile_digest(drive))
 
-    def ready(self, options: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
+    def ready(self, options: Mapping[str, Any], kinds: Mapping[str, str]) -> tuple[dict[str, Any], str]:
         """The arguments of a point's function, and a digest of all that they mean. Its `device` has been loaded."""
         arguments = dict(options)
-        reading = {name: arguments.pop(name) for name in TraceOptions.__annotations__ if name in arguments}
+        reading = {name: arguments.pop(name) for name in TraceOptions.model_fields if name in arguments}
         storage = {name: arguments.pop(name) for name in STORAGE_OPTIONS if name in arguments}
         prepared = {"device": self.drive(arguments["device"])}
         if "trace" in arguments:
@@ -109,20 +110,17 @@ class Inputs:
                 id(each) if hasattr(each, "columns") else each
                 for each in (trace if isinstance(trace, list | tuple) else [trace])
             ]
-            prepared["trace"] = self._once(
-                (spelling, reading), lambda: self._traces(trace, cast(TraceOptions, reading), spelling)
-            )
+            prepared["trace"] = self._once((spelling, reading), lambda: self._traces(trace, reading, spelling))
         if "db" in arguments:
             prepared["db"] = self._database(Path(arguments["db"]), storage)
         if "index_device" in arguments:
             name = arguments["index_device"]
             prepared["index_device"] = self.drive(self._once(("drive", name), lambda: resolve_target(name, None, None)))
-        for option in ("job_file", "host"):
-            if option in arguments:
-                path = Path(arguments[option])
-                prepared[option] = self._file(path, [path].copy)
-        if "spill_dir" in arguments:
-            arguments["spill_dir"] = Path(arguments["spill_dir"]).absolute()
+        for option in (name for name in kinds if name in arguments):
+            if kinds[option] == "file":
+                prepared[option] = self._file(path := Path(arguments[option]), [path].copy)
+            elif kinds[option] == "folder":
+                arguments[option] = Path(arguments[option]).absolute()
         content = arguments | {name: meaning for name, (_, meaning) in prepared.items()}
         return arguments | {name: value for name, (value, _) in prepared.items()}, digest_of(content)
 

@@ -8,17 +8,19 @@ from typing import Any
 import pyarrow as pa
 
 from ssdtwin.common.native import Progress
+from ssdtwin.common.options import checked
 from ssdtwin.engine.storage.catalog import Table, read_catalog
 from ssdtwin.engine.storage.loader import Storage, TableSource, changing
 from ssdtwin.workloads.database.indexing import column_values, stored_rows
 from ssdtwin.workloads.database.load import storage_of
+from ssdtwin.workloads.database.options import StorageOptions
 
 
 def storage_for(table: Table, changes: Mapping[str, Any]) -> Storage:
     """What is not changed stays as the table has it."""
     is_compressed = any(column.encoding != "plain" for column in table.columns)
     wanted = {"layout": table.layout, "page_size": table.page_bytes, "compress": is_compressed, **changes}
-    return storage_of(wanted["layout"], wanted["page_size"], table.header_bytes, wanted["compress"], None)
+    return storage_of(checked(StorageOptions, wanted), table.header_bytes, None)
 
 
 def _batches(database: Path, table: Table, progress: Progress | None, stage: str) -> Iterator[pa.RecordBatch]:

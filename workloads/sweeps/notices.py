@@ -1,11 +1,13 @@
 """What a reader of a sweep's answers should know."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import pandas as pd
 
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_count, format_size
 from ssdtwin.workloads.sweeps.drives import Drives
 from ssdtwin.workloads.sweeps.points import Case, described
@@ -39,30 +41,34 @@ def failure_notices(study: Study, frame: pd.DataFrame) -> Iterator[str]:
         yield f"{counted}, each with its cause in results.csv; at {where}: {failures.error.iloc[0]}"
 
 
-def _kind_of(notice: str) -> str:
-    """Notices that differ only in their amounts are one kind."""
-    return re.sub(r"\b\d[\d,.]*( [KMGT]?i?B| [nµm]?s\b)?", "", notice)
+_Kind = tuple[str, str | None, int]
+
+
+def _by_kind(notices: Sequence[Notice]) -> dict[_Kind, Notice]:
+    """A result can have several with one code, such as one for each tenant, so they are also numbered."""
+    numbers: defaultdict[tuple[str, str | None], Iterator[int]] = defaultdict(count)
+    return {(each.code, each.option, next(numbers[each.code, each.option])): each for each in notices}
 
 
 def point_notices(
     results: Sequence[Mapping[str, Any]], shown: Sequence[tuple[Case, Mapping[str, Any]]]
 ) -> Iterator[str]:
     """Those of the `shown` cases, each with one of its results, are never left out, since they bear on the answer."""
-    kinds: dict[str, list[str]] = {}
+    kinds: dict[_Kind, list[Notice]] = {}
     for result in results:
-        for kind, notice in {_kind_of(each): each for each in result["notices"]}.items():
+        for kind, notice in _by_kind(result["notices"]).items():
             kinds.setdefault(kind, []).append(notice)
-    bearing: dict[str, list[tuple[Case, str]]] = {}
+    bearing: dict[_Kind, list[tuple[Case, Notice]]] = {}
     for case, result in shown:
-        for notice in result["notices"]:
-            bearing.setdefault(_kind_of(notice), []).append((case, notice))
+        for kind, notice in _by_kind(result["notices"]).items():
+            bearing.setdefault(kind, []).append((case, notice))
     told = sorted(kinds, key=lambda kind: (kind not in bearing, -len(kinds[kind])))[: max(_MOST_NOTICES, len(bearing))]
     for kind in told:
         notices, cases = kinds[kind], bearing.get(kind, [])
         names = "; ".join(described(case.values) for case, _ in cases[:_MOST_NAMED_CASES])
         where = f"at {format_count(len(notices), 'point')}{f' (including {names})' * bool(names)}, "
         text = (cases[0][1] if cases else notices[0]) + " (the numbers vary)" * (len(set(notices)) > 1)
-        yield where * (len(notices) < len(results)) + text
+        yield notices[0].reworded(where * (len(notices) < len(results)) + text)
     if untold := len(kinds) - len(told):
         yield f"other points have {format_count(untold, 'more kind')} of notice, in the column `notices` of results.csv"
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.native import Progress, rehearse
+from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
 from ssdtwin.simulator.targets import PhysicalDrive
-from ssdtwin.workloads.sweeps.commands import STORAGE_OPTIONS
+from ssdtwin.workloads.sweeps.commands import STORAGE_OPTIONS, option_name
 from ssdtwin.workloads.sweeps.drives import Drives, price_of
 from ssdtwin.workloads.sweeps.fingerprints import build_version, digest_of
 from ssdtwin.workloads.sweeps.inputs import Inputs
@@ -26,7 +26,7 @@ class Case:
     places: tuple[int, ...]
     values: dict[str, Any]
     tasks: tuple[Task, ...] = ()
-    refusal: str | None = None
+    refusal: InputError | None = None
     price: float | None = None
     capacity_bytes: int | None = None
     overrides: dict[str, str] = field(default_factory=dict)
@@ -47,20 +47,20 @@ def _case(study: Study, places: tuple[int, ...], drives: Drives, inputs: Inputs)
         options["variables"] = options.get("variables", {}) | {name: text_of(each) for name, each in variables.items()}
     options.pop("overrides", None)
     try:
-        drive = drives.find(options["device"], located("state", options.pop("state", None), Path.cwd()), keys)
+        drive = drives.find(options["device"], located("state", options.pop("state", None), Path.cwd(), ()), keys)
         is_physical = isinstance(drive, PhysicalDrive)
         if is_physical and not options.keys().isdisjoint(STORAGE_OPTIONS):
             inputs.check_copies_stay_on_drive(Path(options["db"]))
-        arguments, content = inputs.ready(options | {"device": drive})
+        arguments, content = inputs.ready(options | {"device": drive}, study.command.inputs)
         if is_physical:
             # The drive that is measured is the one that holds these.
             folders = [Path(options[name]).resolve() for name in ("db", "spill_dir") if name in options]
             content = digest_of([content, folders, [each.exists() and each.stat().st_dev for each in folders]])
         if "sql" in arguments:
             arguments["keep_rows"] = 0
-        rehearse(study.command.function, arguments)
+        study.command.prepare(arguments)
     except InputError as error:
-        return Case(places, values, refusal=str(error))
+        return Case(places, values, refusal=error)
     tasks = tuple(
         Task(
             digest_of([study.command.function_name, content, seed, build_version()]),
@@ -78,21 +78,21 @@ def _case(study: Study, places: tuple[int, ...], drives: Drives, inputs: Inputs)
 
 def _refuse_mistakes(study: Study, cases: Sequence[Case]) -> None:
     """A value that can run with no others is a mistake. One combination that cannot is only a failed point."""
-    if len({case.refusal for case in cases}) == 1 and cases[0].refusal:
-        raise InputError(cases[0].refusal)
+    if len({str(case.refusal) for case in cases}) == 1 and cases[0].refusal:
+        raise cases[0].refusal
     working = {(number, place) for case in cases if not case.refusal for number, place in enumerate(case.places)}
     for case in cases:
         for number, (axis, place) in enumerate(zip(study.axes, case.places, strict=True)):
-            # A sample tries too few combinations of a value to judge it, unless it is refused by name.
-            is_judged = study.sample is None or axis.name.replace("_", "-") in (case.refusal or "").replace("_", "-")
+            # A sample tries too few combinations of a value to judge it, unless the refusal is of that very option.
+            is_judged = study.sample is None or (case.refusal and option_name(case.refusal.option or "") == axis.name)
             if case.refusal and (not working or ((number, place) not in working and is_judged and not axis.is_all)):
-                raise InputError(f"nothing was run, because {described(case.values)} is refused: {case.refusal}")
+                raise case.refusal.at(f"nothing was run, because {described(case.values)} is refused")
 
 
 def refuse_to_destroy(tasks: Sequence[Task], kept: Sequence[PathLike]) -> None:
     """A point knows only a copy of its trace, so its own guard cannot tell that the target is a file of the sweep."""
     for task in {task.arguments["device"]: task for task in tasks if task.arguments.get("destroy_data")}.values():
-        rehearse(task.command.function, task.arguments | {"keep": kept})
+        task.command.prepare(task.arguments | {"keep": kept})
 
 
 def make_cases(study: Study, drives: Drives, inputs: Inputs, progress: Progress | None) -> list[Case]:

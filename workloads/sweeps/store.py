@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import tomli_w
 
 from ssdtwin.common.errors import option_error
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import atomic_output, check_folder, make_folder, refuse_links, sole_writer
 from ssdtwin.common.settings import check_format
 from ssdtwin.common.text import spreadsheet_value
@@ -33,13 +34,16 @@ class Store:
         with suppress(OSError, ValueError, KeyError, TypeError):
             kept = json.loads((self._points / f"{key}.json").read_bytes())
             if kept["format"] == SWEEP_FORMAT and kept["point"] == key:
-                return dict(kept["result"])
+                kinds = zip(kept["result"]["notices"], kept["notice_kinds"], strict=True)
+                return {**kept["result"], "notices": [Notice(code, text, option) for text, (code, option) in kinds]}
         return None
 
     def keep(self, key: str, result: Mapping[str, Any]) -> None:
         refuse_links([path := self._points / f"{key}.json"])
+        kinds = [(notice.code, notice.option) for notice in result["notices"]]
         with atomic_output(path) as file:
-            file.write(json.dumps({"format": SWEEP_FORMAT, "point": key, "result": result}).encode())
+            kept = {"format": SWEEP_FORMAT, "point": key, "result": result, "notice_kinds": kinds}
+            file.write(json.dumps(kept).encode())
 
     def _write_csv(self, name: str, frame: pd.DataFrame) -> None:
         texts = {

@@ -8,15 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from ssdtwin.common.errors import InputError, check_integer, option_error, suggest
 from ssdtwin.common.settings import fields_of
 from ssdtwin.device_models.profiles import SCHEMAS, catalogue_names
-from ssdtwin.workloads.sweeps.commands import JOB_FILE, OUTPUTS, Command, find_command, option_name
+from ssdtwin.workloads.sweeps.commands import JOB_FILE, Command, find_command, option_name
+from ssdtwin.workloads.sweeps.options import MAX_POINTS, StudyOptions
 from ssdtwin.workloads.sweeps.values import text_of, values_of
-
-MAX_POINTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -68,18 +67,6 @@ class Study:
         return iter(sorted(chosen))
 
 
-def _all_values(name: str) -> Sequence[str] | None:
-    if name == "device":
-        return catalogue_names()
-    if name in ("join", "scan", "layout"):
-        from ssdtwin.engine.planner.joins import ALGORITHMS
-        from ssdtwin.engine.planner.scans import ScanName
-        from ssdtwin.engine.storage.catalog import Layout
-
-        return list(ALGORITHMS) if name == "join" else get_args(ScanName if name == "scan" else Layout)
-    return None
-
-
 def _job_variables(options: Mapping[str, Any], vary: Mapping[str, Any]) -> set[str]:
     from ssdtwin.workloads.fio_jobs.syntax import variables_in
 
@@ -93,9 +80,10 @@ def _axis(command: Command, key: str, given: Any, variables: set[str]) -> Axis:
         return Axis(key, "variable", key, tuple(values_of(key, given)))
     if name == "seed":
         raise InputError("--vary seed: use --repeats N, which also gives confidence intervals", option="--vary")
-    if (name in command.option_types and name not in ("overrides", "variables")) or name in OUTPUTS:
-        everything = _all_values(name) if isinstance(given, str) and given == "all" else None
-        values = tuple(command.typed(name, each) for each in values_of(key, everything or given))
+    if name in command.models and name not in ("overrides", "variables"):
+        choices = catalogue_names() if name == "device" else command.models[name].choices(name)
+        everything = choices if isinstance(given, str) and given == "all" else None
+        values = tuple(command.checked(name, each) for each in values_of(key, everything or given))
         return Axis(key.removeprefix("--"), "option", name, values, bool(everything))
     known = [each for schema in SCHEMAS.values() for each, _ in fields_of(schema)]
     name = key.removeprefix("set.")
@@ -104,8 +92,8 @@ def _axis(command: Command, key: str, given: Any, variables: set[str]) -> Axis:
             raise option_error(
                 "--vary", f"is no key of a profile; for an option of the job, write ${{{key}}} in its file", value=key
             )
-        choices = dict.fromkeys([*command.option_types, *sorted(variables), *known])
-        remedy = suggest(key, choices, "see `--help` of the command, and `ssdtwin devices NAME`")
+        keys = dict.fromkeys([*command.models, *sorted(variables), *known])
+        remedy = suggest(key, keys, "see `--help` of the command, and `ssdtwin devices NAME`")
         raise option_error(
             "--vary", f"is neither an option of `{command.name}` nor a key of a profile; {remedy}", value=key
         )
@@ -122,18 +110,12 @@ def _check_axes(command: Command, options: Mapping[str, Any], axes: Sequence[Axi
             raise InputError(f"`{command.name}` needs its {name}; give it, or vary it")
 
 
-def make_study(
-    command_name: Any,
-    options: Mapping[str, Any],
-    vary: Mapping[str, Any],
-    sample: int | None,
-    repeats: int,
-    hold_capacity: bool,
-) -> Study:
+def make_study(asked: StudyOptions) -> Study:
     """A varied key takes the place of the same one among the options."""
-    named = {option_name(key): value for key, value in options.items() if value is not None}
-    command = find_command(command_name, {*named, *map(option_name, vary)})
-    fixed = {name: command.typed(name, value) for name, value in named.items()}
+    named = {name: value for name, value in (asked.options or {}).items() if value is not None}
+    vary, sample, repeats = asked.vary or {}, asked.sample, asked.repeats or 1
+    command = find_command(asked.command or "", {*named, *map(option_name, vary)})
+    fixed = {name: command.checked(name, value) for name, value in named.items()}
     if not vary and repeats == 1:
         raise InputError("there is nothing to sweep; give --vary KEY=A,B,... or --repeats N")
     has_job_file = "job_file" in {*fixed, *map(option_name, vary)}
@@ -144,8 +126,8 @@ def make_study(
     if has_job_file:
         inherited = {name: os.environ[name] for name in sorted(variables) if name in os.environ}
         fixed["variables"] = inherited | fixed.get("variables", {})
-    seeds = range(first_seed, first_seed + check_integer("--repeats", repeats, 1, MAX_POINTS))
-    study = Study(command, fixed, axes, seeds, sample, hold_capacity)
+    seeds = range(first_seed, first_seed + repeats)
+    study = Study(command, fixed, axes, seeds, sample, asked.hold_capacity)
     count = study.grid_size if sample is None else check_integer("--sample", sample, 1, study.grid_size)
     if count * repeats > MAX_POINTS:
         raise InputError(

@@ -1,17 +1,19 @@
 """Running a study, and gathering what it shows."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.consent import Consent, data_loss_refusal
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError, SsdtwinError, check_integer, option_error, refuse_unused
+from ssdtwin.common.errors import InputError, SsdtwinError, option_error
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.common.units import format_count
@@ -30,17 +32,17 @@ from ssdtwin.workloads.sweeps.notices import (
     point_notices,
     record_notices,
 )
+from ssdtwin.workloads.sweeps.options import StudyOptions, SweepOptions
 from ssdtwin.workloads.sweeps.points import make_cases, refuse_to_destroy
 from ssdtwin.workloads.sweeps.sensitivity import Sensitivity
 from ssdtwin.workloads.sweeps.store import OUTPUT_NAMES, Store, open_store
 from ssdtwin.workloads.sweeps.study import Study, make_study
-from ssdtwin.workloads.sweeps.study_files import StudyFile, physical_targets, read_study, study_record
+from ssdtwin.workloads.sweeps.study_files import physical_targets, read_study, study_record
 from ssdtwin.workloads.sweeps.tables import figures_in, result_frame, summary_frame
 from ssdtwin.workloads.sweeps.tasks import Outcome, Task
 
 LISTED_CHOICES = 10
 
-_MOST_WORKERS = 1024
 _SAME_WORK, _UNLIKE_SIZES = 0.01, 1.2
 
 
@@ -105,7 +107,7 @@ def _usual_metric(study: Study, targets: Sequence[Target], frame: pd.DataFrame) 
     return "bytes_per_s" if sizes_bytes.max() > _UNLIKE_SIZES * sizes_bytes.min() else "iops"
 
 
-def _run(
+def _run_tasks(
     tasks: Sequence[Task], store: Store, workers: int, client: Any, progress: Progress | None
 ) -> tuple[dict[str, Outcome], set[str]]:
     """Every task's outcome by its key, and the keys of those that the store already had."""
@@ -150,88 +152,25 @@ def _protect_files(
 
 def _refuse_unallowed_writes(plan: Study, source: PathLike) -> None:
     """For a study that does not ask to destroy data. Each point would refuse too, but name only its own target."""
-    writes = "destroy_data" in plan.command.option_types and not all(plan.values_of_option("read_only"))
+    writes = "destroy_data" in plan.command.models and not all(plan.values_of_option("read_only"))
     targets = physical_targets({"device": plan.values_of_option("device")}, Path())
     if writes and targets and not any(plan.values_of_option("destroy_data")):
         raise data_loss_refusal(os.fspath(source), Consent(targets=targets))
 
 
-def _merged(file: StudyFile | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Arguments add to a study file, or take the place of its values."""
-    if file is None:
-        return dict(given)
-    tables = {name: getattr(file, name) | given[name] for name in ("options", "vary")}
-    return (
-        {name: value or getattr(file, name) for name, value in given.items()}
-        | tables
-        | {"targets": file.targets + given["targets"]}
-    )
+def _wanted_metrics(asked: StudyOptions) -> list[tuple[str, str]]:
+    """Those that the user has named, each after its option."""
+    named = [("--metric", parse_metric(asked.metric)[0])] if asked.metric else []
+    return named + [("--target", parse_target(each).metric) for each in asked.target_list]
 
 
-def sweep(
-    command: str | Callable[..., Any] | None = None,
-    options: Mapping[str, Any] | None = None,
-    *,
-    out: PathLike,
-    vary: Mapping[str, Any] | None = None,
-    study: PathLike | None = None,
-    sample: int | None = None,
-    repeats: int | None = None,
-    hold_capacity: bool = False,
-    metric: str | None = None,
-    targets: str | Sequence[str] = (),
-    workers: int | None = None,
-    scheduler: Any = None,
-    allow_code: bool = False,
-    destroy_data: bool = False,
-    keep: Sequence[PathLike] = (),
-    progress: Progress | None = None,
-) -> SweepResult:
-    """Run `replay`, `run`, `query` or `partition` with these `options`, at each combination of the values in `vary`.
-
-    A `study` file can give any of that. Finished points are kept in `out`, and used again. `scheduler` is a Dask
-    address, cluster or client. `keep` names files that the caller will write, which must not be inputs.
-
-    A study file runs a policy that it names only with `allow_code`, and overwrites a target only with `destroy_data`.
-    """
-    if (command is None) == (study is None):
-        raise InputError("give either a study file, or a command such as `-- replay TRACE --device D`")
-    if workers is not None and scheduler is not None:
-        raise option_error("--workers", "counts processes on this machine, and --scheduler has its own; give one")
-    for option, count in (("--sample", sample), ("--repeats", repeats)):
-        check_integer(option, 1 if count is None else count, 1, 2**31)
-    given: dict[str, Any] = {
-        "command": command,
-        "options": {option_name(key): value for key, value in (options or {}).items()},
-        "vary": dict(vary or {}),
-        "sample": sample,
-    }
-    given |= {"repeats": repeats, "hold_capacity": hold_capacity, "metric": metric}
-    given["targets"] = [targets] if isinstance(targets, str) else list(targets)
-    refuse_unused(("--allow-code", allow_code or None, study is not None, "a study file"))
-    consent = Consent(allow_code, destroy_data, physical_targets(given["options"] | given["vary"], Path()))
-    if consent.destroy_data:
-        given["options"]["destroy_data"] = True
-    file = None if study is None else read_study(Path(study), consent)
-    asked = _merged(file, given)
-    repeats = 1 if asked["repeats"] is None else asked["repeats"]
-    plan = make_study(
-        asked["command"], asked["options"], asked["vary"], asked["sample"], repeats, asked["hold_capacity"]
-    )
-    if study is not None:
-        _refuse_unallowed_writes(plan, study)
-    if plan.hold_capacity and not any(axis.kind == "profile" for axis in plan.axes):
-        raise option_error("--hold-capacity", "has an effect only when a key of the profile is varied; leave it out")
-    goals = tuple(map(parse_target, asked["targets"]))
-    named_metric, maximises = parse_metric(asked["metric"]) if asked["metric"] else (None, None)
-    wanted = [*([("--metric", named_metric)] if named_metric else []), *(("--target", each.metric) for each in goals)]
-    for option, name in wanted:
-        check_metric(option, name, plan.command.result_type)
-    workers = len(os.sched_getaffinity(0)) if workers is None else check_integer("--workers", workers, 1, _MOST_WORKERS)
-    folder = Path(out)
-
+def _run(options: SweepOptions, asked: StudyOptions, plan: Study, recorded: Mapping[str, Any]) -> SweepResult:
+    """The points are checked here, since that needs copies of their traces and tables in the sweep's folder."""
+    folder, progress, workers = Path(options.out), options.progress, options.workers or len(os.sched_getaffinity(0))
+    goals, wanted = tuple(map(parse_target, asked.target_list)), _wanted_metrics(asked)
+    named_metric, maximises = parse_metric(asked.metric) if asked.metric else (None, None)
     with open_store(folder) as store, ExitStack() as stack:
-        client = None if scheduler is None else stack.enter_context(connected(scheduler))
+        client = None if options.scheduler is None else stack.enter_context(connected(options.scheduler))
         inputs = Inputs(folder, progress, stack)
         needs_long_run = any(name == LONG_RUN for _, name in wanted)
         drives = Drives(plan.options.get("overrides", {}), plan.hold_capacity, needs_long_run)
@@ -239,16 +178,22 @@ def sweep(
         if any(name == "price" for _, name in wanted) and all(case.price is None for case in cases):
             raise InputError("price: none of the drives has one; add `price` to copies of their profiles")
         tasks = [task for case in cases for task in case.tasks]
-        _protect_files(tasks, [folder / name for name in OUTPUT_NAMES], inputs.originals, study, keep)
+        _protect_files(
+            tasks,
+            [folder / name for name in OUTPUT_NAMES],
+            inputs.originals,
+            options.study,
+            list(options.outputs.values()),
+        )
         if client:
             check_workers(client, inputs.shared)
-        outcomes, reused = _run(tasks, store, workers, client, progress)
+        outcomes, reused = _run_tasks(tasks, store, workers, client, progress)
         frame = result_frame(plan, cases, outcomes)
         summary = summary_frame(plan, cases, frame, [name for _, name in wanted])
         made_by = {"version": build_version(), "inputs": inputs.digests}
-        store.write(frame, summary, study_record(plan, asked["metric"], asked["targets"], made_by))
+        store.write(frame, summary, study_record(plan, asked.metric, asked.target_list, made_by))
 
-    notices = [*failure_notices(plan, frame), *record_notices(file.made_by if file else {}, made_by)]
+    notices = [*failure_notices(plan, frame), *record_notices(recorded, made_by)]
     failed = int((frame.status == "failed").sum())
     if failed == len(frame):
         raise SsdtwinError(notices[0])
@@ -274,7 +219,7 @@ def sweep(
         command=plan.command.name,
         out=str(folder),
         vary={axis.key: axis.cells for axis in plan.axes},
-        repeats=repeats,
+        repeats=len(plan.seeds),
         is_sample=is_sample,
         is_same_work=is_same_work,
         points=len(frame),
@@ -291,3 +236,31 @@ def sweep(
         frame=frame,
         summary=summary,
     )
+
+
+def prepare(options: SweepOptions) -> Prepared[SweepResult]:
+    if (options.command is None) == (options.study is None):
+        raise InputError("give either a study file, or a command such as `-- replay TRACE --device D`")
+    if options.workers is not None and options.scheduler is not None:
+        raise option_error("--workers", "counts processes on this machine, and --scheduler has its own; give one")
+    options.refuse_unless(options.study is not None, "a study file", "allow_code")
+    fixed = {option_name(key): value for key, value in (options.options or {}).items()}
+    targets = physical_targets(fixed | dict(options.vary or {}), Path())
+    if options.destroy_data:
+        fixed["destroy_data"] = True
+    asked: StudyOptions = options.model_copy(update={"options": fixed})
+    recorded: Mapping[str, Any] = {}
+    if options.study is not None:
+        consent = Consent(options.allow_code, options.destroy_data, targets)
+        asked, recorded = read_study(Path(options.study), consent, asked)
+    plan = make_study(asked)
+    if options.study is not None:
+        _refuse_unallowed_writes(plan, options.study)
+    if plan.hold_capacity and not any(axis.kind == "profile" for axis in plan.axes):
+        raise option_error("--hold-capacity", "has an effect only when a key of the profile is varied; leave it out")
+    for option, name in _wanted_metrics(asked):
+        check_metric(option, name, plan.command.result_type)
+    return Prepared(partial(_run, options, asked, plan, recorded))
+
+
+sweep = as_function("sweep", SweepOptions, prepare)

@@ -71,7 +71,7 @@ def result_frame(study: Study, cases: Sequence[Case], outcomes: Mapping[str, Out
         varied = _varied_cells(study, case)
         for number, seed in enumerate(study.seeds):
             key = case.tasks[number].key if case.tasks else None
-            outcome = outcomes[key] if key else Outcome(error=case.refusal)
+            outcome = outcomes[key] if key else Outcome(error=str(case.refusal))
             own = varied | {"seed": seed, "status": "failed" if outcome.error else "ok", "error": outcome.error or ""}
             tail = {
                 "price": case.price,

@@ -33,7 +33,7 @@ Finished = Callable[[Task, Outcome], None]
 
 def run_task(task: Task) -> Outcome:
     try:
-        return Outcome(task.command.function(**task.arguments).to_dict())
+        return Outcome(task.command.prepare(task.arguments).run().to_dict())
     except SsdtwinError as error:
         return Outcome(error=str(error))
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Generated loads, with fio's names for their options."""
+"""Running a generated load at a fixed queue depth."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
-from ssdtwin.common.errors import InputError, check_choice, check_integer, option_error
-from ssdtwin.common.file_endings import check_ending
-from ssdtwin.common.native import Job, Progress, call, lib, new_struct, owned
-from ssdtwin.common.output import PathLike, output_descriptor
+from ssdtwin.common.commands import Prepared, as_function
+from ssdtwin.common.errors import InputError, check_choice, option_error
+from ssdtwin.common.native import Job, call, lib, new_struct, owned
+from ssdtwin.common.output import output_descriptor
 from ssdtwin.common.units import (
     GIB,
     LONGEST_TIME_NS,
@@ -25,20 +25,16 @@ from ssdtwin.device_models.long_run import Continuation, WritePattern
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.drivers.driver import Driver
 from ssdtwin.simulator.results.assumptions import Shape
-from ssdtwin.simulator.results.perfetto import PerfettoExport, Window
+from ssdtwin.simulator.results.perfetto import PerfettoExport
 from ssdtwin.simulator.results.run import RunResult, result_fields
-from ssdtwin.simulator.targets import Device, check_run_outputs, resolve_model
+from ssdtwin.simulator.targets import check_run_outputs, resolve_model
 from ssdtwin.workloads.fio_jobs import engines
+from ssdtwin.workloads.synthetic.options import MAX_REQUESTS, PATTERNS, RunOptions
 
 DEFAULT_REQUESTS = 100_000
 MAX_OUTSTANDING = 2**20
-_MAX_REQUESTS = 2**44
 NULL_REGION_BYTES = 2**40
 WAITED_IN_HOST = "the depth is over the drive's queue depth, so latency includes the wait in the host"
-
-# The percentage of reads (None: as `rwmixread` says), and what the other requests do.
-_SEQUENTIAL = {"read": (100, "write"), "write": (0, "write"), "trim": (0, "discard"), "rw": (None, "write")}
-PATTERNS = _SEQUENTIAL | {"readwrite": _SEQUENTIAL["rw"]} | {f"rand{name}": mix for name, mix in _SEQUENTIAL.items()}
 
 
 @dataclass(frozen=True)
@@ -62,10 +58,8 @@ class SyntheticResult(RunResult):
 
 
 def _read_percent(rw: str, rwmixread: float | None) -> float:
-    fixed = PATTERNS[check_choice("--rw", rw, PATTERNS)][0]
+    fixed = PATTERNS[rw][0]
     if fixed is None:
-        if rwmixread is not None and not 0 <= rwmixread <= 100:
-            raise option_error("--rwmixread", f"{rwmixread} is not a percentage from 0 to 100")
         return 50 if rwmixread is None else rwmixread
     if rwmixread not in (None, fixed):
         raise InputError(
@@ -133,7 +127,7 @@ def _drive_load(load: Load, drive: Drive, requests_descriptor: int) -> Driver:
         "other_op": PATTERNS[load.rw][1],
         "block_bytes": load.bs_bytes,
         "region_blocks": load.size_bytes // load.bs_bytes,
-        "requests": load.number_ios or _MAX_REQUESTS,
+        "requests": load.number_ios or MAX_REQUESTS,
     }
     with ExitStack() as stack:
         sources = open_sources(description, [0] * load.numjobs, drive.load_seed, stack)
@@ -144,25 +138,18 @@ def _drive_load(load: Load, drive: Drive, requests_descriptor: int) -> Driver:
     return driver
 
 
-def _run_load(
-    load: Load,
-    profile: Profile,
-    ioengine: str | None,
-    seed: int,
-    requests: PathLike | None,
-    save_state: PathLike | None,
-    export: PerfettoExport,
-    job: Job,
-) -> SyntheticResult:
+def _run_load(load: Load, profile: Profile, options: RunOptions, export: PerfettoExport, job: Job) -> SyntheticResult:
+    ioengine = options.ioengine
+
     def trial(twin: Drive) -> Continuation:
         with behind_host(twin, ioengine) as drive:
             _drive_load(load, drive, -1)
         return _continuation(load)
 
     with (
-        open_drive(profile, seed, job, with_host_cpu=False, trial=trial) as bare,
+        open_drive(profile, options.seed, job, with_host_cpu=False, trial=trial) as bare,
         behind_host(bare, ioengine) as drive,
-        output_descriptor(requests) as descriptor,
+        output_descriptor(options.requests) as descriptor,
     ):
         export.watch(drive)
         driver = _drive_load(load, drive, descriptor)
@@ -172,59 +159,36 @@ def _run_load(
         fields = result_fields(driver.statistics, drive, notices=notices, shape=shape, continuation=_continuation(load))
         fields["notices"] += export.write(fields["elapsed_s"])
         result = SyntheticResult(**fields, load=load, ioengine=ioengine)
-        drive.save(save_state, job)
+        drive.save(options.save_state, job)
         return result
 
 
-def run(
-    device: Device,
-    *,
-    rw: str = "randread",
-    bs: Quantity = "4k",
-    iodepth: int = 1,
-    numjobs: int = 1,
-    rwmixread: float | None = None,
-    number_ios: int | None = None,
-    runtime: Quantity | None = None,
-    size: Quantity | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    state: PathLike | None = None,
-    seed: int = 0,
-    requests: PathLike | None = None,
-    save_state: PathLike | None = None,
-    progress: Progress | None = None,
-    ioengine: str | None = None,
-    perfetto: PathLike | None = None,
-    perfetto_window: Window | None = None,
-) -> SyntheticResult:
-    """Keep `iodepth` requests outstanding from each of `numjobs` jobs, in the first `size` bytes of a drive.
-
-    A job ends after `number_ios` requests or `runtime` of modelled time, whichever comes first. With neither, it
-    transfers `size` bytes if that is given, and otherwise makes 100,000 requests. `ioengine` chooses among the
-    profile's `host.engines`.
-    """
-    profile = resolve_model(device, overrides, state)
-    check_run_outputs(profile, [requests, perfetto], save_state=save_state)
-    check_ending(requests, "CSV")
-    export = PerfettoExport(perfetto, perfetto_window, profile)
-    bs_bytes, size_bytes = _block_and_region_bytes(bs, size, profile)
-    if number_ios is None and runtime is None:
-        number_ios = DEFAULT_REQUESTS if size is None else size_bytes // bs_bytes
+def prepare(options: RunOptions) -> Prepared[SyntheticResult]:
+    profile = resolve_model(options.device, options.overrides, options.state)
+    check_run_outputs(profile, options.outputs)
+    export = PerfettoExport(options, profile)
+    bs_bytes, size_bytes = _block_and_region_bytes(options.bs, options.size, profile)
+    number_ios = options.number_ios
+    if number_ios is None and options.runtime is None:
+        number_ios = DEFAULT_REQUESTS if options.size is None else size_bytes // bs_bytes
     load = Load(
-        rw=rw,
+        rw=options.rw,
         bs_bytes=bs_bytes,
-        iodepth=check_integer("--iodepth", iodepth, 1, 65536),
-        numjobs=check_integer("--numjobs", numjobs, 1, 4096),
-        rwmixread=_read_percent(rw, rwmixread),
+        iodepth=options.iodepth,
+        numjobs=options.numjobs,
+        rwmixread=_read_percent(options.rw, options.rwmixread),
         size_bytes=size_bytes,
-        number_ios=None if number_ios is None else check_integer("--number_ios", number_ios, 1, _MAX_REQUESTS),
-        runtime_s=None if runtime is None else _runtime_ns(runtime) / NS_PER_S,
+        number_ios=number_ios,
+        runtime_s=None if options.runtime is None else _runtime_ns(options.runtime) / NS_PER_S,
     )
     if load.iodepth * load.numjobs > MAX_OUTSTANDING:
         raise InputError(
             f"--iodepth × --numjobs is over the limit of {MAX_OUTSTANDING:,} outstanding requests", option="--iodepth"
         )
-    _check_engine(ioengine, load, profile)
-    profile = for_load(profile, PATTERNS[rw][1] == "write" and load.rwmixread < 100, in_order=not rw.startswith("rand"))
-    job = Job(progress)
-    return job.run(lambda: _run_load(load, profile, ioengine, seed, requests, save_state, export, job))
+    _check_engine(options.ioengine, load, profile)
+    writes = PATTERNS[load.rw][1] == "write" and load.rwmixread < 100
+    profile, job = for_load(profile, writes, in_order=not load.rw.startswith("rand")), Job(options.progress)
+    return Prepared(partial(job.run, partial(_run_load, load, profile, options, export, job)))
+
+
+run = as_function("run", RunOptions, prepare)

@@ -4,16 +4,19 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Annotated, NoReturn
 
 import typer
 
 import ssdtwin
-from ssdtwin.cli.commands import COMMANDS, GROUPS, command_function, member_function
+from ssdtwin import commands
+from ssdtwin.cli.parsing import typer_function
+from ssdtwin.common.commands import options_of
 from ssdtwin.common.consent import refuse_files_named_as_flags
 from ssdtwin.common.errors import InputError, SsdtwinError
+from ssdtwin.common.options import checked
 from ssdtwin.rendering.text import printable
 
 
@@ -29,25 +32,28 @@ def _program(
     """Run block traces, fio-style loads and SQL queries on models of SSDs."""
 
 
-def _add(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
-    """Left to itself, the list of commands would cut each one's first line short."""
-    app.command(name, short_help=(function.__doc__ or "").partition("\n")[0])(function)
+def _function_of(folder: str) -> Callable[..., None]:
+    main = commands.part_of(folder, "flags").main
+    kind = options_of(main)
+    return typer_function(kind, lambda values: main(checked(kind, values)))
 
 
-def _app(wanted: str) -> typer.Typer:
-    """With only the wanted command, if that is one, since setting up the others would slow every start."""
+def _app(words: Sequence[str]) -> typer.Typer:
+    """Only the wanted command gets its flags, since loading the others would slow every start."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_program)
-    is_known = wanted in COMMANDS or wanted in GROUPS
-    for name in COMMANDS:
-        if name == wanted or not is_known:
-            _add(app, name, command_function(name))
-    for name, (purpose, members) in GROUPS.items():
-        if name == wanted or not is_known:
-            group = typer.Typer(no_args_is_help=True, help=purpose)
-            for member in members:
-                _add(group, member, member_function(name, member))
-            app.add_typer(group, name=name)
+    groups = {name: typer.Typer(no_args_is_help=True, help=purpose) for name, purpose in commands.GROUPS.items()}
+    names = [word for word in words if not word.startswith("-")]
+    wanted = "_".join(names[: 2 if names and names[0] in groups else 1]).replace("-", "_")
+    is_named_first = wanted in commands.folders() and words[0] == names[0] and commands.has_part(wanted, "flags")
+    for folder in [wanted] if is_named_first else commands.folders():
+        if commands.has_part(folder, "flags"):
+            group, _, member = folder.partition("_")
+            parent, name = (groups[group], member) if group in groups else (app, folder.replace("_", "-"))
+            function = _function_of(folder) if folder == wanted else lambda: None
+            parent.command(name, short_help=commands.package(folder).__doc__)(function)
+    for name, each in groups.items():
+        app.add_typer(each, name=name)
     return app
 
 
@@ -73,7 +79,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         refuse_files_named_as_flags(sys.argv[1:])
-        _app("".join(sys.argv[1:2]))(prog_name="ssdtwin")
+        _app(sys.argv[1:])(prog_name="ssdtwin")
     except SsdtwinError as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 1)
     except OSError as error:

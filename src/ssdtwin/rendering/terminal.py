@@ -3,15 +3,14 @@
 import json
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ssdtwin
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError
-from ssdtwin.common.file_endings import check_ending
+from ssdtwin.common.output import PathLike
+from ssdtwin.rendering.results import summarise
 from ssdtwin.rendering.text import TextTable, printable, table_lines
 
 if TYPE_CHECKING:
@@ -70,29 +69,12 @@ def print_json(values: dict[str, Any]) -> None:
     print(json.dumps(values, indent=2, allow_nan=False))
 
 
-def check_report(report: Path | None, other_files: Iterable[Path | str | None]) -> None:
-    from ssdtwin.common.output import check_outputs
-
-    check_outputs([report], filter(None, other_files))
-    check_ending(report, "HTML")
-
-
-def check_report_is_apart(report: Path | None, places: Sequence[Path | str | None]) -> None:
-    """For files and folders whose contents the command names itself. None of those ends in .html."""
-    if report is not None and (target := report.resolve()).suffix.lower() != ".html":
-        for place in filter(None, places):
-            if Path(place).resolve() in target.parents:
-                raise InputError(f"{report}: could replace one of the files in {place}; end the report's name in .html")
-    check_report(report, places)
-
-
-def show(result: Displayed, as_json: bool, explain: bool = False) -> None:
-    from ssdtwin.rendering.results import summarise
-
-    summary = summarise(result) if explain else summarise(result).without_details()
-    print_notices(summary.notices)
+def show(result: Displayed, as_json: bool, details: bool = False, already_shown: Collection[str] = ()) -> None:
+    """`already_shown` are notices that were printed while the command ran."""
+    summary = summarise(result) if details else summarise(result).without_details()
+    print_notices(notice for notice in summary.notices if as_json or notice not in already_shown)
     if as_json:
-        print_json(result.to_dict())  # type: ignore[attr-defined]
+        print_json(result.to_dict())
     else:
         print(printable(summary.finding))
         for table in summary.tables:
@@ -100,12 +82,7 @@ def show(result: Displayed, as_json: bool, explain: bool = False) -> None:
             print_table([table.header, *table.rows] if table.header else table.rows)
 
 
-def show_and_report(result: Displayed, as_json: bool, report: Path | None, explain: bool = False) -> None:
-    show(result, as_json, explain)
-    save_report(result, report)
-
-
-def save_report(result: Displayed, report: Path | None) -> None:
+def save_report(result: Displayed, report: PathLike | None) -> None:
     if report is not None:
         sys.stdout.flush()
         ssdtwin.write_report(result, report)

@@ -2,17 +2,26 @@
 
 import struct
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
+
+from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import SsdtwinError
 from ssdtwin.common.native import Progress
+from ssdtwin.common.options import (
+    Flag,
+    Number,
+    WithProgress,
+)
 from ssdtwin.common.output import PathLike, check_folder, check_outputs, check_replaceable, refuse_links
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.simulator.physical.direct_io import NoDirectIoError
 from ssdtwin.workloads.database.load import load
-from ssdtwin.workloads.database.tpch import check_scale
+from ssdtwin.workloads.database.tpch import MAX_SCALE, MIN_SCALE
 from ssdtwin.workloads.query.query import query
 from ssdtwin.workloads.query.results import QueryResult
 from ssdtwin.workloads.replay.replay import replay
@@ -58,21 +67,8 @@ def _is_recorded_trace(start: bytes) -> bool:
     return len(start) >= _EVENT.size and _EVENT.unpack_from(start) == (0x65617407, 240 << 20)
 
 
-def prepare_folder(out: PathLike, scale: float) -> Path:
-    """Check the demo's options, and only then make its folder."""
-    check_scale("--scale", scale)
-    folder = Path(out)
-    check_folder("--out", folder)
-    refuse_links([folder / TRACE_NAME])
-    check_replaceable(folder / TRACE_NAME, _is_recorded_trace, "the demo's trace", "choose another --out")
+def _run(folder: Path, scale: float, progress: Progress | None) -> DemoResult:
     folder.mkdir(parents=True, exist_ok=True)
-    check_outputs([folder / TRACE_NAME])
-    return folder
-
-
-def demo(out: PathLike = "ssdtwin-demo", *, scale: float = 0.25, progress: Progress | None = None) -> DemoResult:
-    """Run the demo in the folder `out`, which keeps the trace. The database is removed afterwards."""
-    folder = prepare_folder(out, scale)
     trace = folder / TRACE_NAME
     # The database goes here, and not in the system's temporary folder, which is often only memory.
     with scratch_folder(folder) as database:
@@ -91,3 +87,31 @@ def demo(out: PathLike = "ssdtwin-demo", *, scale: float = 0.25, progress: Progr
         for channels in CHANNELS
     }
     return DemoResult(scale, str(trace), joins, replays, left_out)
+
+
+class DemoOptions(WithProgress):
+    """Show a join on three drives, and replays of its trace.
+
+    The join runs on two models and the local disk, and its trace on a model with 2, 4 and 8 channels. The folder keeps
+    the trace, join.blktrace, and the tables are removed. The demo replaces only its own earlier files.
+    """
+
+    out: Annotated[PathLike, Flag("A folder on the disk to test, for the trace and the report.", "DIR")] = Field(
+        default="ssdtwin-demo", kw_only=False
+    )
+    scale: Annotated[
+        int | float, Flag("The TPC-H scale; 1 needs about 1.4 GB while it runs.", "SCALE"), Number(MIN_SCALE, MAX_SCALE)
+    ] = 0.25
+
+
+def prepare(options: DemoOptions) -> Prepared[DemoResult]:
+    folder = Path(options.out)
+    check_folder("--out", folder)
+    refuse_links([trace := folder / TRACE_NAME])
+    check_replaceable(trace, _is_recorded_trace, "the demo's trace", "choose another --out")
+    outputs = map(Path, [trace, *options.outputs.values()])
+    check_outputs(path for path in outputs if folder.exists() or path.parent.resolve() != folder.resolve())
+    return Prepared(partial(_run, folder, options.scale, options.progress))
+
+
+demo = as_function("demo", DemoOptions, prepare)

@@ -1,40 +1,22 @@
-"""The command that lists and shows drives."""
+"""`ssdtwin devices`"""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
-import ssdtwin
-from ssdtwin.cli import options
+from ssdtwin.cli.running import Reported, present, run_with_progress
 from ssdtwin.common.encodings import encoding_of
-from ssdtwin.common.errors import InputError, refuse_unused
-from ssdtwin.common.file_endings import check_ending
-from ssdtwin.common.units import format_size
-from ssdtwin.rendering.terminal import (
-    print_json,
-    print_table,
-    progress_display,
-    show_and_report,
+from ssdtwin.common.errors import InputError
+from ssdtwin.common.options import (
+    Flag,
 )
+from ssdtwin.common.units import format_size
+from ssdtwin.device_models.profiles import Profile, check_name, devices, load_profile
+from ssdtwin.rendering.terminal import print_json, print_table
 from ssdtwin.rendering.text import printable
+from ssdtwin.validation.compare.published import PublishedOptions, prepare
 
 
-def _text_of(profile: Path) -> str:
-    content = profile.read_bytes()
-    text = content.decode(encoding_of(content), errors="replace")
-    return printable(text.replace("\r\n", "\n").expandtabs().rstrip())
-
-
-def devices(
-    name: Annotated[
-        str | None, Argument(help="A drive of the catalogue, or a TOML profile, to show in full.", metavar="NAME")
-    ] = None,
-    overrides: options.Overrides = None,
-    check: Annotated[bool, Option("--check", help="Run the model against the profile's published figures.")] = False,
-    as_json: options.Json = False,
-    report: options.Report = None,
-) -> None:
+class Flags(PublishedOptions, Reported):
     """List the catalogue of drives, or print one drive's profile.
 
     A printed profile is ready to copy and change. For example:
@@ -43,46 +25,51 @@ def devices(
       ssdtwin devices generic-sata > mine.toml
       ssdtwin devices intel-x25-e --check
     """
-    from ssdtwin.device_models.profiles import check_name
 
-    if name is not None:
-        check_name(name, "devices")
-    elif overrides:
-        raise InputError(
-            "--set changes one drive; name it, as in `ssdtwin devices generic-sata --set ...`", option="--set"
-        )
-    refuse_unused(("--report", report, check, "--check"))
-    if check:
-        if report is not None:
-            from ssdtwin.simulator.targets import check_run_outputs
+    check: Annotated[bool, Flag("Run the model against the profile's published figures.")] = False
 
-            named = [ssdtwin.load_profile(name, options.parse_overrides(overrides))] if name else ssdtwin.devices()
-            for profile in named:
-                check_run_outputs(profile, [report])
-            check_ending(report, "HTML")
-        with progress_display() as progress:
-            result = ssdtwin.check_published(name, overrides=options.parse_overrides(overrides), progress=progress)
-        show_and_report(result, as_json, report)
-        return
-    if name is None:
-        profiles = ssdtwin.devices()
-        if as_json:
-            print_json({"devices": [profile.to_dict() for profile in profiles]})
-            return
+
+def _text_of(profile: Path) -> str:
+    content = profile.read_bytes()
+    text = content.decode(encoding_of(content), errors="replace")
+    return printable(text.replace("\r\n", "\n").expandtabs().rstrip())
+
+
+def _list_catalogue(as_json: bool) -> None:
+    if as_json:
+        print_json({"devices": [profile.to_dict() for profile in devices()]})
+    else:
         print_table(
             [
-                (item.name, format_size(item.capacity_bytes or 0), item.settings.description if item.settings else "")
-                for item in profiles
+                (each.name, format_size(each.capacity_bytes or 0), each.settings.description if each.settings else "")
+                for each in devices()
             ]
         )
-        return
-    profile = ssdtwin.load_profile(name, options.parse_overrides(overrides))
-    if as_json:
+
+
+def _print_profile(profile: Profile, flags: Flags) -> None:
+    if flags.as_json:
         print_json(profile.to_dict())
     elif profile.path is None:
         print("# Every request takes no time.")
-    elif overrides:
-        raise InputError("the text of a profile cannot show --set; add --json")
+    elif flags.overrides:
+        raise InputError("the text of a profile cannot show --set; add --json", option="--set")
     else:
         print(_text_of(profile.path))
         print(f"\n# Capacity: {format_size(profile.capacity_bytes or 0)} ({profile.capacity_bytes:,} bytes)")
+
+
+def main(flags: Flags) -> None:
+    if flags.device is not None:
+        check_name(str(flags.device), "devices")
+    elif flags.overrides:
+        raise InputError(
+            "--set changes one drive; name it, as in `ssdtwin devices generic-sata --set ...`", option="--set"
+        )
+    flags.refuse_unless(flags.check, "--check", "report")
+    if flags.check:
+        present(run_with_progress(prepare, flags), flags)
+    elif flags.device is None:
+        _list_catalogue(flags.as_json)
+    else:
+        _print_profile(load_profile(flags.device, flags.overrides), flags)

@@ -1,0 +1,64 @@
+"""The options that the commands which run a drive share."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from ssdtwin.common.options import AS_GIVEN, Flag, Input, Output, Seed, WithProgress
+from ssdtwin.common.output import PathLike
+from ssdtwin.common.settings import parse_overrides
+from ssdtwin.common.units import Quantity
+from ssdtwin.simulator.targets import Device
+
+Window = str | tuple[Quantity | None, Quantity | None]
+IoEngineName = Literal["io_uring", "aio", "threads"]
+
+AnyDevice = Annotated[Device, AS_GIVEN]
+ModelDevice = Annotated[AnyDevice, Flag("A name from `ssdtwin devices`, a TOML profile, or null.", "D")]
+Overrides = Annotated[
+    Mapping[str, Any] | None,
+    Flag(
+        "Change one key of the profile, such as geometry.channels=16.",
+        "KEY=VALUE",
+        names=("--set",),
+        repeats=True,
+        parse=parse_overrides,
+    ),
+]
+IoEngine = Annotated[
+    IoEngineName | None,
+    Flag("How requests reach a physical drive; not fio's --ioengine. Default: the first that works."),
+]
+HostFile = Annotated[PathLike | None, Flag("The modelled machine's cores and CPU costs.", "PROFILE"), Input("file")]
+RequestsFile = Annotated[PathLike | None, Flag("Write a CSV line for each request.", "FILE.csv"), Output("CSV")]
+RecordedTrace = Annotated[PathLike | None, Flag("Write the I/O as a binary blktrace.", "FILE"), Output("blktrace")]
+
+
+class DriveOptions(WithProgress):
+    overrides: Overrides = None
+    state: Annotated[
+        PathLike | None,
+        Flag(
+            "fresh (empty), filled (written in order), steady (aged by random writes), rested (aged, then idle), "
+            "settled (aged by this load), or a saved drive. Default: the profile's, else rested if the load writes.",
+            "STATE|FILE",
+        ),
+    ] = None
+    seed: Seed = 0
+
+
+class PerfettoOptions(DriveOptions):
+    perfetto: Annotated[
+        PathLike | None, Flag("Write what each die did, for ui.perfetto.dev.", "FILE.json"), Output("JSON")
+    ] = None
+    perfetto_window: Annotated[
+        Window | None, AS_GIVEN, Flag("The part of the run for --perfetto, such as 10ms..25ms.", "START..END")
+    ] = None
+
+
+class BlockLoadOptions(PerfettoOptions):
+    """For a load of block requests: a replay, a generated load or a job file."""
+
+    requests: RequestsFile = None
+    save_state: Annotated[
+        PathLike | None, Flag("Save the drive afterwards, for --state.", "FILE"), Output("a saved drive")
+    ] = None

@@ -1,0 +1,60 @@
+"""The options of `calibrate`."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ssdtwin.common.options import (
+    Flag,
+    Output,
+    Seed,
+    Whole,
+    WithProgress,
+)
+from ssdtwin.common.output import PathLike
+from ssdtwin.common.settings import parse_overrides
+from ssdtwin.common.units import Quantity
+from ssdtwin.simulator.options import (
+    Overrides,
+)
+
+
+class CalibrateOptions(WithProgress):
+    """Fit a drive model to fio results, a CSV of points or a data sheet, and write its profile, for --device.
+
+    Give it the results of one drive, in one state, on one host. What you leave out is fitted or assumed, and the
+    profile marks which.
+    """
+
+    results: Annotated[
+        PathLike | Sequence[PathLike],
+        Flag(
+            "fio's output, a CSV of points or a data sheet; files or folders.",
+            "RESULTS",
+            is_argument=True,
+            repeats=True,
+        ),
+    ] = Field(kw_only=False)
+    out: Annotated[PathLike, Flag("The profile to write.", "FILE.toml"), Output("TOML")] = Field(kw_only=False)
+    kind: Annotated[Literal["flash", "in-place", "disk"] | None, Flag("Default: by the latency of random reads.")] = (
+        None
+    )
+    capacity: Annotated[Quantity | None, Flag("The drive's capacity, such as 960GB.", "SIZE")] = None
+    interface: Annotated[Literal["sata", "nvme"] | None, Flag("Default: by the highest rates.")] = None
+    channels: Annotated[int | None, Flag("The controller's channels, if you know them.", "N"), Whole(1, 1024)] = None
+    state: Annotated[Literal["filled", "steady"] | None, Flag("The drive's state when it was measured.")] = None
+    overrides: Annotated[
+        Overrides,
+        Flag(
+            "Pin any key of the profile, such as geometry.page_size=16KiB.",
+            "KEY=VALUE",
+            names=("--set",),
+            repeats=True,
+            parse=parse_overrides,
+        ),
+    ] = None
+    cross_validate: Annotated[
+        bool, Flag("Fit again without each third of the points, to find the error on unseen ones. On by default.")
+    ] = True
+    seed: Seed = 0
