@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from ssdtwin.common.errors import InputError, check_choice, option_error, suggest
 from ssdtwin.common.native import call, lib, new_struct
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.settings import check_format, dotted, fields_of, read_toml, validate
 from ssdtwin.device_models.saved_state import SavedState, find_saved_state
@@ -40,7 +41,7 @@ class Profile:
     victim_policy: VictimPolicy | None = None
     policy_path: Path | None = None
     saved: SavedState | None = None
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     overrides: dict[str, str] = field(default_factory=dict)
     state_is_given: bool = False
     needs_long_run: bool = False
@@ -220,7 +221,7 @@ def load_profile(
     profile = _load(name, _find(name, Path(), "--device"), changes, word, ())
     if saved:
         saved.check_fits(name, [drive.native_values() for drive in profile.solid_drives])
-    ignored = "a hard disk behaves the same in every state, so --state changed nothing"
+    ignored = Notice("no-effect", "a hard disk behaves the same in every state, so --state changed nothing", "--state")
     is_given = state is not None or any(key.rpartition(".")[2] == "state" for key in changes)
     return replace(
         profile, saved=saved, state_is_given=is_given, notices=(ignored,) if word and not profile.solid_drives else ()

@@ -12,6 +12,7 @@ from pydantic import Field
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.common.native import Progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.options import (
     Flag,
     WithProgress,
@@ -68,28 +69,36 @@ def _listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(name[:100] for name in names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
-def _unknown_keys(submissions: Sequence[Submission]) -> Iterator[str]:
+def _unknown_keys(submissions: Sequence[Submission]) -> Iterator[Notice]:
     for each in submissions:
         if each.unknown_keys:
-            yield f"{each.file}: the lab has no question called {_listed(each.unknown_keys)}"
+            yield Notice(
+                "unknown-question", f"{each.file}: the lab has no question called {_listed(each.unknown_keys)}"
+            )
 
 
-def _blank_writing(submissions: Sequence[Submission]) -> Iterator[str]:
+def _blank_writing(submissions: Sequence[Submission]) -> Iterator[Notice]:
     for each in submissions:
         kept = each.predictions | each.written
         if blank := [name for name, value in kept.items() if not shown(value).strip()]:
-            yield f"{each.lab}: these earn no points, but a teacher sees that they are blank: {', '.join(blank)}"
+            yield Notice(
+                "blank-writing",
+                f"{each.lab}: these earn no points, but a teacher sees that they are blank: {', '.join(blank)}",
+            )
 
 
-def _doubtful_variants(submissions: Sequence[Submission]) -> Iterator[str]:
+def _doubtful_variants(submissions: Sequence[Submission]) -> Iterator[Notice]:
     files = defaultdict(list)
     for each in submissions:
         files[each.lab, each.seed].append(each.file)
     for (lab, seed), names in files.items():
         if lab and names[1:]:
-            yield f"these have the same variant of {lab}, that of seed {seed}: {_listed(names)}"
+            yield Notice("same-variant", f"these have the same variant of {lab}, that of seed {seed}: {_listed(names)}")
     if others := [each.file for each in submissions if each.student and each.seed != seed_of(each.student)]:
-        yield f"these do not have their student's own seed, so it was given or the name changed: {_listed(others, 50)}"
+        yield Notice(
+            "other-seed",
+            f"these do not have their student's own seed, so it was given or the name changed: {_listed(others, 50)}",
+        )
 
 
 class CheckOptions(WithProgress):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.file_endings import check_ending
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike, atomic_output, check_replaceable
 from ssdtwin.common.text import spreadsheet_value
 
@@ -65,7 +66,7 @@ class Marks(Displayed):
     """`out` is the CSV of a class's marks, if one was written."""
 
     submissions: tuple[Submission, ...]
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     out: str | None = None
 
     @property

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.notices import Notice
 from ssdtwin.labs.answer_file import KIND, SUFFIX
 
 MOST_SUBMISSIONS = 10_000
@@ -19,7 +20,7 @@ _SEARCHED_BYTES = 2**16
 class Found:
     answers: list[Path] = field(default_factory=list)
     lone_notebooks: list[Path] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -72,15 +73,17 @@ def find_submissions(folder: Path) -> Found:
     found = Found()
 
     def note(error: OSError) -> None:
-        found.notices.append(f"{error.filename}: was not searched: {error.strerror}")
+        found.notices.append(Notice("not-searched", f"{error.filename}: was not searched: {error.strerror}"))
 
     for place, inner, names in os.walk(folder, onerror=note):
         inner[:] = sorted(filter(_is_wanted, inner))
         links = (path for name in inner if (path := Path(place, name)).is_symlink())
-        found.notices.extend(f"{path}: is a link, and was not searched; copy the folder in" for path in links)
+        found.notices.extend(
+            Notice("not-searched", f"{path}: is a link, and was not searched; copy the folder in") for path in links
+        )
         paths = [path for name in sorted(filter(_is_wanted, names)) if (path := Path(place, name)).is_file()]
         archives = {path: None for path in paths if path.suffix.lower() in _ARCHIVES}
-        found.notices.extend(f"{path}: was not opened; unpack it" for path in archives)
+        found.notices.extend(Notice("archive-not-opened", f"{path}: was not opened; unpack it") for path in archives)
         files = [each for path in paths if path not in archives and (each := _recognised(path))]
         found.answers.extend(each.path for each in files if not each.is_notebook)
         found.lone_notebooks.extend(_without_answers(files))
@@ -91,5 +94,5 @@ def find_submissions(folder: Path) -> Found:
     with_rows = {path.relative_to(folder).parts[0] for path in (*found.answers, *found.lone_notebooks)}
     folders = (path for path in sorted(folder.iterdir()) if _is_wanted(path.name) and path.is_dir())
     if empty := [path.name for path in folders if path.name not in with_rows]:
-        found.notices.append(f"these folders gave no row: {', '.join(empty)}")
+        found.notices.append(Notice("folder-without-answers", f"these folders gave no row: {', '.join(empty)}"))
     return found

@@ -8,6 +8,7 @@ from typing import Any
 
 from ssdtwin.common.errors import InputError, check_choice
 from ssdtwin.common.native import Job, call, ffi, lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.traces.contents import HEAD_BYTES, Content, open_content, open_plain
 from ssdtwin.traces.files import TraceFiles
@@ -30,7 +31,7 @@ class Detected:
     format: str
     contents: list[Content]
     layout: Layout | None = None
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
 def _event_format(content: Content) -> str | None:
@@ -78,7 +79,8 @@ def _of_text_table(content: Content, options: TraceOptions, known: dict[Any, Any
             else "give a table a header line or --columns, or name the --format: " + ", ".join(FORMATS)
         )
         raise InputError(f"{content.name}: found no request of a known format near its start; {remedy}")
-    hidden = ("the file starts with a tar header, which hides the first request; extract it with tar",) * is_archive
+    text = "the file starts with a tar header, which hides the first request; extract it with tar"
+    hidden = (Notice("tar-header", text),) * is_archive
     return Detected(layout.format, [content], layout, layout.notices + hidden)
 
 

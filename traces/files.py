@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.traces.pipes import STANDARD_INPUT, Pipe
 
@@ -44,7 +45,7 @@ class TraceFiles:
 
     name: str
     paths: tuple[Path, ...]
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     origins: tuple[Any, ...] = field(compare=False)
     layouts: dict[Any, Any] = field(default_factory=dict, compare=False)
 
@@ -101,20 +102,36 @@ def _per_cpu_set(capture: Path, named_files: int) -> TraceFiles:
     by_cpu = sorted((_capture_and_cpu(path)[1] or 0, path) for path in _members(capture))
     notices = []
     if len(by_cpu) > named_files:
-        notices.append(f"read all {len(by_cpu)} files of {capture}, since one CPU's file holds only part of the I/O")
+        notices.append(
+            Notice(
+                "all-cpu-files-read",
+                f"read all {len(by_cpu)} files of {capture}, since one CPU's file holds only part of the I/O",
+            )
+        )
     if by_cpu[-1][0] >= len(by_cpu):
-        notices.append(f"{capture} lacks the files of some CPUs below {by_cpu[-1][0]}, so requests may be missing")
+        notices.append(
+            Notice(
+                "cpu-files-missing",
+                f"{capture} lacks the files of some CPUs below {by_cpu[-1][0]}, so requests may be missing",
+            )
+        )
     paths = tuple(path for _, path in by_cpu)
     return TraceFiles(str(capture), paths, tuple(notices), tuple(map(_origin, paths)))
 
 
-def _folder_notices(folder: Path) -> Iterator[str]:
+def _folder_notices(folder: Path) -> Iterator[Notice]:
     taken = _expand(folder)
     others = sorted(entry.name for entry in folder.iterdir() if entry not in taken and not entry.name.startswith("."))
     if others:
-        yield f"left out {', '.join(others[:4])}{', ...' * bool(others[4:])} in {folder}; name any that is a trace"
+        yield Notice(
+            "files-left-out",
+            f"left out {', '.join(others[:4])}{', ...' * bool(others[4:])} in {folder}; name any that is a trace",
+        )
     if taken[1:] and not _PER_CPU.fullmatch(taken[0].name):
-        yield f"the files of {folder} run at once; if they are parts of one trace, join them with cat"
+        yield Notice(
+            "files-run-at-once",
+            f"the files of {folder} run at once; if they are parts of one trace, join them with cat",
+        )
 
 
 def find_traces(trace: TraceName) -> list[TraceFiles]:

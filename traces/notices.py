@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ssdtwin.common.native import enum_name, ffi, lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S, format_count, format_time
 
 _IN_FLIGHT_AT_THE_ENDS = 64
@@ -21,67 +22,107 @@ def device_name(facts: Any, number: int) -> str:
     return f"{number >> 20},{number % 2**20}" if facts.has_device_numbers else str(number)
 
 
-def _what_was_counted(facts: Any) -> Iterator[str]:
+def _what_was_counted(facts: Any) -> Iterator[Notice]:
     if facts.counted == lib.TRACE_QUEUE:
-        yield "the capture has no issue (D) events, so queue (Q) events were used: merges are not reflected"
+        yield Notice(
+            "queue-events-used",
+            "the capture has no issue (D) events, so queue (Q) events were used: merges are not reflected",
+        )
     if facts.counted == lib.TRACE_COMPLETE:
-        yield "the capture has no issue (D) or queue (Q) events, so completions were used: times are late"
+        yield Notice(
+            "completions-used",
+            "the capture has no issue (D) or queue (Q) events, so completions were used: times are late",
+        )
     if facts.reissues:
-        yield f"left out {format_count(facts.reissues, 'issue')} that the kernel repeated before a single completion"
+        yield Notice(
+            "reissues-left-out",
+            f"left out {format_count(facts.reissues, 'issue')} that the kernel repeated before a single completion",
+        )
     if facts.without_data:
-        yield f"left out {format_count(facts.without_data, 'event')} with no data, such as passthrough commands"
+        yield Notice(
+            "dataless-events-left-out",
+            f"left out {format_count(facts.without_data, 'event')} with no data, such as passthrough commands",
+        )
     if facts.findings.without_op:
-        yield f"left out {format_count(facts.findings.without_op, 'line')} with a blank for read or write"
+        yield Notice(
+            "blank-operations-left-out",
+            f"left out {format_count(facts.findings.without_op, 'line')} with a blank for read or write",
+        )
     if facts.has_unnamed_processes:
-        yield "the trace has over 65,536 processes, and the later ones count as unknown"
+        yield Notice("too-many-processes", "the trace has over 65,536 processes, and the later ones count as unknown")
 
 
-def _times(facts: Any, tick_ns: int | None) -> Iterator[str]:
+def _times(facts: Any, tick_ns: int | None) -> Iterator[Notice]:
     if facts.findings.waits:
-        yield "each `wait` was taken as microseconds since the one before, as fio's manual says, however short"
+        yield Notice(
+            "iolog-waits",
+            "each `wait` was taken as microseconds since the one before, as fio's manual says, however short",
+        )
     if facts.findings.clock_wraps:
         wraps = format_count(facts.findings.clock_wraps, "time")
-        yield f"the clock wrapped {wraps}, as a 32-bit counter or a time of day does, and was carried on"
+        yield Notice(
+            "clock-wrapped", f"the clock wrapped {wraps}, as a 32-bit counter or a time of day does, and was carried on"
+        )
     if facts.longest_step_back_ns > _USUAL_STEP_BACK_NS + (tick_ns or 0):
         step = format_time(facts.longest_step_back_ns / NS_PER_S)
-        yield f"times step back by up to {step}, and were sorted; if captures were joined, they now overlap"
+        yield Notice(
+            "times-sorted",
+            f"times step back by up to {step}, and were sorted; if captures were joined, they now overlap",
+        )
     if facts.too_late_to_sort:
         moved = format_count(facts.too_late_to_sort, "request")
-        yield f"{moved} came over 65,536 events out of order, and took the time of the request before; sort the file"
+        yield Notice(
+            "too-far-out-of-order",
+            f"{moved} came over 65,536 events out of order, and took the time of the request before; sort the file",
+        )
 
 
-def _lines(findings: Any) -> Iterator[str]:
+def _lines(findings: Any) -> Iterator[Notice]:
     if findings.rounded_numbers:
         lines = format_count(findings.rounded_numbers, "line")
-        yield f"{lines} had a number such as 1.28E+17, which a spreadsheet may have rounded; use the original file"
+        yield Notice(
+            "rounded-numbers",
+            f"{lines} had a number such as 1.28E+17, which a spreadsheet may have rounded; use the original file",
+        )
     if findings.open_ended_line:
-        yield f"line {findings.open_ended_line:,} ends the file without a newline, so its last number may have been cut"
+        yield Notice(
+            "last-line-open",
+            f"line {findings.open_ended_line:,} ends the file without a newline, so its last number may have been cut",
+        )
     if findings.foreign_lines:
         lines = format_count(findings.foreign_lines, "line")
-        yield f"skipped {lines} not in this format, starting at line {findings.first_foreign_line:,}"
+        yield Notice(
+            "lines-skipped", f"skipped {lines} not in this format, starting at line {findings.first_foreign_line:,}"
+        )
 
 
-def _gaps(facts: Any) -> Iterator[str]:
+def _gaps(facts: Any) -> Iterator[Notice]:
     """Signs that the capture, or what is counted of it, is not all of the I/O."""
     others = {item.id for item in facts.other_devices[0 : facts.other_device_count]} if facts.other_devices else set()
     left_out = sorted(others - {item.id for item in facts.devices[0 : facts.device_count]})
     if left_out:
         names = " ".join(device_name(facts, number) for number in left_out[:8])
         yield (
-            f"left out {format_count(len(left_out), 'device')} with no {enum_name('trace_action', facts.counted)} "
-            f"events ({names}); a device on top of another has none, and its requests count on the lower one"
+            Notice(
+                "devices-left-out",
+                f"left out {format_count(len(left_out), 'device')} with no {enum_name('trace_action', facts.counted)} "
+                f"events ({names}); a device on top of another has none, and its requests count on the lower one",
+            )
         )
     if facts.findings.lost_events:
         lost = format_count(facts.findings.lost_events, "event")
-        yield f"the tracer lost {lost}; capture with larger buffers (blktrace -b)"
+        yield Notice("events-lost", f"the tracer lost {lost}; capture with larger buffers (blktrace -b)")
     unmatched = facts.completions_without_issue + facts.issues_without_completion
     if facts.completions and unmatched > max(_IN_FLIGHT_AT_THE_ENDS, facts.completions / 100):
         yield (
-            f"{format_count(facts.issues_without_completion, 'issue')} had no completion and "
-            f"{format_count(facts.completions_without_issue, 'completion')} no issue, so the capture may lack events "
-            "or the files of some CPUs"
+            Notice(
+                "unmatched-events",
+                f"{format_count(facts.issues_without_completion, 'issue')} had no completion and "
+                f"{format_count(facts.completions_without_issue, 'completion')} no issue, so the capture may lack "
+                "events or the files of some CPUs",
+            )
         )
 
 
-def reading_notices(facts: Any, tick_ns: int | None) -> tuple[str, ...]:
+def reading_notices(facts: Any, tick_ns: int | None) -> tuple[Notice, ...]:
     return (*_what_was_counted(facts), *_times(facts, tick_ns), *_lines(facts.findings), *_gaps(facts))

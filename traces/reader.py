@@ -8,6 +8,7 @@ from typing import Any
 
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.native import Job, call, enum_name, ffi, lib, owned
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.traces.clock import coarse_tick_ns
 from ssdtwin.traces.contents import native_sources
@@ -41,7 +42,7 @@ class TraceInfo(Counts):
     coarse_tick_ns: int | None
     unsorted_requests: int
     devices: tuple[TraceDevice, ...]
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

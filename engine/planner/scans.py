@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import divide_up, format_size
 from ssdtwin.engine.planner.index_conditions import conditions_by_column, entry_condition, fence_condition
 from ssdtwin.engine.sql.expressions import ROW_NUMBER, Expression, column_of, logical
@@ -110,7 +111,7 @@ class ScanPlanner:
     transfer_unit_bytes: int = 0
     striping: Striping | None = None
     find_indexes: Callable[[Table, list[Column]], list[Index]] | None = None
-    notices: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
     def _parascan(self, rows: TableScan) -> Scan:
         assert self.striping
@@ -119,14 +120,20 @@ class ScanPlanner:
         lanes = domains // math.gcd(domains, 1 if unit_bytes % chunk_bytes else unit_bytes // chunk_bytes)
         if unit_bytes > chunk_bytes and domains > 1:
             self.notices.append(
-                f"each read of {table.name} spans chunks of {format_size(chunk_bytes)}, so ParaScan's tasks take "
-                "groups of "
-                "domains; for a task on each, use pages and a transfer unit no larger than a chunk"
+                Notice(
+                    "read-spans-chunks",
+                    f"each read of {table.name} spans chunks of {format_size(chunk_bytes)}, so ParaScan's tasks take "
+                    "groups of "
+                    "domains; for a task on each, use pages and a transfer unit no larger than a chunk",
+                )
             )
         if table.layout == "dsm" and len({item.column for item in rows.fields}) > 1:
             self.notices.append(
-                f"the columns of a row of {table.name} lie in different domains, so ParaScan follows the narrowest, "
-                "and reads some pages of the others twice"
+                Notice(
+                    "columns-in-other-domains",
+                    f"the columns of a row of {table.name} lie in different domains, so ParaScan follows the "
+                    "narrowest, and reads some pages of the others twice",
+                )
             )
         return Scan("parascan", rows, self.threads or min(lanes, MAX_THREADS), lanes=lanes, unit_bytes=unit_bytes)
 
@@ -151,12 +158,22 @@ class ScanPlanner:
         name = self.name or ("flashscan" if table.layout == "pax" else "plain")
         probes = self._probes(table, conditions) if name == "index" else ()
         if name == "index" and not probes:
-            self.notices.append(f"no condition on {table.name} can use an index, so it had a plain scan")
+            self.notices.append(
+                Notice(
+                    "no-usable-index",
+                    f"no condition on {table.name} can use an index, so it had a plain scan",
+                    "--scan",
+                )
+            )
             name = "plain"
         if name.startswith("flashscan") and table.layout == "nsm":
             self.notices.append(
-                f"{table.name} is stored as rows, which have no minipages, so it had a plain scan; load it with "
-                "--layout pax"
+                Notice(
+                    "no-minipages",
+                    f"{table.name} is stored as rows, which have no minipages, so it had a plain scan; load it with "
+                    "--layout pax",
+                    "--scan",
+                )
             )
             name = "plain"
         rows = table_scan(name, table, conditions, outputs)
@@ -165,6 +182,11 @@ class ScanPlanner:
         most_workers = max(1, divide_up(table.rows, SECTION_ROWS)) if probes else MAX_THREADS
         if most_workers < (self.threads or 1):
             self.notices.append(
-                f"an index scan has a worker for each {SECTION_ROWS:,} rows at most, so {table.name} had {most_workers}"
+                Notice(
+                    "fewer-workers",
+                    f"an index scan has a worker for each {SECTION_ROWS:,} rows at most, so {table.name} had "
+                    f"{most_workers}",
+                    "--threads",
+                )
             )
         return Scan(name, rows, min(self.threads or 1, most_workers), probes)

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ssdtwin.engine.storage.catalog import Layout
 from ssdtwin.labs.questions import Desk, Question, choice, least_of, number
 from ssdtwin.labs.variants import Setup, filled_drive
 from ssdtwin.workloads.database.load import load
@@ -40,12 +41,12 @@ class Variant(Setup):
 
 def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
     @cache
-    def database(layout: str) -> Path:
+    def database(layout: Layout) -> Path:
         load(desk.scratch / layout, synthetic=setup.tables, layout=layout, page_size="64k" if layout == "pax" else "8k")
         return desk.scratch / layout
 
     @cache
-    def join(name: str, layout: str = "nsm", on_disk: bool = False, **options: Any) -> QueryResult:
+    def join(name: str, layout: Layout = "nsm", on_disk: bool = False, **options: Any) -> QueryResult:
         options.setdefault("operator_memory", setup.memory)
         return query(
             setup.sql, database(layout), setup.disk if on_disk else setup.ssd, join=name, keep_rows=0, **options

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ssdtwin.engine.storage.catalog import Layout
 from ssdtwin.labs.questions import Desk, Question, number
 from ssdtwin.labs.variants import Setup, filled_drive
 from ssdtwin.simulator.targets import Device
@@ -36,15 +37,15 @@ class Variant(Setup):
 
 def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
     @cache
-    def database(layout: str) -> Path:
+    def database(layout: Layout) -> Path:
         page_size = f"{setup.pax_page_kib if layout == 'pax' else 8}KiB"
         load(desk.scratch / layout, synthetic=setup.tables, layout=layout, page_size=page_size)
         return desk.scratch / layout
 
-    def scan(sql: str, layout: str = "pax", device: Device = setup.ssd, **options: Any) -> QueryResult:
+    def scan(sql: str, layout: Layout = "pax", device: Device = setup.ssd, **options: Any) -> QueryResult:
         return query(sql, database(layout), device, **options)
 
-    def narrow_mb(layout: str = "pax", **options: Any) -> float:
+    def narrow_mb(layout: Layout = "pax", **options: Any) -> float:
         return scan(setup.narrow_sql, layout, **options).bytes_read / 1e6
 
     def speed_up(device: Device) -> float:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from ssdtwin.common.native import Job, call, ffi, lib, owned
+from ssdtwin.common.notices import Notice
 from ssdtwin.device_models.drive import Member
 from ssdtwin.simulator.results.flash_activity import members_with_dies
 
@@ -50,11 +51,14 @@ class StreamRun:
     issued_by_depth: tuple[int, ...]
 
 
-def warm_up_notices(runs: Sequence[StreamRun]) -> Iterator[str]:
+def warm_up_notices(runs: Sequence[StreamRun]) -> Iterator[Notice]:
     """For streams that ran side by side."""
     first_ns, last_ns = min(run.began_ns for run in runs), max(run.ended_ns for run in runs)
     if any(run.warm_up_requests and run.began_ns - first_ns > _NOTABLE_SHARE * (last_ns - first_ns) for run in runs):
-        yield "the warm-ups ended at different times, so the totals understate the drive's rate; see each one's figures"
+        yield Notice(
+            "uneven-warm-ups",
+            "the warm-ups ended at different times, so the totals understate the drive's rate; see each one's figures",
+        )
 
 
 class Driver:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import call, lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, SECTOR_BYTES
 from ssdtwin.device_models.drive import Drive
@@ -147,11 +148,19 @@ def continued(profile: Profile, backing: Backing) -> Profile:
                 f"the drive on {backing.path} started {began[0]} and continues from {path}; leave --state "
                 "out, or delete that file to keep only the data",
             )
-        notices.append(f"the drive continues from {path}; --state says only how it began")
+        notices.append(
+            Notice(
+                "continues-saved-state", f"the drive continues from {path}; --state says only how it began", "--state"
+            )
+        )
     if backing.is_ahead_of_its_state:
         notices.append(
-            f"{backing.path} has changed since {path} was saved, as after a crash; its data is served as it is, but "
-            "the model has lost the wear of those writes"
+            Notice(
+                "backing-changed",
+                f"{backing.path} has changed since {path} was saved, as after a crash; its data is served as it is, "
+                "but the model has lost the wear of those writes",
+                "--backing",
+            )
         )
     return replace(resumed, notices=(*profile.notices, *notices))
 

@@ -13,6 +13,7 @@ from ssdtwin.common.commands import as_constructor
 from ssdtwin.common.errors import InputError, SsdtwinError, option_error, refuse_unused
 from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.common.native import Job, call, ffi, lib, owned
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import (
     NS_PER_S,
@@ -180,7 +181,7 @@ class Emulator:
         before, self._last_totals = self._last_totals, self._server.totals()
         return status_between(before, self._last_totals, self.slowdown)
 
-    def _finish_logs(self) -> Iterator[str]:
+    def _finish_logs(self) -> Iterator[Notice]:
         """A full disk must not also cost the run its figures."""
         finishers = (lib.live_drive_finish_trace, lib.live_drive_finish_requests)
         for file, finish in zip(self._log_files, finishers, strict=True):
@@ -188,16 +189,16 @@ class Emulator:
                 with file:
                     call(finish, self._model)
             except (SsdtwinError, OSError) as error:
-                yield f"a file was not written: {error}"
+                yield Notice("file-not-written", f"a file was not written: {error}")
 
-    def _save_state(self) -> Iterator[str]:
+    def _save_state(self) -> Iterator[Notice]:
         try:
             if self._syncs:
                 self._backing.sync()
             self._job.run(lambda: self._drive.save(self._state_path, self._job))
         except (SsdtwinError, OSError) as error:
             self._state_path = None
-            yield f"the drive was not saved: {error}"
+            yield Notice("state-not-saved", f"the drive was not saved: {error}")
 
     def stop(self) -> ServeResult:
         """Completes the requests that it has, closes the connections, and saves the drive and the files."""

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 
 _MAX_SOCKET_PATH_BYTES = 107
@@ -24,7 +25,7 @@ _LOOPBACK = "127.0.0.1"
 class Endpoint:
     listener: socket.socket
     uri: str
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
 def _remove_if_stale(path: Path) -> None:
@@ -79,9 +80,13 @@ def _listen_on_port(port: int, bind: str, stack: ExitStack) -> Endpoint:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise InputError(f"cannot listen on {host}:{port}: {cause}; choose another --port or --bind") from None
     who = "every user of this machine" if address.is_loopback else f"anyone who can reach {host}"
-    notices = [f"NBD has no authentication, so {who} can read and overwrite the drive"]
+    notices = [
+        Notice("no-authentication", f"NBD has no authentication, so {who} can read and overwrite the drive", "--port")
+    ]
     if not address.is_loopback:
-        notices.append("a network's delay is not measured; give it in --round-trip")
+        notices.append(
+            Notice("network-delay", "a network's delay is not measured; give it in --round-trip", "--round-trip")
+        )
     return Endpoint(listener, f"nbd://{host}:{listener.getsockname()[1]}", tuple(notices))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.common.native import Job, call, ffi, lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S, format_time
 from ssdtwin.device_models.drive import open_drive
 from ssdtwin.device_models.profiles import Profile, in_state
@@ -20,7 +21,7 @@ _USABLE_SHARE_OF_CEILING = 0.5
 class Shortfall:
     """A way in which the drive is faster than the machine, and the least slowdown that makes up for it, or else 0."""
 
-    notice: str
+    notice: Notice
     least_slowdown: float
 
 
@@ -55,8 +56,12 @@ def _shortfall(name: str, feats: list[str], transport: Transport, least_slowdown
         f"{round(_USABLE_SHARE_OF_CEILING * transport.ceiling_iops, -3):,.0f} IOPS"
     )
     if not time_ns:
-        return Shortfall(f"{notice}; no --slowdown stretches a time of 0", 0)
-    return Shortfall(f"{notice}; the run ends with advice on --slowdown", least_slowdown)
+        return Shortfall(
+            Notice("too-fast-to-emulate", f"{notice}; no --slowdown stretches a time of 0", "--slowdown"), 0
+        )
+    return Shortfall(
+        Notice("too-fast-to-emulate", f"{notice}; the run ends with advice on --slowdown", "--slowdown"), least_slowdown
+    )
 
 
 def judge_headroom(profile: Profile, slowdown: float, transport: Transport, job: Job) -> Headroom:

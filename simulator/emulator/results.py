@@ -8,6 +8,7 @@ from typing import Any
 
 from ssdtwin.common.latency import NS_PER_US, Histogram, Latency
 from ssdtwin.common.native import lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S, format_count, format_time
 from ssdtwin.simulator.emulator.headroom import Shortfall
 from ssdtwin.simulator.emulator.transport import Transport
@@ -101,8 +102,12 @@ def _timing_shortfalls(totals: Any, slowdown: float, syncs: bool) -> Iterator[Sh
         return
     if early_share > LATE_SHARE_WORTH_A_NOTICE:
         yield Shortfall(
-            f"replies came early, so clients saw at least {early_share:.0%} less latency than these figures: the "
-            "round trip was shorter than was allowed for; lower --round-trip, or start again on a quiet machine",
+            Notice(
+                "replies-early",
+                f"replies came early, so clients saw at least {early_share:.0%} less latency than these figures: the "
+                "round trip was shorter than was allowed for; lower --round-trip, or start again on a quiet machine",
+                "--round-trip",
+            ),
             0,
         )
         return
@@ -114,8 +119,12 @@ def _timing_shortfalls(totals: Any, slowdown: float, syncs: bool) -> Iterator[Sh
         least_slowdown = slowdown * share / LATE_SHARE_WORTH_A_NOTICE
         cause = "the drive was faster than this machine could emulate, or no core was free"
     yield Shortfall(
-        f"replies were {format_time(totals.late_sum_ns / totals.replies_timed / NS_PER_S)} late on average, so clients "
-        f"saw about {share:.0%} more latency than the model's: {cause}",
+        Notice(
+            "replies-late",
+            f"replies were {format_time(totals.late_sum_ns / totals.replies_timed / NS_PER_S)} late on average, so "
+            f"clients saw about {share:.0%} more latency than the model's: {cause}",
+            "--slowdown",
+        ),
         least_slowdown,
     )
 
@@ -128,10 +137,14 @@ def _advised_slowdown(shortfalls: Sequence[Shortfall]) -> int | None:
     return min(int(math.ceil(least / step) * step), MAX_SLOWDOWN)
 
 
-def _trouble_notices(totals: Any) -> Iterator[str]:
+def _trouble_notices(totals: Any) -> Iterator[Notice]:
     if totals.failed_requests:
         cause = strerror(totals.backing_errno)
-        yield f"{format_count(totals.failed_requests, 'request')} failed in the backing file: {cause}"
+        yield Notice(
+            "backing-failed",
+            f"{format_count(totals.failed_requests, 'request')} failed in the backing file: {cause}",
+            "--backing",
+        )
     for count, noun, what in (
         (totals.refused_requests, "request", "out of range, too large or malformed, and got an error"),
         (totals.connections_garbled, "connection", "closed for not speaking NBD"),
@@ -139,7 +152,7 @@ def _trouble_notices(totals: Any) -> Iterator[str]:
         (totals.connections_refused, "connection", f"turned away, at the limit of {lib.MAX_CLIENTS}"),
     ):
         if count:
-            yield f"{format_count(count, noun)} {'was' if count == 1 else 'were'} {what}"
+            yield Notice("client-trouble", f"{format_count(count, noun)} {'was' if count == 1 else 'were'} {what}")
 
 
 def serving_fields(
@@ -150,18 +163,27 @@ def serving_fields(
     at_start: Sequence[Shortfall],
     last_completion_ns: int,
     elapsed_ns: int,
-) -> tuple[dict[str, Any], tuple[str, ...]]:
+) -> tuple[dict[str, Any], tuple[Notice, ...]]:
     """The fields of a `ServeResult` that come from an `nbd_status`, and their notices."""
     idle_ns = totals.model.idle_ns + elapsed_ns - last_completion_ns
     shortfalls = [*at_start, *_timing_shortfalls(totals, slowdown, syncs)]
     notices = [each.notice for each in shortfalls]
     if advice := _advised_slowdown(shortfalls):
-        notices.append(f"--slowdown {advice} would let this machine keep the drive's times under this load")
+        notices.append(
+            Notice(
+                "slowdown-advised",
+                f"--slowdown {advice} would let this machine keep the drive's times under this load",
+                "--slowdown",
+            )
+        )
     notices += _trouble_notices(totals)
     if idle_ns > _IDLE_SHARE_WORTH_A_NOTICE * elapsed_ns:
         notices.append(
-            f"no client had a request out for {idle_ns / elapsed_ns:.0%} of the time, which rates, utilisation and "
-            "energy include"
+            Notice(
+                "idle-time-counted",
+                f"no client had a request out for {idle_ns / elapsed_ns:.0%} of the time, which rates, utilisation and "
+                "energy include",
+            )
         )
     return {
         "slowdown": slowdown,

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.common.native import call, ffi, lib, owned
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import KIB, NS_PER_S, format_time
 from ssdtwin.simulator.emulator.endpoint import connected_pair
 from ssdtwin.simulator.emulator.server import Server
@@ -88,9 +89,14 @@ def measure_transport(listener: socket.socket) -> Transport:
     )
 
 
-def given_trip_notices(trip_ns: int, measured: Transport) -> Iterator[str]:
+def given_trip_notices(trip_ns: int, measured: Transport) -> Iterator[Notice]:
     if trip_ns > _FAR_ABOVE_MEASURED * (measured_ns := measured.round_trip_us * NS_PER_US):
         yield (
-            f"the round trip on this machine is {format_time(measured_ns / NS_PER_S)}, so with --round-trip a client "
-            f"here sees up to {format_time((trip_ns - measured_ns) / NS_PER_S)} less than the model's latency"
+            Notice(
+                "round-trip-differs",
+                f"the round trip on this machine is {format_time(measured_ns / NS_PER_S)}, so with --round-trip a "
+                f"client here sees up to {format_time((trip_ns - measured_ns) / NS_PER_S)} less than the model's "
+                "latency",
+                "--round-trip",
+            )
         )

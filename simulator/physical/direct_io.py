@@ -17,6 +17,7 @@ from pathlib import Path
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import ffi, lib, owned
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import SECTOR_BYTES, format_size
 from ssdtwin.simulator.physical.block_devices import (
     IoCounts,
@@ -34,7 +35,9 @@ from ssdtwin.simulator.physical.block_devices import (
 # These answer from memory, or from a cache of their own that no counter shows.
 UNFIT_FILE_SYSTEMS = ("tmpfs", "devtmpfs", "ramfs", "hugetlbfs", "zfs", "fuse", "fuseblk")
 LEAST_REACHED_PERCENT = 90
-UNCHECKED = "the kernel shows no counts of this target's I/O, so nothing proves that it reached a drive"
+UNCHECKED = Notice(
+    "direct-io-unchecked", "the kernel shows no counts of this target's I/O, so nothing proves that it reached a drive"
+)
 TRIM_SAMPLES = 64
 # A large prime, so that samples fall all over a target, and not in step with a file system's layout.
 SAMPLE_STRIDE = 2654435761
@@ -202,7 +205,7 @@ class Witness:
     counts_own_reads: bool
 
     @property
-    def notices(self) -> tuple[str, ...]:
+    def notices(self) -> tuple[Notice, ...]:
         return () if self.devices or self.counts_own_reads else (UNCHECKED,)
 
     def check(self, before: IoCounts, read_bytes: int, written_bytes: int, after: IoCounts | None = None) -> None:
@@ -257,7 +260,7 @@ def checked_witness(path: Path, size_bytes: int, name: Path | None = None) -> Wi
     return witness
 
 
-def check_finished_run(paths: list[Path], before: IoCounts, read_bytes: int, written_bytes: int) -> tuple[str, ...]:
+def check_finished_run(paths: list[Path], before: IoCounts, read_bytes: int, written_bytes: int) -> tuple[Notice, ...]:
     """Refuse a run on these files, and on scratch files in these folders, unless it reached drives. Gives notices."""
     after = IoCounts.now()
     witnesses = []

@@ -9,6 +9,7 @@ from typing import Any
 
 from ssdtwin.common.errors import check_choice, check_integer
 from ssdtwin.common.native import Job, call, ffi, lib, owned
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, NS_PER_S, format_count, format_size, format_time
 from ssdtwin.simulator.physical.block_devices import IoCounts
@@ -34,22 +35,33 @@ class RealDrive:
     def io_engine(self) -> str:
         return next(name for name, kind in IO_ENGINES.items() if kind == lib.real_device_facts(self.pointer).io_engine)
 
-    def notices(self, mean_latency_ns: float) -> Iterator[str]:
+    def notices(self, mean_latency_ns: float) -> Iterator[Notice]:
         facts = lib.real_device_facts(self.pointer)
         yield from self.target.notices
         yield from self.witness.notices
         if self.target.kind != "block device":
-            yield f"the requests went to a {self.target.kind}, so the times include its file system"
+            yield Notice(
+                "file-system-included",
+                f"the requests went to a {self.target.kind}, so the times include its file system",
+            )
         if facts.widened:
             block = format_size(self.target.block_bytes)
-            yield f"{format_count(facts.widened, 'request')} had to be widened to whole blocks of {block}"
+            yield Notice(
+                "requests-widened",
+                f"{format_count(facts.widened, 'request')} had to be widened to whole blocks of {block}",
+            )
         if facts.discards_refused:
-            yield f"the target takes no discards, so {facts.discards_refused:,} of them did nothing"
+            yield Notice(
+                "discards-refused", f"the target takes no discards, so {facts.discards_refused:,} of them did nothing"
+            )
         late_ns = facts.late_sum_ns / max(facts.requests, 1)
         if late_ns > _NOTABLE_LATENESS * mean_latency_ns:
             yield (
-                f"this machine issued the requests {format_time(late_ns / NS_PER_S)} late on average, which their "
-                "latency includes"
+                Notice(
+                    "issued-late",
+                    f"this machine issued the requests {format_time(late_ns / NS_PER_S)} late on average, which their "
+                    "latency includes",
+                )
             )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from ssdtwin.common.errors import InputError, option_error
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, SECTOR_BYTES, Quantity, format_size, parse_option, parse_size
 from ssdtwin.simulator.physical import direct_io, write_guard
@@ -31,7 +32,7 @@ class Target:
     block_bytes: int
     is_whole_drive: bool
     identity: str
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 def size_to_use(size: Quantity | None, usual_bytes: int) -> int:
@@ -92,7 +93,12 @@ def find_target(
     notices = []
     if kind == "scratch file" and not path.is_dir():
         # A misspelt mount point would otherwise measure another drive without a word.
-        notices.append(f"{path} does not exist, so the scratch file is on the drive that holds {path.parent.resolve()}")
+        notices.append(
+            Notice(
+                "scratch-file-elsewhere",
+                f"{path} does not exist, so the scratch file is on the drive that holds {path.parent.resolve()}",
+            )
+        )
         path = path.parent
         if not path.is_dir():
             raise InputError(f"{path}: the folder does not exist; name one on the drive to be measured")
@@ -121,7 +127,9 @@ def find_target(
     drive = attribute(folder, "wwid", "device/wwid", "device/serial", "serial", "dm/uuid", "loop/backing_file")
     block_bytes = direct_io.least_request_bytes(path)
     if read_only and (use := write_guard.first_use(path)):
-        notices.append(f"the target is in use ({use}), and any other load on it lowers these figures")
+        notices.append(
+            Notice("target-in-use", f"the target is in use ({use}), and any other load on it lowers these figures")
+        )
     identity = f"{kind}, {place}" + (f", on {drive}" if drive else "")
     return Target(path, kind, read_only, size_bytes, block_bytes, is_whole_drive, identity, tuple(notices))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_count, format_size
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.schemas.calibration import CalibrationRecord, MeasuredLoads, load_kind
@@ -70,23 +71,36 @@ def _unmeasured(record: CalibrationRecord, demand: Demand) -> Iterator[str]:
         yield "mixes of reads and writes"
 
 
-def _of_one_drive(drive: Profile, record: CalibrationRecord, demand: Demand) -> Iterator[str]:
+def _of_one_drive(drive: Profile, record: CalibrationRecord, demand: Demand) -> Iterator[Notice]:
     if (error := max(record.fit_error or 0, record.cross_validated_error or 0)) > POOR_ERROR:
-        yield f"{drive.name} misses the measurements that it was calibrated on by {error:.0%}, on average"
+        yield Notice(
+            "poor-calibration",
+            f"{drive.name} misses the measurements that it was calibrated on by {error:.0%}, on average",
+        )
     if gaps := list(_unmeasured(record, demand)):
         effect = "this result leans" if demand.shape else "any in this run lean"
-        yield f"{drive.name} was calibrated on no {' and no '.join(gaps)}, so {effect} on assumed values"
+        yield Notice(
+            "load-not-measured",
+            f"{drive.name} was calibrated on no {' and no '.join(gaps)}, so {effect} on assumed values",
+        )
     sure = {*record.pinned, *(key for key in record.fitted if key != _INFERRED)}
     if used := [key for key in demand.uses if key not in sure and key not in drive.overrides]:
-        yield f"this result leans on {' and '.join(used)}, which the measurements of {drive.name} did not fix"
+        yield Notice(
+            "key-not-measured",
+            f"this result leans on {' and '.join(used)}, which the measurements of {drive.name} did not fix",
+        )
     if changed := [key for key in drive.overrides if key not in sure and not key.startswith(_NOT_OF_THE_DRIVE)]:
         yield (
-            f"the measurements of {drive.name} did not fix {' or '.join(changed)}, so the effect of the change shows "
-            "how the model behaves, and perhaps not that drive"
+            Notice(
+                "key-not-measured",
+                f"the measurements of {drive.name} did not fix {' or '.join(changed)}, so the effect of the change "
+                "shows how the model behaves, and perhaps not that drive",
+                "--set",
+            )
         )
 
 
-def leaning_notices(profile: Profile, demand: Demand) -> Iterator[str]:
+def leaning_notices(profile: Profile, demand: Demand) -> Iterator[Notice]:
     """For the calibrated drives in `profile`. A member of an array is taken to get its share of the depth."""
     shared = replace(demand, outstanding=demand.outstanding / max(len(profile.drives), 1))
     for drive in {part.name: part for part in profile.walk()}.values():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.notices import Notice
 from ssdtwin.simulator.results.run import RunResult
 
 if TYPE_CHECKING:
@@ -24,14 +25,14 @@ class Comparison(Displayed):
     runs: dict[str, RunResult]
 
     @property
-    def notices(self) -> tuple[str, ...]:
+    def notices(self) -> tuple[Notice, ...]:
         """Those of the runs. One that they all have is given once."""
-        names: dict[str, list[str]] = {}
+        names: dict[Notice, list[str]] = {}
         for name, run in self.runs.items():
             for notice in dict.fromkeys(run.notices):
                 names.setdefault(notice, []).append(name)
         return tuple(
-            notice if len(having) == len(self.runs) else f"in {', '.join(having)}: {notice}"
+            notice if len(having) == len(self.runs) else notice.reworded(f"in {', '.join(having)}: {notice}")
             for notice, having in names.items()
         )
 

@@ -4,12 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ssdtwin.common.counts import Counts
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S, format_rate, format_size
 from ssdtwin.device_models.drive import Drive, host_cpu_of
 from ssdtwin.simulator.results.assumptions import Demand, Shape, leaning_notices
 from ssdtwin.simulator.results.costs import LongRun, summed_counters
 
-HOST_LEFT_OUT = "a query takes its CPU costs from --host, so the drive's host.cpu_per_io and the like were left out"
+HOST_LEFT_OUT = Notice(
+    "host-costs-left-out",
+    "a query takes its CPU costs from --host, so the drive's host.cpu_per_io and the like were left out",
+    "--host",
+)
 _WORTH_A_NOTICE = 0.05
 # The least time of the long run is itself an estimate.
 _BURST_MARGIN = 1.1
@@ -17,22 +22,32 @@ _BURST_MARGIN = 1.1
 
 def _write_notices(
     counters: dict[str, int], written_bytes: int, elapsed_ns: int, long_run: LongRun | None
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     cached_bytes = written_bytes - counters["host_bytes_settled"]
     if long_run and long_run.least_ns_per_byte * written_bytes > _BURST_MARGIN * elapsed_ns:
         yield (
-            f"these writes were a burst: in the long run the flash takes at most "
-            f"{format_rate(NS_PER_S / long_run.least_ns_per_byte)} of them, as a longer run on --state settled shows"
+            Notice(
+                "write-burst",
+                f"these writes were a burst: in the long run the flash takes at most "
+                f"{format_rate(NS_PER_S / long_run.least_ns_per_byte)} of them, as a longer run on --state settled "
+                "shows",
+            )
         )
     elif cached_bytes > _WORTH_A_NOTICE * written_bytes:
         yield (
-            f"{cached_bytes / written_bytes:.0%} of the data written ({format_size(cached_bytes)}) was still in the "
-            "write cache at the end, so a longer run may be slower"
+            Notice(
+                "writes-still-cached",
+                f"{cached_bytes / written_bytes:.0%} of the data written ({format_size(cached_bytes)}) was still in "
+                "the write cache at the end, so a longer run may be slower",
+            )
         )
     if counters["padding_bytes"] > _WORTH_A_NOTICE * counters["bytes_programmed"]:
         yield (
-            f"{counters['padding_bytes'] / counters['bytes_programmed']:.0%} of the flash programmed was padding, "
-            "because writes or flushes could not wait for a full page; write amplification includes it"
+            Notice(
+                "much-padding",
+                f"{counters['padding_bytes'] / counters['bytes_programmed']:.0%} of the flash programmed was padding, "
+                "because writes or flushes could not wait for a full page; write amplification includes it",
+            )
         )
 
 
@@ -65,7 +80,7 @@ def drive_notices(
     shape: Shape | None,
     bottleneck: str | None,
     long_run: LongRun | None,
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     """`outstanding` is the mean number of requests."""
     yield from drive.profile.notices
     if not drive.has_host_cpu and host_cpu_of(drive.profile):
@@ -79,8 +94,11 @@ def drive_notices(
     if counts.bytes_read and counters.get("unwritten_bytes_read"):
         unwritten_bytes = counters["unwritten_bytes_read"]
         yield (
-            f"{format_size(unwritten_bytes)} ({unwritten_bytes / counts.bytes_read:.1%} of the bytes read) was never "
-            "written or had been discarded, so reading it touched no flash"
+            Notice(
+                "unwritten-reads",
+                f"{format_size(unwritten_bytes)} ({unwritten_bytes / counts.bytes_read:.1%} of the bytes read) was "
+                "never written or had been discarded, so reading it touched no flash",
+            )
         )
     if counts.bytes_written and counters:
         yield from _write_notices(counters, counts.bytes_written, elapsed_ns, long_run)

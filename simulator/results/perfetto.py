@@ -6,6 +6,7 @@ from typing import Any
 
 from ssdtwin.common.errors import option_error, refuse_unused
 from ssdtwin.common.native import enum_name, ffi, lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import atomic_output
 from ssdtwin.common.units import NS_PER_S, format_time, parse_option, parse_time_ns
 from ssdtwin.device_models.drive import Drive, Member
@@ -107,19 +108,27 @@ class PerfettoExport:
         for number, member in members_with_dies(drive.members).items():
             lib.flash_begin_log(member.pointer, self._log, number)
 
-    def _notices(self, run_end_ns: int) -> Iterator[str]:
+    def _notices(self, run_end_ns: int) -> Iterator[Notice]:
         if self._log.end_ns < min(self._end_ns, run_end_ns):
             yield (
-                f"the Perfetto trace stops at {format_time(self._log.end_ns / NS_PER_S)}, at its limit of "
-                f"{MAX_SLICES:,} slices; {_OPTION} chooses another part"
+                Notice(
+                    "perfetto-cut-short",
+                    f"the Perfetto trace stops at {format_time(self._log.end_ns / NS_PER_S)}, at its limit of "
+                    f"{MAX_SLICES:,} slices; {_OPTION} chooses another part",
+                    "--perfetto-window",
+                )
             )
         elif not self._log.count:
             yield (
-                f"the Perfetto trace is empty, because no die worked in its window; the run ended at "
-                f"{format_time(run_end_ns / NS_PER_S)}"
+                Notice(
+                    "perfetto-empty",
+                    f"the Perfetto trace is empty, because no die worked in its window; the run ended at "
+                    f"{format_time(run_end_ns / NS_PER_S)}",
+                    "--perfetto-window",
+                )
             )
 
-    def write(self, elapsed_s: float) -> tuple[str, ...]:
+    def write(self, elapsed_s: float) -> tuple[Notice, ...]:
         """Call while the drive is open. Returns a notice if the trace is cut short or empty."""
         if self._path is None:
             return ()

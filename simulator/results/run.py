@@ -9,6 +9,7 @@ from ssdtwin.common.counts import Counts
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.latency import NS_PER_US, Histogram, Latency
 from ssdtwin.common.native import enum_name, lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, Resource
 from ssdtwin.device_models.long_run import REPEATING, Continuation
@@ -106,7 +107,7 @@ class RunResult(Counts, Displayed):
     channel_utilisation: list[float] = field(default_factory=list)
     die_utilisation: list[list[float]] = field(default_factory=list)
     queues: tuple[QueueResult, ...] = ()
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     # Detail for tables and plots, which the JSON leaves out.
     histograms: dict[str, Histogram] = field(repr=False)
     resources: tuple[Resource, ...] = field(default=(), repr=False)
@@ -254,7 +255,7 @@ def result_fields(
     statistics: Any,
     device: Drive | str,
     elapsed_ns: int | None = None,
-    notices: tuple[str, ...] = (),
+    notices: tuple[Notice, ...] = (),
     shape: Shape | None = None,
     continuation: Continuation = REPEATING,
 ) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Job, call, enum_name, enum_value, ffi, lib, new_struct, owned
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.device_models.drive import Drive, open_drive
 from ssdtwin.device_models.long_run import REPEATING, Continuation
@@ -59,7 +60,7 @@ class SeamFacts:
     cpu_ns: int
     io_engine: str | None
     work: dict[str, int] | None
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,28 @@ class Backend:
             *check_finished_run(paths, self.counts_at_start, moved_bytes[lib.OP_READ], moved_bytes[lib.OP_WRITE])
         ]
         if self.options.seed:
-            notices.append("--seed had no effect, because it fixes a model's randomness and this drive is physical")
+            notices.append(
+                Notice(
+                    "no-effect",
+                    "--seed had no effect, because it fixes a model's randomness and this drive is physical",
+                    "--seed",
+                )
+            )
         if self.options.io_engine is None and engine != "io_uring":
-            notices.append(f"this machine refuses io_uring, so the I/O went through {engine}")
+            notices.append(
+                Notice(
+                    "io-uring-refused",
+                    f"this machine refuses io_uring, so the I/O went through {engine}",
+                    "--io-engine",
+                )
+            )
         if facts.location_unknown:
             notices.append(
-                "this file system does not say where files lie (FIEMAP), so seeks, traces and ParaScan's domains take "
-                "each file to be in one piece"
+                Notice(
+                    "file-locations-unknown",
+                    "this file system does not say where files lie (FIEMAP), so seeks, traces and ParaScan's domains "
+                    "take each file to be in one piece",
+                )
             )
         return SeamFacts(facts.cpu_ns, engine, None, tuple(notices))
 

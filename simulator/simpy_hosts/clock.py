@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from ssdtwin.common.errors import InputError, check_choice
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S, format_time, parse_time_ns
 
 _NS_PER_UNIT = {unit: parse_time_ns(f"1{unit}") for unit in ("s", "ms", "us", "ns")}
@@ -38,10 +39,14 @@ class Clock:
             )
         return drive_ns
 
-    def notices(self, now: float) -> Iterator[str]:
+    def notices(self, now: float) -> Iterator[Notice]:
         step_ns = math.ulp(max(abs(now), abs(self._origin))) * self._ns_per_unit
         if isinstance(now, float) and step_ns > 1:
             yield (
-                f"env.now is so large that a float moves in steps of {format_time(step_ns / NS_PER_S)}, to which the "
-                'host\'s own waits were rounded; start nearer 0, or count in integers with time_unit="ns"'
+                Notice(
+                    "coarse-host-clock",
+                    f"env.now is so large that a float moves in steps of {format_time(step_ns / NS_PER_S)}, to which "
+                    "the "
+                    'host\'s own waits were rounded; start nearer 0, or count in integers with time_unit="ns"',
+                )
             )

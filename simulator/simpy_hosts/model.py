@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from ssdtwin.common.errors import InputError, SsdtwinError
+from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress, ffi, lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import NS_PER_S, format_count
 from ssdtwin.device_models.drive import open_drive
@@ -65,7 +67,8 @@ class OpenModel:
 
     def check_can_save(self, path: PathLike) -> None:
         port = self.open_port()
-        check_run_outputs(self._drive.profile, [], save_state=path)
+        check_run_outputs(self._drive.profile, {"save_state": path})
+        check_ending(path, "a saved drive")
         if port.submitted > port.completed:
             unfinished = format_count(port.submitted - port.completed, "unfinished request")
             raise InputError(f"save_state: {self.name} has {unfinished}; let env.run() finish first")
@@ -83,18 +86,24 @@ class OpenModel:
         self._warm_up_requests = int(port.submitted)
         self._drive.count_from_now()
 
-    def _notices(self, elapsed_ns: int, unfinished: int) -> Iterator[str]:
+    def _notices(self, elapsed_ns: int, unfinished: int) -> Iterator[Notice]:
         if unfinished:
-            yield f"{format_count(unfinished, 'request')} had not finished, and the figures cover only those that had"
+            yield Notice(
+                "unfinished-requests",
+                f"{format_count(unfinished, 'request')} had not finished, and the figures cover only those that had",
+            )
         elif self.port.first_arrival_ns != NEVER_NS:
             used_ns = self.port.counted_from_ns + self._statistics.last_completion_ns - self.port.first_arrival_ns
             if elapsed_ns - used_ns > _IDLE_SHARE_WORTH_A_NOTICE * elapsed_ns:
                 yield (
-                    f"{1 - used_ns / elapsed_ns:.0%} of the time came before the first request or after the last, "
-                    "and rates, utilisation and energy include it"
+                    Notice(
+                        "idle-time-counted",
+                        f"{1 - used_ns / elapsed_ns:.0%} of the time came before the first request or after the last, "
+                        "and rates, utilisation and energy include it",
+                    )
                 )
 
-    def result(self, now_ns: int, notices: tuple[str, ...]) -> SimDriveResult:
+    def result(self, now_ns: int, notices: tuple[Notice, ...]) -> SimDriveResult:
         """The drive must have been run to `now_ns`."""
         port = self.open_port()
         elapsed_ns = now_ns - port.counted_from_ns

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.errors import InputError, check_choice, option_error, suggest
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import KIB, NS_PER_S, SECTOR_BYTES
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.tables.units import SPELT_TIME_UNITS_NS, Units, choose_units, has_clocks, tells_latency_unit
@@ -169,10 +170,10 @@ class Columns:
 
     places: dict[str, int]
     units: Units
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
-def _choices(names: Sequence[str], places: Mapping[str, int], wanted: Mapping[str, str]) -> Iterator[str]:
+def _choices(names: Sequence[str], places: Mapping[str, int], wanted: Mapping[str, str]) -> Iterator[Notice]:
     guessed = [
         f"{role.replace('-', '_')}={names[place]}"
         for role, place in sorted(places.items(), key=lambda pair: pair[1])
@@ -182,7 +183,9 @@ def _choices(names: Sequence[str], places: Mapping[str, int], wanted: Mapping[st
     parts = [f"taken as {', '.join(guessed)}"] * bool(guessed)
     parts += [f"not used: {', '.join(unused[:_MOST_LISTED])}{', ...' * bool(unused[_MOST_LISTED:])}"] * bool(unused)
     if parts:
-        yield f"columns were {', and these were '.join(parts)} (--columns changes that)"
+        yield Notice(
+            "columns-assumed", f"columns were {', and these were '.join(parts)} (--columns changes that)", "--columns"
+        )
 
 
 def choose_columns(
@@ -208,7 +211,7 @@ def choose_columns(
     }
     in_blocks = (role for role in ("offset", "size") if _COUNTS_BLOCKS.search(plain_name(names[places[role]])))
     samples = {role: sample(place) for role, place in measures.items()}
-    doubts = []
+    left_out = []
     if "latency" in samples and "latency" not in stated and options.latency_unit is None:
         if has_clocks(samples["latency"]):
             stated["latency"] = NS_PER_S
@@ -218,8 +221,20 @@ def choose_columns(
             or not tells_latency_unit(samples["time"], samples["latency"])
         ):
             del samples["latency"], places["latency"]
-            doubts.append("the latencies were left out, since nothing tells their unit (--latency-unit does)")
+            left_out.append(
+                Notice(
+                    "latencies-left-out",
+                    "the latencies were left out, since nothing tells their unit (--latency-unit does)",
+                    "--latency-unit",
+                )
+            )
     units, assumed = choose_units(table, samples, stated, dict.fromkeys(in_blocks, SECTOR_BYTES), options)
     if "time" not in places:
-        doubts.append("no column was taken for the time, so all requests have time 0 (--columns time=COLUMN names one)")
-    return Columns(places, units, (*_choices(names, places, wanted), *assumed, *doubts))
+        left_out.append(
+            Notice(
+                "no-time-column",
+                "no column was taken for the time, so all requests have time 0 (--columns time=COLUMN names one)",
+                "--columns",
+            )
+        )
+    return Columns(places, units, (*_choices(names, places, wanted), *assumed, *left_out))

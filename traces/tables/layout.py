@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ssdtwin.common.native import enum_value, ffi
+from ssdtwin.common.notices import Notice
 from ssdtwin.traces.tables.units import Units
 
 _NUMBER_ROLES = ("time", "offset", "size", "device-number", "major", "minor", "is-read", "is-write", "disksim-flags")
@@ -21,7 +22,7 @@ class Layout:
     columns: Mapping[str, int]
     column_count: int
     units: Units
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     shape: str
     separator: str = ","
     header: str = ""

@@ -9,6 +9,7 @@ from functools import cache
 
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.tables.columns import choose_columns, plain_name, roles_named, stated_unit, wanted_columns
 from ssdtwin.traces.tables.data_sets import DATA_SETS, DataSet
@@ -139,7 +140,11 @@ def _disksim_time(layout: Layout, times: Sequence[str]) -> Layout:
     """DiskSim writes milliseconds with decimals; MQSim and SSDsim write whole nanoseconds."""
     is_whole = not has_fractions(times)
     unit = "nanoseconds, as MQSim writes" if is_whole else "milliseconds, as DiskSim writes"
-    notice = f"this format states no units: times were taken as {unit} them (--time-unit changes that)"
+    notice = Notice(
+        "unit-assumed",
+        f"this format states no units: times were taken as {unit} them (--time-unit changes that)",
+        "--time-unit",
+    )
     units = replace(layout.units, time_ns=1 if is_whole else 10**6, time_must_be_whole=is_whole)
     return replace(layout, units=units, notices=(notice, *layout.notices))
 
@@ -152,11 +157,15 @@ def _of_data_set(name: str, head: _Head, match: _Match, header: _Header | None, 
     has_own_names = header and _has_own_names(data_set, header)
     if not has_own_names and (not match.is_typical or (header and options.format is None)):
         guess = f"was taken for {data_set.title}, `{listed}`, by its shape alone (--format or --columns changes that)"
-        notices = (f"the table {guess}", *notices)
+        notices = (Notice("format-assumed", f"the table {guess}", "--format"), *notices)
     elif not match.is_typical and "time" in data_set.units and options.time_unit is None:
         unit = describe_unit("time", units.time_ns)
         notices = (
-            f"the times are unlike the published ones, but were taken as {unit} (--time-unit changes that)",
+            Notice(
+                "unit-assumed",
+                f"the times are unlike the published ones, but were taken as {unit} (--time-unit changes that)",
+                "--time-unit",
+            ),
             *notices,
         )
     if match.format == "msr" and options.time_unit is None and has_fractions(_column_of(match.rows, 0)):

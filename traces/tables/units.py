@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.errors import InputError, check_choice, option_error
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import GIB, NS_PER_S, SECTOR_BYTES, parse_time_ns, size_option
 from ssdtwin.traces.options import TraceOptions
 
@@ -119,7 +120,7 @@ def choose_units(
     stated: Mapping[str, int],
     usual: Mapping[str, int],
     options: TraceOptions,
-) -> tuple[Units, tuple[str, ...]]:
+) -> tuple[Units, tuple[Notice, ...]]:
     """All are by role. `usual` units are assumed before the values are looked at. Also gives what was assumed."""
     given = given_units(options)
     for role in given.keys() - samples.keys():
@@ -147,7 +148,11 @@ def choose_units(
         assumed[role] = units[role]
     plurals = {"time": "times", "latency": "latencies", "offset": "offsets", "size": "sizes"}
     notices = tuple(
-        f"{plurals[role]} were taken as {describe_unit(role, unit)} (--{role}-unit changes that)"
+        Notice(
+            "unit-assumed",
+            f"{plurals[role]} were taken as {describe_unit(role, unit)} (--{role}-unit changes that)",
+            f"--{role}-unit",
+        )
         for role, unit in assumed.items()
     )
     time_ns, latency_ns, offset_bytes, size_bytes = (units.get(role, 1) for role in plurals)

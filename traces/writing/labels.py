@@ -7,6 +7,7 @@ from itertools import count, islice
 from pathlib import Path
 
 from ssdtwin.common.errors import option_error
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.text import spreadsheet_text
 from ssdtwin.common.units import format_count
@@ -38,13 +39,13 @@ class Labels:
     def process(self, process: TraceProcess) -> Label:
         return 0, ""
 
-    def notices(self) -> Iterator[str]:
+    def notices(self) -> Iterator[Notice]:
         if self._renamed:
             pairs = "; ".join(f"{old} is {new}" for old, new in islice(self._renamed.items(), _LISTED_DEVICES))
             more = (
                 f"; and {len(self._renamed) - _LISTED_DEVICES:,} more" if len(self._renamed) > _LISTED_DEVICES else ""
             )
-            yield f"renamed {format_count(len(self._renamed), 'device')}: {pairs}{more}"
+            yield Notice("devices-renamed", f"renamed {format_count(len(self._renamed), 'device')}: {pairs}{more}")
 
 
 class CsvLabels(Labels):
@@ -65,10 +66,13 @@ class CsvLabels(Labels):
     def process(self, process: TraceProcess) -> Label:
         return process.pid, self._field(process.name)
 
-    def notices(self) -> Iterator[str]:
+    def notices(self) -> Iterator[Notice]:
         if self._formulas:
             names = format_count(len(self._formulas), "name")
-            yield f"put ' before {names} that a spreadsheet would run as a formula; parquet keeps names as they are"
+            yield Notice(
+                "formulas-marked",
+                f"put ' before {names} that a spreadsheet would run as a formula; parquet keeps names as they are",
+            )
 
 
 class IologLabels(Labels):
@@ -133,14 +137,17 @@ class BlktraceLabels(MqsimLabels):
             self._pids_with_several_names.add(pid)
         return pid, process.name
 
-    def notices(self) -> Iterator[str]:
+    def notices(self) -> Iterator[Notice]:
         yield from super().notices()
         if self._made_up_pids:
             names = format_count(self._made_up_pids, "process name")
-            yield f"made up a pid, from {_FIRST_MADE_UP_PID:,}, for {names} that had none"
+            yield Notice("pids-made-up", f"made up a pid, from {_FIRST_MADE_UP_PID:,}, for {names} that had none")
         if self._pids_with_several_names:
             pids = format_count(len(self._pids_with_several_names), "pid")
-            yield f"{pids} changed name: the file notes each name, but its readers show only the first"
+            yield Notice(
+                "processes-renamed",
+                f"{pids} changed name: the file notes each name, but its readers show only the first",
+            )
 
 
 def check_iolog_file(file_name: PathLike, in_use: list[PathLike]) -> str:

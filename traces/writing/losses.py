@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ssdtwin.common.native import lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_count, format_size
 from ssdtwin.traces.reader import TraceInfo
 
@@ -14,7 +15,7 @@ def _requests(count: int) -> str:
     return format_count(count, "request")
 
 
-def _bare_requests(to: str, traits: Any) -> Iterator[str]:
+def _bare_requests(to: str, traits: Any) -> Iterator[Notice]:
     """For formats that have only a range and a direction."""
     for count, what in (
         (traits.flagged, "preflush and FUA flags"),
@@ -22,44 +23,77 @@ def _bare_requests(to: str, traits: Any) -> Iterator[str]:
         (traits.with_process, "processes"),
     ):
         if count:
-            yield f"{to} has no {what}, so left out those of {_requests(count)}; {_LOSSLESS}"
+            yield Notice(
+                "fields-lost", f"{to} has no {what}, so left out those of {_requests(count)}; {_LOSSLESS}", "--to"
+            )
 
 
-def _iolog(to: str, source: TraceInfo, traits: Any) -> Iterator[str]:
+def _iolog(to: str, source: TraceInfo, traits: Any) -> Iterator[Notice]:
     if to == "iolog2" and source.duration_s:
         yield (
-            f"left out the times of all {_requests(source.requests)}, because fio does not read a version 2 `wait` as "
-            "its manual says; --to iolog keeps them"
+            Notice(
+                "times-lost",
+                f"left out the times of all {_requests(source.requests)}, because fio does not read a version 2 "
+                "`wait` as its manual says; --to iolog keeps them",
+                "--to",
+            )
         )
     if to == "iolog" and traits.finer_than_us:
-        yield f"rounded the times of {_requests(traits.finer_than_us)} down to whole microseconds"
+        yield Notice(
+            "times-rounded",
+            f"rounded the times of {_requests(traits.finer_than_us)} down to whole microseconds",
+            "--to",
+        )
     if source.discards:
         trims = format_count(source.discards, "discard")
-        yield f"wrote {trims} as `trim`, which older versions of fio, such as 3.33, skip with `bad ddir: 2`"
+        yield Notice(
+            "trims-need-newer-fio",
+            f"wrote {trims} as `trim`, which older versions of fio, such as 3.33, skip with `bad ddir: 2`",
+            "--to",
+        )
 
 
-def _blktrace(source: TraceInfo, traits: Any, twins: int) -> Iterator[str]:
-    yield "each queue (Q) event has the time of its issue (D), so btt's times before the issue mean nothing"
+def _blktrace(source: TraceInfo, traits: Any, twins: int) -> Iterator[Notice]:
+    yield Notice(
+        "queue-times-made-up",
+        "each queue (Q) event has the time of its issue (D), so btt's times before the issue mean nothing",
+        "--to",
+    )
     if traits.timed < source.requests:
-        yield f"wrote no completion for {_requests(source.requests - traits.timed)} of unknown latency" + (
-            "; a reader may take one for a first attempt if its range is issued again soon" if traits.timed else ""
+        yield Notice(
+            "completions-lost",
+            f"wrote no completion for {_requests(source.requests - traits.timed)} of unknown latency"
+            + ("; a reader may take one for a first attempt if its range is issued again soon" if traits.timed else ""),
+            "--to",
         )
     if twins:
         yield (
-            f"{_requests(twins)} overlapped another for the same range, and blktrace cannot say which completion is "
-            "whose, so a reader may pair them otherwise"
+            Notice(
+                "completions-ambiguous",
+                f"{_requests(twins)} overlapped another for the same range, and blktrace cannot say which completion "
+                "is whose, so a reader may pair them otherwise",
+                "--to",
+            )
         )
 
 
-def loss_notices(to: str, source: TraceInfo, traits: Any, twins: int) -> Iterator[str]:
+def loss_notices(to: str, source: TraceInfo, traits: Any, twins: int) -> Iterator[Notice]:
     if to == "mqsim" and source.discards + source.flushes:
         dropped = f"{format_count(source.discards, 'discard')} and {format_count(source.flushes, 'flush')}"
-        yield f"mqsim has only reads and writes, so left out {dropped}; {_LOSSLESS}"
+        yield Notice("requests-lost", f"mqsim has only reads and writes, so left out {dropped}; {_LOSSLESS}", "--to")
     if to in ("mqsim", "blktrace") and traits.unaligned:
-        yield f"widened {_requests(traits.unaligned)} to whole {lib.SECTOR_BYTES}-byte sectors"
+        yield Notice(
+            "requests-widened",
+            f"widened {_requests(traits.unaligned)} to whole {lib.SECTOR_BYTES}-byte sectors",
+            "--to",
+        )
     if to in ("iolog", "iolog2", "blktrace") and traits.oversized:
         discards = format_count(traits.oversized, "discard")
-        yield f"split {discards} of 4 GiB or more into pieces of {format_size(lib.WRITTEN_PIECE_BYTES)}"
+        yield Notice(
+            "discards-split",
+            f"split {discards} of 4 GiB or more into pieces of {format_size(lib.WRITTEN_PIECE_BYTES)}",
+            "--to",
+        )
     if to in ("iolog", "iolog2"):
         yield from _iolog(to, source, traits)
     if to in ("iolog", "iolog2", "mqsim"):
@@ -67,6 +101,13 @@ def loss_notices(to: str, source: TraceInfo, traits: Any, twins: int) -> Iterato
     if to == "blktrace":
         yield from _blktrace(source, traits, twins)
     if not source.duration_s and source.requests > 1 and to != "iolog2":
-        yield f"the trace has no times that differ, so all {_requests(source.requests)} are written as simultaneous"
+        yield Notice(
+            "no-times",
+            f"the trace has no times that differ, so all {_requests(source.requests)} are written as simultaneous",
+        )
     if traits.has_own_queues and traits.queues > 1:
-        yield f"left out which of {traits.queues:,} CPUs issued each request, which picks its queue in a replay"
+        yield Notice(
+            "queues-lost",
+            f"left out which of {traits.queues:,} CPUs issued each request, which picks its queue in a replay",
+            "--to",
+        )

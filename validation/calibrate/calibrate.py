@@ -12,6 +12,7 @@ from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Job
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
 from ssdtwin.common.units import format_count
 from ssdtwin.device_models.schemas.calibration import LoadKind, load_kind
@@ -70,7 +71,7 @@ class Calibration(Displayed):
     points: tuple[PointRow, ...]
     held_out: tuple[PointRow, ...]
     skipped: dict[str, str]
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     @property
     def fit_errors(self) -> dict[str, ErrorSummary | None]:
@@ -172,29 +173,45 @@ def _record(result: Calibration, used: Sequence[Point], source: str) -> dict[str
     return {f"calibration.{key}": value for key, value in record.items()}
 
 
-def _notices(measured: Measurements, work: _Work, result: Calibration, has_folds: bool) -> Iterator[str]:
+def _notices(measured: Measurements, work: _Work, result: Calibration, has_folds: bool) -> Iterator[Notice]:
     yield from measured.notices
     if left_out := len(work.points) - len(work.used):
-        yield f"the fit leaves out {format_count(left_out, 'point')} flagged cached or other-load"
+        yield Notice(
+            "points-left-out", f"the fit leaves out {format_count(left_out, 'point')} flagged cached or other-load"
+        )
     if all(map(is_doubted, work.used)):
-        yield "every point that is fitted is flagged other-load, so the profile may not describe the drive"
+        yield Notice(
+            "only-other-loads",
+            "every point that is fitted is flagged other-load, so the profile may not describe the drive",
+        )
     if not has_folds:
         yield (
-            f"a data sheet, or fewer than {_LEAST_LOADS_TO_FOLD} loads, cannot be cross-validated; the error is that "
-            "of the fit alone, and says nothing of other loads"
+            Notice(
+                "not-cross-validated",
+                f"a data sheet, or fewer than {_LEAST_LOADS_TO_FOLD} loads, cannot be cross-validated; the error is "
+                "that of the fit alone, and says nothing of other loads",
+            )
         )
     if not work.known.capacity_bytes and "geometry.blocks" not in work.known.pins:
-        yield "the results do not give the capacity, so it is assumed (see --capacity)"
+        yield Notice(
+            "capacity-assumed", "the results do not give the capacity, so it is assumed (see --capacity)", "--capacity"
+        )
     if min(point.load.outstanding for point in work.used) > SHALLOW:
         yield (
-            f"no point has {SHALLOW} requests outstanding or fewer, so the latency of a lone request is assumed; so is "
-            f"the kind, {work.known.kind}, unless you gave it"
+            Notice(
+                "lone-latency-assumed",
+                f"no point has {SHALLOW} requests outstanding or fewer, so the latency of a lone request is assumed; "
+                f"so is the kind, {work.known.kind}, unless you gave it",
+            )
         )
     errors = [summary for summary in (result.fit_errors["iops"], result.cross_validated_errors["iops"]) if summary]
     if max(summary.mean for summary in errors) > POOR_ERROR or errors[0].worst > _POOR_POINT_ERROR:
         causes = "what is pinned, and " * bool(work.known.pins) + "that the points are of one drive, state and host"
         mean, worst = max(each.mean for each in errors), max(each.worst for each in errors)
-        yield f"the model misses by {mean:.0%} on average, and one point by {worst:.0%}; check {causes}"
+        yield Notice(
+            "poor-calibration",
+            f"the model misses by {mean:.0%} on average, and one point by {worst:.0%}; check {causes}",
+        )
 
 
 def _points_to_fit(measured: Measurements) -> list[Point]:

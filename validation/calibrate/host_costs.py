@@ -17,6 +17,7 @@ from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import option_error
 from ssdtwin.common.native import Progress, no_progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.options import (
     Flag,
     Output,
@@ -101,7 +102,7 @@ class MeasuredHost(Displayed):
     median_error: float
     worst_error: float
     cases: tuple[HostCase, ...]
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     cache_bytes: int = 0
 
     def to_dict(self) -> dict[str, Any]:
@@ -138,7 +139,7 @@ def _count_work(database: Path, cache_bytes: int) -> Array:
     return np.array([[count[cost.removesuffix("_ns")] for cost in Cost.model_fields] for count in counts], float)
 
 
-def _measure(database: Path, rows: int, show: Progress) -> tuple[dict[int, Array], list[float], list[str]]:
+def _measure(database: Path, rows: int, show: Progress) -> tuple[dict[int, Array], list[float], list[Notice]]:
     """The work for each size of cache that is tried, the times, and the notices."""
     for done, (name, options) in enumerate(_LAYOUTS.items()):
         show("Making tables", done / len(_LAYOUTS))
@@ -150,7 +151,7 @@ def _measure(database: Path, rows: int, show: Progress) -> tuple[dict[int, Array
         size_bytes = last_cache_bytes() // part // KIB * KIB
         work[size_bytes] = _count_work(database, size_bytes)
     rounds, sleeps = [], []
-    notices: dict[str, None] = {}
+    notices: dict[Notice, None] = {}
     # Whole rounds, so that a slow moment of the machine does not fall on one case.
     for done in range(_REPEATS):
         show("Timing queries", done / _REPEATS)
@@ -209,7 +210,13 @@ def _run(options: HostOptions) -> MeasuredHost:
     cost = {key: float(f"{value:.3g}") for key, value in zip(Cost.model_fields, costs, strict=True)}
     if not work[cache_bytes][:, list(cost).index("miss_ns")].any():
         cost["miss_ns"] = load_host(None).cost.miss_ns
-        notices.append("no table outgrew the processor's cache, so miss_ns is assumed; raise --rows to measure it")
+        notices.append(
+            Notice(
+                "miss-cost-assumed",
+                "no table outgrew the processor's cache, so miss_ns is assumed; raise --rows to measure it",
+                "--rows",
+            )
+        )
     errors = [abs(case.error) for case in cases]
     cores = len(os.sched_getaffinity(0))
     host = MeasuredHost(

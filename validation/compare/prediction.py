@@ -12,6 +12,7 @@ import numpy as np
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.common.native import Job, ffi, lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import KIB, NS_PER_S, divide_up, format_size
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
 from ssdtwin.device_models.profiles import Profile, as_measured
@@ -42,7 +43,7 @@ class Prediction:
 
     read: Direction
     write: Direction
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     work: int = 0
 
     @property
@@ -135,12 +136,14 @@ def _direction(statistics: Any, op: int, span_ns: int) -> Direction:
     return Direction(count * NS_PER_S / span_ns, float(mean_ns) / NS_PER_US, float(p99_ns) / NS_PER_US)
 
 
-def _notices(drive: Drive, load: Load) -> Iterator[str]:
+def _notices(drive: Drive, load: Load) -> Iterator[Notice]:
     shares = {"read": load.read_share, "write": 1 - load.read_share}
     sizes = {op: float(load.bs_bytes) for op, share in shares.items() if share}
     yield from leaning_notices(drive.profile, Demand(sizes, load.outstanding, Shape(load.random, load.numjobs)))
     if load.read_share < 1 and any(each.counters().get("slc_pages_programmed") for each in drive.members):
-        yield "the model's writes went to its SLC cache, which a long real run may have filled"
+        yield Notice(
+            "slc-cache-not-filled", "the model's writes went to its SLC cache, which a long real run may have filled"
+        )
 
 
 def _run(bare: Drive, load: Load, seed: int, job: Job, effort: float) -> Prediction:

@@ -10,6 +10,7 @@ from typing import Any
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.latency import Histogram
 from ssdtwin.common.native import Progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.striping import striping_of
@@ -100,25 +101,30 @@ def _row(named: NamedQuery, modelled: QueryResult, physical: Sequence[QueryResul
     )
 
 
-def _query_notices(modelled: QueryResult, physical: Sequence[QueryResult]) -> Iterator[str]:
+def _query_notices(modelled: QueryResult, physical: Sequence[QueryResult]) -> Iterator[Notice]:
     yield from modelled.notices
     yield from (notice for each in physical for notice in each.notices)
     if statistics.median(each.elapsed_s for each in physical) < _SHORT_S:
-        yield f"runs of under {_SHORT_S * 1000:.0f} ms are at the mercy of chance, so use a larger database"
+        yield Notice(
+            "short-runs", f"runs of under {_SHORT_S * 1000:.0f} ms are at the mercy of chance, so use a larger database"
+        )
     if statistics.median(each.cpu_s / (each.cpu_s + each.io_wait_s or 1) for each in physical) > _BUSY_SHARE:
         yield (
-            "the engine seldom waited for the drive, so the elapsed time tests the host's profile, and the measured "
-            "latencies include the wait to be collected"
+            Notice(
+                "cpu-bound",
+                "the engine seldom waited for the drive, so the elapsed time tests the host's profile, and the "
+                "measured latencies include the wait to be collected",
+            )
         )
 
 
-def _grouped(names_by_notice: dict[str, list[str]], queries: int) -> Iterator[str]:
+def _grouped(names_by_notice: dict[Notice, list[str]], queries: int) -> Iterator[Notice]:
     for notice, (first, *others) in names_by_notice.items():
         more = f" and {len(others)} more" if others else ""
-        yield notice if 1 + len(others) == queries else f"for {first!r}{more}, {notice}"
+        yield notice if 1 + len(others) == queries else notice.reworded(f"for {first!r}{more}, {notice}")
 
 
-def compare_queries(queries: Sequence[NamedQuery], runs: QueryRuns) -> tuple[tuple[QueryRow, ...], list[str]]:
+def compare_queries(queries: Sequence[NamedQuery], runs: QueryRuns) -> tuple[tuple[QueryRow, ...], list[Notice]]:
     """The model goes first, to find mistakes. Rounds then take each query in turn, so that drift reaches all alike."""
     queries = [_with_the_models_striping(each, runs.profile) for each in queries]
     turns = runs.repeats + 2
@@ -127,12 +133,14 @@ def compare_queries(queries: Sequence[NamedQuery], runs: QueryRuns) -> tuple[tup
         for turn in range(turns)
     )
     rows = []
-    names_by_notice: dict[str, list[str]] = defaultdict(list)
+    names_by_notice: dict[Notice, list[str]] = defaultdict(list)
     for named, prediction, *physical in zip(queries, modelled, *rounds, strict=True):
         rows.append(_row(named, prediction, physical))
         for notice in dict.fromkeys(_query_notices(prediction, physical)):
             names_by_notice[notice].append(named.name)
-    assumed = (
-        "no --host was given, so the default host's CPU costs were assumed; `ssdtwin host` measures this machine's"
+    assumed = Notice(
+        "host-assumed",
+        "no --host was given, so the default host's CPU costs were assumed; `ssdtwin host` measures this machine's",
+        "--host",
     )
     return tuple(rows), [assumed] * (runs.host is None) + list(_grouped(names_by_notice, len(queries)))

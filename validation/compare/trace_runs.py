@@ -9,6 +9,7 @@ from typing import Any
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.latency import Histogram
 from ssdtwin.common.native import Job, call, enum_name, ffi, lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S, format_count, format_time
 from ssdtwin.device_models.drive import host_cpu_of, open_drive
 from ssdtwin.device_models.profiles import Profile, for_load
@@ -146,7 +147,7 @@ def _measure(open_pass: _Opener, starts_ns: Sequence[int], job: Job) -> _Sliced:
 
 def _replay(
     open_pass: _Opener, info: TraceInfo, starts_ns: Sequence[int], profile: Profile, seed: int, job: Job
-) -> tuple[_Sliced, list[str]]:
+) -> tuple[_Sliced, list[Notice]]:
     def enter_pass(_number: int, stack: ExitStack) -> TraceReader:
         return stack.enter_context(open_pass())
 
@@ -163,16 +164,24 @@ def _replay(
         slices = _attach_slices(driver.statistics, starts_ns)
         with driver.phases() as run_phase:
             run_phase([Stream(trace.source, is_open_loop=True)])
-        notices = [each for each in result_fields(driver.statistics, drive)["notices"] if each != HOST_LEFT_OUT]
+        notices = [
+            each for each in result_fields(driver.statistics, drive)["notices"] if each.code != HOST_LEFT_OUT.code
+        ]
         notices += (*trace_notices(trace, info, Pacing()), *address_notices(drive, driver, addresses))
     if host_cpu_of(profile):
         notices.append(
-            "the time from issue to completion leaves the host out, so the profile's host costs were not applied"
+            Notice(
+                "host-left-out",
+                "the time from issue to completion leaves the host out, so the profile's host costs were not applied",
+            )
         )
     if driver.held_back:
         notices.append(
-            f"{format_count(driver.held_back, 'request')} found the model's queue full, and its latency includes "
-            "their wait"
+            Notice(
+                "queue-full",
+                f"{format_count(driver.held_back, 'request')} found the model's queue full, and its latency includes "
+                "their wait",
+            )
         )
     return _read_slices(slices), notices
 
@@ -203,8 +212,11 @@ def _total_rows(measured: _Sliced, predicted: _Sliced) -> Iterator[TotalRow]:
             )
 
 
-def _comparison_notices(info: TraceInfo, slices: Sequence[SliceRow], whole: TotalRow) -> Iterator[str]:
-    yield "a replay keeps the recorded times, which fixes the throughput unless the model falls behind"
+def _comparison_notices(info: TraceInfo, slices: Sequence[SliceRow], whole: TotalRow) -> Iterator[Notice]:
+    yield Notice(
+        "throughput-fixed",
+        "a replay keeps the recorded times, which fixes the throughput unless the model falls behind",
+    )
     slow = sum(1 + (row.error("iops") or 0) < _BEHIND_IN_A_SLICE for row in slices)
     share = 1 + (whole.error("iops") or 0)
     if slow or share < _BEHIND_OVERALL:
@@ -214,21 +226,29 @@ def _comparison_notices(info: TraceInfo, slices: Sequence[SliceRow], whole: Tota
             else f"in {format_count(slow, 'slice')}"
         )
         yield (
-            f"the model fell behind the trace, {how}; its latencies include a backlog that a program which waits for "
-            "its requests would not have built"
+            Notice(
+                "model-fell-behind",
+                f"the model fell behind the trace, {how}; its latencies include a backlog that a program which waits "
+                "for its requests would not have built",
+            )
         )
     if untimed := info.requests - whole.measured_latencies.count:
         yield (
-            f"replayed but did not compare {format_count(untimed, 'request')} of {info.requests:,}, with no "
-            "completion in the trace or none within the next 65,536 issues"
+            Notice(
+                "requests-not-compared",
+                f"replayed but did not compare {format_count(untimed, 'request')} of {info.requests:,}, with no "
+                "completion in the trace or none within the next 65,536 issues",
+            )
         )
     if whole.measured_latencies.count < _LEAST_SLICE_REQUESTS:
-        yield f"with under {_LEAST_SLICE_REQUESTS} requests, the p99 is only the slowest of them"
+        yield Notice(
+            "few-requests", f"with under {_LEAST_SLICE_REQUESTS} requests, the p99 is only the slowest of them"
+        )
 
 
 def compare_trace(
     files: TraceFiles, reading: TraceOptions, profile: Profile, seed: int, job: Job
-) -> tuple[tuple[SliceRow, ...], tuple[TotalRow, ...], list[str]]:
+) -> tuple[tuple[SliceRow, ...], tuple[TotalRow, ...], list[Notice]]:
     """The slices, the totals with `all` first, and notices."""
     open_pass = partial(open_trace, files, reading, job)
     info, starts_ns = _survey(open_pass, job)
@@ -238,7 +258,10 @@ def compare_trace(
     predicted, notices = _replay(open_pass, info, starts_ns, profile, seed, job)
     if reading.only_process not in (None, [], ()):
         notices.append(
-            "the measured latencies include waits behind other processes' requests, which the model was spared"
+            Notice(
+                "other-processes-left-out",
+                "the measured latencies include waits behind other processes' requests, which the model was spared",
+            )
         )
     slices = tuple(_slice_rows(info.trace, starts_ns, measured, predicted))
     totals = tuple(_total_rows(measured, predicted))

@@ -10,6 +10,7 @@ from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Job, Progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import check_outputs
 from ssdtwin.common.units import format_count
 from ssdtwin.device_models.profiles import Profile
@@ -55,7 +56,7 @@ class Validation(Displayed):
     totals: tuple[TotalRow, ...] = ()
     skipped: dict[str, str] = field(default_factory=dict)
     checks: tuple[Check, ...] = ()
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     @property
     def queries(self) -> list[QueryRow]:
@@ -103,12 +104,18 @@ class Validation(Displayed):
         }
 
 
-def _doubt_notices(rows: Sequence[PointRow]) -> Iterator[str]:
+def _doubt_notices(rows: Sequence[PointRow]) -> Iterator[Notice]:
     if left_out := [row for row in rows if not row.counted]:
         flags = " or ".join(flag for flag in UNCOUNTED_FLAGS if any(flag in row.point.flags for row in left_out))
-        yield f"the errors and any tolerance leave out {format_count(len(left_out), 'point')} flagged {flags}"
+        yield Notice(
+            "points-left-out",
+            f"the errors and any tolerance leave out {format_count(len(left_out), 'point')} flagged {flags}",
+        )
     if any(row.counted and is_doubted(row.point) for row in rows):
-        yield "every point that counts is flagged other-load, so it may not measure the drive under its load"
+        yield Notice(
+            "only-other-loads",
+            "every point that counts is flagged other-load, so it may not measure the drive under its load",
+        )
 
 
 def _compare_results(measured: Measurements, profile: Profile, seed: int, progress: Progress | None) -> dict[str, Any]:

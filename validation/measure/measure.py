@@ -10,6 +10,7 @@ from typing import Any
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import SsdtwinError, option_error
 from ssdtwin.common.native import Progress, no_progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import SECTOR_BYTES, format_size
 from ssdtwin.simulator.physical.block_devices import IoCounts
 from ssdtwin.simulator.physical.direct_io import Witness
@@ -25,7 +26,7 @@ from ssdtwin.validation.measure.sweep import MeasuredSweep, SweepPoint
 _STAGES = {FILL: "Filling the target", OVERWRITE: "Overwriting at random", SETTLE: "Waiting for writes to settle"}
 
 
-def _run(fio: Fio, jobs: Sequence[Job], target: Target, folder: ResultFolder, progress: Progress) -> tuple[str, ...]:
+def _run(fio: Fio, jobs: Sequence[Job], target: Target, folder: ResultFolder, progress: Progress) -> tuple[Notice, ...]:
     """Gives notices. No point is kept whose I/O did not reach the drive."""
     state, scattered_bytes = "filled", 0
     witness: Witness | None = None
@@ -54,16 +55,24 @@ def _run(fio: Fio, jobs: Sequence[Job], target: Target, folder: ResultFolder, pr
     return witness.notices if witness else ()
 
 
-def _aging_notices(target: Target, points: Sequence[SweepPoint], unsettled: bool) -> Iterator[str]:
+def _aging_notices(target: Target, points: Sequence[SweepPoint], unsettled: bool) -> Iterator[Notice]:
     aging = [point.outcome for point in points if ages(point.load)]
     consequence = "so random writes are marked as filled, and may be much slower in long use"
     if aging and not target.is_whole_drive:
         part = "part of a drive" if target.kind == "block device" else f"a {target.kind}"
-        yield f"{part} cannot age the drive, {consequence}"
+        yield Notice("cannot-age", f"{part} cannot age the drive, {consequence}")
     elif not unsettled and any(outcome and outcome.state != "steady" for outcome in aging):
-        yield f"the drive settled before all of it had been overwritten, as --plan thorough does, {consequence}"
+        yield Notice(
+            "settled-early",
+            f"the drive settled before all of it had been overwritten, as --plan thorough does, {consequence}",
+            "--plan",
+        )
     if unsettled:
-        yield "random writes had not settled in the time allowed, so their points may drift; a longer --settle may help"
+        yield Notice(
+            "not-settled",
+            "random writes had not settled in the time allowed, so their points may drift; a longer --settle may help",
+            "--settle",
+        )
 
 
 def _points(jobs: Sequence[Job], outcomes: dict[str, Outcome]) -> tuple[SweepPoint, ...]:
@@ -86,7 +95,7 @@ def _measure_here(
 ) -> MeasuredSweep:
     engine = folder.manifest().get("ioengine", sweep.ioengine)
     sweep = _with_work_left(sweep, jobs, folder.outcomes(jobs))
-    unchecked: tuple[str, ...] = ()
+    unchecked: tuple[Notice, ...] = ()
     if not dry_run and sweep.kept < len(sweep.points):
         program = find_fio()
         with folder.locked():
@@ -117,7 +126,11 @@ def _write_jobs(
         with folder.locked():
             folder.manifest()
             folder.add_files(files, sweep.ioengine)
-    notice = f"the jobs use the first {format_size(sweep.size_bytes)} of their target; --size changes that"
+    notice = Notice(
+        "part-of-target",
+        f"the jobs use the first {format_size(sweep.size_bytes)} of their target; --size changes that",
+        "--size",
+    )
     return replace(_with_work_left(sweep, jobs, {}), status="planned" if dry_run else "written", notices=(notice,))
 
 

@@ -6,6 +6,7 @@ from itertools import product
 from typing import TypeVar
 
 from ssdtwin.common.errors import InputError, check_choice, check_integer, option_error
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import (
     GIB,
     KIB,
@@ -177,7 +178,7 @@ def choose_plan(options: MeasureOptions) -> Plan:
     )
 
 
-def fit_to_target(plan: Plan, size_bytes: int, block_bytes: int) -> tuple[Plan, list[str]]:
+def fit_to_target(plan: Plan, size_bytes: int, block_bytes: int) -> tuple[Plan, list[Notice]]:
     """The plan without the sizes that direct I/O cannot do on the target, and a notice of them."""
     loads = tuple(load for load in plan.loads if load.bs_bytes % block_bytes == 0)
     if not loads:
@@ -189,5 +190,9 @@ def fit_to_target(plan: Plan, size_bytes: int, block_bytes: int) -> tuple[Plan, 
             f"give a --size, or a target, of at least {format_size(least_bytes)}"
         )
     left_out = ", ".join(map(format_size, sorted({load.bs_bytes for load in set(plan.loads) - set(loads)})))
-    notice = f"requests of {left_out} are left out, because the target's logical blocks are {format_size(block_bytes)}"
+    notice = Notice(
+        "sizes-left-out",
+        f"requests of {left_out} are left out, because the target's logical blocks are {format_size(block_bytes)}",
+        "--bs",
+    )
     return replace(plan, loads=loads), [notice] if left_out else []

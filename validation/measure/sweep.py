@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from ssdtwin.common.display import Displayed
+from ssdtwin.common.notices import Notice
 from ssdtwin.validation.measure.fio import Outcome
 from ssdtwin.validation.readers.points import Load
 
@@ -49,7 +50,7 @@ class MeasuredSweep(Displayed):
     preconditioning: tuple[str, ...]
     kept: int
     points: tuple[SweepPoint, ...]
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     @property
     def table(self) -> "pd.DataFrame":

@@ -13,6 +13,7 @@ import pandas as pd
 
 from ssdtwin.common.errors import SsdtwinError
 from ssdtwin.common.native import Progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.device_models.profiles import load_profile
 from ssdtwin.device_models.schemas.disk import DiskProfile
 from ssdtwin.device_models.schemas.flash import FlashProfile
@@ -71,7 +72,7 @@ class Bench:
     workers: int | None = None
     progress: Progress | None = None
     studied: dict[Study, pd.DataFrame] = field(default_factory=dict)
-    notices: dict[str, None] = field(default_factory=dict)
+    notices: dict[Notice, None] = field(default_factory=dict)
     _study_name: str = "host"
     _in_use: set[Path] = field(default_factory=set)
 
@@ -163,10 +164,19 @@ class Bench:
         notices = (notice for each in results for notice in each["notices"])
         self.notices |= dict.fromkeys(each for each in notices if each.code in _ABOUT_THE_DRIVE)
         if is_physical(result.frame.device[0]):
-            self.notices["each point on the physical drive is a single run, so noise can change a verdict"] = None
+            self.notices[
+                Notice(
+                    "single-physical-runs",
+                    "each point on the physical drive is a single run, so noise can change a verdict",
+                )
+            ] = None
             if result.reused:
                 self.notices[
-                    "measurements of the physical drive were reused from --out; name a new folder to repeat them"
+                    Notice(
+                        "measurements-reused",
+                        "measurements of the physical drive were reused from --out; name a new folder to repeat them",
+                        "--out",
+                    )
                 ] = None
         tags: list[list[Mapping[str, Any]]] = [
             list(given.values()) if isinstance(given, Mapping) else [{} for _ in given] for given in axes.values()

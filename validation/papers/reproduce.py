@@ -13,6 +13,7 @@ from pydantic import Field
 
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError, option_error, suggest
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.options import (
     Flag,
     WithProgress,
@@ -41,7 +42,7 @@ _MARK = "ssdtwin-reproduce.json"
 _REPLACED = ("*/*/host.toml", "*/tables")
 
 
-def _chosen(ids: Sequence[str], device: str | None, notices: list[str]) -> list[tuple[Paper, list[Claim]]]:
+def _chosen(ids: Sequence[str], device: str | None, notices: list[Notice]) -> list[tuple[Paper, list[Claim]]]:
     """A paper lists its claims so that those which share tables run together."""
     known = {paper.name: paper.name for paper in (*PAPERS, LIMITS)}
     known |= {paper.claims[0].id[0].lower(): paper.name for paper in PAPERS}
@@ -54,7 +55,13 @@ def _chosen(ids: Sequence[str], device: str | None, notices: list[str]) -> list[
     wanted = {known[each.lower()] for each in ids} or {paper.name for paper in PAPERS}
     chosen = [(paper, [each for each in paper.claims if wanted & {paper.name, each.id}]) for paper in PAPERS]
     if left_out := [each.id for _, claims in chosen for each in claims if device and each.about_its_drives]:
-        notices.append(f"these concern only the papers' own drives, and are left out: {', '.join(left_out)}")
+        notices.append(
+            Notice(
+                "claims-left-out",
+                f"these concern only the papers' own drives, and are left out: {', '.join(left_out)}",
+                "--device",
+            )
+        )
     chosen = [(paper, [each for each in claims if each.id not in left_out]) for paper, claims in chosen]
     if not (chosen := [each for each in chosen if each[1]] + [(LIMITS, [])] * (LIMITS.name in wanted)):
         raise option_error(
@@ -161,7 +168,7 @@ class ReproduceOptions(WithProgress):
 
 def prepare(options: ReproduceOptions) -> Prepared[Reproduction]:
     ids, device, host, scale, out = options.ids, options.device, options.host, options.scale, options.out
-    name, notices = None if device is None else os.fspath(device), list[str]()
+    name, notices = None if device is None else os.fspath(device), list[Notice]()
     chosen = _chosen([ids] if isinstance(ids, str) else list(ids), name, notices)
     scales = [_scale_of(scale, paper) for paper, _ in chosen]
     target = None if name is None else resolve_target(name, None, None)
@@ -171,7 +178,11 @@ def prepare(options: ReproduceOptions) -> Prepared[Reproduction]:
     load_host(host)
     if drive and host is not None:
         notices.append(
-            "--host applies only to the papers' modelled disks, since a physical drive has this machine's CPU"
+            Notice(
+                "host-partly-used",
+                "--host applies only to the papers' modelled disks, since a physical drive has this machine's CPU",
+                "--host",
+            )
         )
     if target:
         check_run_outputs(target, options.outputs)

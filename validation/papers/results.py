@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ssdtwin.common.display import Displayed
+from ssdtwin.common.notices import Notice
 from ssdtwin.validation.papers.causes import CAUSES
 from ssdtwin.validation.papers.checks import Check
 from ssdtwin.validation.papers.paper import Claim, Figure
@@ -82,7 +83,7 @@ class Reproduction(Displayed):
     claims: tuple[ClaimResult, ...]
     papers: tuple[PaperResult, ...]
     out: str | None
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     @property
     def frame(self) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Job
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.options import (
     Flag,
 )
@@ -55,7 +56,7 @@ class ProbeResult(Displayed):
     span_bytes: int
     pairs: int
     evidence: Evidence
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     @property
     def parascan_options(self) -> str | None:

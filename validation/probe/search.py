@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import KIB, format_size
 from ssdtwin.validation.probe.chunks import find_chunks, is_undivided
 from ssdtwin.validation.probe.evidence import Evidence, NoPatternError
@@ -20,7 +21,7 @@ class Finding:
     chunk_bytes: int | None = None
     domains: int | None = None
     reason: str | None = None
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
 def _search_with(reader: Reader, evidence: Evidence) -> Finding:
@@ -36,11 +37,15 @@ def _search_with(reader: Reader, evidence: Evidence) -> Finding:
     if grouping is None:
         return Finding(evidence, grid.chunk_bytes, period)
     if has_domains(grid, period, grouping):
-        notice = f"each domain has {grouping.dies} parts, which take {format_size(grid.chunk_bytes)} each in turn"
+        notice = Notice(
+            "domains-have-parts",
+            f"each domain has {grouping.dies} parts, which take {format_size(grid.chunk_bytes)} each in turn",
+        )
         return Finding(evidence, grouping.cells * grid.chunk_bytes, grouping.domains, notices=(notice,))
-    notice = (
+    notice = Notice(
+        "dies-repeat",
         f"the pattern repeats every {period} chunks, but comes back to the same dies within that, so only "
-        f"{grouping.domains * grouping.dies} of the domains can work at once"
+        f"{grouping.domains * grouping.dies} of the domains can work at once",
     )
     return Finding(evidence, grid.chunk_bytes, period, notices=(notice,))
 
@@ -60,7 +65,11 @@ def search(timer: PairTimer) -> Finding:
             if reader.is_mechanical:
                 break
         except OutOfTimeError:
-            notice = "the time ran out before the search was complete, so a longer --time-limit may find a pattern"
+            notice = Notice(
+                "out-of-time",
+                "the time ran out before the search was complete, so a longer --time-limit may find a pattern",
+                "--time-limit",
+            )
             first = failures[0] if failures else Finding(evidence, reason="the time ran out")
             return Finding(first.evidence, reason=first.reason, notices=(notice,))
     return failures[0]

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Literal
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S, format_count, parse_rate, parse_size, parse_time_ns
 from ssdtwin.validation.readers.csv_cells import Row, decimal_mark, parse_block_size
 from ssdtwin.validation.readers.csv_columns import columns_of, is_header
@@ -137,16 +138,22 @@ def _several_drives(rows: list[Row]) -> frozenset[str]:
     return drives if len(drives) > 1 else frozenset()
 
 
-def _notices(file: str, unknown: list[str], rows: list[Row], points: list[Point]) -> Iterator[str]:
+def _notices(file: str, unknown: list[str], rows: list[Row], points: list[Point]) -> Iterator[Notice]:
     if unknown:
-        yield f"passed over columns of {file} that are not known: {', '.join(unknown[:10])}"
+        yield Notice("unknown-columns", f"passed over columns of {file} that are not known: {', '.join(unknown[:10])}")
     if drives := _several_drives(rows):
-        yield f"the rows of {file} are of {len(drives)} drives; keep one drive's rows to calibrate or validate"
+        yield Notice(
+            "several-drives",
+            f"the rows of {file} are of {len(drives)} drives; keep one drive's rows to calibrate or validate",
+        )
     mixes = [row for row, point in zip(rows, points, strict=True) if point.read.iops and point.write.iops]
     if count := sum(bool(row.text("mean") or row.text("p99")) for row in mixes):
         yield (
-            f"left out the overall latency of {format_count(count, 'mixed load')} in {file}; "
-            "give reads and writes their own columns, like read_mean_us"
+            Notice(
+                "mixed-latency-left-out",
+                f"left out the overall latency of {format_count(count, 'mixed load')} in {file}; "
+                "give reads and writes their own columns, like read_mean_us",
+            )
         )
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_count, format_rate, format_time
 from ssdtwin.validation.readers.fio_options import Options, cores_allowed, polls, why_cached
 from ssdtwin.validation.readers.points import Direction, Flag, Point
@@ -85,10 +86,13 @@ def with_flags(point: Point, options: Options) -> Point:
     )
 
 
-def flag_notices(points: Sequence[Point]) -> Iterator[str]:
+def flag_notices(points: Sequence[Point]) -> Iterator[Notice]:
     for flag, count in Counter(flag for point in points for flag in point.flags).items():
         example = next(point for point in points if flag in point.flags)
         yield (
-            f"flagged {count:,} of {format_count(len(points), 'point')} as {flag}, "
-            f"such as {example.file} ({example.job}): {example.flags[flag]}"
+            Notice(
+                "points-flagged",
+                f"flagged {count:,} of {format_count(len(points), 'point')} as {flag}, "
+                f"such as {example.file} ({example.job}): {example.flags[flag]}",
+            )
         )

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from ssdtwin.common.display import Displayed
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_size
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ class Measurements(Displayed):
     points: tuple[Point, ...]
     stated: dict[str, Any] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     drives: frozenset[str] = frozenset()
 
     @property

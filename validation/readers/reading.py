@@ -8,6 +8,7 @@ from typing import Any
 
 from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.settings import read_toml
 from ssdtwin.common.units import format_size
@@ -101,9 +102,9 @@ def _fio_or_csv(file: str, text: str) -> Measurements | None:
     if problems and not points:
         raise InputError(problems[0])
     distinct = list(dict.fromkeys(problems))
-    notices = [f"left out part of {file}: {problem}" for problem in distinct[:_MOST_NAMED]]
+    notices = [Notice("part-left-out", f"left out part of {file}: {problem}") for problem in distinct[:_MOST_NAMED]]
     if len(distinct) > _MOST_NAMED:
-        notices.append(f"left out {len(distinct) - _MOST_NAMED:,} more parts of {file}")
+        notices.append(Notice("more-parts-left-out", f"left out {len(distinct) - _MOST_NAMED:,} more parts of {file}"))
     return Measurements(tuple(points), notices=tuple(notices))
 
 
@@ -139,14 +140,14 @@ def read_results(results: PathLike | Sequence[PathLike]) -> Measurements:
     points: list[Point] = []
     stated: dict[str, Any] = {}
     skipped: dict[str, str] = {}
-    notices: list[str] = []
+    notices: list[Notice] = []
     drives: frozenset[str] = frozenset()
     for path in find_result_files(results):
         try:
             found = _read_file(path)
         except InputError as error:
             skipped[str(path)] = str(error)
-            notices.append(f"skipped {path}: {error}")
+            notices.append(Notice("file-skipped", f"skipped {path}: {error}"))
             continue
         points += found.points
         notices += found.notices

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.notices import Notice
 from ssdtwin.engine.storage.catalog import MAX_TEXT_BYTES, Column
 
 _WANTED_TYPES = {"integer": pa.int64(), "double": pa.float64(), "date": pa.date32(), "text": pa.string()}
@@ -54,7 +55,7 @@ class ArrowColumn:
             raise InputError(
                 f"{place}: cannot turn {given} into {wanted}; choose from {', '.join(_WANTED_TYPES)} and skip"
             )
-        self.notices = [f"{place}: {notice}"] if notice else []
+        self.notices = [Notice("type-changed", f"{place}: {notice}", "--type")] if notice else []
         self._nullable, self._longest_bytes = False, 1
         self._places_used = 0
         self._least: Decimal | int = 0

@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.workloads.database.text_columns import NULL_WORDS, looks_typed
 from ssdtwin.workloads.database.text_file import read_text
 
@@ -96,7 +97,7 @@ class CsvFile:
 
     def __init__(self, path: Path, name: str, options: CsvOptions, encoding: str | None, progress: Progress) -> None:
         self._path, self._name, self._options, self._encoding, self._progress = path, name, options, encoding, progress
-        self.notices: list[str] = []
+        self.notices: list[Notice] = []
         start = next(read_text(path, name, encoding))[0][:_SAMPLE_CHARACTERS]
         if "\0" in start:
             raise InputError(
@@ -123,17 +124,32 @@ class CsvFile:
         if first is None:
             raise InputError(f"{self._name}: has no names or rows in its first lines; check that it is the right file")
         if titles := [record[0] for record in rows[:first] if any(record)]:
-            self.notices.append(f"{self._name}: the lines above the table were skipped, from {titles[0][:40]!r}")
+            self.notices.append(
+                Notice(
+                    "title-lines-skipped",
+                    f"{self._name}: the lines above the table were skipped, from {titles[0][:40]!r}",
+                )
+            )
         has_header = self._options.header
         if has_header is None:
             is_data = _is_data(rows[first], rows[first + 1 :])
             has_header = not is_data
             if is_data is None:
-                self.notices.append(f"{self._name}: its first line was taken as names (--no-header takes it as a row)")
+                self.notices.append(
+                    Notice(
+                        "header-assumed",
+                        f"{self._name}: its first line was taken as names (--no-header takes it as a row)",
+                        "--header",
+                    )
+                )
             if not has_header:
                 self.notices.append(
-                    f"{self._name}: its first line looks like a row, so the columns are numbered (--header takes "
-                    "it as their names)"
+                    Notice(
+                        "header-assumed",
+                        f"{self._name}: its first line looks like a row, so the columns are numbered (--header takes "
+                        "it as their names)",
+                        "--header",
+                    )
                 )
         later_fields = [field for row in rows[first:] for field in row[1:] if field]
         self._is_spaced = bool(later_fields) and all(field.startswith(" ") for field in later_fields)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ssdtwin.common.native import Job, Progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.engine.execution.executor import Controls, Order, execute, without_a_limit
 from ssdtwin.engine.execution.native_plan import NativePlan
@@ -64,7 +65,7 @@ class QueryIndexes:
         self, database: Path, has_own_drive: bool | None, stack: ExitStack | None, progress: Progress | None
     ) -> None:
         """On physical drives `has_own_drive` is None, and the file system decides. With no `stack`, none is built."""
-        self.notices: list[str] = []
+        self.notices: list[Notice] = []
         self._database, self._has_own_drive, self._progress = database, has_own_drive, progress
         self._scratch = ScratchFolder(scratch_location(database), stack) if stack else None
         self._temporary: dict[tuple[str, str], Index] = {}
@@ -77,7 +78,10 @@ class QueryIndexes:
             self._temporary[table.name, column.name] = build_index(table, column, values, self._scratch, "temporary")
             name = f"{table.name}.{column.name}"
             self.notices.append(
-                f"an index on {name} was built before the clock started; `load --index {name}` keeps one"
+                Notice(
+                    "temporary-index",
+                    f"an index on {name} was built before the clock started; `load --index {name}` keeps one",
+                )
             )
         return self._temporary[table.name, column.name]
 

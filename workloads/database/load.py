@@ -12,6 +12,7 @@ from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, option_error, suggest
 from ssdtwin.common.native import no_progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import check_folder
 from ssdtwin.common.units import parse_option, parse_size
 from ssdtwin.engine.storage.catalog import (
@@ -67,7 +68,7 @@ class LoadedDatabase(Displayed):
     db: str
     tables: tuple[LoadedTable, ...]
     indexes: tuple[LoadedIndex, ...]
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -198,7 +199,13 @@ def prepare(options: LoadOptions) -> Prepared[LoadedDatabase]:
                     )
                 )
         if lost:
-            notices.append(f"the new table has no column {', '.join(lost)}, so the index on that is gone")
+            notices.append(
+                Notice(
+                    "index-dropped",
+                    f"the new table has no column {', '.join(lost)}, so the index on that is gone",
+                    "--replace",
+                )
+            )
         return LoadedDatabase(str(options.db), loaded, tuple(built), tuple(notices))
 
     return Prepared(run)

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.notices import Notice
 
 # In a column that otherwise holds numbers or dates.
 NULL_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "NaT")
@@ -144,7 +145,7 @@ class TextColumn:
     def _comma_is_ambiguous(self) -> bool:
         return self._marks == {".", ","} or (self._marks == {","} and self._may_be_thousands)
 
-    def notices(self) -> list[str]:
+    def notices(self) -> list[Notice]:
         if self.arrow_type != pa.string():
             found = (
                 [f"{', '.join(sorted(self._null_words - {''}))} was taken as NULL"] if self._null_words - {""} else []
@@ -164,7 +165,7 @@ class TextColumn:
             found = [f"it was kept as text, because {cause} (see --type)"]
         else:
             found = []
-        return [f"{self._place}: {notice}" for notice in found]
+        return [Notice("type-assumed", f"{self._place}: {notice}", "--type") for notice in found]
 
     def convert(self, array: pa.Array) -> pa.Array:
         if self.arrow_type == pa.string():

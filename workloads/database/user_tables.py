@@ -19,6 +19,7 @@ import pyarrow.dataset
 
 from ssdtwin.common.errors import InputError, option_error, suggest
 from ssdtwin.common.native import Progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.engine.storage.catalog import MAX_TABLE_COLUMNS
 from ssdtwin.engine.storage.folders import ScratchFolder
 from ssdtwin.engine.storage.loader import TableSource
@@ -69,7 +70,7 @@ class UserTables:
     types: Mapping[str, str]
     csv: CsvOptions
     progress: Progress
-    notices: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         for name, wanted in self.types.items():
@@ -93,7 +94,12 @@ class UserTables:
             while name.lower() in names:
                 name += f"_{place}"
             if name != first_choice:
-                self.notices.append(f"{label}: two columns are named {first_choice}, so the later one became {name}")
+                self.notices.append(
+                    Notice(
+                        "column-renamed",
+                        f"{label}: two columns are named {first_choice}, so the later one became {name}",
+                    )
+                )
             names[name.lower()] = name
         return list(names.values())
 
@@ -115,7 +121,12 @@ class UserTables:
             empty_rows += empty.true_count
         self.notices.extend([*file.notices, *(notice for column in columns for notice in column.notices())])
         if empty_rows:
-            self.notices.append(f"{label}: rows with every field empty were kept, as NULLs ({empty_rows:,} of them)")
+            self.notices.append(
+                Notice(
+                    "empty-rows-kept",
+                    f"{label}: rows with every field empty were kept, as NULLs ({empty_rows:,} of them)",
+                )
+            )
         # A delimiter at the end of each line makes a column with no name and no values.
         columns = columns[:used]
 
@@ -134,7 +145,10 @@ class UserTables:
             if error.encoding != "utf-8":
                 raise InputError(f"{label}: is not valid {error.encoding} text; save it again as UTF-8") from None
         self.notices.append(
-            f"{label}: is not UTF-8, so it was read as Windows-1252; if its letters look wrong, save it as UTF-8"
+            Notice(
+                "encoding-assumed",
+                f"{label}: is not UTF-8, so it was read as Windows-1252; if its letters look wrong, save it as UTF-8",
+            )
         )
         try:
             return self._csv_columns(path, label, "cp1252")

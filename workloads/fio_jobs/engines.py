@@ -1,5 +1,6 @@
 """What fio's I/O engines mean on a model: how deep a queue they keep, and what the host spends on a request."""
 
+from ssdtwin.common.notices import Notice
 from ssdtwin.device_models.profiles import Profile
 
 SYNCHRONOUS = ("psync", "sync", "pvsync", "pvsync2")
@@ -19,7 +20,8 @@ def known_engines(profile: Profile) -> list[str]:
     return list(dict.fromkeys([*_KNOWN, *costed_engines(profile)]))
 
 
-def host_notice(profile: Profile, engine: str) -> str:
+def host_notice(profile: Profile, engine: str) -> Notice:
     if engine in costed_engines(profile):
-        return f"the host's costs are those of host.engines.{engine}"
-    return f"{profile.name} has no host.engines.{engine}, so the host's costs are its usual ones"
+        return Notice("engine-costs", f"the host's costs are those of host.engines.{engine}", "--ioengine")
+    text = f"{profile.name} has no host.engines.{engine}, so the host's costs are its usual ones"
+    return Notice("no-engine-costs", text, "--ioengine")

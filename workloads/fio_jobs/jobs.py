@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from ssdtwin.common.native import lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.workloads.fio_jobs import engines
 from ssdtwin.workloads.fio_jobs.block_sizes import block_bytes, sizes_of
@@ -191,45 +192,71 @@ def section_of(options: Options, known_engines: list[str]) -> Section:
     return section
 
 
-def _depth_notices(section: Section) -> Iterator[str]:
+def _depth_notices(section: Section) -> Iterator[Notice]:
     options, submission = section.options, section.submission
     if (asked := options.amount("iodepth", 1)) > submission.depth:
         default = "" if options.has("ioengine") else ", fio's default,"
         waited = "request" if submission.engine in engines.SYNCHRONOUS else "trim"
-        yield f"ioengine={submission.engine}{default} waits for each {waited}, so the depth is 1 and not {asked}"
+        yield Notice(
+            "depth-is-one",
+            f"ioengine={submission.engine}{default} waits for each {waited}, so the depth is 1 and not {asked}",
+        )
     if submission.depth == 1:
         return
     if submission.engine == "posixaio":
-        yield "posixaio ran at its full depth, though on Linux it serves one request of a file at a time"
+        yield Notice(
+            "posixaio-depth",
+            "posixaio ran at its full depth, though on Linux it serves one request of a file at a time",
+        )
     if section.requests_per_think > 1 and options.choice("thinktime_blocks_type", ["complete", "issue"]) != "issue":
-        yield "thinktime_blocks counted requests as they were issued; fio counts completions, so its bursts can differ"
+        yield Notice(
+            "thinktime-counts-issues",
+            "thinktime_blocks counted requests as they were issued; fio counts completions, so its bursts can differ",
+        )
 
 
-def section_notices(section: Section) -> Iterator[str]:
+def section_notices(section: Section) -> Iterator[Notice]:
     """Where the run is not what the options may seem to say, or not quite what fio would do."""
     options, directions = section.options, section.directions.values()
     yield from _depth_notices(section)
     cache = options.last("direct", "buffered")
     if not (cache and cache.flag() == (cache.name == "direct")) and section.submission.engine not in engines.RAW:
-        yield "the page cache is not modelled, so buffered I/O ran as with direct=1"
+        yield Notice("no-page-cache", "the page cache is not modelled, so buffered I/O ran as with direct=1")
     if any(section.writes_per_flush):
-        yield "flushes count in IOPS and in the latency of all requests; fio and --output-format json keep them apart"
+        yield Notice(
+            "flushes-counted",
+            "flushes count in IOPS and in the latency of all requests; fio and --output-format json keep them apart",
+        )
     if section.forces_writes:
-        yield "sync made each write bypass the drive's volatile cache (FUA), with no flush after it"
+        yield Notice(
+            "sync-is-fua", "sync made each write bypass the drive's volatile cache (FUA), with no flush after it"
+        )
     if 0 < section.read_share < 1 and section.is_rated:
-        yield "as in fio, a rate limits reads and writes separately, and once it binds it overrides the mix"
+        yield Notice(
+            "rate-overrides-mix",
+            "as in fio, a rate limits reads and writes separately, and once it binds it overrides the mix",
+        )
     varying = [each for each in directions if len(each.sizes_bytes) > 1]
     is_poisson = section.is_rated and options.choice("rate_process", ["linear", "poisson"]) == "poisson"
     if any(each.ns_per_request or (each.ns_per_byte and is_poisson) for each in varying):
-        yield "the rate is as stated; with mixed sizes, fio may reckon it by the smallest and so miss it"
+        yield Notice(
+            "rate-of-mixed-sizes",
+            "the rate is as stated; with mixed sizes, fio may reckon it by the smallest and so miss it",
+        )
     if varying and section.spread.kind == "once":
         yield (
-            "the sizes keep their stated shares; fio's random map cuts a request short at a block that it has "
-            "touched, so its requests shrink as the region fills, unless norandommap is set"
+            Notice(
+                "shares-of-mixed-sizes",
+                "the sizes keep their stated shares; fio's random map cuts a request short at a block that it has "
+                "touched, so its requests shrink as the region fills, unless norandommap is set",
+            )
         )
     if (ranged := options.blame("bssplit", "bsrange")).name and options.blame("bs").line > ranged.line and varying:
-        yield f"as in fio, {ranged.name} outranks the bs that follows it"
+        yield Notice("bs-outranked", f"as in fio, {ranged.name} outranks the bs that follows it")
     for each in options.in_force():
         is_size = each.name in ("size", "io_size", "filesize", "offset", "offset_increment", "rate")
         if is_size and each.kb_base == 1024 and re.search(r"[kmgtp]ib", each.value.lower()):
-            yield f"to fio, the unit in {each.text} is a power of 1,000; a bare k, m or g is a power of 1,024"
+            yield Notice(
+                "decimal-unit",
+                f"to fio, the unit in {each.text} is a power of 1,000; a bare k, m or g is a power of 1,024",
+            )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.native import lib
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import MIB, divide_up, format_size
 from ssdtwin.workloads.fio_jobs.block_sizes import block_bytes
 from ssdtwin.workloads.fio_jobs.jobs import Section
@@ -119,7 +120,7 @@ def _is_open_ended(name: str, claims: list[_Claim]) -> bool:
     return len(unsized) == len(claims) or any(each.is_relative or _DEVICE.match(name) for each in unsized)
 
 
-def place(sections: Sequence[Section], drive_name: str, capacity_bytes: int) -> tuple[list[PlacedJob], list[str]]:
+def place(sections: Sequence[Section], drive_name: str, capacity_bytes: int) -> tuple[list[PlacedJob], list[Notice]]:
     """Each job in order, and notices."""
     claims = [claim for section in sections for claim in _claims(section)]
     files: dict[str, list[_Claim]] = {}
@@ -148,5 +149,10 @@ def place(sections: Sequence[Section], drive_name: str, capacity_bytes: int) -> 
     notices = []
     if len(files) > 1:
         shared = f"; the {len(open_ended):,} with no stated size took equal shares of the rest" if open_ended else ""
-        notices.append(f"the jobs name {len(files):,} files, which lie side by side on the one drive{shared}")
+        notices.append(
+            Notice(
+                "files-side-by-side",
+                f"the jobs name {len(files):,} files, which lie side by side on the one drive{shared}",
+            )
+        )
     return [claim.placed(bases_bytes[claim.file], lengths_bytes[claim.file]) for claim in claims], notices

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.native import enum_value
+from ssdtwin.common.notices import Notice
 from ssdtwin.device_models.drive import host_cpu_of
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.workloads.fio_jobs import engines
@@ -53,7 +54,7 @@ class PlannedJob:
 class Plan:
     jobs: list[PlannedJob]
     ioengine: str
-    notices: list[str]
+    notices: list[Notice]
 
 
 def _limits(job: PlacedJob) -> dict[str, int]:
@@ -141,27 +142,40 @@ def _check_hosts(sections: Sequence[Section], profile: Profile) -> None:
             )
 
 
-def _job_notices(jobs: Sequence[PlannedJob], profile: Profile) -> Iterator[str]:
+def _job_notices(jobs: Sequence[PlannedJob], profile: Profile) -> Iterator[Notice]:
     """Each once, with the jobs that it concerns unless that is all."""
     firsts = list({id(job.section): job for job in jobs}.values())
-    concerned: dict[str, list[str]] = {}
+    concerned: dict[Notice, list[str]] = {}
     for job in firsts:
         section = job.section
         notices = list(section_notices(section))
         if job.phase and section.delay_range_ns[1]:
-            notices.append("as in fio, startdelay counts from the start of the run, and not from the stonewall")
+            notices.append(
+                Notice(
+                    "startdelay-from-start",
+                    "as in fio, startdelay counts from the start of the run, and not from the stonewall",
+                )
+            )
         if section.delay_range_ns[1]:
-            notices.append("the whole run's time and rates include startdelay, and each job's own do not")
+            notices.append(
+                Notice(
+                    "startdelay-counted", "the whole run's time and rates include startdelay, and each job's own do not"
+                )
+            )
         if engines.costed_engines(profile):
             notices.append(engines.host_notice(profile, section.submission.engine))
         for notice in notices:
             concerned.setdefault(notice, []).append(section.name)
     for notice, names in concerned.items():
         more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
-        yield notice if len(names) == len(firsts) else f"in {', '.join(names[:_MOST_NAMED])}{more}, {notice}"
+        yield (
+            notice
+            if len(names) == len(firsts)
+            else notice.reworded(f"in {', '.join(names[:_MOST_NAMED])}{more}, {notice}")
+        )
 
 
-def _unused_notice(sections: Sequence[Section]) -> Iterator[str]:
+def _unused_notice(sections: Sequence[Section]) -> Iterator[Notice]:
     """A line is unused if no job that has it in force asked for it."""
     settings = {each.line: each for section in sections for each in section.options.in_force()}
     used = {
@@ -172,7 +186,7 @@ def _unused_notice(sections: Sequence[Section]) -> Iterator[str]:
     }
     names = dict.fromkeys(settings[line].text.partition("=")[0] for line in sorted(settings.keys() - used))
     if names:
-        yield f"these options have no effect on this run: {', '.join(names)}"
+        yield Notice("no-effect", f"these options have no effect on this run: {', '.join(names)}")
 
 
 def plan_job_file(path: Path, profile: Profile, variables: Mapping[str, str]) -> Plan:

@@ -14,27 +14,38 @@ _MANY_READS_PER_PAGE = 1.5
 _FAR_TOO_LOW = 10
 
 
-def _operator_notices(each: OperatorResult, spills: bool) -> Iterator[str]:
+def _operator_notices(each: OperatorResult, spills: bool) -> Iterator[Notice]:
     if each.short_of_buffers:
         yield (
-            f"its buffers held the read-ahead of {each.table} to {format_size(each.read_ahead_bytes or 0)}, which "
-            "also bounds the depth and the size of requests"
+            Notice(
+                "read-ahead-limited",
+                f"its buffers held the read-ahead of {each.table} to {format_size(each.read_ahead_bytes or 0)}, which "
+                "also bounds the depth and the size of requests",
+                "--buffer-pool",
+            )
         )
     if (each.reads_per_page or 0) > _MANY_READS_PER_PAGE:
         yield (
-            f"the fetch of {each.table} could not keep its pages in memory, and read each {each.reads_per_page:,.1f} "
-            "times; --fetch sort reads them once"
+            Notice(
+                "pages-read-again",
+                f"the fetch of {each.table} could not keep its pages in memory, and read each "
+                f"{each.reads_per_page:,.1f} times; --fetch sort reads them once",
+                "--fetch",
+            )
         )
     if spills and "scan" in each.operator and each.rows > _FAR_TOO_LOW * (each.estimated_rows or each.rows):
         yield (
-            f"the planner's sample suggested {each.estimated_rows:,} rows of {each.table}, and there were "
-            f"{each.rows:,}, so the order of joins and the sizes of buffers may have cost extra passes"
+            Notice(
+                "poor-estimate",
+                f"the planner's sample suggested {each.estimated_rows:,} rows of {each.table}, and there were "
+                f"{each.rows:,}, so the order of joins and the sizes of buffers may have cost extra passes",
+            )
         )
 
 
 def _idle_options(
     orders: Sequence[Order], operators: list[OperatorResult], options: QueryOptions, spills: bool
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     joins = any(node.build for order in orders for node in order.plan.nodes)
     fetches = any(each.fetch for each in operators)
     partitions = any(each.partitions and (each.fetch == "hash" or "join" in each.operator) for each in operators)
@@ -58,7 +69,7 @@ def query_notices(
     controls: Controls,
     target: Profile | PhysicalDrive,
     options: QueryOptions,
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     operators = [operator for outcome in outcomes for operator in outcome.operators]
     spills = any((each.passes or 0) > 1 for each in operators)
     yield from _idle_options(orders, operators, options, spills)
@@ -70,6 +81,13 @@ def query_notices(
             without_a_limit(order.plan, controls).sizes.page_bytes,
         )
         if page_bytes < usual_bytes and any(each.bytes_written for each in outcome.operators):
-            yield f"to fit in memory, spills had pages of {format_size(page_bytes)}, not {format_size(usual_bytes)}"
+            yield Notice(
+                "small-spill-pages",
+                f"to fit in memory, spills had pages of {format_size(page_bytes)}, not {format_size(usual_bytes)}",
+                "--memory",
+            )
     if isinstance(target, PhysicalDrive) and spills:
-        yield "reads that ended during a spill or an inner scan were timed late, so latencies are overstated"
+        yield Notice(
+            "latencies-overstated",
+            "reads that ended during a spill or an inner scan were timed late, so latencies are overstated",
+        )

@@ -11,6 +11,7 @@ import pyarrow.csv
 from ssdtwin.common.errors import option_error
 from ssdtwin.common.file_endings import has_ending_of
 from ssdtwin.common.native import Progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.common.text import spreadsheet_column, spreadsheet_value
 from ssdtwin.common.units import format_count
@@ -74,7 +75,7 @@ class _RowsFile:
 @dataclass(frozen=True)
 class Delivered:
     kept: pa.Table
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
 def deliver(
@@ -96,8 +97,10 @@ def deliver(
                 room = None if room is None else room - kept[-1].num_rows
     if not (file and file.marked_texts):
         return Delivered(pa.concat_tables(kept))
-    notice = (
+    notice = Notice(
+        "formulas-marked",
         f"--rows has a ' before {format_count(file.marked_texts, 'text')} that a spreadsheet would take for a formula, "
-        "a number or a date; --rows FILE.parquet keeps exact values"
+        "a number or a date; --rows FILE.parquet keeps exact values",
+        "--rows",
     )
     return Delivered(pa.concat_tables(kept), (notice,))

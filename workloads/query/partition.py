@@ -12,6 +12,7 @@ import numpy as np
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError, option_error, suggest
 from ssdtwin.common.native import Job
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.options import (
     checked,
 )
@@ -110,17 +111,29 @@ class _Partitioning:
     def table_pages(self) -> float:
         return NativeTable(self.table).size_bytes / self.table.page_bytes
 
-    def notices(self, allocation: BufferAllocation) -> Iterator[str]:
+    def notices(self, allocation: BufferAllocation) -> Iterator[Notice]:
         pages = allocation.partitions * allocation.output_pages + allocation.input_pages
         if not self.partitions and HASH_TABLE_FACTOR * self.table_pages > allocation.partitions * pages:
-            yield f"there are buffers for only {allocation.partitions:,} partitions, so Grace would partition again"
+            yield Notice(
+                "too-few-partitions",
+                f"there are buffers for only {allocation.partitions:,} partitions, so Grace would partition again",
+                "--partitions",
+            )
         if allocation.input_pages > self.table_pages:
-            yield "the input buffer is larger than the table, so a part of it was not used"
+            yield Notice(
+                "input-buffer-unused",
+                "the input buffer is larger than the table, so a part of it was not used",
+                "--input-buffer",
+            )
         if (
             self.controls.spilling.partitioner == "n-hash"
             and allocation.output_pages * self.table.page_bytes == 4 * KIB
         ):
-            yield "an output buffer of 4 KiB has only one sub-buffer, so N-Hash had nothing to write together"
+            yield Notice(
+                "one-sub-buffer",
+                "an output buffer of 4 KiB has only one sub-buffer, so N-Hash had nothing to write together",
+                "--sub-buffer",
+            )
 
     def with_buffers(self, pages: int) -> _Trial:
         page_bytes, table_pages = self.table.page_bytes, HASH_TABLE_FACTOR * self.table_pages

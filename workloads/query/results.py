@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.engine.execution.activity import Activity, read_activity
 from ssdtwin.engine.execution.executor import Order, Outcome
@@ -120,7 +121,7 @@ def query_fields(queries: tuple[SingleQuery, ...]) -> dict[str, Any]:
     return totals | {"sql": ";\n".join(each.sql for each in queries), "operators": operators, "queries": queries}
 
 
-def drive_fields(backend: Backend, outcomes: list[Outcome], notices: list[str]) -> dict[str, Any]:
+def drive_fields(backend: Backend, outcomes: list[Outcome], notices: list[Notice]) -> dict[str, Any]:
     """The fields of a result that come from the back end, which this finishes."""
     facts, elapsed_ns = backend.finish(), max(outcome.elapsed_ns for outcome in outcomes)
     return result_fields(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import MIB, divide_up
 from ssdtwin.traces.reader import TraceInfo
 
@@ -18,16 +19,20 @@ class Placement:
     span_bytes: int
     overlaps: bool
 
-    def notices(self) -> Iterator[str]:
+    def notices(self) -> Iterator[Notice]:
         devices = sum(map(len, self.bases))
         how = "share the same addresses" if self.overlaps else "were laid side by side"
         if self.bases[1:]:
             with_devices = f", with {devices:,} devices in all," if devices > len(self.bases) else ""
-            yield f"the {len(self.bases):,} traces{with_devices} {how} on the one drive"
+            yield Notice(
+                "tenants-placed", f"the {len(self.bases):,} traces{with_devices} {how} on the one drive", "--overlap"
+            )
         elif devices > 1:
-            yield f"the trace's {devices:,} devices {how} on the one drive"
+            yield Notice("devices-placed", f"the trace's {devices:,} devices {how} on the one drive", "--overlap")
         elif self.overlaps:
-            yield "--overlap changed nothing, since there is only one trace, with one device"
+            yield Notice(
+                "no-effect", "--overlap changed nothing, since there is only one trace, with one device", "--overlap"
+            )
 
 
 def place(traces: Sequence[TraceInfo], overlap: bool) -> Placement:

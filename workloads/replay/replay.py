@@ -9,6 +9,7 @@ from pathlib import Path
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Job, ffi
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import is_stream, output_descriptor
 from ssdtwin.common.units import (
     LONGEST_TIME_NS,
@@ -203,12 +204,12 @@ class _Replay:
     ) -> ReplayResult:
         traces = [trace for trace, _, _ in parts]
         infos = [trace.info() for trace in traces]
-        notices: list[str] = []
+        notices: list[Notice] = []
         tenants = []
         for number, ((trace, stream, run), info) in enumerate(zip(parts, infos, strict=True)):
             _check_that_some_counted(trace, info, run)
             named = f"in {info.trace}, " if parts[1:] else ""
-            notices += (named + each for each in trace_notices(trace, info, self.pacing))
+            notices += (each.reworded(named + each) for each in trace_notices(trace, info, self.pacing))
             if parts[1:]:
                 tenants.append(
                     TenantResult(

@@ -17,11 +17,19 @@ _MOST_NOTICES, _MOST_NAMED_CASES = 8, 3
 _SAME_CAPACITY = 0.01
 
 
-def capacity_notices(study: Study, cases: Sequence[Case], drives: Drives) -> Iterator[str]:
+def capacity_notices(study: Study, cases: Sequence[Case], drives: Drives) -> Iterator[Notice]:
     if study.hold_capacity and not drives.had_capacity_to_hold:
-        yield "--hold-capacity changed nothing, since none of the varied values changes the capacity"
+        yield Notice(
+            "no-effect",
+            "--hold-capacity changed nothing, since none of the varied values changes the capacity",
+            "--hold-capacity",
+        )
     if drives.worst_capacity_error > _SAME_CAPACITY:
-        yield f"the capacity could be held only to {drives.worst_capacity_error:.1%}, since blocks come whole"
+        yield Notice(
+            "capacity-held-roughly",
+            f"the capacity could be held only to {drives.worst_capacity_error:.1%}, since blocks come whole",
+            "--hold-capacity",
+        )
     others = [axis.key for axis in study.axes if axis.kind != "profile"]
     sizes: dict[str, list[int]] = {}
     for case in cases:
@@ -30,15 +38,21 @@ def capacity_notices(study: Study, cases: Sequence[Case], drives: Drives) -> Ite
     uneven = next((each for each in sizes.values() if max(each) > min(each) * (1 + _SAME_CAPACITY)), None)
     if uneven and not study.hold_capacity:
         least, most = format_size(min(uneven)), format_size(max(uneven))
-        yield f"the capacity also changed, from {least} to {most}; --hold-capacity keeps that of a flash drive fixed"
+        yield Notice(
+            "capacity-changed",
+            f"the capacity also changed, from {least} to {most}; --hold-capacity keeps that of a flash drive fixed",
+            "--hold-capacity",
+        )
 
 
-def failure_notices(study: Study, frame: pd.DataFrame) -> Iterator[str]:
+def failure_notices(study: Study, frame: pd.DataFrame) -> Iterator[Notice]:
     failures = frame[frame.status == "failed"]
     if len(failures):
         where = described({key: failures[key].iloc[0] for key in [*(axis.key for axis in study.axes)] or ["seed"]})
         counted = f"{len(failures):,} of {len(frame):,} points failed"
-        yield f"{counted}, each with its cause in results.csv; at {where}: {failures.error.iloc[0]}"
+        yield Notice(
+            "points-failed", f"{counted}, each with its cause in results.csv; at {where}: {failures.error.iloc[0]}"
+        )
 
 
 _Kind = tuple[str, str | None, int]
@@ -52,7 +66,7 @@ def _by_kind(notices: Sequence[Notice]) -> dict[_Kind, Notice]:
 
 def point_notices(
     results: Sequence[Mapping[str, Any]], shown: Sequence[tuple[Case, Mapping[str, Any]]]
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     """Those of the `shown` cases, each with one of its results, are never left out, since they bear on the answer."""
     kinds: dict[_Kind, list[Notice]] = {}
     for result in results:
@@ -70,19 +84,30 @@ def point_notices(
         text = (cases[0][1] if cases else notices[0]) + " (the numbers vary)" * (len(set(notices)) > 1)
         yield notices[0].reworded(where * (len(notices) < len(results)) + text)
     if untold := len(kinds) - len(told):
-        yield f"other points have {format_count(untold, 'more kind')} of notice, in the column `notices` of results.csv"
+        yield Notice(
+            "more-notices",
+            f"other points have {format_count(untold, 'more kind')} of notice, in the column `notices` of results.csv",
+        )
 
 
-def figure_notices(summary: pd.DataFrame, names: Sequence[str], is_same_work: bool) -> Iterator[str]:
+def figure_notices(summary: pd.DataFrame, names: Sequence[str], is_same_work: bool) -> Iterator[Notice]:
     """For the figures that cases are judged by."""
     for name in dict.fromkeys(names):
         if lacking := int((summary[name].isna() & (summary.runs > 0)).sum()):
-            yield f"{name} is not known for {format_count(lacking, 'case')}, which cannot be judged by it"
+            yield Notice(
+                "metric-unknown",
+                f"{name} is not known for {format_count(lacking, 'case')}, which cannot be judged by it",
+                "--metric",
+            )
         if name in ("elapsed_s", "energy_j", "cpu_s") and not is_same_work:
-            yield f"the cases do different amounts of work, so their {name} does not show which is more efficient"
+            yield Notice(
+                "different-work",
+                f"the cases do different amounts of work, so their {name} does not show which is more efficient",
+                "--metric",
+            )
 
 
-def record_notices(recorded: Mapping[str, Any], made_by: Mapping[str, Any]) -> Iterator[str]:
+def record_notices(recorded: Mapping[str, Any], made_by: Mapping[str, Any]) -> Iterator[Notice]:
     """For a study file that an earlier sweep wrote."""
     inputs = recorded.get("inputs")
     changed = (
@@ -91,6 +116,12 @@ def record_notices(recorded: Mapping[str, Any], made_by: Mapping[str, Any]) -> I
         else []
     )
     if changed:
-        yield f"the study was recorded with inputs that have changed or are not used now: {', '.join(changed[:4])}"
+        yield Notice(
+            "inputs-changed",
+            f"the study was recorded with inputs that have changed or are not used now: {', '.join(changed[:4])}",
+        )
     if recorded.get("version", made_by["version"]) != made_by["version"]:
-        yield f"the study was recorded by ssdtwin {recorded['version']}, and this is {made_by['version']}"
+        yield Notice(
+            "version-changed",
+            f"the study was recorded by ssdtwin {recorded['version']}, and this is {made_by['version']}",
+        )

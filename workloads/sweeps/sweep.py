@@ -15,6 +15,7 @@ from ssdtwin.common.consent import Consent, data_loss_refusal
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, SsdtwinError, option_error
 from ssdtwin.common.native import Progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.common.units import format_count
 from ssdtwin.workloads.sweeps.answers import Analysis, Choice, Curve
@@ -69,7 +70,7 @@ class SweepResult(Displayed):
     meeting: tuple[Choice, ...]
     sensitivity: tuple[Sensitivity, ...]
     curves: tuple[Curve, ...]
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     frame: pd.DataFrame = field(repr=False)
     summary: pd.DataFrame = field(repr=False)
 
@@ -206,7 +207,11 @@ def _run(options: SweepOptions, asked: StudyOptions, plan: Study, recorded: Mapp
     is_sample = len(cases) < plan.grid_size
     sensitivity, best, meeting = analysis.sensitivity(is_sample), analysis.best(), analysis.meeting(goals, is_same_work)
     if len(plan.axes) > 1 and not sensitivity:
-        notices.append(f"the keys are not ranked, since too few points ran or {judged_by} is sometimes 0")
+        notices.append(
+            Notice(
+                "keys-not-ranked", f"the keys are not ranked, since too few points ran or {judged_by} is sometimes 0"
+            )
+        )
     results = {key: outcome.result for key, outcome in outcomes.items() if outcome.result}
     shown = [cases[each.row] for each in (meeting or best)[:LISTED_CHOICES]]
     notices += figure_notices(summary, [judged_by, *(each.metric for each in goals)], is_same_work)

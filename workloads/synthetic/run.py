@@ -9,6 +9,7 @@ from typing import Any, Literal
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError, check_choice, option_error
 from ssdtwin.common.native import Job, call, lib, new_struct, owned
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import output_descriptor
 from ssdtwin.common.units import (
     GIB,
@@ -34,7 +35,9 @@ from ssdtwin.workloads.synthetic.options import MAX_REQUESTS, PATTERNS, RunOptio
 DEFAULT_REQUESTS = 100_000
 MAX_OUTSTANDING = 2**20
 NULL_REGION_BYTES = 2**40
-WAITED_IN_HOST = "the depth is over the drive's queue depth, so latency includes the wait in the host"
+WAITED_IN_HOST = Notice(
+    "queue-full", "the depth is over the drive's queue depth, so latency includes the wait in the host", "--iodepth"
+)
 
 
 @dataclass(frozen=True)
@@ -153,7 +156,7 @@ def _run_load(load: Load, profile: Profile, options: RunOptions, export: Perfett
     ):
         export.watch(drive)
         driver = _drive_load(load, drive, descriptor)
-        notices: tuple[str, ...] = (engines.host_notice(profile, ioengine),) if ioengine else ()
+        notices: tuple[Notice, ...] = (engines.host_notice(profile, ioengine),) if ioengine else ()
         notices += (WAITED_IN_HOST,) * bool(driver.held_back)
         shape = Shape(load.rw.startswith("rand"), load.numjobs)
         fields = result_fields(driver.statistics, drive, notices=notices, shape=shape, continuation=_continuation(load))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_rate, format_size, format_time
 from ssdtwin.rendering.run_tables import changes, format_iops, latency_table, microseconds, mix, parts_in_words
 from ssdtwin.rendering.subjects import load_words
@@ -76,11 +77,16 @@ def _work(run: "RunResult") -> object:
     return getattr(run, "job_file", None) or (run.reads, run.writes, run.bytes_read, run.bytes_written)
 
 
-def _cautions(runs: Sequence["RunResult"]) -> Iterator[str]:
+def _cautions(runs: Sequence["RunResult"]) -> Iterator[Notice]:
     if len({_work(run) for run in runs}) > 1:
-        yield "the runs did different work, so the differences are not of the drive or the method alone"
+        yield Notice(
+            "different-work", "the runs did different work, so the differences are not of the drive or the method alone"
+        )
     if any(map(_keeps_recorded_times, runs)):
-        yield "at the recorded times, on a drive that keeps up, elapsed time and throughput describe the trace"
+        yield Notice(
+            "throughput-fixed",
+            "at the recorded times, on a drive that keeps up, elapsed time and throughput describe the trace",
+        )
 
 
 def _figures(result: "Comparison", deciding: Measure) -> TextTable:

@@ -12,6 +12,7 @@ from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import SsdtwinError
 from ssdtwin.common.native import Progress
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.options import (
     Flag,
     Number,
@@ -47,10 +48,10 @@ class DemoResult(Displayed):
     trace: str
     joins: dict[str, QueryResult]
     replays: dict[int, ReplayResult]
-    left_out: str | None = None
+    left_out: Notice | None = None
 
     @property
-    def notices(self) -> tuple[str, ...]:
+    def notices(self) -> tuple[Notice, ...]:
         return (*filter(None, [self.left_out]), *(notice for join in self.joins.values() for notice in join.notices))
 
     def to_dict(self) -> dict[str, Any]:
@@ -79,7 +80,11 @@ def _run(folder: Path, scale: float, progress: Progress | None) -> DemoResult:
                 recorded = trace if device == RECORDED_ON else None
                 joins[device] = query(SQL, database, device, record_trace=recorded, progress=progress)
             except NoDirectIoError as error:
-                left_out = f"the local disk is left out, because {error.cause}; to measure it, choose another --out"
+                left_out = Notice(
+                    "local-disk-left-out",
+                    f"the local disk is left out, because {error.cause}; to measure it, choose another --out",
+                    "--out",
+                )
     if any(join.table != joins[RECORDED_ON].table for join in joins.values()):
         raise SsdtwinError("the drives gave different rows; please report this as a bug")
     replays = {

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ssdtwin.cli.running import Reported, check_report_is_apart, run_with_progress
 from ssdtwin.commands.measure.summary import estimate
+from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import check_outputs
 from ssdtwin.rendering.terminal import print_notices, save_report, show
 from ssdtwin.validation.measure.measure import prepare
@@ -18,7 +19,7 @@ class Flags(MeasureOptions, Reported):
 def main(flags: Flags) -> None:
     check_outputs([flags.report], [flags.path])
     check_report_is_apart(flags.report, [flags.out])
-    early_notices: Sequence[str] = ()
+    early_notices: Sequence[Notice] = ()
     if not (flags.dry_run or flags.jobs_only):
         planned = prepare(flags.model_copy(update={"dry_run": True})).run()
         print(estimate(planned), file=sys.stderr)

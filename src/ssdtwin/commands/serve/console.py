@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 import ssdtwin
 from ssdtwin.commands.serve.summary import LATE_WARNING, is_late, opening_line, status_line
 from ssdtwin.common.errors import SsdtwinError
+from ssdtwin.common.notices import Notice
 from ssdtwin.rendering.terminal import print_notices, progress_display
 from ssdtwin.rendering.text import printable
 
@@ -23,7 +24,7 @@ class Console:
 
     def __init__(self, stack: ExitStack, has_command: bool) -> None:
         self.stop = threading.Event()
-        self.shown_notices: tuple[str, ...] = ()
+        self.shown_notices: tuple[Notice, ...] = ()
         self._stack, self._has_command = stack, has_command
         # A command's own output would break into a line that is rewritten.
         self._rewrites = sys.stderr.isatty() and not has_command
