@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ssdtwin
-from ssdtwin.cli.commands import command_function
+from ssdtwin.commands.host.flags import Flags, main
 from ssdtwin.validation.calibrate.host_costs import fit_costs, last_cache_bytes
 
 
@@ -17,7 +17,7 @@ def test_the_fit_recovers_costs_of_very_different_sizes():
 def test_a_measured_profile_sets_the_time_of_a_modelled_query(tmp_path, tpch, monkeypatch, capsys):
     monkeypatch.setattr("ssdtwin.validation.calibrate.host_costs._REPEATS", 1)
     profile = tmp_path / "host.toml"
-    command_function("host")(out=profile, folder=tmp_path, rows=10_000, as_json=True)
+    main(Flags(out=profile, folder=tmp_path, rows=10_000, as_json=True))
     cost = json.loads(capsys.readouterr().out)["cost"]
     assert list(tmp_path.iterdir()) == [profile]
     result = ssdtwin.query("SELECT sum(l_tax) FROM lineitem", tpch, "null", host=profile)

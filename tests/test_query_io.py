@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import ssdtwin
-from ssdtwin.common.native import rehearse
+from ssdtwin.workloads.sweeps.commands import COMMANDS
 from support import READ_NS, tool
 
 SCAN = "SELECT count(*) FROM lineitem"
@@ -134,9 +134,9 @@ def test_options_that_cannot_apply_are_refused(tpch, device, options, message):
 def test_the_back_ends_options_are_checked_before_the_work_starts(tpch, options, message):
     common = {"db": tpch, "device": "null"} | options
     with pytest.raises(ssdtwin.InputError, match=message):
-        rehearse(ssdtwin.query, common | {"sql": SCAN})
+        COMMANDS["query"].prepare(common | {"sql": SCAN})
     with pytest.raises(ssdtwin.InputError, match=message):
-        rehearse(ssdtwin.partition, common | {"table": "orders", "key": "o_custkey", "memory": "1m"})
+        COMMANDS["partition"].prepare(common | {"table": "orders", "key": "o_custkey", "memory": "1m"})
 
 
 def test_a_mistake_among_several_queries_says_which(tpch):

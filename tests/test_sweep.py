@@ -230,12 +230,11 @@ def test_users_files_are_never_replaced(tmp_path, saved):
     mine = saved("mine", "results.csv")
     run = ["--", "run", "--device", "null"]
     assert "is not from a sweep" in error_of("sweep", "--vary", "bs=4k,8k", "--out", tmp_path, *run)
-    trace = saved("0 0 0 8 1\n")
-    with pytest.raises(ssdtwin.InputError, match="also uses that file"):
-        ssdtwin.sweep("replay", {"trace": trace, "device": "null"}, repeats=2, out=tmp_path / "o", keep=[trace])
-    study = saved('command = "run"\nrepeats = 2\noptions.device = "null"\n', "study.toml")
-    with pytest.raises(ssdtwin.InputError, match="also uses that file"):
-        ssdtwin.sweep(study=study, out=tmp_path / "o", keep=[study])
+    trace, sweep = saved("0 0 0 8 1\n", "trace"), ["sweep", "--out", tmp_path / "o", "--report"]
+    replay = ["--repeats", 2, "--", "replay", trace, "--device", "null"]
+    assert "also uses that file" in error_of(*sweep, trace, *replay)
+    study = saved('command = "run"\nrepeats = 2\noptions.device = "null"\n', "study")
+    assert "also uses that file" in error_of(*sweep, study, study)
     assert mine.read_text() == "mine"
 
 
