@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from ssdtwin.common.consent import Consent, check_file
-from ssdtwin.common.encodings import encoding_of
+from ssdtwin.common.decoding import TextDecoder
 from ssdtwin.common.errors import InputError, option_error, suggest
 from ssdtwin.common.units import (
     NS_PER_S,
@@ -25,6 +25,7 @@ from ssdtwin.common.units import (
 )
 
 MAX_FILE_BYTES = 2**20
+_PACKAGE = Path(__file__).parents[1]
 
 
 class Section(BaseModel):
@@ -54,7 +55,7 @@ TIME = _within(parse_time_ns, lambda time_ns: format_time(time_ns / NS_PER_S), 0
 RATE = _within(parse_rate, format_rate, 10**5, 10**13)
 
 
-def read_small_file(path: Path, kind: str, remedy: str = "") -> bytes:
+def read_small_file(path: Path, kind: str, remedy: str = "") -> str:
     """`kind` is what it should be, such as "a profile", and `remedy` ends the error if it cannot be read."""
     try:
         with path.open("rb") as stream:
@@ -63,15 +64,13 @@ def read_small_file(path: Path, kind: str, remedy: str = "") -> bytes:
         raise InputError(f"{path}: cannot read it: {error.strerror}{remedy}") from None
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is over the limit of 1 MiB for {kind}; check that it is the right file")
-    return content
+    # The package's own files are UTF-8, so a command that reads no others starts without loading chardet.
+    return TextDecoder(str(path), "utf-8" if path.is_relative_to(_PACKAGE) else "ascii").decode(content)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    content = read_small_file(path, "a profile")
     try:
-        return tomllib.loads(content.decode(encoding_of(content)))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}, byte {error.start}: is not UTF-8 text; save it as UTF-8") from None
+        return tomllib.loads(read_small_file(path, "a profile"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f'{path}: is not valid TOML: {error}; values with units need straight quotes, like read = "75us"'

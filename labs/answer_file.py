@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.output import atomic_output
 from ssdtwin.common.settings import MAX_FILE_BYTES, check_format, read_small_file
@@ -39,14 +38,6 @@ def seed_of(student: str | None) -> int:
     return zlib.crc32(student.encode(errors="replace")) if student else 0
 
 
-def _text_of(content: bytes) -> str:
-    try:
-        return content.decode(encoding_of(content))
-    except UnicodeDecodeError:
-        # What an older editor on Windows saves.
-        return content.decode("cp1252", errors="replace")
-
-
 def _flattened(answer: Any) -> Any:
     """No question takes a nested value, so its text will do, and nothing later has to recurse."""
     is_flat = not isinstance(answer, dict | list) or (
@@ -60,9 +51,9 @@ def _refuse_constant(word: str) -> NoReturn:
 
 
 def read_sheet(path: Path) -> AnswerSheet:
-    content = read_small_file(path, "a lab's answers")
+    text = read_small_file(path, "a lab's answers")
     try:
-        values = json.loads(_text_of(content), parse_constant=_refuse_constant)
+        values = json.loads(text, parse_constant=_refuse_constant)
         # A number too large for a float is read as infinity, which could not be written again.
         json.dumps(values, allow_nan=False)
     except (ValueError, RecursionError) as error:

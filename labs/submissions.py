@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ssdtwin.common.encodings import encoding_of
+from ssdtwin.common.decoding import peek_text
 from ssdtwin.common.errors import InputError
 from ssdtwin.labs.answer_file import KIND, SUFFIX
 
 MOST_SUBMISSIONS = 10_000
 _ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".7z", ".rar")
-_SEARCHED_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -39,12 +38,10 @@ class _HandedIn:
 
 def _recognised(path: Path) -> _HandedIn | None:
     try:
-        with path.open("rb") as stream:
-            start = stream.read(_SEARCHED_BYTES)
+        text = peek_text(path)
     except OSError:
         # It then gets a row with its error.
         return _HandedIn(path, False, None)
-    text = start.decode(encoding_of(start), errors="ignore")
     if opened := re.search(r"""ssdtwin\.open_lab\(\\?["'](\w+)""", text):
         return _HandedIn(path, True, opened[1])
     if KIND in text or re.search(r"answers.*\.json|\.answers", path.name.lower()):

@@ -117,7 +117,7 @@ def test_compressed_files(saved, tmp_path, packer):
 
 
 def test_cut_utf_16_names_its_line(saved):
-    with pytest.raises(ssdtwin.InputError, match="line 5,000: the UTF-16 text is damaged or cut"):
+    with pytest.raises(ssdtwin.InputError, match="line 5,000: is not valid UTF-16 text"):
         ssdtwin.trace_info(saved([sample("msr", count=5000)[1].encode("utf-16")[:-3]]))
 
 

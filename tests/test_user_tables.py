@@ -46,6 +46,7 @@ SAVED = {
     "a line of spaces": CLEAN.replace("\n2,", "\n  \n2,"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
     "windows-1252": CLEAN.encode("cp1252"),
     "tabs": with_delimiter("\t"),
     "bars": with_delimiter("|").replace("\n", "|\n"),
@@ -102,6 +103,12 @@ def test_nothing_is_guessed_silently(read, text, options, values, notice):
     assert notice in notices
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_late_letter_still_decides_the_encoding(read, encoding):
+    table, notices = read(("a\n" + "abcdefg\n" * 600_000 + "Zoë\n").encode(encoding))
+    assert (table[0][-1].as_py(), "Windows-1252" in notices) == ("Zoë", encoding == "cp1252")
+
+
 def test_a_late_value_still_decides_the_type(read):
     assert read("a\n" + "1000000\n" * 600_000 + "0.5\n")[0][0][-1].as_py() == Decimal("0.5")
 
@@ -117,6 +124,7 @@ def test_a_late_value_still_decides_the_type(read):
         (CLEAN, {"types": {"nam": "text"}}, "did you mean name"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cannot read it"),
         (b"\x7fELF\2\1\1\0\0\0", {}, "neither CSV text nor Parquet"),
+        ("a\n東京、大阪\n".encode("shift-jis"), {}, "line 2: is not valid UTF-8 text"),
         (b"PAR1 and no more", {}, "cannot be read as Parquet"),
         (pa.table({"a": [[1]]}), {}, "COLUMN=skip"),
         (pa.table({"a": pa.array([2**64 - 1], pa.uint64())}), {}, "over 18 digits"),

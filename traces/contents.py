@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ssdtwin.common.encodings import encoding_of
+from ssdtwin.common.decoding import TextDecoder, find_encoding
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Job, ffi, lib
 from ssdtwin.common.packed_files import read_errors_named, unpacked
@@ -33,18 +33,10 @@ class Content:
 
 
 def _transcoded(pieces: Pieces, name: str, encoding: str) -> Pieces:
-    decoder, lines = codecs.getincrementaldecoder(encoding)(), 1
-    try:
-        for piece, used_bytes in pieces:
-            text = decoder.decode(piece)
-            lines += text.count("\n")
-            yield text.encode(), used_bytes
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError as error:
-        lines += error.object[: error.start].decode(error.encoding, "replace").count("\n")
-        raise InputError(
-            f"{name}, line {lines:,}: the {encoding.upper()} text is damaged or cut; copy it again"
-        ) from None
+    decoder = TextDecoder(name, encoding)
+    for piece, used_bytes in pieces:
+        yield decoder.decode(piece, is_last=False).encode(), used_bytes
+    decoder.decode(b"")
 
 
 def _with_newlines(pieces: Pieces) -> Pieces:
@@ -87,11 +79,13 @@ def open_content(origin: Path | Pipe, name: str, job: Job, stack: ExitStack) -> 
                 yield piece, raw.tell()
 
     def as_utf_8() -> Pieces:
-        return as_stored() if encoding == "utf-8-sig" else _transcoded(as_stored(), name, encoding)
+        return _transcoded(as_stored(), name, encoding) if is_wide else as_stored()
 
     head = _head_of(as_stored())
-    encoding = encoding_of(head)
-    if encoding != "utf-8-sig":
+    encoding = find_encoding(head)
+    # C parses only ASCII, and passes other bytes on in names, so it takes the other encodings as they are.
+    is_wide = encoding.startswith(("utf-16", "utf-32"))
+    if is_wide:
         head = _head_of(as_utf_8())
     has_old_line_ends = b"\r" in head and b"\n" not in head and b"\0" not in head
     if has_old_line_ends:
@@ -100,7 +94,7 @@ def open_content(origin: Path | Pipe, name: str, job: Job, stack: ExitStack) -> 
     if isinstance(origin, Path):
         with read_errors_named(name):
             size_bytes = origin.stat().st_size
-            if not is_packed and encoding == "utf-8-sig" and not has_old_line_ends:
+            if not is_packed and not is_wide and not has_old_line_ends:
                 descriptor = stack.enter_context(origin.open("rb", buffering=0)).fileno()
     pieces = (lambda: _with_newlines(as_utf_8())) if has_old_line_ends else as_utf_8
     return Content(name, size_bytes, head.removeprefix(codecs.BOM_UTF8), pieces, descriptor)

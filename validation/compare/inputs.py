@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ssdtwin.common.encodings import encoding_of
+from ssdtwin.common.decoding import peek_text
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
 from ssdtwin.traces.detection import trace_format_of
@@ -20,7 +20,6 @@ Results = PathLike | Sequence[PathLike] | None
 
 KIND_WORDS = {"fio": "fio results", "trace": "a trace", "queries": "queries"}
 
-_HEAD_BYTES = 2**16
 _SQL = re.compile(r"(?:\s|--[^\n]*+|/\*(?>.*?\*/))*+select\b", re.IGNORECASE | re.DOTALL)
 _QUERY_LIST = re.compile(r"""^[ \t]*(\[\[?[ \t]*quer(y|ies)[ \t]*]|query[ \t]*=[ \t]*\[|sql[ \t]*=)""", re.MULTILINE)
 
@@ -34,21 +33,15 @@ class Inputs:
     files: tuple[Path, ...]
 
 
-def _head(path: Path) -> str:
-    with path.open("rb") as stream:
-        start = stream.read(_HEAD_BYTES)
-    return start.decode(encoding_of(start), errors="replace")
-
-
 def is_sql(path: Path) -> bool:
-    return path.suffix.lower() == ".sql" or bool(_SQL.match(_head(path)))
+    return path.suffix.lower() == ".sql" or bool(_SQL.match(peek_text(path)))
 
 
 def _kind_of_file(path: Path) -> Kind:
     """The reader of results explains whatever is nothing else."""
     if not path.is_file() or not os.access(path, os.R_OK):
         return "fio"
-    if is_sql(path) or _QUERY_LIST.search(_head(path)):
+    if is_sql(path) or _QUERY_LIST.search(peek_text(path)):
         return "queries"
     # A CPU that did no I/O leaves an empty file.
     return "trace" if trace_format_of(path) or path.match("*.blktrace.[0-9]*") else "fio"

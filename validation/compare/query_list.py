@@ -10,7 +10,6 @@ import sqlglot
 from pydantic import Field
 from sqlglot.tokenizer_core import Token
 
-from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.settings import Section, check_format, read_small_file, read_toml, validate
 from ssdtwin.engine.sql.syntax import DIALECT
@@ -72,12 +71,9 @@ def _from_toml(path: Path) -> Iterator[NamedQuery]:
 
 
 def _statements(path: Path) -> list[str]:
-    content = read_small_file(path, "queries")
+    text = read_small_file(path, "queries")
     try:
-        text = content.decode(encoding_of(content))
         tokens = sqlglot.tokenize(text, DIALECT)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}, byte {error.start}: is not UTF-8 text; save it as UTF-8") from None
     except sqlglot.TokenError:
         raise InputError(f"{path}: is not valid SQL; check that its quotes and comments are closed") from None
     groups: list[list[Token]] = [[]]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ssdtwin.common.encodings import encoding_of
+from ssdtwin.common.decoding import TextDecoder
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.settings import read_toml
@@ -87,7 +87,7 @@ def _text_of(path: Path) -> str:
         raise InputError(f"cannot read it: {error.strerror}; check the link or the permissions") from None
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"is over the limit of {format_size(MAX_FILE_BYTES)}; check that it is the right file")
-    text = content.decode(encoding_of(content), "replace")
+    text = TextDecoder(name="").decode(content)
     if not text.strip():
         raise InputError("is empty; check that fio ran to its end")
     return re.sub(r"\r+\n?", "\n", text)

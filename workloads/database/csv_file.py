@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ssdtwin.common.decoding import TextDecoder
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Progress
 from ssdtwin.workloads.database.text_columns import NULL_WORDS, looks_typed
@@ -92,12 +93,13 @@ def _is_data(first: list[str], rest: list[list[str]]) -> bool | None:
 
 
 class CsvFile:
-    """`name` is the file as the user wrote it. Construction raises UnicodeDecodeError, as `batches` can later."""
+    """`name` is the file as the user wrote it. `encoding` is known once `batches` has been read to its end."""
 
-    def __init__(self, path: Path, name: str, options: CsvOptions, encoding: str | None, progress: Progress) -> None:
-        self._path, self._name, self._options, self._encoding, self._progress = path, name, options, encoding, progress
+    def __init__(self, path: Path, name: str, options: CsvOptions, progress: Progress) -> None:
+        self._path, self._name, self._options, self._progress = path, name, options, progress
+        self.encoding = "ascii"
         self.notices: list[str] = []
-        start = next(read_text(path, name, encoding))[0][:_SAMPLE_CHARACTERS]
+        start = next(read_text(path, TextDecoder(name)))[0][:_SAMPLE_CHARACTERS]
         if "\0" in start:
             raise InputError(
                 f"{name}: has a zero byte, so it is neither CSV text nor Parquet; save the table as one of those"
@@ -147,7 +149,8 @@ class CsvFile:
     def _pieces(self) -> Iterator[tuple[str, int, float]]:
         """Runs of whole records, each with the number of its first line and the share of the file read."""
         held, line, to_skip = "", self._skipped_lines + 1, self._skipped_lines
-        for text, share in itertools.chain(read_text(self._path, self._name, self._encoding), [(None, 1.0)]):
+        decoder = TextDecoder(self._name)
+        for text, share in itertools.chain(read_text(self._path, decoder), [(None, 1.0)]):
             # The last line may lack its end, or be followed by the end-of-file mark of DOS.
             held = held + text if text is not None else re.sub(r"(?<=[^\n])\Z", "\n", held.removesuffix("\x1a"))
             while to_skip and (end := _LINE_END.search(held)):
@@ -165,6 +168,7 @@ class CsvFile:
                 raise InputError(
                     f"{self._name}, line {line:,}: " + (cause if '"' in held else "is over the limit of 4 MiB")
                 )
+        self.encoding = decoder.encoding
 
     def _ragged(self, text: str, line: int) -> InputError:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.delimiter)

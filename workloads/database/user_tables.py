@@ -97,8 +97,8 @@ class UserTables:
             names[name.lower()] = name
         return list(names.values())
 
-    def _csv_columns(self, path: Path, label: str, encoding: str | None) -> _Columns:
-        file = CsvFile(path, label, self.csv, encoding, self.progress)
+    def _csv(self, path: Path, label: str) -> _Columns:
+        file = CsvFile(path, label, self.csv, self.progress)
         names = self._usable_names(file.names, label)
         wanted = ["text" if self._wanted(name) == "skip" else self._wanted(name) for name in names]
         columns = [
@@ -113,6 +113,10 @@ class UserTables:
                 empty = pc.and_(empty, array.is_null())
                 used = max(used, place + 1) if array.null_count < len(array) else used
             empty_rows += empty.true_count
+        if file.encoding == "cp1252":
+            self.notices.append(
+                f"{label}: is not UTF-8, so it was read as Windows-1252; if its letters look wrong, save it as UTF-8"
+            )
         self.notices.extend([*file.notices, *(notice for column in columns for notice in column.notices())])
         if empty_rows:
             self.notices.append(f"{label}: rows with every field empty were kept, as NULLs ({empty_rows:,} of them)")
@@ -126,22 +130,6 @@ class UserTables:
             )
 
         return _Columns(names[:used], [column.arrow_type for column in columns], batches)
-
-    def _csv(self, path: Path, label: str) -> _Columns:
-        try:
-            return self._csv_columns(path, label, None)
-        except UnicodeDecodeError as error:
-            if error.encoding != "utf-8":
-                raise InputError(f"{label}: is not valid {error.encoding} text; save it again as UTF-8") from None
-        self.notices.append(
-            f"{label}: is not UTF-8, so it was read as Windows-1252; if its letters look wrong, save it as UTF-8"
-        )
-        try:
-            return self._csv_columns(path, label, "cp1252")
-        except UnicodeDecodeError:
-            raise InputError(
-                f"{label}: is neither Parquet nor text in a known encoding; save it as UTF-8 CSV"
-            ) from None
 
     def _parquet(self, path: Path, label: str) -> _Columns:
         try:

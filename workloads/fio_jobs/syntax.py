@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.settings import read_small_file
 from ssdtwin.workloads.fio_jobs.option_names import ALIASES, HONOURED, KNOWN, REFUSED, is_harmless
@@ -20,8 +19,7 @@ _VARIABLE = re.compile(r"\$\{([^{}]+)\}")
 
 
 def _text_of(path: Path) -> str:
-    content = read_small_file(path, "a job file", "; name a fio job file")
-    text = content.decode(encoding_of(content), "replace")
+    text = read_small_file(path, "a job file", "; name a fio job file")
     if "\0" in text:
         raise InputError(f"{path}: is not text; name a fio job file, saved as UTF-8")
     return text

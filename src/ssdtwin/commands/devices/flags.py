@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 import ssdtwin
 from ssdtwin.cli import options
-from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError, refuse_unused
 from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.units import format_size
@@ -21,8 +20,9 @@ from ssdtwin.rendering.text import printable
 
 
 def _text_of(profile: Path) -> str:
-    content = profile.read_bytes()
-    text = content.decode(encoding_of(content), errors="replace")
+    from ssdtwin.common.settings import read_small_file
+
+    text = read_small_file(profile, "a profile")
     return printable(text.replace("\r\n", "\n").expandtabs().rstrip())
 
 
