@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.fio_sizes import parse_fio_size
 
 Options = Mapping[str, str]
 
@@ -34,12 +35,7 @@ def whole_number(key: str, value: str) -> int:
 
 
 def size_bytes(value: str, options: Options) -> int | None:
-    """fio's own reading, in which 4kb is 4,096 and 4kib is 4,000. None for a percentage or an expression."""
-    match = re.fullmatch(r"(\d{1,18})(?:([kmgtp])(i?))?b?", value.strip().lower(), re.ASCII)
-    if not match:
-        return None
-    is_binary = bool(match[3]) == (options.get("kb_base") == "1000")
-    return int(int(match[1]) * (1024 if is_binary else 1000) ** " kmgtp".index(match[2] or " "))
+    return parse_fio_size(value, 1000 if options.get("kb_base") == "1000" else 1024)
 
 
 def engine_of(options: Options) -> str | None:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from ssdtwin.common.errors import InputError, suggest
+from ssdtwin.common.fio_sizes import parse_fio_size
 from ssdtwin.common.units import LONGEST_TIME_NS, parse_time_ns
 
 ValueT = TypeVar("ValueT")
 
 MAX_AMOUNT = 2**60
-_AMOUNT = re.compile(r"(?:0x([0-9a-f]{1,16})|(\d{1,19}) ?(?:([kmgtp])(i?))?(b?))", re.ASCII)
 # fio takes only these spellings.
 _TIME_UNITS_NS = {unit: parse_time_ns(f"1{unit}") for unit in ("us", "usec", "ms", "msec", "s", "m", "h")}
 _TIME_UNITS_NS["d"] = parse_time_ns("24h")
@@ -53,12 +53,10 @@ class Setting:
         return self.value
 
     def amount(self, least: int = 0, most: int = MAX_AMOUNT) -> int:
-        """A size or a count. With the usual kb_base, 4k and 4kb are 4,096, and 4kib is 4,000."""
-        match = _AMOUNT.fullmatch(self.value.lower())
-        if not match:
-            raise self.error("expected a whole number with no arithmetic, like 100, 4k or 1536m")
-        base = {1024: 1000, 1000: 1024}[self.kb_base] if match[4] and match[5] else self.kb_base
-        number = int(match[1], 16) if match[1] else int(match[2]) * int(base ** " kmgtp".index(match[3] or " "))
+        """A size or a count."""
+        number = parse_fio_size(self.value, self.kb_base)
+        if number is None:
+            raise self.error("expected a whole number with no spaces or arithmetic, like 100, 4k or 1536m")
         if not least <= number <= most:
             raise self.error(f"{number:,} is outside the limits of {least:,} to {most:,}")
         return number
