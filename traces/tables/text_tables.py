@@ -1,12 +1,11 @@
 """Recognising a table of requests from the start of its text."""
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
+from ssdtwin.common.dialects import find_dialect, split_line, usual_width
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import lib
 from ssdtwin.traces.options import TraceOptions
@@ -16,28 +15,13 @@ from ssdtwin.traces.tables.layout import Layout
 from ssdtwin.traces.tables.units import choose_units, describe_unit, has_fractions
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_LINES_FOR_A_SHAPE, _LINES_FOR_A_HEADER = 200, 50
+_LINES_FOR_A_SHAPE = 200
+# A time, an offset and a size.
+_LEAST_COLUMNS = 3
 _USUAL_TRAILER_LINES = 8
 _LONGEST_HEADER = 2**14
 _FRACTION_MARKS = re.compile("[.,eE]")
 _SAME_MEANING = {"device-number": "device", "disksim-flags": "op"}
-
-
-def _split(line: str, separator: str) -> list[str]:
-    """Without the empty cells at its end."""
-    if separator == " ":
-        cells = [each.strip('"') for each in re.findall(r'"[^"]*"|\S+', line)] if '"' in line else line.split()
-    elif '"' in line:
-        try:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        except csv.Error:
-            cells = []
-    else:
-        cells = line.split(separator)
-    cells = [each.strip() for each in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
 
 
 @dataclass(frozen=True)
@@ -52,31 +36,39 @@ class _Head:
     """The lines at the start of a file that are not blank, by their numbers."""
 
     def __init__(self, head: bytes, is_whole: bool) -> None:
-        lines = head.decode(errors="surrogateescape").split("\n")
-        numbered = enumerate(lines if is_whole else lines[:-1], 1)
+        text = head.decode(errors="surrogateescape")
+        self.text = text if is_whole else text.rpartition("\n")[0]
+        numbered = enumerate(self.text.split("\n"), 1)
         self.lines = {number: line.rstrip("\r") for number, line in numbered if line.strip(" \t\r,;|-=+")}
         self.data = [(number, line) for number, line in self.lines.items() if not line.lstrip().startswith("#")]
         start = "".join(line for _, line in self.data[:_LINES_FOR_A_SHAPE])
         self.separators = [each for each in _SEPARATORS if each in start or each == " "]
 
     def rows(self, separator: str, after_line: int = 0, count: int | None = None) -> list[list[str]]:
-        return [_split(line, separator) for _, line in [each for each in self.data if each[0] > after_line][:count]]
+        return [split_line(line, separator) for _, line in [each for each in self.data if each[0] > after_line][:count]]
 
 
-def _headers(head: _Head, wanted: Mapping[str, str]) -> Iterator[tuple[int, _Header]]:
-    """Lines that could be one, each with the number of columns that it names."""
+def _columns_named(wanted: Mapping[str, str], line: str, separator: str) -> int:
+    """0 if the line could not be a header."""
+    names = split_line(line.lstrip("#"), separator) if len(line) < _LONGEST_HEADER and "\0" not in line else []
+    words = [name for name in names if not name[:1].isdigit()]
+    if len(names) < _LEAST_COLUMNS or not all(map(str.isprintable, names[:3])) or 2 * len(words) <= len(names):
+        return 0
     asked = {column.lower() for column in wanted.values() if not column.isdigit()}
-    for number, line in list(head.lines.items())[:_LINES_FOR_A_HEADER]:
-        for separator in head.separators if len(line) < _LONGEST_HEADER and "\0" not in line else ():
-            names = _split(line.lstrip("#"), separator)
-            words = [name for name in names if not name[:1].isdigit()]
-            if len(names) < 3 or not all(map(str.isprintable, names[:3])) or 2 * len(words) <= len(names):
-                continue
-            known = sum(name.lower() in asked or bool(roles_named(name)) for name in words)
-            is_aligned_by_tabs = separator == "\t" and "" in names[1:] and all(" " not in name for name in names)
-            if known >= 2 and not is_aligned_by_tabs:
-                yield known, _Header(number, line.strip(), separator, names)
-                break
+    known = sum(name.lower() in asked or bool(roles_named(name)) for name in words)
+    is_aligned_by_tabs = separator == "\t" and "" in names[1:] and all(" " not in name for name in names)
+    return known if known >= 2 and not is_aligned_by_tabs else 0
+
+
+def _find_header(head: _Head, wanted: Mapping[str, str]) -> _Header:
+    """A table with none gets blank names, on line 0."""
+    dialect = find_dialect(head.text, head.separators, partial(_columns_named, wanted), _LEAST_COLUMNS)
+    if line := head.lines.get(dialect.header_line):
+        return _Header(
+            dialect.header_line, line.strip(), dialect.delimiter, split_line(line.lstrip("#"), dialect.delimiter)
+        )
+    rows = head.rows(dialect.delimiter, count=_LINES_FOR_A_SHAPE)
+    return _Header(0, "", dialect.delimiter, [""] * usual_width(row for row in rows if len(row) >= _LEAST_COLUMNS)[0])
 
 
 @dataclass(frozen=True)
@@ -179,19 +171,8 @@ def _of_data_set(name: str, head: _Head, match: _Match, header: _Header | None, 
     )
     if is_disksim and options.get("time_unit") is None:
         undecided = (line for number, line in head.data if number >= match.first_line and _FRACTION_MARKS.search(line))
-        return _disksim_time(layout, _column_of([_split(line, match.separator) for line in undecided], 0))
+        return _disksim_time(layout, _column_of([split_line(line, match.separator) for line in undecided], 0))
     return layout
-
-
-def _without_header(head: _Head) -> _Header:
-    """The separator that most often gives one number of cells, and blank names for them."""
-
-    def commonest(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row in head.rows(separator, count=_LINES_FOR_A_SHAPE) if len(row) >= 3)
-        return max(((count, width) for width, count in widths.items()), default=(0, 0))
-
-    separator = max(head.separators, key=commonest)
-    return _Header(0, "", separator, [""] * commonest(separator)[1])
 
 
 def _of_any_table(name: str, head: _Head, header: _Header, options: TraceOptions) -> Layout:
@@ -213,7 +194,8 @@ def layout_of_text(name: str, start: bytes, is_whole: bool, options: TraceOption
     head, wanted, format_name = _Head(start, is_whole), wanted_columns(options), options.get("format")
     if wanted and format_name in DATA_SETS:
         raise option_error("--columns", f"the {format_name} format fixes its columns; leave out one of the two options")
-    header = max(_headers(head, wanted), key=lambda found: found[0], default=(0, None))[1]
+    top = _find_header(head, wanted)
+    header = top if top.line else None
     formats = [] if wanted or format_name == "csv" else [format_name] if format_name else list(DATA_SETS)
     matches = _matches(head, formats, format_name is not None)
     match = max(matches, key=lambda each: (len(each.rows), each.is_typical), default=None)
@@ -229,5 +211,5 @@ def layout_of_text(name: str, start: bytes, is_whole: bool, options: TraceOption
             f"{name}: bpftrace's biosnoop has no direction, offset or size to replay; use bcc's, or blktrace"
         )
     if header or wanted or format_name:
-        return _of_any_table(name, head, header or _without_header(head), options)
+        return _of_any_table(name, head, top, options)
     return None

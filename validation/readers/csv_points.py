@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Literal
 
+from ssdtwin.common.dialects import find_dialect
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import NS_PER_S, format_count, parse_rate, parse_size, parse_time_ns
 from ssdtwin.validation.readers.csv_cells import Row, decimal_mark, parse_block_size
@@ -18,7 +19,7 @@ from ssdtwin.validation.readers.limits import MAX_POINTS, check_block_size, chec
 from ssdtwin.validation.readers.points import Direction, Load, Measurements, Point
 
 _SEPARATORS = ",;\t| "
-_MOST_TITLE_LINES = 30
+_SAMPLE_CHARACTERS = 2**17
 _PATTERN = re.compile(r"(rand(?:om)?)?(?:seq(?:uential)?)?(read|write|rw|readwrite|mixed)s?")
 _SHARE_TOLERANCE = 0.1
 _STATES: dict[str, Literal["filled", "steady"]] = {"filled": "filled", "steady": "steady"}
@@ -34,15 +35,11 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         raise InputError(f"line {reader.line_num}: is not CSV ({error}); check its quotes") from None
 
 
-def _find_header(text: str) -> tuple[str, int] | None:
-    """The separator, and the line of the header. Spaces are tried last, since a title has those too."""
-    lines = text.split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES]
-    for separator in _SEPARATORS:
-        for number, line in enumerate(lines, 1):
-            cells = line.split(None if separator == " " else separator)
-            if is_header(cells) and (separator != " " or ("rw" in line.lower().split() and "=" not in line)):
-                return separator, number
-    return None
+def _header_score(line: str, separator: str) -> int:
+    """The earlier separators score more. Spaces come last, since a title has those too."""
+    is_possible = separator != " " or ("rw" in line.lower().split() and "=" not in line)
+    cells = line.split(None if separator == " " else separator)
+    return len(_SEPARATORS) - _SEPARATORS.index(separator) if is_possible and is_header(cells) else 0
 
 
 def _stated_share(row: Row) -> float | None:
@@ -152,9 +149,10 @@ def _notices(file: str, unknown: list[str], rows: list[Row], points: list[Point]
 
 def csv_points(file: str, text: str) -> Measurements | None:
     """None if the text has no header line. An error begins with the line."""
-    if not (header := _find_header(text)):
+    dialect = find_dialect(text[:_SAMPLE_CHARACTERS], _SEPARATORS, _header_score)
+    separator, line = dialect.delimiter, dialect.header_line
+    if not line:
         return None
-    separator, line = header
     # What is above the header may be any text, with quotes that never close.
     table = _rows("\n" * (line - 1) + text.split("\n", line - 1)[-1], separator)
     (_, titles), *body = islice((row for row in table if any(row[1])), MAX_POINTS + 2)

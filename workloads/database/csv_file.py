@@ -1,10 +1,7 @@
 """A CSV file as batches of text. Its dialect is found from its first lines, and Arrow splits the fields."""
 
-import csv
-import io
 import itertools
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +11,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ssdtwin.common.decoding import TextDecoder
+from ssdtwin.common.dialects import SAMPLE_RECORDS, find_dialect, records_of, usual_width
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Progress
 from ssdtwin.workloads.database.text_columns import NULL_WORDS, looks_typed
 from ssdtwin.workloads.database.text_file import read_text
 
 _DELIMITERS = "\t;|,"
-_SAMPLE_RECORDS = 100
 _SAMPLE_CHARACTERS = 2**21
 _MAX_RECORD_CHARACTERS = 2**22
 _LINE_END = re.compile(r"\r\n|\n|\r")
@@ -41,35 +38,6 @@ def _count_lines(text: str) -> int:
 
 def _is_blank(record: list[str]) -> bool:
     return len(record) < 2 and not "".join(record).strip()
-
-
-def _sample(text: str, delimiter: str) -> list[tuple[list[str], int]]:
-    """The first records, each with the number of lines up to its end."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-    records = []
-    try:
-        for record in itertools.islice(reader, _SAMPLE_RECORDS):
-            records.append((record, reader.line_num))
-    except csv.Error:
-        # A field over that module's limit ends the sample, and is dealt with later.
-        pass
-    return records
-
-
-def _usual_width(records: list[tuple[list[str], int]]) -> tuple[int, int]:
-    """The commonest number of fields, the larger on a tie, and how many records have it."""
-    widths = Counter(len(record) for record, _ in records if record)
-    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
-
-
-def _find_delimiter(text: str) -> str:
-    """The one that splits the most records alike. A comma loses ties, because it is also common inside fields."""
-    usual = {delimiter: _usual_width(_sample(text, delimiter)) for delimiter in _DELIMITERS}
-    best = max(_DELIMITERS, key=lambda delimiter: usual[delimiter][1] if usual[delimiter][0] > 1 else 0)
-    if usual[best][0] > 1:
-        return best
-    first_line = _LINE_END.split(text.lstrip(), maxsplit=1)[0]
-    return next((delimiter for delimiter in _DELIMITERS if delimiter in first_line), ",")
 
 
 def _is_title(record: list[str], following: list[list[str]], width: int) -> bool:
@@ -106,8 +74,9 @@ class CsvFile:
             )
         stated = re.match(r'"?sep=(.)"?(\r\n|\n|\r)', start)
         text = start[stated.end() :] if stated else start
-        self.delimiter = self._given_delimiter() or (stated[1] if stated else _find_delimiter(text))
-        self._skipped_lines = bool(stated) + self._read_top(_sample(text, self.delimiter))
+        self.delimiter = self._given_delimiter() or (stated[1] if stated else find_dialect(text, _DELIMITERS).delimiter)
+        sample = list(itertools.islice(records_of(text, self.delimiter), SAMPLE_RECORDS))
+        self._skipped_lines = bool(stated) + self._read_top(sample)
         delimiter = re.escape(self.delimiter)
         field = rf'(?:"(?:[^"]++|"")*+" *+|[^"{delimiter}\r\n][^{delimiter}\r\n]*+|)'
         self._whole_records = re.compile(rf"(?:{field}(?:{delimiter}{field})*+(?:\r\n|\n|\r(?!\Z)))*+")
@@ -120,7 +89,8 @@ class CsvFile:
 
     def _read_top(self, records: list[tuple[list[str], int]]) -> int:
         """Finds the names, and returns how many lines come before the rows."""
-        width, rows = _usual_width(records)[0], [record for record, _ in records]
+        rows = [record for record, _ in records]
+        width = usual_width(rows)[0]
         first = next((at for at, record in enumerate(rows) if not _is_title(record, rows[at + 1 :], width)), None)
         if first is None:
             raise InputError(f"{self._name}: has no names or rows in its first lines; check that it is the right file")
@@ -171,17 +141,15 @@ class CsvFile:
         self.encoding = decoder.encoding
 
     def _ragged(self, text: str, line: int) -> InputError:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.delimiter)
-        try:
-            fields = next(len(record) for record in reader if not _is_blank(record) and len(record) != len(self.names))
-        except (csv.Error, StopIteration):
-            return InputError(
-                f"{self._name}: a row from line {line:,} on does not have {len(self.names)} fields; correct it"
-            )
+        for record, lines in records_of(text, self.delimiter):
+            if not _is_blank(record) and len(record) != len(self.names):
+                return InputError(
+                    f"{self._name}, line {line + lines - 1:,}: has {len(record)} fields where the table has "
+                    f"{len(self.names)}; correct or remove the line, put quotes around fields that hold "
+                    f"{self.delimiter!r}, or give --delimiter"
+                )
         return InputError(
-            f"{self._name}, line {line + reader.line_num - 1:,}: has {fields} fields where the table has "
-            f"{len(self.names)}; "
-            f"correct or remove the line, put quotes around fields that hold {self.delimiter!r}, or give --delimiter"
+            f"{self._name}: a row from line {line:,} on does not have {len(self.names)} fields; correct it"
         )
 
     def _unspaced(self, fields: pa.Array) -> pa.Array:
