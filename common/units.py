@@ -1,7 +1,7 @@
 """Reading and showing sizes, times and rates."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from ssdtwin.common.errors import InputError, option_error
@@ -19,7 +19,7 @@ _SIZE_UNITS = {"": 1, "b": 1} | {
     for power, prefix in enumerate("kmgtp")
     for suffix, base in (("", 1024), ("i", 1024), ("ib", 1024), ("b", 1000))
 }
-_TIME_UNITS_NS = {
+TIME_UNITS_NS = {
     name: factor
     for names, factor in (
         (("ns", "nsec"), 1),
@@ -32,7 +32,7 @@ _TIME_UNITS_NS = {
     )
     for name in names
 }
-TIME_UNITS_SHOWN_NS = {name: _TIME_UNITS_NS[name] for name in ("ns", "µs", "ms", "s", "min", "h", "days")} | {
+TIME_UNITS_SHOWN_NS = {name: TIME_UNITS_NS[name] for name in ("ns", "µs", "ms", "s", "min", "h", "days")} | {
     "years": 31_557_600 * NS_PER_S
 }
 _NUMBER_AND_UNIT = re.compile(r"\s*((?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?)\s*([^\d\s]*)\s*", re.ASCII)
@@ -55,7 +55,7 @@ def parse_size(value: Quantity) -> int:
 
 def parse_time_ns(value: Quantity, *, bare_is_seconds: bool = False) -> int:
     """Nanoseconds. A number without a unit is refused unless it is 0, since it could mean anything."""
-    units = _TIME_UNITS_NS | ({"": NS_PER_S} if bare_is_seconds or value in (0, "0") else {})
+    units = TIME_UNITS_NS | ({"": NS_PER_S} if bare_is_seconds or value in (0, "0") else {})
     return round(_scaled(value, units, "a time; write it with a unit, like 75us, 3.8ms or 10s"))
 
 
@@ -117,6 +117,10 @@ def divide_up(value: int, step: int) -> int:
 
 def format_count(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}{'es' if noun.endswith(('sh', 'x')) else 's'}"
+
+
+def format_list(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    return separator.join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def size_option(option: str, value: Quantity | None, least_bytes: int, most_bytes: int) -> int | None:

@@ -10,6 +10,7 @@ from typing import Any
 from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike, check_outputs
+from ssdtwin.common.units import format_list
 from ssdtwin.labs.answer_file import SUFFIX, AnswerSheet, read_sheet, seed_of
 from ssdtwin.labs.marks import MarkedAnswer, Marks, Submission, check_csv_path, shown, write_csv
 from ssdtwin.labs.questions import Desk, Question
@@ -58,7 +59,7 @@ def _marked_each(paths: Sequence[Path], folder: Path, progress: Progress | None)
 
 
 def _listed(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(name[:100] for name in names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return format_list([name[:100] for name in names], most)
 
 
 def _unknown_keys(submissions: Sequence[Submission]) -> Iterator[str]:

@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator
 
 from ssdtwin.common.errors import InputError, check_choice
-from ssdtwin.common.units import NS_PER_S, format_time, parse_time_ns
+from ssdtwin.common.units import NS_PER_S, TIME_UNITS_NS, format_time
 
-_NS_PER_UNIT = {unit: parse_time_ns(f"1{unit}") for unit in ("s", "ms", "us", "ns")}
 # The model's own limit is twice this, which leaves room for the requests to finish.
 LATEST_NS = 2**61
 
@@ -15,7 +14,7 @@ class Clock:
     """Each conversion starts from `origin`, the time of the drive's 0, so that rounding never adds up."""
 
     def __init__(self, origin: float, time_unit: str) -> None:
-        self._ns_per_unit = _NS_PER_UNIT[check_choice("time_unit", time_unit, _NS_PER_UNIT)]
+        self._ns_per_unit = TIME_UNITS_NS[check_choice("time_unit", time_unit, ("s", "ms", "us", "ns"))]
         if not math.isfinite(origin):
             raise InputError(f"env.now is {origin}; open the drive at a finite time")
         self._origin, self._time_unit = origin, time_unit

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.errors import InputError, check_choice, option_error, suggest
-from ssdtwin.common.units import KIB, NS_PER_S, SECTOR_BYTES
+from ssdtwin.common.units import KIB, NS_PER_S, SECTOR_BYTES, format_list
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.tables.units import SPELT_TIME_UNITS_NS, Units, choose_units, has_clocks, tells_latency_unit
 
@@ -180,7 +180,7 @@ def _choices(names: Sequence[str], places: Mapping[str, int], wanted: Mapping[st
     ]
     unused = [name for place, name in enumerate(names) if name and place not in places.values()]
     parts = [f"taken as {', '.join(guessed)}"] * bool(guessed)
-    parts += [f"not used: {', '.join(unused[:_MOST_LISTED])}{', ...' * bool(unused[_MOST_LISTED:])}"] * bool(unused)
+    parts += [f"not used: {format_list(unused, _MOST_LISTED)}"] * bool(unused)
     if parts:
         yield f"columns were {', and these were '.join(parts)} (--columns changes that)"
 

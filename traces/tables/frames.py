@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ssdtwin.common.errors import InputError
+from ssdtwin.common.units import TIME_UNITS_NS
 from ssdtwin.traces.contents import Content, Pieces
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.tables.columns import choose_columns
 from ssdtwin.traces.tables.layout import Layout
-from ssdtwin.traces.tables.units import TIME_UNITS_NS
 from ssdtwin.traces.writing.arrow_table import PARQUET_VERSION, PARQUET_VERSION_KEY
 
 _BATCH_ROWS, _SAMPLE_ROWS = 2**15, 2**11

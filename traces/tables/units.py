@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.errors import InputError, check_choice, option_error
-from ssdtwin.common.units import GIB, NS_PER_S, SECTOR_BYTES, parse_time_ns, size_option
+from ssdtwin.common.units import GIB, NS_PER_S, SECTOR_BYTES, TIME_UNITS_NS, size_option
 from ssdtwin.traces.options import TraceOptions
 
 # By each unit's name in options: its name in words, and then its other spellings in the names of columns.
@@ -15,7 +15,7 @@ _TIME_SPELLINGS = {
     "ms": ("milliseconds", "msec", "millis"),
     "s": ("seconds", "sec", "secs"),
 }
-TIME_UNITS_NS = {unit: parse_time_ns(f"1{unit}") for unit in _TIME_SPELLINGS} | {"100ns": 100}
+COLUMN_TIME_UNITS_NS = {unit: TIME_UNITS_NS[unit] for unit in _TIME_SPELLINGS} | {"100ns": 100}
 SPELT_TIME_UNITS_NS = {word: TIME_UNITS_NS[unit] for unit, words in _TIME_SPELLINGS.items() for word in (unit, *words)}
 
 _TIME_WORDS = {TIME_UNITS_NS[unit]: words[0] for unit, words in _TIME_SPELLINGS.items()} | {100: "100 ns ticks"}
@@ -45,7 +45,7 @@ def given_units(options: TraceOptions) -> dict[str, int]:
     times = {"time": options.get("time_unit"), "latency": options.get("latency_unit")}
     sizes = {"offset": options.get("offset_unit"), "size": options.get("size_unit")}
     given = {
-        role: TIME_UNITS_NS[check_choice(f"--{role}-unit", unit, TIME_UNITS_NS)]
+        role: COLUMN_TIME_UNITS_NS[check_choice(f"--{role}-unit", unit, COLUMN_TIME_UNITS_NS)]
         for role, unit in times.items()
         if unit is not None
     }

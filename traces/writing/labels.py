@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 
 from ssdtwin.common.errors import option_error
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.text import spreadsheet_text
-from ssdtwin.common.units import format_count
+from ssdtwin.common.units import format_count, format_list
 from ssdtwin.traces.reader import TraceProcess
 
 DEFAULT_IOLOG_FILE = "ssdtwin-replay.dat"
@@ -40,11 +40,8 @@ class Labels:
 
     def notices(self) -> Iterator[str]:
         if self._renamed:
-            pairs = "; ".join(f"{old} is {new}" for old, new in islice(self._renamed.items(), _LISTED_DEVICES))
-            more = (
-                f"; and {len(self._renamed) - _LISTED_DEVICES:,} more" if len(self._renamed) > _LISTED_DEVICES else ""
-            )
-            yield f"renamed {format_count(len(self._renamed), 'device')}: {pairs}{more}"
+            pairs = format_list([f"{old} is {new}" for old, new in self._renamed.items()], _LISTED_DEVICES, "; ")
+            yield f"renamed {format_count(len(self._renamed), 'device')}: {pairs}"
 
 
 class CsvLabels(Labels):

@@ -13,7 +13,7 @@ from ssdtwin.common.errors import InputError, check_integer
 from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
-from ssdtwin.common.units import Quantity, format_count
+from ssdtwin.common.units import Quantity, format_count, format_list
 from ssdtwin.device_models.schemas.calibration import LoadKind, load_kind
 from ssdtwin.simulator.results.assumptions import POOR_ERROR
 from ssdtwin.validation.calibrate.certainty import Status, statuses
@@ -216,7 +216,7 @@ def _in_state(point: Point, state: Any) -> Point:
 def _source_of(results: PathLike | Sequence[PathLike]) -> str:
     """Without the folders above them, so that the profile is the same wherever they lie."""
     names = [Path(each).resolve().name for each in ([results] if isinstance(results, str | os.PathLike) else results)]
-    return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
+    return format_list(names, 3 if len(names) <= 3 else 1)
 
 
 def calibrate(

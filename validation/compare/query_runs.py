@@ -11,6 +11,7 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.common.latency import Histogram
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
+from ssdtwin.common.units import format_list
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.striping import striping_of
 from ssdtwin.engine.planner.joins import ALGORITHMS
@@ -113,9 +114,8 @@ def _query_notices(modelled: QueryResult, physical: Sequence[QueryResult]) -> It
 
 
 def _grouped(names_by_notice: dict[str, list[str]], queries: int) -> Iterator[str]:
-    for notice, (first, *others) in names_by_notice.items():
-        more = f" and {len(others)} more" if others else ""
-        yield notice if 1 + len(others) == queries else f"for {first!r}{more}, {notice}"
+    for notice, names in names_by_notice.items():
+        yield notice if len(names) == queries else f"for {format_list([repr(name) for name in names], 1)}, {notice}"
 
 
 def compare_queries(queries: Sequence[NamedQuery], runs: QueryRuns) -> tuple[tuple[QueryRow, ...], list[str]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.native import enum_value
+from ssdtwin.common.units import format_list
 from ssdtwin.device_models.drive import host_cpu_of
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.workloads.fio_jobs import engines
@@ -157,8 +158,7 @@ def _job_notices(jobs: Sequence[PlannedJob], profile: Profile) -> Iterator[str]:
         for notice in notices:
             concerned.setdefault(notice, []).append(section.name)
     for notice, names in concerned.items():
-        more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
-        yield notice if len(names) == len(firsts) else f"in {', '.join(names[:_MOST_NAMED])}{more}, {notice}"
+        yield notice if len(names) == len(firsts) else f"in {format_list(names, _MOST_NAMED)}, {notice}"
 
 
 def _unused_notice(sections: Sequence[Section]) -> Iterator[str]:

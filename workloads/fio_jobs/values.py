@@ -7,14 +7,13 @@ from typing import Self, TypeVar
 
 from ssdtwin.common.errors import InputError, suggest
 from ssdtwin.common.fio_sizes import parse_fio_size
-from ssdtwin.common.units import LONGEST_TIME_NS, parse_time_ns
+from ssdtwin.common.units import LONGEST_TIME_NS, TIME_UNITS_NS
 
 ValueT = TypeVar("ValueT")
 
 MAX_AMOUNT = 2**60
 # fio takes only these spellings.
-_TIME_UNITS_NS = {unit: parse_time_ns(f"1{unit}") for unit in ("us", "usec", "ms", "msec", "s", "m", "h")}
-_TIME_UNITS_NS["d"] = parse_time_ns("24h")
+_TIME_UNITS = ("us", "usec", "ms", "msec", "s", "m", "h", "d")
 
 
 @dataclass(frozen=True)
@@ -74,9 +73,9 @@ class Setting:
 
     def time_ns(self, bare_unit: str = "s") -> int:
         match = re.fullmatch(r"(\d{1,19})([a-z]*)", self.value.lower(), re.ASCII)
-        if not match or (match[2] or bare_unit) not in _TIME_UNITS_NS:
+        if not match or (match[2] or bare_unit) not in _TIME_UNITS:
             raise self.error("expected a whole number with us, ms, s, m, h or d after it, like 1500ms")
-        time_ns = int(match[1]) * _TIME_UNITS_NS[match[2] or bare_unit]
+        time_ns = int(match[1]) * TIME_UNITS_NS[match[2] or bare_unit]
         if time_ns > LONGEST_TIME_NS:
             raise self.error("is over the limit of 30 years; check the unit")
         return time_ns

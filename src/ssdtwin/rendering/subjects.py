@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ssdtwin.common.units import format_count, format_size
+from ssdtwin.common.units import format_count, format_list, format_size
 
 if TYPE_CHECKING:
     from ssdtwin import RunResult, SweepResult, Validation
@@ -24,8 +24,7 @@ _SWEEP_COLUMNS = {
 
 def listed(names: Iterable[str | None]) -> str:
     """Each name once, and on one line."""
-    known = [" ".join(name.split()) for name in dict.fromkeys(names) if name]
-    return ", ".join(known[:_MOST_LISTED]) + f" and {len(known) - _MOST_LISTED:,} more" * bool(known[_MOST_LISTED:])
+    return format_list([" ".join(name.split()) for name in dict.fromkeys(names) if name], _MOST_LISTED)
 
 
 def generated_words(load: Mapping[str, Any]) -> str:

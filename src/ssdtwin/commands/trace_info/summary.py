@@ -5,7 +5,15 @@ from dataclasses import astuple
 from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.native import lib
-from ssdtwin.common.units import NS_PER_S, format_count, format_moment, format_rate, format_size, format_time
+from ssdtwin.common.units import (
+    NS_PER_S,
+    format_count,
+    format_list,
+    format_moment,
+    format_rate,
+    format_size,
+    format_time,
+)
 from ssdtwin.rendering.run_tables import format_iops, latency_table, microseconds, mix
 from ssdtwin.rendering.text import UNKNOWN, Summary, TextTable, known_columns
 
@@ -115,7 +123,7 @@ def _busiest(title: str, count: int, header: Sequence[str], rows: Sequence[Seque
 
 def _tables(info: "TraceWorkload") -> Iterator[TextTable]:
     names = [_one_line(device.name) for device in info.devices]
-    listed = " ".join(names[:16]) + (f" and {len(names) - 16:,} more" if len(names) > 16 else "")
+    listed = format_list(names, 16, " ")
     flags = [("Flags", f"{info.preflushes:,} with a preflush, {info.fuas:,} with FUA")] * (
         info.preflushes + info.fuas > 0
     )
