@@ -67,10 +67,11 @@ def refuse_links(paths: Iterable[Path]) -> None:
             raise InputError(f"{path}: is a link, so writing it would change {os.path.realpath(path)}; remove the link")
 
 
-def check_folder(option: str, path: PathLike) -> None:
-    """It need not exist yet."""
+def check_folder(option: str, path: PathLike, *, must_exist: bool = False) -> None:
     if Path(path).exists() and not Path(path).is_dir():
         raise option_error(option, f"{path} is a file; name a folder")
+    if must_exist and not Path(path).exists():
+        raise option_error(option, f"{path} is not a folder; make it, or name another")
 
 
 def make_folder(path: Path) -> list[Path]:

@@ -97,12 +97,6 @@ def _find(name: str, folder: Path, option: str) -> Path:
     )
 
 
-def check_name(name: str, option: str) -> None:
-    """For a drive that is not named by --device, so that a mistake in it is put down to its own option."""
-    if name != "null":
-        _find(name, Path(), option)
-
-
 def _refuse_unused_keys(settings: AnyProfile, in_file: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
     """A key in the file may fall out of use through a change, so that a sweep can turn a feature off."""
     for unused in settings.unused():
@@ -197,11 +191,16 @@ def _as_text(value: object) -> str:
 
 
 def load_profile(
-    device: PathLike, overrides: Mapping[str, Any] | None = None, state: PathLike | None = None
+    device: PathLike,
+    overrides: Mapping[str, Any] | None = None,
+    state: PathLike | None = None,
+    *,
+    option: str = "--device",
 ) -> Profile:
     """Load a catalogue name, a TOML file or `null`.
 
     `overrides` maps dotted keys to values, as `--set` does. `state` is a state's name or a saved drive's file.
+    An unknown name is reported as a mistake in `option`.
     """
     name = os.fspath(device)
     if name == "null":
@@ -217,7 +216,7 @@ def load_profile(
     word = None if state is None or saved else check_choice("--state", str(state), get_args(State))
     if word and changes.get("state", word) != word:
         raise InputError(f"--set state={changes['state']} and --state {word} disagree; give one", option="--set")
-    profile = _load(name, _find(name, Path(), "--device"), changes, word, ())
+    profile = _load(name, _find(name, Path(), option), changes, word, ())
     if saved:
         saved.check_fits(name, [drive.native_values() for drive in profile.solid_drives])
     ignored = "a hard disk behaves the same in every state, so --state changed nothing"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.errors import InputError, check_integer
-from ssdtwin.common.output import PathLike, atomic_output
+from ssdtwin.common.output import PathLike, atomic_output, check_folder
 from ssdtwin.labs.answer_file import LAST_SEED, SUFFIX, AnswerSheet, check_student, seed_of, write_sheet
 from ssdtwin.labs.syllabus import Lab, find_lab
 
@@ -47,8 +47,7 @@ def start_lab(
     for path in (notebook, answers):
         if os.path.lexists(path):
             raise InputError(f"{path}: is there already, and may hold work; choose another folder, or remove it")
-    if notebook.parent.exists() and not notebook.parent.is_dir():
-        raise InputError(f"{folder}: is a file; name a folder for the lab")
+    check_folder("folder", folder)
     notebook.parent.mkdir(parents=True, exist_ok=True)
     with atomic_output(notebook) as stream:
         stream.write(_copy_of(lab, solution))

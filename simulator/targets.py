@@ -25,7 +25,7 @@ def is_physical(device: str) -> bool:
 
 
 def resolve_target(
-    device: Device, overrides: Mapping[str, Any] | None, state: PathLike | None
+    device: Device, overrides: Mapping[str, Any] | None, state: PathLike | None, option: str = "--device"
 ) -> Profile | PhysicalDrive:
     if isinstance(device, Profile):
         if overrides or state:
@@ -33,7 +33,7 @@ def resolve_target(
         return device
     name = os.fspath(device)
     if not is_physical(name):
-        return load_profile(name, overrides, state)
+        return load_profile(name, overrides, state, option=option)
     if overrides or state:
         raise InputError("--set and --state change a model, not a physical drive; leave them out", option="--set")
     path = name.partition(":")[2]

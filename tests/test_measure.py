@@ -310,7 +310,7 @@ def test_a_folder_with_other_results_is_refused(drive, data, out, runs):
         assert f"{name}: is not from this sweep" in refusal(drive, out, **THREE)
         assert (names(out), (out / name).read_text()) == ([name], "mine")
         (out / name).unlink()
-    assert "is not a folder" in refusal(drive, data, **THREE)
+    assert "is a file; name a folder" in refusal(drive, data, **THREE)
     assert "Not a directory; choose another folder" in refusal(drive, data / "out", **THREE)
     ssdtwin.measure(drive, out, **THREE)
     assert "differs in runtime_ms, seed " in refusal(drive, out, **THREE, runtime=3, seed=1)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.output import make_folder, sole_writer
+from ssdtwin.common.output import check_folder, make_folder, sole_writer
 from ssdtwin.engine.storage.catalog import (
     CATALOG_NAME,
     STEM_PATTERN,
@@ -151,8 +151,7 @@ def _all_or_nothing(database: Path, before: Catalog, change: Change) -> Iterator
 @contextmanager
 def changing(database: Path) -> Iterator[Change]:
     """Make all of the change to a new or an existing database, or none of it. A new one that fails is removed."""
-    if database.exists() and not database.is_dir():
-        raise InputError(f"{database}: is a file, and a database is a folder; choose another --db")
+    check_folder("--db", database)
     made_folders = make_folder(database)
     with sole_writer(database, f"{database}: another load is writing to it; wait for that to finish"):
         before = _open_catalog(database)

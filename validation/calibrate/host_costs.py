@@ -12,10 +12,10 @@ import numpy as np
 import numpy.typing as npt
 
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import check_integer, option_error
+from ssdtwin.common.errors import check_integer
 from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Progress
-from ssdtwin.common.output import PathLike, atomic_output, check_outputs
+from ssdtwin.common.output import PathLike, atomic_output, check_folder, check_outputs
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.common.units import KIB, NS_PER_S, parse_size
 from ssdtwin.simulator.seam.host import HOST_FORMAT, Cost, load_host
@@ -185,8 +185,7 @@ def measure_host(
     check_outputs([out])
     check_ending(out, "TOML")
     rows = check_integer("--rows", rows, 10_000, 100_000_000)
-    if not Path(folder).is_dir():
-        raise option_error("--folder", f"{folder} is not a folder; name one on the drive that you use")
+    check_folder("--folder", folder, must_exist=True)
     with scratch_folder(Path(folder)) as database:
         work, times, notices = _measure(database, rows, progress or (lambda _stage, _share: None))
     cpu_ns, places = np.array(times), list(range(len(_CASES)))

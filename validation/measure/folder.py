@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.errors import InputError, option_error
-from ssdtwin.common.output import atomic_output, sole_writer
+from ssdtwin.common.output import atomic_output, check_folder, sole_writer
 from ssdtwin.validation.measure.fio import Outcome, read_outcome
 from ssdtwin.validation.measure.jobs import PRECONDITIONING, SETTLE, Job
 
@@ -37,8 +37,7 @@ class ResultFolder:
 
     def manifest(self) -> dict[str, Any]:
         """That of an earlier run of the same sweep, or nothing. A folder with any other results is refused."""
-        if self.path.exists() and not self.path.is_dir():
-            raise option_error("--out", f"{self.path} is not a folder; name a folder for the results")
+        check_folder("--out", self.path)
         inner = self.path / PRECONDITIONING
         if os.path.lexists(inner) and not inner.is_dir():
             raise _foreign(inner)

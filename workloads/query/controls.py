@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ssdtwin.common.errors import check_choice, check_integer, option_error, refuse_unused
-from ssdtwin.common.output import PathLike
+from ssdtwin.common.output import PathLike, check_folder
 from ssdtwin.common.units import KIB, MIB, Quantity, divide_up, format_size, size_option
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.striping import striping_of
@@ -77,8 +77,7 @@ def spill_folder(spill_dir: PathLike | None, database: Path, target: Profile | P
     if spill_dir is None:
         return database if is_physical else scratch_location(database)
     folder = Path(spill_dir)
-    if not folder.is_dir():
-        raise option_error("--spill-dir", f"{folder} is not a folder; make it, or name another")
+    check_folder("--spill-dir", folder, must_exist=True)
     if is_physical and folder.stat().st_dev != database.stat().st_dev:
         raise option_error(
             "--spill-dir", f"{folder} is not on the drive being measured; name a folder beside {database}"

@@ -13,7 +13,7 @@ from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.output import PathLike, is_stream
 from ssdtwin.common.units import Quantity, size_option
-from ssdtwin.device_models.profiles import Profile, check_name
+from ssdtwin.device_models.profiles import Profile
 from ssdtwin.engine.execution.activity import new_activity_records
 from ssdtwin.engine.execution.executor import Controls, Order, Outcome, execute
 from ssdtwin.engine.execution.native_plan import NativePlan
@@ -26,7 +26,7 @@ from ssdtwin.engine.storage.catalog import Catalog, read_catalog
 from ssdtwin.simulator.results.explanation import with_engine_cpu
 from ssdtwin.simulator.results.perfetto import PerfettoExport, Window
 from ssdtwin.simulator.seam.backends import BackendOptions, open_backend
-from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, is_physical, resolve_target
+from ssdtwin.simulator.targets import Device, PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.workloads.database.indexing import QueryIndexes
 from ssdtwin.workloads.query.controls import (
     algorithm_of,
@@ -52,9 +52,7 @@ MAX_HASH_OVERHEAD_BYTES = 1024
 def _index_drive(index_device: Device | None, target: Profile | PhysicalDrive) -> Profile | None:
     if index_device is None:
         return None
-    if isinstance(index_device, str) and not is_physical(index_device):
-        check_name(index_device, "--index-device")
-    drive = resolve_target(index_device, None, None)
+    drive = resolve_target(index_device, None, None, "--index-device")
     if isinstance(drive, PhysicalDrive) or isinstance(target, PhysicalDrive):
         raise option_error(
             "--index-device", "both drives must be models; on physical ones, place the index with `load --index-dir`"

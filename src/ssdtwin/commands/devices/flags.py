@@ -43,10 +43,8 @@ def devices(
       ssdtwin devices generic-sata > mine.toml
       ssdtwin devices intel-x25-e --check
     """
-    from ssdtwin.device_models.profiles import check_name
-
     if name is not None:
-        check_name(name, "devices")
+        profile = ssdtwin.load_profile(name, options.parse_overrides(overrides), option="devices")
     elif overrides:
         raise InputError(
             "--set changes one drive; name it, as in `ssdtwin devices generic-sata --set ...`", option="--set"
@@ -56,7 +54,7 @@ def devices(
         if report is not None:
             from ssdtwin.simulator.targets import check_run_outputs
 
-            named = [ssdtwin.load_profile(name, options.parse_overrides(overrides))] if name else ssdtwin.devices()
+            named = [profile] if name else ssdtwin.devices()
             for profile in named:
                 check_run_outputs(profile, [report])
             check_ending(report, "HTML")
@@ -76,7 +74,6 @@ def devices(
             ]
         )
         return
-    profile = ssdtwin.load_profile(name, options.parse_overrides(overrides))
     if as_json:
         print_json(profile.to_dict())
     elif profile.path is None:
