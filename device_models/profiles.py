@@ -98,12 +98,6 @@ def _find(name: str, folder: Path, option: str) -> Path:
     )
 
 
-def check_name(name: str, option: str) -> None:
-    """For a drive that is not named by --device, so that a mistake in it is put down to its own option."""
-    if name != "null":
-        _find(name, Path(), option)
-
-
 def _refuse_unused_keys(settings: AnyProfile, in_file: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
     """A key in the file may fall out of use through a change, so that a sweep can turn a feature off."""
     for unused in settings.unused():
@@ -198,11 +192,16 @@ def _as_text(value: object) -> str:
 
 
 def load_profile(
-    device: PathLike, overrides: Mapping[str, Any] | None = None, state: PathLike | None = None
+    device: PathLike,
+    overrides: Mapping[str, Any] | None = None,
+    state: PathLike | None = None,
+    *,
+    option: str = "--device",
 ) -> Profile:
     """Load a catalogue name, a TOML file or `null`.
 
     `overrides` maps dotted keys to values, as `--set` does. `state` is a state's name or a saved drive's file.
+    An unknown name is reported as a mistake in `option`.
     """
     name = os.fspath(device)
     if name == "null":
@@ -218,7 +217,7 @@ def load_profile(
     word = None if state is None or saved else check_choice("--state", str(state), get_args(State))
     if word and changes.get("state", word) != word:
         raise InputError(f"--set state={changes['state']} and --state {word} disagree; give one", option="--set")
-    profile = _load(name, _find(name, Path(), "--device"), changes, word, ())
+    profile = _load(name, _find(name, Path(), option), changes, word, ())
     if saved:
         saved.check_fits(name, [drive.native_values() for drive in profile.solid_drives])
     ignored = Notice("no-effect", "a hard disk behaves the same in every state, so --state changed nothing", "--state")
@@ -246,9 +245,15 @@ def _is_state_fixed(profile: Profile) -> bool:
 
 
 def for_load(profile: Profile, writes: bool, *, in_order: bool = False) -> Profile:
-    """In the state for a load: the user's, else the profile's, else rested if the load writes."""
+    """In the state for a load: the user's, else the profile's, else rested if the load writes.
+
+    A load that writes `in_order` keeps the state in which a calibrated drive's sequential writes were measured.
+    """
     settings = profile.settings
     if not writes or settings is None or _is_state_fixed(profile):
+        return profile
+    if in_order and "write" in settings.calibration.loads:
+        # An aged drive would first have to clear its scattered data, and so miss the rate that was measured.
         return profile
     was_measured_aged = settings.calibration.aged_by_writes and not in_order
     if isinstance(settings, FlashProfile) and (settings.state is None or was_measured_aged):

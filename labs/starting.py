@@ -15,7 +15,7 @@ from ssdtwin.common.options import (
     Options,
     Whole,
 )
-from ssdtwin.common.output import PathLike, atomic_output
+from ssdtwin.common.output import PathLike, atomic_output, check_folder
 from ssdtwin.labs.answer_file import LAST_SEED, SUFFIX, AnswerSheet, check_student, seed_of, write_sheet
 from ssdtwin.labs.syllabus import Lab, find_lab
 
@@ -67,8 +67,7 @@ def prepare(options: StartOptions) -> Prepared[StartedLab]:
     for path in (notebook, answers):
         if os.path.lexists(path):
             raise InputError(f"{path}: is there already, and may hold work; choose another folder, or remove it")
-    if notebook.parent.exists() and not notebook.parent.is_dir():
-        raise InputError(f"{options.folder}: is a file; name a folder for the lab")
+    check_folder("folder", options.folder)
 
     def run() -> StartedLab:
         notebook.parent.mkdir(parents=True, exist_ok=True)

@@ -159,3 +159,32 @@ def test_each_kind_of_load_can_settle_a_drive(unstated, tpch, tmp_path):
 def test_settled_is_refused_where_the_load_is_not_known(unstated, tmp_path, monkeypatch, words):
     monkeypatch.chdir(tmp_path)
     assert "does not know in advance" in error_of(*words, "--device", unstated, "--state", "settled")
+
+
+def test_a_target_is_not_met_by_a_first_burst(tmp_path):
+    load = {"device": "generic-sata", "rw": "randwrite", "iodepth": 32, "number_ios": 30_000}
+    first, steady = (ssdtwin.run(**load, state=state).latency_us.p99 for state in (None, "steady"))
+    assert first < 1000 < steady < 50_000
+
+    def sweep(target, **more):
+        return ssdtwin.sweep("run", load | more, vary={"numjobs": [1]}, targets=target, out=tmp_path, workers=1)
+
+    strict = sweep("p99<1ms")
+    assert (len(strict.meeting), strict.meeting_only_in_a_burst) == (0, 1)
+    assert strict.frame["latency_us.p99"].tolist() == [first]
+    assert "No case meets p99<1ms when the writes go on" in strict._repr_html_().replace("&lt;", "<")
+    assert len(sweep("p99<50ms").meeting) == len(sweep("p99<1ms", state="rested").meeting) == 1
+
+
+def test_a_calibrated_drive_writes_in_order_as_it_was_measured():
+    load = {"rw": "write", "bs": "128k", "iodepth": 8, "runtime": "2s"}
+    assert (
+        ssdtwin.run("samsung-980-pro-2tb", **load).iops
+        == ssdtwin.run("samsung-980-pro-2tb", state="filled", **load).iops
+    )
+
+
+def test_large_reads_on_a_drive_that_a_few_writes_have_aged_get_a_notice(unstated):
+    trace = pd.DataFrame({"op": ["read"] * 9 + ["write"], "offset_bytes": np.arange(10) * 2**20, "size_bytes": 2**20})
+    by_default, chosen = (ssdtwin.replay(trace, unstated, state=state).notices for state in (None, "rested"))
+    assert [each.code for each in by_default if each not in chosen] == ["scattered-data"]

@@ -15,6 +15,7 @@ HOST_LEFT_OUT = Notice(
     "a query takes its CPU costs from --host, so the drive's host.cpu_per_io and the like were left out",
     "--host",
 )
+WRITE_BURST = "write-burst"
 _WORTH_A_NOTICE = 0.05
 # The least time of the long run is itself an estimate.
 _BURST_MARGIN = 1.1
@@ -27,7 +28,7 @@ def _write_notices(
     if long_run and long_run.least_ns_per_byte * written_bytes > _BURST_MARGIN * elapsed_ns:
         yield (
             Notice(
-                "write-burst",
+                WRITE_BURST,
                 f"these writes were a burst: in the long run the flash takes at most "
                 f"{format_rate(NS_PER_S / long_run.least_ns_per_byte)} of them, as a longer run on --state settled "
                 "shows",
@@ -37,8 +38,8 @@ def _write_notices(
         yield (
             Notice(
                 "writes-still-cached",
-                f"{cached_bytes / written_bytes:.0%} of the data written ({format_size(cached_bytes)}) was still in "
-                "the write cache at the end, so a longer run may be slower",
+                f"{cached_bytes / written_bytes:.0%} of the data written ({format_size(cached_bytes)}) did not reach "
+                "the flash: the write cache absorbed it or still held it at the end, so another load may be slower",
             )
         )
     if counters["padding_bytes"] > _WORTH_A_NOTICE * counters["bytes_programmed"]:

@@ -15,7 +15,6 @@ from pydantic import Field
 
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import option_error
 from ssdtwin.common.native import Progress, no_progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.options import (
@@ -24,7 +23,7 @@ from ssdtwin.common.options import (
     Whole,
     WithProgress,
 )
-from ssdtwin.common.output import PathLike, atomic_output, check_outputs
+from ssdtwin.common.output import PathLike, atomic_output, check_folder, check_outputs
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.common.units import KIB, NS_PER_S, parse_size
 from ssdtwin.simulator.seam.host import HOST_FORMAT, Cost, load_host
@@ -236,8 +235,7 @@ def _run(options: HostOptions) -> MeasuredHost:
 
 def prepare(options: HostOptions) -> Prepared[MeasuredHost]:
     check_outputs(options.outputs.values())
-    if not Path(options.folder).is_dir():
-        raise option_error("--folder", f"{options.folder} is not a folder; name one on the drive that you use")
+    check_folder("--folder", options.folder, must_exist=True)
     return Prepared(partial(_run, options))
 
 

@@ -12,6 +12,7 @@ from ssdtwin.common.latency import Histogram
 from ssdtwin.common.native import Progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
+from ssdtwin.common.units import format_list
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.striping import striping_of
 from ssdtwin.engine.planner.joins import ALGORITHMS
@@ -119,9 +120,9 @@ def _query_notices(modelled: QueryResult, physical: Sequence[QueryResult]) -> It
 
 
 def _grouped(names_by_notice: dict[Notice, list[str]], queries: int) -> Iterator[Notice]:
-    for notice, (first, *others) in names_by_notice.items():
-        more = f" and {len(others)} more" if others else ""
-        yield notice if 1 + len(others) == queries else notice.reworded(f"for {first!r}{more}, {notice}")
+    for notice, names in names_by_notice.items():
+        where = f"for {format_list([repr(name) for name in names], 1)}, "
+        yield notice.reworded(where * (len(names) < queries) + notice)
 
 
 def compare_queries(queries: Sequence[NamedQuery], runs: QueryRuns) -> tuple[tuple[QueryRow, ...], list[Notice]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ssdtwin.common.native import enum_value
 from ssdtwin.common.notices import Notice
+from ssdtwin.common.units import format_list
 from ssdtwin.device_models.drive import host_cpu_of
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.workloads.fio_jobs import engines
@@ -167,11 +168,8 @@ def _job_notices(jobs: Sequence[PlannedJob], profile: Profile) -> Iterator[Notic
         for notice in notices:
             concerned.setdefault(notice, []).append(section.name)
     for notice, names in concerned.items():
-        more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
         yield (
-            notice
-            if len(names) == len(firsts)
-            else notice.reworded(f"in {', '.join(names[:_MOST_NAMED])}{more}, {notice}")
+            notice if len(names) == len(firsts) else notice.reworded(f"in {format_list(names, _MOST_NAMED)}, {notice}")
         )
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 AnyDrive: TypeAlias = "Drive | RealDrive"
 
 _MOSTLY_SHARED = 0.9
+_LARGE_READ_BYTES = 64 * 1024
 
 
 def trace_notices(trace: PacedTrace, info: TraceInfo, asked: Pacing) -> Iterator[Notice]:
@@ -112,4 +113,20 @@ def queue_notices(driver: Driver, traces: Sequence[PacedTrace]) -> Iterator[Noti
                 f"{format_count(driver.held_back, 'request')} found the drive's queue full; latency includes the wait "
                 f"in the host{', because a replay keeps the recorded times' if keeps_times else ''}",
             )
+        )
+
+
+def scattered_data_notices(drive: AnyDrive, infos: Sequence[TraceInfo]) -> Iterator[Notice]:
+    """For a trace that mostly reads in large requests, and whose few writes made the drive start aged."""
+    reads, read_bytes = sum(each.reads for each in infos), sum(each.bytes_read for each in infos)
+    mostly_reads = read_bytes > max(reads * _LARGE_READ_BYTES, 2 * sum(each.bytes_written for each in infos))
+    is_aged_by_default = (
+        isinstance(drive, Drive) and drive.profile.state == "rested" and not drive.profile.state_is_given
+    )
+    if mostly_reads and is_aged_by_default:
+        yield Notice(
+            "scattered-data",
+            "the trace writes, so the drive started aged, with its old data scattered, which slows large reads; if "
+            "that data was written in order, use --state filled",
+            "--state",
         )

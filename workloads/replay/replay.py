@@ -26,7 +26,14 @@ from ssdtwin.simulator.results.run import result_fields, stream_fields
 from ssdtwin.simulator.targets import PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.traces.files import TraceFiles, find_traces
 from ssdtwin.traces.reader import TraceInfo, TraceReader, open_trace, scan_trace
-from ssdtwin.workloads.replay.notices import AnyDrive, address_notices, queue_notices, tenant_notices, trace_notices
+from ssdtwin.workloads.replay.notices import (
+    AnyDrive,
+    address_notices,
+    queue_notices,
+    scattered_data_notices,
+    tenant_notices,
+    trace_notices,
+)
 from ssdtwin.workloads.replay.options import ReplayOptions
 from ssdtwin.workloads.replay.pacing import AddressMap, OpenPass, PacedTrace, Pacing, paced
 from ssdtwin.workloads.replay.packing import Room, fit_addresses
@@ -223,6 +230,7 @@ class _Replay:
         notices += plan.placement.notices()
         notices += tenant_notices([run for _, _, run in parts])
         notices += address_notices(drive, driver, plan.addresses)
+        notices += scattered_data_notices(drive, infos)
         notices += queue_notices(driver, traces)
         fields = result_fields(
             driver.statistics, drive if isinstance(drive, Drive) else drive.name, notices=tuple(dict.fromkeys(notices))

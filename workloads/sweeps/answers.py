@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,6 +60,25 @@ def _cell(value: Any) -> Any:
     return None if pd.isna(value) else value.item() if hasattr(value, "item") else value
 
 
+def _margins(summary: pd.DataFrame, metric: str) -> Any:
+    margins = summary.get(f"{metric}_ci95")
+    return np.zeros(len(summary)) if margins is None else margins.fillna(0).to_numpy(float)
+
+
+def rows_meeting(summary: pd.DataFrame, targets: Sequence[Target]) -> set[int]:
+    if not targets or any(each.metric not in summary for each in targets):
+        return set()
+    columns = [
+        (each, summary[each.metric].to_numpy(float, na_value=math.nan), _margins(summary, each.metric))
+        for each in targets
+    ]
+    return {
+        row
+        for row in range(len(summary))
+        if all(each.is_met_by(values[row], margins[row]) for each, values, margins in columns)
+    }
+
+
 class Analysis:
     """`places` gives each row of the summary its place on every axis."""
 
@@ -75,10 +94,6 @@ class Analysis:
         self._values = summary[metric].to_numpy(float, na_value=math.nan)
         self._rows = [row for row, value in enumerate(self._values) if not math.isnan(value)]
         self._sign = -1 if more_is_better else 1
-
-    def _margins(self, metric: str) -> Any:
-        margins = self._summary.get(f"{metric}_ci95")
-        return np.zeros(len(self._summary)) if margins is None else margins.fillna(0).to_numpy(float)
 
     def _best_of(self, rows: Sequence[int]) -> int:
         return min(rows, key=lambda row: self._sign * self._values[row])
@@ -100,7 +115,7 @@ class Analysis:
         groups = defaultdict(list)
         for row in self._rows:
             groups[tuple(self._places[row][at] for at in subjects)].append(row)
-        margins, choices = self._margins(self._metric), []
+        margins, choices = _margins(self._summary, self._metric), []
         for rows in sorted(groups.values(), key=lambda rows: self._sign * self._values[self._best_of(rows)]):
             best = self._best_of(rows)
             reach = np.maximum(TIED_SHARE * abs(self._values[best]), np.hypot(margins[rows], margins[best]))
@@ -109,18 +124,10 @@ class Analysis:
             )
         return tuple(choices)
 
-    def meeting(self, targets: Sequence[Target], is_same_work: bool) -> tuple[Choice, ...]:
+    def meeting(self, targets: Sequence[Target], is_same_work: bool, left_out: Collection[int]) -> tuple[Choice, ...]:
         """Cheapest first, then by energy, and then by the metric."""
-        columns = [
-            (each, self._summary[each.metric].to_numpy(float, na_value=math.nan), self._margins(each.metric))
-            for each in targets
-        ]
-        met = [
-            row
-            for row in self._rows
-            if all(each.is_met_by(values[row], margins[row]) for each, values, margins in columns)
-        ]
-        choices = [self._choice(row, [each.metric for each in targets]) for row in met] if targets else []
+        met = sorted(rows_meeting(self._summary, targets).intersection(self._rows).difference(left_out))
+        choices = [self._choice(row, [each.metric for each in targets]) for row in met]
 
         costs = telling_costs(choices, is_same_work)
 

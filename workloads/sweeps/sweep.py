@@ -18,7 +18,8 @@ from ssdtwin.common.native import Progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.common.units import format_count
-from ssdtwin.workloads.sweeps.answers import Analysis, Choice, Curve
+from ssdtwin.workloads.sweeps.answers import Analysis, Choice, Curve, rows_meeting
+from ssdtwin.workloads.sweeps.bursts import burst_notice, is_default_burst, sustained
 from ssdtwin.workloads.sweeps.commands import option_name
 from ssdtwin.workloads.sweeps.dask_workers import check_workers, connected, run_on_dask
 from ssdtwin.workloads.sweeps.drives import Drives
@@ -68,6 +69,7 @@ class SweepResult(Displayed):
     targets: tuple[Target, ...]
     best: tuple[Choice, ...]
     meeting: tuple[Choice, ...]
+    meeting_only_in_a_burst: int
     sensitivity: tuple[Sensitivity, ...]
     curves: tuple[Curve, ...]
     notices: tuple[Notice, ...]
@@ -191,6 +193,12 @@ def _run(options: SweepOptions, asked: StudyOptions, plan: Study, recorded: Mapp
         outcomes, reused = _run_tasks(tasks, store, workers, client, progress)
         frame = result_frame(plan, cases, outcomes)
         summary = summary_frame(plan, cases, frame, [name for _, name in wanted])
+        bursts = [row for row in sorted(rows_meeting(summary, goals)) if is_default_burst(cases[row], outcomes)]
+        if again := [sustained(cases[row]) for row in bursts]:
+            later, _ = _run_tasks([task for case in again for task in case.tasks], store, workers, client, progress)
+            lasting = summary_frame(plan, again, result_frame(plan, again, later), [name for _, name in wanted])
+            kept_up = rows_meeting(lasting, goals)
+            bursts = [row for place, row in enumerate(bursts) if place not in kept_up]
         made_by = {"version": build_version(), "inputs": inputs.digests}
         store.write(frame, summary, study_record(plan, asked.metric, asked.target_list, made_by))
 
@@ -205,13 +213,19 @@ def _run(options: SweepOptions, asked: StudyOptions, plan: Study, recorded: Mapp
     maximises = more_is_better(judged_by) if maximises is None else maximises
     analysis = Analysis(plan.axes, [case.places for case in cases], summary, judged_by, maximises)
     is_sample = len(cases) < plan.grid_size
-    sensitivity, best, meeting = analysis.sensitivity(is_sample), analysis.best(), analysis.meeting(goals, is_same_work)
+    sensitivity, best, meeting = (
+        analysis.sensitivity(is_sample),
+        analysis.best(),
+        analysis.meeting(goals, is_same_work, bursts),
+    )
     if len(plan.axes) > 1 and not sensitivity:
         notices.append(
             Notice(
                 "keys-not-ranked", f"the keys are not ranked, since too few points ran or {judged_by} is sometimes 0"
             )
         )
+    if bursts:
+        notices.append(burst_notice([cases[row] for row in bursts]))
     results = {key: outcome.result for key, outcome in outcomes.items() if outcome.result}
     shown = [cases[each.row] for each in (meeting or best)[:LISTED_CHOICES]]
     notices += figure_notices(summary, [judged_by, *(each.metric for each in goals)], is_same_work)
@@ -235,6 +249,7 @@ def _run(options: SweepOptions, asked: StudyOptions, plan: Study, recorded: Mapp
         targets=goals,
         best=best,
         meeting=meeting,
+        meeting_only_in_a_burst=len(bursts),
         sensitivity=sensitivity,
         curves=() if is_sample else analysis.curves(),
         notices=tuple(notices),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
 from ssdtwin.rendering.text import UNKNOWN, TextTable
+from ssdtwin.simulator.results.notices import WRITE_BURST
 
 if TYPE_CHECKING:
     from ssdtwin import ProbeResult, RunResult, Validation
@@ -65,9 +66,11 @@ def _costs(result: "RunResult") -> Iterator[tuple[str, str]]:
         yield "Erases of a block", f"{erases.least:,} to {erases.most:,}, mean {erases.mean:,.3g}"
     if life := result.lifetime:
         span = f"{life.years:,.1f} years" if life.years >= 1 else f"{life.years * 365.25:.3g} days"
+        is_burst = any(notice.code == WRITE_BURST for notice in result.notices)
+        pace = " at the rate that the flash can sustain" * is_burst
         yield (
             "Projected lifetime",
-            f"{format_size(life.bytes_written)} written, or {span} of this load, if wear is level",
+            f"{format_size(life.bytes_written)} written, or {span} of this load{pace}, if wear is level",
         )
         if life.uneven_bytes_written is not None:
             yield "", f"{format_size(life.uneven_bytes_written)} until the most worn block fails, if it stays as uneven"

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Annotated
 
 from ssdtwin.cli.running import Reported, present, run_with_progress
-from ssdtwin.common.encodings import encoding_of
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.options import (
     Flag,
 )
+from ssdtwin.common.settings import read_small_file
 from ssdtwin.common.units import format_size
-from ssdtwin.device_models.profiles import Profile, check_name, devices, load_profile
+from ssdtwin.device_models.profiles import Profile, devices, load_profile
 from ssdtwin.rendering.terminal import print_json, print_table
 from ssdtwin.rendering.text import printable
 from ssdtwin.validation.compare.published import PublishedOptions, prepare
@@ -30,8 +30,7 @@ class Flags(PublishedOptions, Reported):
 
 
 def _text_of(profile: Path) -> str:
-    content = profile.read_bytes()
-    text = content.decode(encoding_of(content), errors="replace")
+    text = read_small_file(profile, "a profile")
     return printable(text.replace("\r\n", "\n").expandtabs().rstrip())
 
 
@@ -60,16 +59,15 @@ def _print_profile(profile: Profile, flags: Flags) -> None:
 
 
 def main(flags: Flags) -> None:
-    if flags.device is not None:
-        check_name(str(flags.device), "devices")
-    elif flags.overrides:
+    profile = None if flags.device is None else load_profile(flags.device, flags.overrides, option="devices")
+    if flags.overrides and not profile:
         raise InputError(
             "--set changes one drive; name it, as in `ssdtwin devices generic-sata --set ...`", option="--set"
         )
     flags.refuse_unless(flags.check, "--check", "report")
     if flags.check:
         present(run_with_progress(prepare, flags), flags)
-    elif flags.device is None:
-        _list_catalogue(flags.as_json)
+    elif profile:
+        _print_profile(profile, flags)
     else:
-        _print_profile(load_profile(flags.device, flags.overrides), flags)
+        _list_catalogue(flags.as_json)

@@ -146,10 +146,15 @@ def _why_first(result: SweepResult) -> str:
 
 def _target_finding(result: SweepResult) -> str:
     wanted, count = " and ".join(each.text for each in result.targets), len(result.meeting)
+    if result.meeting_only_in_a_burst:
+        wanted += f" when the writes go on, and {result.meeting_only_in_a_burst:,} only in a first burst"
+        if not count:
+            return f"No case meets {wanted}."
     if not count:
         return f"No case meets {wanted}. The best is {_choice_text(result, result.best[0])}."
     met = f"{count:,} of {format_count(len(result.summary), 'case')} {'meets' if count == 1 else 'meet'} {wanted}"
-    return f"{met}{': ' if count == 1 else f'. {_why_first(result)} is '}{_choice_text(result, result.meeting[0])}."
+    which = f". {_why_first(result)} is " if count > 1 else ". It is " if result.meeting_only_in_a_burst else ": "
+    return f"{met}{which}{_choice_text(result, result.meeting[0])}."
 
 
 def _what_matters(result: SweepResult) -> Iterator[str]:
