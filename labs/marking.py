@@ -13,10 +13,7 @@ from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.common.native import Progress
 from ssdtwin.common.notices import Notice
-from ssdtwin.common.options import (
-    Flag,
-    WithProgress,
-)
+from ssdtwin.common.options import Flag, WithProgress
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.common.units import format_list
 from ssdtwin.labs.answer_file import SUFFIX, AnswerSheet, read_sheet, seed_of

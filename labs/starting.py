@@ -10,11 +10,7 @@ from pydantic import Field
 
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.options import (
-    Flag,
-    Options,
-    Whole,
-)
+from ssdtwin.common.options import Flag, Options, Whole
 from ssdtwin.common.output import PathLike, atomic_output, check_folder
 from ssdtwin.labs.answer_file import LAST_SEED, SUFFIX, AnswerSheet, check_student, seed_of, write_sheet
 from ssdtwin.labs.syllabus import Lab, find_lab

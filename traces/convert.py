@@ -14,10 +14,7 @@ from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, option_error, refuse_unused
 from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, call, enum_value, ffi, lib, owned
-from ssdtwin.common.options import (
-    Flag,
-    WithProgress,
-)
+from ssdtwin.common.options import Flag, WithProgress
 from ssdtwin.common.output import PathLike, atomic_output, check_outputs
 from ssdtwin.traces.files import find_trace
 from ssdtwin.traces.options import TraceArgument, TraceOptions

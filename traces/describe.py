@@ -6,9 +6,7 @@ from pydantic import Field
 
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.native import Job, call, lib, owned
-from ssdtwin.common.options import (
-    WithProgress,
-)
+from ssdtwin.common.options import WithProgress
 from ssdtwin.common.output import check_outputs
 from ssdtwin.traces.describing.results import TraceWorkload
 from ssdtwin.traces.describing.survey import workload_of

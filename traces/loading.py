@@ -7,9 +7,7 @@ from pydantic import Field
 
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.native import Job
-from ssdtwin.common.options import (
-    WithProgress,
-)
+from ssdtwin.common.options import WithProgress
 from ssdtwin.traces.files import find_trace
 from ssdtwin.traces.options import TraceArgument, TraceOptions
 from ssdtwin.traces.reader import open_trace

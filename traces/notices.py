@@ -102,25 +102,21 @@ def _gaps(facts: Any) -> Iterator[Notice]:
     left_out = sorted(others - {item.id for item in facts.devices[0 : facts.device_count]})
     if left_out:
         names = " ".join(device_name(facts, number) for number in left_out[:8])
-        yield (
-            Notice(
-                "devices-left-out",
-                f"left out {format_count(len(left_out), 'device')} with no {enum_name('trace_action', facts.counted)} "
-                f"events ({names}); a device on top of another has none, and its requests count on the lower one",
-            )
+        yield Notice(
+            "devices-left-out",
+            f"left out {format_count(len(left_out), 'device')} with no {enum_name('trace_action', facts.counted)} "
+            f"events ({names}); a device on top of another has none, and its requests count on the lower one",
         )
     if facts.findings.lost_events:
         lost = format_count(facts.findings.lost_events, "event")
         yield Notice("events-lost", f"the tracer lost {lost}; capture with larger buffers (blktrace -b)")
     unmatched = facts.completions_without_issue + facts.issues_without_completion
     if facts.completions and unmatched > max(_IN_FLIGHT_AT_THE_ENDS, facts.completions / 100):
-        yield (
-            Notice(
-                "unmatched-events",
-                f"{format_count(facts.issues_without_completion, 'issue')} had no completion and "
-                f"{format_count(facts.completions_without_issue, 'completion')} no issue, so the capture may lack "
-                "events or the files of some CPUs",
-            )
+        yield Notice(
+            "unmatched-events",
+            f"{format_count(facts.issues_without_completion, 'issue')} had no completion and "
+            f"{format_count(facts.completions_without_issue, 'completion')} no issue, so the capture may lack "
+            "events or the files of some CPUs",
         )
 
 

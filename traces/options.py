@@ -7,12 +7,7 @@ from typing import Annotated, Any
 
 from ssdtwin.common.errors import option_error
 from ssdtwin.common.native import ffi, lib
-from ssdtwin.common.options import (
-    AS_GIVEN,
-    Flag,
-    Input,
-    Options,
-)
+from ssdtwin.common.options import AS_GIVEN, Flag, Input, Options
 from ssdtwin.common.units import Quantity, parse_option, parse_time_ns
 from ssdtwin.traces.files import TraceName
 

@@ -15,15 +15,7 @@ from ssdtwin.common.latency import NS_PER_US
 from ssdtwin.common.native import Job, call, ffi, lib, owned
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike, output_descriptor
-from ssdtwin.common.units import (
-    NS_PER_S,
-    SECTOR_BYTES,
-    Quantity,
-    format_time,
-    parse_option,
-    parse_time_ns,
-    size_option,
-)
+from ssdtwin.common.units import NS_PER_S, SECTOR_BYTES, Quantity, format_time, parse_option, parse_time_ns, size_option
 from ssdtwin.device_models.drive import open_drive
 from ssdtwin.device_models.long_run import MOVING_ON
 from ssdtwin.device_models.profiles import Profile, for_load

@@ -6,21 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ssdtwin.common.options import (
-    AS_GIVEN,
-    Flag,
-    Number,
-    Whole,
-)
+from ssdtwin.common.options import AS_GIVEN, Flag, Number, Whole
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import Quantity
 from ssdtwin.simulator.emulator.results import MAX_SLOWDOWN, ServeStatus
-from ssdtwin.simulator.options import (
-    DriveOptions,
-    ModelDevice,
-    RecordedTrace,
-    RequestsFile,
-)
+from ssdtwin.simulator.options import DriveOptions, ModelDevice, RecordedTrace, RequestsFile
 
 
 class EmulatorOptions(DriveOptions):

@@ -91,12 +91,10 @@ def measure_transport(listener: socket.socket) -> Transport:
 
 def given_trip_notices(trip_ns: int, measured: Transport) -> Iterator[Notice]:
     if trip_ns > _FAR_ABOVE_MEASURED * (measured_ns := measured.round_trip_us * NS_PER_US):
-        yield (
-            Notice(
-                "round-trip-differs",
-                f"the round trip on this machine is {format_time(measured_ns / NS_PER_S)}, so with --round-trip a "
-                f"client here sees up to {format_time((trip_ns - measured_ns) / NS_PER_S)} less than the model's "
-                "latency",
-                "--round-trip",
-            )
+        yield Notice(
+            "round-trip-differs",
+            f"the round trip on this machine is {format_time(measured_ns / NS_PER_S)}, so with --round-trip a "
+            f"client here sees up to {format_time((trip_ns - measured_ns) / NS_PER_S)} less than the model's "
+            "latency",
+            "--round-trip",
         )

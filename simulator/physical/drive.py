@@ -56,12 +56,10 @@ class RealDrive:
             )
         late_ns = facts.late_sum_ns / max(facts.requests, 1)
         if late_ns > _NOTABLE_LATENESS * mean_latency_ns:
-            yield (
-                Notice(
-                    "issued-late",
-                    f"this machine issued the requests {format_time(late_ns / NS_PER_S)} late on average, which their "
-                    "latency includes",
-                )
+            yield Notice(
+                "issued-late",
+                f"this machine issued the requests {format_time(late_ns / NS_PER_S)} late on average, which their "
+                "latency includes",
             )
 
 

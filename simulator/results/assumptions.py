@@ -90,13 +90,11 @@ def _of_one_drive(drive: Profile, record: CalibrationRecord, demand: Demand) -> 
             f"this result leans on {' and '.join(used)}, which the measurements of {drive.name} did not fix",
         )
     if changed := [key for key in drive.overrides if key not in sure and not key.startswith(_NOT_OF_THE_DRIVE)]:
-        yield (
-            Notice(
-                "key-not-measured",
-                f"the measurements of {drive.name} did not fix {' or '.join(changed)}, so the effect of the change "
-                "shows how the model behaves, and perhaps not that drive",
-                "--set",
-            )
+        yield Notice(
+            "key-not-measured",
+            f"the measurements of {drive.name} did not fix {' or '.join(changed)}, so the effect of the change "
+            "shows how the model behaves, and perhaps not that drive",
+            "--set",
         )
 
 

@@ -26,29 +26,23 @@ def _write_notices(
 ) -> Iterator[Notice]:
     cached_bytes = written_bytes - counters["host_bytes_settled"]
     if long_run and long_run.least_ns_per_byte * written_bytes > _BURST_MARGIN * elapsed_ns:
-        yield (
-            Notice(
-                WRITE_BURST,
-                f"these writes were a burst: in the long run the flash takes at most "
-                f"{format_rate(NS_PER_S / long_run.least_ns_per_byte)} of them, as a longer run on --state settled "
-                "shows",
-            )
+        yield Notice(
+            WRITE_BURST,
+            f"these writes were a burst: in the long run the flash takes at most "
+            f"{format_rate(NS_PER_S / long_run.least_ns_per_byte)} of them, as a longer run on --state settled "
+            "shows",
         )
     elif cached_bytes > _WORTH_A_NOTICE * written_bytes:
-        yield (
-            Notice(
-                "writes-still-cached",
-                f"{cached_bytes / written_bytes:.0%} of the data written ({format_size(cached_bytes)}) did not reach "
-                "the flash: the write cache absorbed it or still held it at the end, so another load may be slower",
-            )
+        yield Notice(
+            "writes-still-cached",
+            f"{cached_bytes / written_bytes:.0%} of the data written ({format_size(cached_bytes)}) did not reach "
+            "the flash: the write cache absorbed it or still held it at the end, so another load may be slower",
         )
     if counters["padding_bytes"] > _WORTH_A_NOTICE * counters["bytes_programmed"]:
-        yield (
-            Notice(
-                "much-padding",
-                f"{counters['padding_bytes'] / counters['bytes_programmed']:.0%} of the flash programmed was padding, "
-                "because writes or flushes could not wait for a full page; write amplification includes it",
-            )
+        yield Notice(
+            "much-padding",
+            f"{counters['padding_bytes'] / counters['bytes_programmed']:.0%} of the flash programmed was padding, "
+            "because writes or flushes could not wait for a full page; write amplification includes it",
         )
 
 
@@ -94,12 +88,10 @@ def drive_notices(
     yield from leaning_notices(drive.profile, demand)
     if counts.bytes_read and counters.get("unwritten_bytes_read"):
         unwritten_bytes = counters["unwritten_bytes_read"]
-        yield (
-            Notice(
-                "unwritten-reads",
-                f"{format_size(unwritten_bytes)} ({unwritten_bytes / counts.bytes_read:.1%} of the bytes read) was "
-                "never written or had been discarded, so reading it touched no flash",
-            )
+        yield Notice(
+            "unwritten-reads",
+            f"{format_size(unwritten_bytes)} ({unwritten_bytes / counts.bytes_read:.1%} of the bytes read) was "
+            "never written or had been discarded, so reading it touched no flash",
         )
     if counts.bytes_written and counters:
         yield from _write_notices(counters, counts.bytes_written, elapsed_ns, long_run)

@@ -110,22 +110,18 @@ class PerfettoExport:
 
     def _notices(self, run_end_ns: int) -> Iterator[Notice]:
         if self._log.end_ns < min(self._end_ns, run_end_ns):
-            yield (
-                Notice(
-                    "perfetto-cut-short",
-                    f"the Perfetto trace stops at {format_time(self._log.end_ns / NS_PER_S)}, at its limit of "
-                    f"{MAX_SLICES:,} slices; {_OPTION} chooses another part",
-                    "--perfetto-window",
-                )
+            yield Notice(
+                "perfetto-cut-short",
+                f"the Perfetto trace stops at {format_time(self._log.end_ns / NS_PER_S)}, at its limit of "
+                f"{MAX_SLICES:,} slices; {_OPTION} chooses another part",
+                "--perfetto-window",
             )
         elif not self._log.count:
-            yield (
-                Notice(
-                    "perfetto-empty",
-                    f"the Perfetto trace is empty, because no die worked in its window; the run ended at "
-                    f"{format_time(run_end_ns / NS_PER_S)}",
-                    "--perfetto-window",
-                )
+            yield Notice(
+                "perfetto-empty",
+                f"the Perfetto trace is empty, because no die worked in its window; the run ended at "
+                f"{format_time(run_end_ns / NS_PER_S)}",
+                "--perfetto-window",
             )
 
     def write(self, elapsed_s: float) -> tuple[Notice, ...]:

@@ -41,11 +41,9 @@ class Clock:
     def notices(self, now: float) -> Iterator[Notice]:
         step_ns = math.ulp(max(abs(now), abs(self._origin))) * self._ns_per_unit
         if isinstance(now, float) and step_ns > 1:
-            yield (
-                Notice(
-                    "coarse-host-clock",
-                    f"env.now is so large that a float moves in steps of {format_time(step_ns / NS_PER_S)}, to which "
-                    "the "
-                    'host\'s own waits were rounded; start nearer 0, or count in integers with time_unit="ns"',
-                )
+            yield Notice(
+                "coarse-host-clock",
+                f"env.now is so large that a float moves in steps of {format_time(step_ns / NS_PER_S)}, to which "
+                "the "
+                'host\'s own waits were rounded; start nearer 0, or count in integers with time_unit="ns"',
             )

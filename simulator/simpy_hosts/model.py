@@ -95,12 +95,10 @@ class OpenModel:
         elif self.port.first_arrival_ns != NEVER_NS:
             used_ns = self.port.counted_from_ns + self._statistics.last_completion_ns - self.port.first_arrival_ns
             if elapsed_ns - used_ns > _IDLE_SHARE_WORTH_A_NOTICE * elapsed_ns:
-                yield (
-                    Notice(
-                        "idle-time-counted",
-                        f"{1 - used_ns / elapsed_ns:.0%} of the time came before the first request or after the last, "
-                        "and rates, utilisation and energy include it",
-                    )
+                yield Notice(
+                    "idle-time-counted",
+                    f"{1 - used_ns / elapsed_ns:.0%} of the time came before the first request or after the last, "
+                    "and rates, utilisation and energy include it",
                 )
 
     def result(self, now_ns: int, notices: tuple[Notice, ...]) -> SimDriveResult:

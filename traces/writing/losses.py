@@ -30,13 +30,11 @@ def _bare_requests(to: str, traits: Any) -> Iterator[Notice]:
 
 def _iolog(to: str, source: TraceInfo, traits: Any) -> Iterator[Notice]:
     if to == "iolog2" and source.duration_s:
-        yield (
-            Notice(
-                "times-lost",
-                f"left out the times of all {_requests(source.requests)}, because fio does not read a version 2 "
-                "`wait` as its manual says; --to iolog keeps them",
-                "--to",
-            )
+        yield Notice(
+            "times-lost",
+            f"left out the times of all {_requests(source.requests)}, because fio does not read a version 2 "
+            "`wait` as its manual says; --to iolog keeps them",
+            "--to",
         )
     if to == "iolog" and traits.finer_than_us:
         yield Notice(
@@ -67,13 +65,11 @@ def _blktrace(source: TraceInfo, traits: Any, twins: int) -> Iterator[Notice]:
             "--to",
         )
     if twins:
-        yield (
-            Notice(
-                "completions-ambiguous",
-                f"{_requests(twins)} overlapped another for the same range, and blktrace cannot say which completion "
-                "is whose, so a reader may pair them otherwise",
-                "--to",
-            )
+        yield Notice(
+            "completions-ambiguous",
+            f"{_requests(twins)} overlapped another for the same range, and blktrace cannot say which completion "
+            "is whose, so a reader may pair them otherwise",
+            "--to",
         )
 
 

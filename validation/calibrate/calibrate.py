@@ -185,24 +185,20 @@ def _notices(measured: Measurements, work: _Work, result: Calibration, has_folds
             "every point that is fitted is flagged other-load, so the profile may not describe the drive",
         )
     if not has_folds:
-        yield (
-            Notice(
-                "not-cross-validated",
-                f"a data sheet, or fewer than {_LEAST_LOADS_TO_FOLD} loads, cannot be cross-validated; the error is "
-                "that of the fit alone, and says nothing of other loads",
-            )
+        yield Notice(
+            "not-cross-validated",
+            f"a data sheet, or fewer than {_LEAST_LOADS_TO_FOLD} loads, cannot be cross-validated; the error is "
+            "that of the fit alone, and says nothing of other loads",
         )
     if not work.known.capacity_bytes and "geometry.blocks" not in work.known.pins:
         yield Notice(
             "capacity-assumed", "the results do not give the capacity, so it is assumed (see --capacity)", "--capacity"
         )
     if min(point.load.outstanding for point in work.used) > SHALLOW:
-        yield (
-            Notice(
-                "lone-latency-assumed",
-                f"no point has {SHALLOW} requests outstanding or fewer, so the latency of a lone request is assumed; "
-                f"so is the kind, {work.known.kind}, unless you gave it",
-            )
+        yield Notice(
+            "lone-latency-assumed",
+            f"no point has {SHALLOW} requests outstanding or fewer, so the latency of a lone request is assumed; "
+            f"so is the kind, {work.known.kind}, unless you gave it",
         )
     errors = [summary for summary in (result.fit_errors["iops"], result.cross_validated_errors["iops"]) if summary]
     if max(summary.mean for summary in errors) > POOR_ERROR or errors[0].worst > _POOR_POINT_ERROR:

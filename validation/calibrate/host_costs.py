@@ -17,12 +17,7 @@ from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.native import Progress, no_progress
 from ssdtwin.common.notices import Notice
-from ssdtwin.common.options import (
-    Flag,
-    Output,
-    Whole,
-    WithProgress,
-)
+from ssdtwin.common.options import Flag, Output, Whole, WithProgress
 from ssdtwin.common.output import PathLike, atomic_output, check_folder, check_outputs
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.common.units import KIB, NS_PER_S, parse_size

@@ -5,19 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ssdtwin.common.options import (
-    Flag,
-    Output,
-    Seed,
-    Whole,
-    WithProgress,
-)
+from ssdtwin.common.options import Flag, Output, Seed, Whole, WithProgress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.settings import parse_overrides
 from ssdtwin.common.units import Quantity
-from ssdtwin.simulator.options import (
-    Overrides,
-)
+from ssdtwin.simulator.options import Overrides
 
 
 class CalibrateOptions(WithProgress):

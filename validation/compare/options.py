@@ -4,17 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ssdtwin.common.options import (
-    Flag,
-    Options,
-    Whole,
-)
+from ssdtwin.common.options import Flag, Options, Whole
 from ssdtwin.common.output import PathLike
-from ssdtwin.simulator.options import (
-    DriveOptions,
-    HostFile,
-    ModelDevice,
-)
+from ssdtwin.simulator.options import DriveOptions, HostFile, ModelDevice
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.validation.compare.inputs import Results
 

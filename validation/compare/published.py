@@ -10,17 +10,12 @@ from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Progress
-from ssdtwin.common.options import (
-    Flag,
-    WithProgress,
-)
+from ssdtwin.common.options import Flag, WithProgress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import KIB, MIB
 from ssdtwin.device_models.profiles import Profile, catalogue_names, load_profile
 from ssdtwin.device_models.schemas.base import Figure, Published
-from ssdtwin.simulator.options import (
-    Overrides,
-)
+from ssdtwin.simulator.options import Overrides
 from ssdtwin.simulator.targets import check_run_outputs
 from ssdtwin.workloads.synthetic.run import run
 

@@ -110,12 +110,10 @@ def _query_notices(modelled: QueryResult, physical: Sequence[QueryResult]) -> It
             "short-runs", f"runs of under {_SHORT_S * 1000:.0f} ms are at the mercy of chance, so use a larger database"
         )
     if statistics.median(each.cpu_s / (each.cpu_s + each.io_wait_s or 1) for each in physical) > _BUSY_SHARE:
-        yield (
-            Notice(
-                "cpu-bound",
-                "the engine seldom waited for the drive, so the elapsed time tests the host's profile, and the "
-                "measured latencies include the wait to be collected",
-            )
+        yield Notice(
+            "cpu-bound",
+            "the engine seldom waited for the drive, so the elapsed time tests the host's profile, and the "
+            "measured latencies include the wait to be collected",
         )
 
 

@@ -225,20 +225,16 @@ def _comparison_notices(info: TraceInfo, slices: Sequence[SliceRow], whole: Tota
             if share < _BEHIND_OVERALL
             else f"in {format_count(slow, 'slice')}"
         )
-        yield (
-            Notice(
-                "model-fell-behind",
-                f"the model fell behind the trace, {how}; its latencies include a backlog that a program which waits "
-                "for its requests would not have built",
-            )
+        yield Notice(
+            "model-fell-behind",
+            f"the model fell behind the trace, {how}; its latencies include a backlog that a program which waits "
+            "for its requests would not have built",
         )
     if untimed := info.requests - whole.measured_latencies.count:
-        yield (
-            Notice(
-                "requests-not-compared",
-                f"replayed but did not compare {format_count(untimed, 'request')} of {info.requests:,}, with no "
-                "completion in the trace or none within the next 65,536 issues",
-            )
+        yield Notice(
+            "requests-not-compared",
+            f"replayed but did not compare {format_count(untimed, 'request')} of {info.requests:,}, with no "
+            "completion in the trace or none within the next 65,536 issues",
         )
     if whole.measured_latencies.count < _LEAST_SLICE_REQUESTS:
         yield Notice(

@@ -16,9 +16,7 @@ from pathlib import Path
 from ssdtwin.common.errors import InputError, SsdtwinError
 from ssdtwin.simulator.physical.direct_io import descriptor_path
 from ssdtwin.validation.measure.jobs import Job
-
-# Only these keep several requests outstanding. Under fio's other engines, a depth of 16 is quietly 1.
-ENGINES = ("io_uring", "libaio")
+from ssdtwin.validation.measure.options import ENGINES
 
 _POLL_S = 0.25
 _PR_SET_PDEATHSIG = 1

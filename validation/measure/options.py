@@ -5,16 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StrictBool
 
-from ssdtwin.common.options import (
-    AS_GIVEN,
-    Flag,
-    OneOf,
-    Seed,
-    WithProgress,
-)
+from ssdtwin.common.options import AS_GIVEN, Flag, OneOf, Seed, WithProgress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import Quantity
-from ssdtwin.validation.measure.fio import ENGINES
+
+# In the order in which they are tried.
+ENGINES = ("io_uring", "libaio")
 
 Axis = Quantity | Iterable[Quantity] | None
 """One value, several, or text with commas."""

@@ -14,10 +14,7 @@ from pydantic import Field
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError, option_error, suggest
 from ssdtwin.common.notices import Notice
-from ssdtwin.common.options import (
-    Flag,
-    WithProgress,
-)
+from ssdtwin.common.options import Flag, WithProgress
 from ssdtwin.common.output import PathLike, refuse_links, sole_writer
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.device_models.profiles import Profile

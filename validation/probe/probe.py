@@ -16,16 +16,10 @@ from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Job
 from ssdtwin.common.notices import Notice
-from ssdtwin.common.options import (
-    Flag,
-)
+from ssdtwin.common.options import Flag
 from ssdtwin.common.units import KIB, NS_PER_S, Quantity, parse_option, parse_time_ns
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.simulator.options import (
-    AnyDevice,
-    DriveOptions,
-    IoEngine,
-)
+from ssdtwin.simulator.options import AnyDevice, DriveOptions, IoEngine
 from ssdtwin.simulator.seam.backends import BackendOptions, open_backend
 from ssdtwin.simulator.targets import PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.validation.probe.evidence import Evidence, OffsetTime, StrideTime

@@ -145,12 +145,10 @@ def _notices(file: str, unknown: list[str], rows: list[Row], points: list[Point]
         )
     mixes = [row for row, point in zip(rows, points, strict=True) if point.read.iops and point.write.iops]
     if count := sum(bool(row.text("mean") or row.text("p99")) for row in mixes):
-        yield (
-            Notice(
-                "mixed-latency-left-out",
-                f"left out the overall latency of {format_count(count, 'mixed load')} in {file}; "
-                "give reads and writes their own columns, like read_mean_us",
-            )
+        yield Notice(
+            "mixed-latency-left-out",
+            f"left out the overall latency of {format_count(count, 'mixed load')} in {file}; "
+            "give reads and writes their own columns, like read_mean_us",
         )
 
 

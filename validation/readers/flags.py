@@ -89,10 +89,8 @@ def with_flags(point: Point, options: Options) -> Point:
 def flag_notices(points: Sequence[Point]) -> Iterator[Notice]:
     for flag, count in Counter(flag for point in points for flag in point.flags).items():
         example = next(point for point in points if flag in point.flags)
-        yield (
-            Notice(
-                "points-flagged",
-                f"flagged {count:,} of {format_count(len(points), 'point')} as {flag}, "
-                f"such as {example.file} ({example.job}): {example.flags[flag]}",
-            )
+        yield Notice(
+            "points-flagged",
+            f"flagged {count:,} of {format_count(len(points), 'point')} as {flag}, "
+            f"such as {example.file} ({example.job}): {example.flags[flag]}",
         )

@@ -15,13 +15,7 @@ from ssdtwin.common.native import no_progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import check_folder
 from ssdtwin.common.units import parse_option, parse_size
-from ssdtwin.engine.storage.catalog import (
-    NAME_PATTERN,
-    PAGE_SIZES_BYTES,
-    Column,
-    Encoding,
-    Table,
-)
+from ssdtwin.engine.storage.catalog import NAME_PATTERN, PAGE_SIZES_BYTES, Column, Encoding, Table
 from ssdtwin.engine.storage.loader import Change, Storage, TableSource, changing
 from ssdtwin.engine.storage.native_table import NativeTable
 from ssdtwin.workloads.database.csv_file import CsvOptions

@@ -6,15 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, StrictBool
 
 from ssdtwin.common.errors import option_error
-from ssdtwin.common.options import (
-    AS_GIVEN,
-    Flag,
-    Number,
-    OneOf,
-    Options,
-    Size,
-    WithProgress,
-)
+from ssdtwin.common.options import AS_GIVEN, Flag, Number, OneOf, Options, Size, WithProgress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import Quantity
 from ssdtwin.engine.storage.catalog import MAX_HEADER_BYTES, Layout

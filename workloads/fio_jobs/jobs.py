@@ -244,12 +244,10 @@ def section_notices(section: Section) -> Iterator[Notice]:
             "the rate is as stated; with mixed sizes, fio may reckon it by the smallest and so miss it",
         )
     if varying and section.spread.kind == "once":
-        yield (
-            Notice(
-                "shares-of-mixed-sizes",
-                "the sizes keep their stated shares; fio's random map cuts a request short at a block that it has "
-                "touched, so its requests shrink as the region fills, unless norandommap is set",
-            )
+        yield Notice(
+            "shares-of-mixed-sizes",
+            "the sizes keep their stated shares; fio's random map cuts a request short at a block that it has "
+            "touched, so its requests shrink as the region fills, unless norandommap is set",
         )
     if (ranged := options.blame("bssplit", "bsrange")).name and options.blame("bs").line > ranged.line and varying:
         yield Notice("bs-outranked", f"as in fio, {ranged.name} outranks the bs that follows it")

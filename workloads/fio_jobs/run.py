@@ -14,19 +14,14 @@ from pydantic import Field
 
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.native import Job, call, ffi, lib, owned
-from ssdtwin.common.options import (
-    Input,
-)
+from ssdtwin.common.options import Input
 from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.device_models.drive import Drive, behind_host, open_drive
 from ssdtwin.device_models.long_run import Continuation
 from ssdtwin.device_models.profiles import for_load
 from ssdtwin.simulator.drivers.driver import NEVER_NS, Driver, Stream, StreamRun, warm_up_notices
-from ssdtwin.simulator.options import (
-    BlockLoadOptions,
-    ModelDevice,
-)
+from ssdtwin.simulator.options import BlockLoadOptions, ModelDevice
 from ssdtwin.simulator.results.assumptions import Shape
 from ssdtwin.simulator.results.perfetto import PerfettoExport
 from ssdtwin.simulator.results.run import result_fields, stream_fields

@@ -16,30 +16,24 @@ _FAR_TOO_LOW = 10
 
 def _operator_notices(each: OperatorResult, spills: bool) -> Iterator[Notice]:
     if each.short_of_buffers:
-        yield (
-            Notice(
-                "read-ahead-limited",
-                f"its buffers held the read-ahead of {each.table} to {format_size(each.read_ahead_bytes or 0)}, which "
-                "also bounds the depth and the size of requests",
-                "--buffer-pool",
-            )
+        yield Notice(
+            "read-ahead-limited",
+            f"its buffers held the read-ahead of {each.table} to {format_size(each.read_ahead_bytes or 0)}, which "
+            "also bounds the depth and the size of requests",
+            "--buffer-pool",
         )
     if (each.reads_per_page or 0) > _MANY_READS_PER_PAGE:
-        yield (
-            Notice(
-                "pages-read-again",
-                f"the fetch of {each.table} could not keep its pages in memory, and read each "
-                f"{each.reads_per_page:,.1f} times; --fetch sort reads them once",
-                "--fetch",
-            )
+        yield Notice(
+            "pages-read-again",
+            f"the fetch of {each.table} could not keep its pages in memory, and read each "
+            f"{each.reads_per_page:,.1f} times; --fetch sort reads them once",
+            "--fetch",
         )
     if spills and "scan" in each.operator and each.rows > _FAR_TOO_LOW * (each.estimated_rows or each.rows):
-        yield (
-            Notice(
-                "poor-estimate",
-                f"the planner's sample suggested {each.estimated_rows:,} rows of {each.table}, and there were "
-                f"{each.rows:,}, so the order of joins and the sizes of buffers may have cost extra passes",
-            )
+        yield Notice(
+            "poor-estimate",
+            f"the planner's sample suggested {each.estimated_rows:,} rows of {each.table}, and there were "
+            f"{each.rows:,}, so the order of joins and the sizes of buffers may have cost extra passes",
         )
 
 

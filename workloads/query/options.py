@@ -5,16 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ssdtwin.common.options import (
-    AS_GIVEN,
-    Flag,
-    Input,
-    OneOf,
-    Options,
-    Output,
-    Size,
-    Whole,
-)
+from ssdtwin.common.options import AS_GIVEN, Flag, Input, OneOf, Options, Output, Size, Whole
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import GIB, KIB, MIB, Quantity
 from ssdtwin.engine.execution.executor import MOST_IO_UNIT_BYTES
@@ -22,14 +13,7 @@ from ssdtwin.engine.planner.join_order import JoinOrder
 from ssdtwin.engine.planner.joins import ALGORITHMS, FETCH_METHODS
 from ssdtwin.engine.planner.partitioning import MAX_PARTITIONS
 from ssdtwin.engine.planner.scans import MAX_THREADS, ScanName
-from ssdtwin.simulator.options import (
-    AnyDevice,
-    DriveOptions,
-    HostFile,
-    IoEngine,
-    PerfettoOptions,
-    RecordedTrace,
-)
+from ssdtwin.simulator.options import AnyDevice, DriveOptions, HostFile, IoEngine, PerfettoOptions, RecordedTrace
 from ssdtwin.simulator.seam.backends import SCHEDULERS
 from ssdtwin.simulator.targets import Device
 

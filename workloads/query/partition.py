@@ -13,9 +13,7 @@ from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError, option_error, suggest
 from ssdtwin.common.native import Job
 from ssdtwin.common.notices import Notice
-from ssdtwin.common.options import (
-    checked,
-)
+from ssdtwin.common.options import checked
 from ssdtwin.common.units import KIB, bytes_of, divide_up, size_option
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.engine.execution.executor import MOST_IO_UNIT_BYTES, Controls, Order, Outcome, execute, rehearse

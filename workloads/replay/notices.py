@@ -56,13 +56,11 @@ def trace_notices(trace: PacedTrace, info: TraceInfo, asked: Pacing) -> Iterator
         )
     if facts.cut_discards:
         emptied = f", and {facts.empty_discards:,} with nothing else were left out" if facts.empty_discards else ""
-        yield (
-            Notice(
-                "discards-cut",
-                f"to fit the drive, {format_count(facts.cut_discards, 'discard')} lost addresses that are never read "
-                f"or written{emptied}",
-                "--past-capacity",
-            )
+        yield Notice(
+            "discards-cut",
+            f"to fit the drive, {format_count(facts.cut_discards, 'discard')} lost addresses that are never read "
+            f"or written{emptied}",
+            "--past-capacity",
         )
 
 
@@ -107,12 +105,10 @@ def address_notices(drive: AnyDrive, driver: Driver, addresses: AddressMap) -> I
 def queue_notices(driver: Driver, traces: Sequence[PacedTrace]) -> Iterator[Notice]:
     if driver.held_back:
         keeps_times = any(each.pacing.pace == "recorded" for each in traces)
-        yield (
-            Notice(
-                "queue-full",
-                f"{format_count(driver.held_back, 'request')} found the drive's queue full; latency includes the wait "
-                f"in the host{', because a replay keeps the recorded times' if keeps_times else ''}",
-            )
+        yield Notice(
+            "queue-full",
+            f"{format_count(driver.held_back, 'request')} found the drive's queue full; latency includes the wait "
+            f"in the host{', because a replay keeps the recorded times' if keeps_times else ''}",
         )
 
 

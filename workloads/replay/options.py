@@ -5,19 +5,10 @@ from typing import Annotated
 
 from pydantic import Field, StrictBool
 
-from ssdtwin.common.options import (
-    Flag,
-    Number,
-    OneOf,
-    Whole,
-)
+from ssdtwin.common.options import Flag, Number, OneOf, Whole
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import Quantity
-from ssdtwin.simulator.options import (
-    AnyDevice,
-    BlockLoadOptions,
-    IoEngine,
-)
+from ssdtwin.simulator.options import AnyDevice, BlockLoadOptions, IoEngine
 from ssdtwin.traces.options import TraceArgument, TraceOptions
 from ssdtwin.workloads.replay.packing import PAST_CAPACITY
 

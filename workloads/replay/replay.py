@@ -11,12 +11,7 @@ from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Job, ffi
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import is_stream, output_descriptor
-from ssdtwin.common.units import (
-    LONGEST_TIME_NS,
-    NS_PER_S,
-    parse_option,
-    parse_time_ns,
-)
+from ssdtwin.common.units import LONGEST_TIME_NS, NS_PER_S, parse_option, parse_time_ns
 from ssdtwin.device_models.drive import Drive, is_to_settle, open_drive
 from ssdtwin.device_models.long_run import REPEATING, Continuation
 from ssdtwin.device_models.profiles import Profile, for_load

@@ -8,13 +8,7 @@ from typing import Any
 
 from ssdtwin.common.commands import Prepared, options_of, result_of
 from ssdtwin.common.errors import check_choice, option_error, suggest
-from ssdtwin.common.options import (
-    Input,
-    Options,
-    Output,
-    checked,
-    checked_value,
-)
+from ssdtwin.common.options import Input, Options, Output, checked, checked_value
 from ssdtwin.workloads.sweeps.values import text_of
 
 # These are for copies of a query's database, which the sweep loads.

@@ -6,13 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, StrictBool
 
 from ssdtwin.common.errors import option_error
-from ssdtwin.common.options import (
-    AS_GIVEN,
-    Flag,
-    Options,
-    Whole,
-    WithProgress,
-)
+from ssdtwin.common.options import AS_GIVEN, Flag, Options, Whole, WithProgress
 from ssdtwin.common.output import PathLike
 
 MAX_POINTS = 100_000

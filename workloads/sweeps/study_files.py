@@ -11,9 +11,7 @@ from pydantic import ConfigDict, Field
 
 from ssdtwin.common.consent import CODE_KEYS, DATA_LOSS_KEYS, Consent
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.options import (
-    checked,
-)
+from ssdtwin.common.options import checked
 from ssdtwin.common.settings import Section, check_format, dotted, read_toml, validate
 from ssdtwin.device_models.profiles import catalogue_names
 from ssdtwin.device_models.schemas.base import State

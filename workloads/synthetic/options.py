@@ -4,18 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ssdtwin.common.options import (
-    Flag,
-    Number,
-    OneOf,
-    Options,
-    Whole,
-)
+from ssdtwin.common.options import Flag, Number, OneOf, Options, Whole
 from ssdtwin.common.units import Quantity
-from ssdtwin.simulator.options import (
-    BlockLoadOptions,
-    ModelDevice,
-)
+from ssdtwin.simulator.options import BlockLoadOptions, ModelDevice
 
 MAX_REQUESTS = 2**44
 

@@ -13,11 +13,7 @@ from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import SsdtwinError
 from ssdtwin.common.native import Progress
 from ssdtwin.common.notices import Notice
-from ssdtwin.common.options import (
-    Flag,
-    Number,
-    WithProgress,
-)
+from ssdtwin.common.options import Flag, Number, WithProgress
 from ssdtwin.common.output import PathLike, check_folder, check_outputs, check_replaceable, refuse_links
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.simulator.physical.direct_io import NoDirectIoError

@@ -5,9 +5,7 @@ from typing import Annotated
 
 from ssdtwin.cli.running import Reported, present, run_with_progress
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.options import (
-    Flag,
-)
+from ssdtwin.common.options import Flag
 from ssdtwin.common.settings import read_small_file
 from ssdtwin.common.units import format_size
 from ssdtwin.device_models.profiles import Profile, devices, load_profile

@@ -6,10 +6,7 @@ from typing import Annotated
 
 from ssdtwin.cli.running import Reported, check_report_is_apart, present, run_with_progress
 from ssdtwin.common.errors import option_error
-from ssdtwin.common.options import (
-    Flag,
-    Options,
-)
+from ssdtwin.common.options import Flag, Options
 from ssdtwin.workloads.database.load import prepare
 from ssdtwin.workloads.database.options import LoadOptions, pairs_of
 from ssdtwin.workloads.database.synthetic import SyntheticTable

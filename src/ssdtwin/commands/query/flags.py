@@ -6,9 +6,7 @@ from typing import Annotated
 from ssdtwin.cli.running import Reported, present, run_with_progress
 from ssdtwin.commands.query.summary import PREVIEW_ROWS
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.options import (
-    Flag,
-)
+from ssdtwin.common.options import Flag
 from ssdtwin.workloads.query.options import QueryOptions
 from ssdtwin.workloads.query.query import prepare
 

@@ -3,9 +3,7 @@
 from typing import Annotated
 
 from ssdtwin.cli.running import Mistaken, Reported, present, run_with_progress
-from ssdtwin.common.options import (
-    Flag,
-)
+from ssdtwin.common.options import Flag
 from ssdtwin.workloads.replay.options import ReplayOptions
 from ssdtwin.workloads.replay.replay import prepare
 

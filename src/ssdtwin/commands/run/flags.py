@@ -5,10 +5,7 @@ from typing import Annotated, Literal
 import ssdtwin
 from ssdtwin.cli.running import Mistaken, Reported, present, run_with_progress
 from ssdtwin.common.errors import InputError, option_error
-from ssdtwin.common.options import (
-    Flag,
-    checked,
-)
+from ssdtwin.common.options import Flag, checked
 from ssdtwin.common.output import PathLike
 from ssdtwin.rendering.terminal import print_json, print_notices, save_report
 from ssdtwin.workloads.synthetic.options import LoadOptions, RunOptions

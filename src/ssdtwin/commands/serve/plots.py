@@ -4,9 +4,7 @@ from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
-from ssdtwin.rendering.plots import (
-    latency_tails,
-)
+from ssdtwin.rendering.plots import latency_tails
 from ssdtwin.rendering.run_plots import run_plots
 
 if TYPE_CHECKING:

@@ -11,10 +11,7 @@ from ssdtwin.cli.parsing import typer_function
 from ssdtwin.cli.running import Reported, present, run_with_progress
 from ssdtwin.common.commands import options_of
 from ssdtwin.common.errors import InputError, option_error, suggest
-from ssdtwin.common.options import (
-    Flag,
-    checked_value,
-)
+from ssdtwin.common.options import Flag, checked_value
 from ssdtwin.workloads.sweeps.commands import COMMANDS
 from ssdtwin.workloads.sweeps.options import SweepOptions
 from ssdtwin.workloads.sweeps.sweep import prepare

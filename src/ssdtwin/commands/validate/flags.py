@@ -5,9 +5,7 @@ from typing import Annotated
 from typer import Exit
 
 from ssdtwin.cli.running import Reported, present, run_with_progress
-from ssdtwin.common.options import (
-    Flag,
-)
+from ssdtwin.common.options import Flag
 from ssdtwin.validation.compare.inputs import Results
 from ssdtwin.validation.compare.options import ValidateOptions
 from ssdtwin.validation.compare.validate import prepare
