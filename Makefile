@@ -19,10 +19,10 @@ run: build
 build: $(VENV)/.built
 
 test: build test-c
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow and not extra"
 
 test-long: build
-	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "slow or extra"
 
 papers: build
 	$(BIN)/pytest -q tests/orderings.py

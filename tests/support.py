@@ -45,6 +45,13 @@ def spaced(requests, gap_ns=10**8):
     return [(turn * gap_ns, *rest) for turn, (_, *rest) in enumerate(requests)]
 
 
+def with_extra(usual, further):
+    """A test's parameters: the `usual` cases, and then the rest of `further`, which only `make test-long` runs."""
+    usual = list(usual)
+    others = [case if isinstance(case, tuple) else (case,) for case in further if case not in usual]
+    return usual + [pytest.param(*case, marks=pytest.mark.extra) for case in others]
+
+
 def unavailable(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 

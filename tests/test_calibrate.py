@@ -3,6 +3,7 @@
 import json
 import os
 import tomllib
+from contextlib import nullcontext
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -16,7 +17,7 @@ from ssdtwin.validation.fitting import calibrate as calibration
 from ssdtwin.validation.fitting.sampling import folds, spanning
 from ssdtwin.validation.fitting.search import Budget
 from ssdtwin.validation.results.points import Direction, Load, Point
-from support import error_of, shared
+from support import error_of, shared, with_extra
 
 HIDDEN = {
     "geometry.channels": 4,
@@ -104,8 +105,10 @@ def test_a_what_if_that_runs_into_an_unfixed_limit_says_so():
     assert any("leans on channel.bandwidth" in each for each in result.notices)
 
 
-def test_a_real_disk_is_predicted_better_than_by_the_formula(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(calibration, "_BUDGET", calibration._FOLD_BUDGET)
+@pytest.mark.parametrize("search", with_extra(["short"], ["full"]))
+def test_a_real_disk_is_predicted_better_than_by_the_formula(tmp_path, monkeypatch, capsys, search):
+    if search == "short":
+        monkeypatch.setattr(calibration, "_BUDGET", calibration._FOLD_BUDGET)
     folder = shared("drives/hgst-hts72101-hdd/ahci")
     seen = [folder / f"rand{op}-{depth}-1.json" for op in ("read", "write") for depth in (1, 4, 32)]
     unseen = [path for path in sorted(folder.glob("*-[124].json")) if path not in seen]
@@ -246,11 +249,12 @@ def test_the_kind_follows_the_latency_of_a_read(fit, iops, options, kind):
     assert (result.kind, result.points[0].predicted.iops) == (kind, pytest.approx(iops, rel=0.05))
 
 
-def test_each_io_engine_gets_its_own_host_costs(tmp_path):
+@pytest.mark.parametrize("search", with_extra(["short"], ["full"]))
+def test_each_io_engine_gets_its_own_host_costs(tmp_path, search):
     for depth, name in product((1, 8, 64, 256), ("", "_spdk")):
         file = f"bs_4_proc_1_qd_{depth}{name}.txt"
         (tmp_path / file).write_bytes(shared(f"drives/samsung-980-pro-1tb/qd-jobs/{file}").read_bytes())
-    with short_search():
+    with short_search() if search == "short" else nullcontext():
         result = ssdtwin.calibrate(tmp_path, tmp_path / "out.toml", cross_validate=False)
     host = tomllib.loads((tmp_path / "out.toml").read_text())["host"]
     assert float(host["cpu_per_io"].removesuffix("us")) == pytest.approx(2.64, rel=0.05)

@@ -1,5 +1,6 @@
 """Queries on a machine that fails: every read, write and allocation in turn, and features that are refused."""
 
+import itertools
 import json
 import os
 import re
@@ -9,7 +10,7 @@ import sys
 import pytest
 
 import ssdtwin
-from support import ROOT, least_kib
+from support import ROOT, least_kib, with_extra
 
 pytestmark = pytest.mark.slow
 
@@ -69,17 +70,20 @@ PLANS = {
 }
 
 
-# The engine's calls are the same on both back ends, so each plan runs on one. The host's scheduler fails differently.
+# The engine's calls are the same on both back ends, so one is usually enough. The host's scheduler fails differently.
 @pytest.mark.parametrize(
     ("plan", "device"),
-    [
-        ("join", "null"),
-        ("flashscan-opt", "generic-sata"),
-        ("parascan", "physical"),
-        ("index", "physical"),
-        ("concurrent", "generic-sata"),
-        ("concurrent", "physical"),
-    ],
+    with_extra(
+        [
+            ("join", "null"),
+            ("flashscan-opt", "generic-sata"),
+            ("parascan", "physical"),
+            ("index", "physical"),
+            ("concurrent", "generic-sata"),
+            ("concurrent", "physical"),
+        ],
+        itertools.product(PLANS, ["generic-sata", "physical"]),
+    ),
 )
 def test_any_one_failure_gives_a_clear_error_and_no_leak(tmp_path, under_faults, plan, device):
     storage, query = PLANS[plan]

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 
 import ssdtwin
-from support import JOINS, bag, expected_bag, expected_rows, keeps_its_limits, least_kib, rows_of
+from support import JOINS, bag, expected_bag, expected_rows, keeps_its_limits, least_kib, rows_of, with_extra
 
-SEEDS = range(int(os.environ.get("SSDTWIN_SEEDS", "10")))
+SEEDS = with_extra(range(int(os.environ.get("SSDTWIN_SEEDS", "10"))), range(24))
 MOST_RESULT_ROWS = 30_000
 KEYS = [
     "{0}.k = {1}.k",

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ssdtwin
-from support import bag, command_json, expected_bag, expected_rows, rows_of
+from support import bag, command_json, expected_bag, expected_rows, rows_of, with_extra
 
 JOIN = """SELECT o_orderkey, o_orderdate, c_name, l_extendedprice * (1 - l_discount) AS revenue, l_comment
 FROM customer JOIN orders ON c_custkey = o_custkey JOIN lineitem ON l_orderkey = o_orderkey
@@ -63,10 +63,11 @@ QUERIES = [
 ]
 
 
+@pytest.mark.parametrize("turn", with_extra([0], [1]))
 @pytest.mark.parametrize("sql", QUERIES, ids=range(len(QUERIES)))
-def test_rows_equal_duckdbs_on_both_back_ends(tpch, oracle, sql):
+def test_rows_equal_duckdbs_on_both_back_ends(tpch, oracle, sql, turn):
     expected = expected_bag(oracle, sql)
-    modelled_threads, physical_threads = (1, 3) if QUERIES.index(sql) % 2 else (5, 1)
+    modelled_threads, physical_threads = (1, 3) if (QUERIES.index(sql) + turn) % 2 else (5, 1)
     for device, threads in (("generic-sata", modelled_threads), ("physical", physical_threads)):
         result = ssdtwin.query(sql, tpch, device, threads=threads)
         assert result.rows == expected.total()
@@ -165,25 +166,29 @@ def connection():
     return duckdb.connect(config={"threads": 1})
 
 
-@settings(max_examples=100)
-@given(
-    a=st.lists(ROW, max_size=60),
-    b=st.lists(ROW, max_size=60),
-    key=st.sampled_from(["a.i = b.i", "a.t = b.t", "a.d = b.i", "a.day = b.day AND b.t = a.t"]),
-    condition=CONDITIONS,
-    device=st.sampled_from(["null", "physical"]),
-)
-def test_random_joins_equal_duckdbs(tmp_path, connection, a, b, key, condition, device):
-    types = pa.schema({"i": pa.int32(), "d": pa.decimal128(15, 2), "day": pa.date32(), "t": pa.string()})
-    tables = {
-        name: pa.Table.from_pylist([dict(zip(types.names, row, strict=True)) for row in rows], types)
-        for name, rows in (("a", a), ("b", b))
-    }
-    for name, table in tables.items():
-        connection.register(name, table)
-    ssdtwin.load(tmp_path, tables=tables, page_size="4k", replace=True)
-    sql = f"SELECT * FROM a JOIN b ON {key} WHERE {condition}"
-    assert bag(ssdtwin.query(sql, tmp_path, device, io_unit="4k", threads=2).table) == expected_bag(connection, sql)
+@pytest.mark.parametrize("examples", with_extra([100], [150]))
+def test_random_joins_equal_duckdbs(tmp_path, connection, examples):
+    @settings(max_examples=examples)
+    @given(
+        a=st.lists(ROW, max_size=60),
+        b=st.lists(ROW, max_size=60),
+        key=st.sampled_from(["a.i = b.i", "a.t = b.t", "a.d = b.i", "a.day = b.day AND b.t = a.t"]),
+        condition=CONDITIONS,
+        device=st.sampled_from(["null", "physical"]),
+    )
+    def check(a, b, key, condition, device):
+        types = pa.schema({"i": pa.int32(), "d": pa.decimal128(15, 2), "day": pa.date32(), "t": pa.string()})
+        tables = {
+            name: pa.Table.from_pylist([dict(zip(types.names, row, strict=True)) for row in rows], types)
+            for name, rows in (("a", a), ("b", b))
+        }
+        for name, table in tables.items():
+            connection.register(name, table)
+        ssdtwin.load(tmp_path, tables=tables, page_size="4k", replace=True)
+        sql = f"SELECT * FROM a JOIN b ON {key} WHERE {condition}"
+        assert bag(ssdtwin.query(sql, tmp_path, device, io_unit="4k", threads=2).table) == expected_bag(connection, sql)
+
+    check()
 
 
 @pytest.mark.parametrize(

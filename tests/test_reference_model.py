@@ -7,7 +7,7 @@ import pytest
 
 import ssdtwin
 from ssdtwin.validation.reference_model import BasicDrive, completion_times_ns
-from support import record, replayed
+from support import record, replayed, with_extra
 
 
 def random_drive(draw):
@@ -49,7 +49,7 @@ def random_requests(draw, drive, capacity_bytes):
         time_ns += draw.randint(1, gap_ns)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SSDTWIN_SEEDS", "30"))))
+@pytest.mark.parametrize("seed", with_extra(range(int(os.environ.get("SSDTWIN_SEEDS", "30"))), range(60)))
 def test_every_request_completes_at_the_same_nanosecond(seed, small, tmp_path):
     draw = random.Random(seed)
     drive = random_drive(draw)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import ssdtwin
-from support import bag, expected_bag
+from support import bag, expected_bag, with_extra
 
 LAYOUTS = ["nsm", "pax", "dsm"]
 COMPRESSIONS = [{}, {"compress": True}, *({"encoding": name} for name in ("bit-packing", "dictionary", "for-delta"))]
@@ -128,7 +128,9 @@ def duckdb_with(table):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize(("layout", "compression", "rows"), STORED, ids=str)
+@pytest.mark.parametrize(
+    ("layout", "compression", "rows"), with_extra(STORED, itertools.product(LAYOUTS, COMPRESSIONS, ROW_COUNTS)), ids=str
+)
 def test_every_scan_gives_duckdbs_rows(tmp_path, layout, compression, rows, seed):
     rng = random.Random(f"{layout} {compression} {rows} {seed}")
     table = random_table(rng, rows)
@@ -144,7 +146,7 @@ def test_every_scan_gives_duckdbs_rows(tmp_path, layout, compression, rows, seed
             assert bag(result.table) == expected_bag(connection, sql), (sql, scan, device, controls)
 
 
-@pytest.mark.parametrize("layout", ["pax", "dsm"])
+@pytest.mark.parametrize("layout", with_extra(["pax", "dsm"], LAYOUTS))
 def test_an_index_over_several_sections_gives_duckdbs_rows(tmp_path, layout):
     generator, rows = np.random.default_rng(1), 2 * 2**20 + 1000
     table = pa.table(

@@ -8,7 +8,7 @@ import pytest
 import simpy
 
 import ssdtwin
-from support import PAGE, PROGRAM_NS, READ_NS, record, replayed
+from support import PAGE, PROGRAM_NS, READ_NS, record, replayed, with_extra
 
 FUA = 2**15
 REGION_BYTES = 32 * 2**20
@@ -24,9 +24,10 @@ DRIVES = {
     "steady": (None, {"overrides": CACHED, "state": "steady", "seed": 5}, 2_000_000),
     "overloaded": (None, {"overrides": {"host.queue_depth": 2, "host.queues": 2}, "state": "steady"}, 50_000),
 }
+COUNTS = with_extra([400], [600])
 
 
-def mixed_requests(gap_ns, count=400, seed=0):
+def mixed_requests(gap_ns, count, seed=0):
     """(time_ns, op, offset, size, fua, queue), with bursts, rests, and round times that tie with completions."""
     chance, time_ns = random.Random(seed), 0
     for _ in range(count):
@@ -90,9 +91,10 @@ def assert_same_figures(ours, theirs):
 
 
 @pytest.mark.parametrize("name", DRIVES)
-def test_requests_complete_at_the_nanoseconds_of_a_replay(tmp_path, small, name):
+@pytest.mark.parametrize("count", COUNTS)
+def test_requests_complete_at_the_nanoseconds_of_a_replay(tmp_path, small, name, count):
     device, options, gap_ns = DRIVES[name]
-    requests = list(mixed_requests(gap_ns))
+    requests = list(mixed_requests(gap_ns, count))
     result, lines = replay_of(tmp_path, requests, device or small, **options)
     drive = ssdtwin.SimDrive(simpy.Environment(), device or small, time_unit="ns", **options)
     events = play(drive, requests)
@@ -203,9 +205,12 @@ def test_simpy_is_not_woken_for_the_flash_events_of_a_large_request():
 
 
 @pytest.mark.parametrize("name", ["nvme", "host cpu", "null"])
-def test_a_batch_is_its_requests_sent_at_once(tmp_path, small, name):
+@pytest.mark.parametrize("count", COUNTS)
+def test_a_batch_is_its_requests_sent_at_once(tmp_path, small, name, count):
     device, options, _ = DRIVES[name]
-    requests = [(0, op, *rest, op == "write", queue) for _, op, *rest, _, queue in mixed_requests(0) if op != "flush"]
+    requests = [
+        (0, op, *rest, op == "write", queue) for _, op, *rest, _, queue in mixed_requests(0, count) if op != "flush"
+    ]
     result, lines = replay_of(tmp_path, requests, device or small, **options)
     drive = ssdtwin.SimDrive(simpy.Environment(), device or small, time_unit="ns", **options)
     _, ops, offsets, sizes, _, queues = zip(*requests, strict=True)
@@ -259,9 +264,10 @@ def test_poisson_reads_of_one_die_wait_as_pollaczek_and_khinchine_say(small):
 
 
 @pytest.mark.parametrize("name", ["steady", "host cpu"])
-def test_a_reset_discards_what_a_replays_warm_up_does(tmp_path, small, name):
+@pytest.mark.parametrize("count", COUNTS)
+def test_a_reset_discards_what_a_replays_warm_up_does(tmp_path, small, name, count):
     _, options, gap_ns = DRIVES[name]
-    requests = [(time_ns + number, *rest) for number, (time_ns, *rest) in enumerate(mixed_requests(gap_ns))]
+    requests = [(time_ns + number, *rest) for number, (time_ns, *rest) in enumerate(mixed_requests(gap_ns, count))]
     result, _ = replay_of(tmp_path, requests, small, warm_up_requests=250, **options)
     drive = ssdtwin.SimDrive(simpy.Environment(), small, time_unit="ns", **options)
     play(drive, requests)
@@ -269,7 +275,7 @@ def test_a_reset_discards_what_a_replays_warm_up_does(tmp_path, small, name):
         drive.env.run(until=requests[number][0])
         drive.reset_statistics()
     drive.env.run()
-    assert (drive.result().requests, drive.result().start_s) == (150, requests[250][0] / 1e9)
+    assert (drive.result().requests, drive.result().start_s) == (count - 250, requests[250][0] / 1e9)
     assert_same_figures(drive.result(), result)
 
 

@@ -7,11 +7,11 @@ import pytest
 
 import ssdtwin
 from ssdtwin import TPCH_QUERIES
-from support import JOINS, expected_rows, keeps_its_limits, least_kib, operators, rows_of, tpch_oracle
+from support import JOINS, expected_rows, keeps_its_limits, least_kib, operators, rows_of, tpch_oracle, with_extra
 
 pytestmark = pytest.mark.slow
 
-SCALE = 0.06
+JOIN_QUERIES = [3, 5, 10, 12, 14, 19]
 # The same queries, written so that they build on a large input. The CASE keeps Q19's conditions from its scans.
 LARGE_BUILDS = TPCH_QUERIES | {
     12: TPCH_QUERIES[12].replace("orders, lineitem", "lineitem, orders"),
@@ -22,14 +22,19 @@ LARGE_BUILDS = TPCH_QUERIES | {
 }
 
 
-@pytest.fixture(scope="module")
-def database(tmp_path_factory):
-    return ssdtwin.load(tmp_path_factory.mktemp("columns"), tpch=SCALE, layout="dsm", page_size="4k").db
+@pytest.fixture(scope="module", params=with_extra([0.06], [0.1]))
+def scale(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def answer(tmp_path_factory):
-    connection = tpch_oracle(tmp_path_factory.mktemp("csv"), SCALE)
+def database(tmp_path_factory, scale):
+    return ssdtwin.load(tmp_path_factory.mktemp("columns"), tpch=scale, layout="dsm", page_size="4k").db
+
+
+@pytest.fixture(scope="module")
+def answer(tmp_path_factory, scale):
+    connection = tpch_oracle(tmp_path_factory.mktemp("csv"), scale)
     return functools.cache(lambda number: expected_rows(connection, TPCH_QUERIES[number]))
 
 
@@ -43,9 +48,13 @@ def test_the_chosen_plan_equals_duckdb_with_ample_and_with_little_memory(databas
         assert keeps_its_limits(result)
 
 
-# The last two joins are Grace under another scan, so one query is enough for them.
+# The last two joins are Grace under another scan, so one query is usually enough for them.
 @pytest.mark.parametrize(
-    ("number", "join"), [*itertools.product([3, 5, 10, 12, 14, 19], JOINS[:6]), *itertools.product([3], JOINS[6:])]
+    ("number", "join"),
+    with_extra(
+        [*itertools.product(JOIN_QUERIES, JOINS[:6]), *itertools.product([3], JOINS[6:])],
+        itertools.product(JOIN_QUERIES, JOINS),
+    ),
 )
 def test_one_pass_two_passes_and_recursive_partitioning_equal_duckdb(database, answer, number, join):
     sql = LARGE_BUILDS[number]

@@ -13,7 +13,7 @@ import pytest
 
 import ssdtwin
 from ssdtwin.traces import detection
-from support import PROGRAM, command, command_json, record, replayed, tool
+from support import PROGRAM, command, command_json, record, replayed, tool, with_extra
 from trace_texts import FORMATS, binary, requests, sample
 
 PACKERS = {
@@ -47,7 +47,7 @@ def plain(made):
     return [each[:4] for each in made]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", with_extra(range(2), range(3)))
 @pytest.mark.parametrize("name", FORMATS)
 def test_round_trip(saved, name, seed):
     made, text = sample(name, seed)

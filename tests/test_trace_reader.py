@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ssdtwin
-from support import error_of, record, replayed, tool
+from support import error_of, record, replayed, tool, with_extra
 
 BLKPARSE = """\
   8,0    0        1     0.000000000   100  Q   R 1000 + 8 [a b]
@@ -233,19 +233,23 @@ def test_several_traces_and_needless_units_are_refused(saved):
         ssdtwin.trace_info(saved(BLKPARSE), time_unit="ms")
 
 
-@settings(max_examples=200)
-@given(
-    clean=st.sampled_from([BLKPARSE.encode(), ASCII.encode() * 4, record(1, "D", "write", 512, 512) * 6]),
-    damage=st.lists(st.tuples(st.integers(0, 500), st.integers(0, 4), st.binary(max_size=4)), max_size=4),
-)
-def test_damaged_files_give_a_result_or_an_input_error(tmp_path, small, clean, damage):
-    content = bytearray(clean)
-    for place, removed, added in damage:
-        content[place % len(content) : place % len(content) + removed] = added
-    (tmp_path / "damaged").write_bytes(content)
-    try:
-        result = ssdtwin.replay(tmp_path / "damaged", small)
-    except ssdtwin.InputError:
-        assert content != clean
-    else:
-        assert 1 <= result.requests <= 8
+@pytest.mark.parametrize("examples", with_extra([200], [400]))
+def test_damaged_files_give_a_result_or_an_input_error(tmp_path, small, examples):
+    @settings(max_examples=examples)
+    @given(
+        clean=st.sampled_from([BLKPARSE.encode(), ASCII.encode() * 4, record(1, "D", "write", 512, 512) * 6]),
+        damage=st.lists(st.tuples(st.integers(0, 500), st.integers(0, 4), st.binary(max_size=4)), max_size=4),
+    )
+    def check(clean, damage):
+        content = bytearray(clean)
+        for place, removed, added in damage:
+            content[place % len(content) : place % len(content) + removed] = added
+        (tmp_path / "damaged").write_bytes(content)
+        try:
+            result = ssdtwin.replay(tmp_path / "damaged", small)
+        except ssdtwin.InputError:
+            assert content != clean
+        else:
+            assert 1 <= result.requests <= 8
+
+    check()
