@@ -8,8 +8,8 @@ from pathlib import Path
 from ssdtwin.simulator.physical import direct_io
 from ssdtwin.simulator.physical.targets import SPARE_BYTES
 from ssdtwin.simulator.physical.write_guard import VOLUME_CHECK
-from ssdtwin.validation.measure.fio import ENGINES
 from ssdtwin.validation.measure.jobs import OVERWRITE, SETTLE, Job
+from ssdtwin.validation.measure.options import ENGINES
 
 SCRIPT = "run.sh"
 _TEMPLATE = Path(__file__).with_name("run_template.sh")
