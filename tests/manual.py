@@ -1,7 +1,8 @@
 """The examples of the README and the manual, run as they are written, for `make examples`.
 
 A comment above a block says `not run: REASON`, or `file: NAME` with an optional `; then: COMMAND`. A page's blocks
-share a folder, which starts with the files that they take for granted.
+share a folder, which starts with the files that they take for granted. A `text` block is shown output or a diagram,
+and is not run.
 """
 
 import os
@@ -24,8 +25,13 @@ BLOCK = re.compile(
 )
 
 
+def is_example(block):
+    note = block["note"] or ""
+    return note.startswith("file: ") or not (note.startswith("not run: ") or block["language"] == "text")
+
+
 def blocks_of(page):
-    return [block for block in BLOCK.finditer(page.read_text()) if not (block["note"] or "").startswith("not run: ")]
+    return list(filter(is_example, BLOCK.finditer(page.read_text())))
 
 
 def write_traces(folder):
