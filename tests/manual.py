@@ -72,7 +72,7 @@ def run_in(folder, *command):
     assert done.returncode == 0, f"{command[-1]}\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}"
 
 
-@pytest.mark.parametrize("page", filter(blocks_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=lambda page: page.name)
 def test_the_examples_run(page, samples, tmp_path):
     shutil.copytree(samples, tmp_path, dirs_exist_ok=True)
     scripts, programs = [], []
