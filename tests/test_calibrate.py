@@ -12,7 +12,7 @@ from unittest.mock import patch
 import pytest
 
 import ssdtwin
-from ssdtwin.commands.calibrate import flags as calibrate_command
+from ssdtwin.commands.calibrate.flags import Flags, main
 from ssdtwin.validation.calibrate import calibrate as calibration
 from ssdtwin.validation.calibrate.sampling import folds, spanning
 from ssdtwin.validation.calibrate.search import Budget
@@ -113,7 +113,7 @@ def test_a_real_disk_is_predicted_better_than_by_the_formula(tmp_path, monkeypat
     seen = [folder / f"rand{op}-{depth}-1.json" for op in ("read", "write") for depth in (1, 4, 32)]
     unseen = [path for path in sorted(folder.glob("*-[124].json")) if path not in seen]
     options = {"capacity": "100GB", "interface": "sata", "cross_validate": False, "report": tmp_path / "fit.html"}
-    calibrate_command.calibrate(seen, tmp_path / "disk.toml", as_json=True, **options)
+    main(Flags(results=seen, out=tmp_path / "disk.toml", as_json=True, **options))
     result = json.loads(capsys.readouterr().out)
     assert (result["kind"], result["capacity_bytes"], len(result["points"])) == ("disk", 10**11, 6)
     assert "Only assumed" in (tmp_path / "fit.html").read_text()

@@ -58,7 +58,8 @@ def test_every_public_name_exists():
 def test_an_output_never_overwrites_an_input(trace, small, tmp_path, option):
     before = trace.read_bytes()
     (tmp_path / "link").symlink_to(trace)
-    for output in (trace, tmp_path / "link", small):
+    (tmp_path / "drive").symlink_to(small)
+    for output in (trace, tmp_path / "link", tmp_path / "drive"):
         assert "also uses that file" in error_of("replay", trace, "--device", small, option, output)
     assert "does not exist" in error_of("replay", trace, "--device", small, option, tmp_path / "no" / "file")
     assert trace.read_bytes() == before
