@@ -13,21 +13,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 
 SAMPLE_RECORDS = 100
 _LINES_FOR_A_HEADER = 50
 # These win a tie, in this order, because commas and spaces are also common inside fields.
 _RARE_IN_FIELDS = {"\t": 3, ";": 2, "|": 1}
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """`header_line` counts from 1, and is 0 if no header was recognised."""
-
-    delimiter: str
-    header_line: int = 0
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
@@ -62,30 +53,23 @@ def usual_width(records: Iterable[Sequence[str]]) -> tuple[int, int]:
 
 def find_dialect(
     text: str, delimiters: Sequence[str], header_score: Callable[[str, str], int] | None = None, least_fields: int = 2
-) -> Dialect:
-    """`header_score` rates a line under a delimiter, with 0 for no header. A line takes the first that it rates."""
+) -> tuple[str, int]:
+    """The delimiter, and the header's line or 0. `header_score(line, delimiter)` is 0 for no header."""
     lines = text.split("\n")
-    best_score, header = 0, None
-    for number, line in islice(
-        (each for each in enumerate(lines, 1) if each[1].strip(" \t\r,;|-=+")), _LINES_FOR_A_HEADER
-    ):
-        scores = ((score, each) for each in delimiters if header_score and (score := header_score(line, each)))
-        score, delimiter = next(scores, (0, ""))
-        if score > best_score:
-            best_score, header = score, Dialect(delimiter, number)
-    if header:
-        return header
+    headers: list[tuple[int, str, int]] = []
+    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(" \t\r,;|-=+"))
+    for number, line in islice(filled, _LINES_FOR_A_HEADER):
+        scores = ((score, each, number) for each in delimiters if header_score and (score := header_score(line, each)))
+        headers += islice(scores, 1)
+    if headers:
+        return max(headers, key=lambda header: header[0])[1:]
 
     def evenness(delimiter: str) -> tuple[int, int, int]:
-        is_blank = delimiter == " "
-        records = (
-            (split_line(line, " ") for line in lines) if is_blank else (each for each, _ in records_of(text, delimiter))
-        )
+        records = (record for record, _ in records_of(text, delimiter))
+        records = (split_line(line, " ") for line in lines) if delimiter == " " else records
         width, count = usual_width(islice((each for each in records if each and each[0][:1] != "#"), SAMPLE_RECORDS))
         return (count, _RARE_IN_FIELDS.get(delimiter, 0), width) if width >= least_fields else (0, 0, 0)
 
     best = max(delimiters, key=evenness)
-    if evenness(best)[0]:
-        return Dialect(best)
     first_line = re.split("[\r\n]", text.lstrip(), maxsplit=1)[0]
-    return Dialect(next((each for each in delimiters if each in first_line), ","))
+    return best if evenness(best)[0] else next((each for each in delimiters if each in first_line), ","), 0

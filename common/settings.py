@@ -1,6 +1,7 @@
 """TOML settings files: their field types, overrides by dotted key, and errors that name the key."""
 
 import copy
+import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -65,7 +66,8 @@ def read_small_file(path: Path, kind: str, remedy: str = "") -> str:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is over the limit of 1 MiB for {kind}; check that it is the right file")
     # The package's own files are UTF-8, so a command that reads no others starts without loading chardet.
-    return TextDecoder(str(path), "utf-8" if path.is_relative_to(_PACKAGE) else "ascii").decode(content)
+    text = TextDecoder(str(path), "utf-8" if path.is_relative_to(_PACKAGE) else "ascii").decode(content)
+    return re.sub(r"\r?\r\n|\r", "\n", text)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

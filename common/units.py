@@ -35,6 +35,7 @@ TIME_UNITS_NS = {
 TIME_UNITS_SHOWN_NS = {name: TIME_UNITS_NS[name] for name in ("ns", "µs", "ms", "s", "min", "h", "days")} | {
     "years": 31_557_600 * NS_PER_S
 }
+_FIO_SIZE = re.compile(r"0x([0-9a-f]{1,16})b?|(\d{1,19})(?:([kmgtp])(ib|i|b|)| ?b)?", re.ASCII)
 _NUMBER_AND_UNIT = re.compile(r"\s*((?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?)\s*([^\d\s]*)\s*", re.ASCII)
 
 
@@ -51,6 +52,21 @@ def parse_size(value: Quantity) -> int:
     if size.denominator != 1 and size < MIB:
         raise InputError(f"{value!r} is not a whole number of bytes")
     return int(size)
+
+
+def parse_fio_size(text: str, kb_base: int = 1024) -> int | None:
+    """None for a percentage, an expression, or a form of which fio drops a part: it reads `4 k` as 4.
+
+    4k, 4kb and 4ki are all 4 × `kb_base`, and only 4kib has the other base. The HOWTO says that 4ki has it too, but
+    fio 3.33 does not do that.
+    """
+    match = _FIO_SIZE.fullmatch(text.strip().lower())
+    if not match:
+        return None
+    if match[1]:
+        return int(match[1], 16)
+    base = {1024: 1000, 1000: 1024}[kb_base] if match[4] == "ib" else kb_base
+    return int(int(match[2]) * base ** " kmgtp".index(match[3] or " "))
 
 
 def parse_time_ns(value: Quantity, *, bare_is_seconds: bool = False) -> int:

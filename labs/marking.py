@@ -58,14 +58,11 @@ def _marked_each(paths: Sequence[Path], folder: Path, progress: Progress | None)
             yield Submission(file, error=str(error).removeprefix(f"{path}: "))
 
 
-def _listed(names: Sequence[str], most: int = 5) -> str:
-    return format_list([name[:100] for name in names], most)
-
-
 def _unknown_keys(submissions: Sequence[Submission]) -> Iterator[str]:
     for each in submissions:
         if each.unknown_keys:
-            yield f"{each.file}: the lab has no question called {_listed(each.unknown_keys)}"
+            keys = [key[:100] for key in each.unknown_keys]
+            yield f"{each.file}: the lab has no question called {format_list(keys, 5)}"
 
 
 def _blank_writing(submissions: Sequence[Submission]) -> Iterator[str]:
@@ -98,9 +95,10 @@ def _doubtful_variants(submissions: Sequence[Submission]) -> Iterator[str]:
         files[each.lab, each.seed].append(each.file)
     for (lab, seed), names in files.items():
         if lab and names[1:]:
-            yield f"these have the same variant of {lab}, that of seed {seed}: {_listed(names)}"
+            yield f"these have the same variant of {lab}, that of seed {seed}: {format_list(names, 5)}"
     if others := [each.file for each in submissions if each.student and each.seed != seed_of(each.student)]:
-        yield f"these do not have their student's own seed, so it was given or the name changed: {_listed(others, 50)}"
+        named = format_list(others, 50)
+        yield f"these do not have their student's own seed, so it was given or the name changed: {named}"
 
 
 def mark_labs(folder: PathLike, out: PathLike, *, progress: Progress | None = None) -> Marks:

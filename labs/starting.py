@@ -47,7 +47,7 @@ def start_lab(
     for path in (notebook, answers):
         if os.path.lexists(path):
             raise InputError(f"{path}: is there already, and may hold work; choose another folder, or remove it")
-    check_folder("folder", folder)
+    check_folder("lab start", folder)
     notebook.parent.mkdir(parents=True, exist_ok=True)
     with atomic_output(notebook) as stream:
         stream.write(_copy_of(lab, solution))

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ssdtwin.common.fio_sizes import parse_fio_size
+from ssdtwin.common.units import parse_fio_size
 
 # With kb_base=1024, and with kb_base=1000.
 SIZES = {

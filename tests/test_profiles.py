@@ -102,10 +102,11 @@ def test_a_mistake_names_the_file_and_the_key(small, old, new, message):
     assert message in str(caught.value)
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
-def test_a_profile_saved_on_windows_is_the_same(small, encoding):
+def test_a_profile_saved_on_another_system_is_the_same(small, encoding, end):
     expected = ssdtwin.load_profile(small)
-    small.write_text("# café\n" + SMALL_PROFILE, encoding=encoding, newline="\r\n")
+    small.write_text("# café\n" + SMALL_PROFILE, encoding=encoding, newline=end)
     assert ssdtwin.load_profile(small) == expected
 
 

@@ -62,13 +62,11 @@ def _columns_named(wanted: Mapping[str, str], line: str, separator: str) -> int:
 
 def _find_header(head: _Head, wanted: Mapping[str, str]) -> _Header:
     """A table with none gets blank names, on line 0."""
-    dialect = find_dialect(head.text, head.separators, partial(_columns_named, wanted), _LEAST_COLUMNS)
-    if line := head.lines.get(dialect.header_line):
-        return _Header(
-            dialect.header_line, line.strip(), dialect.delimiter, split_line(line.lstrip("#"), dialect.delimiter)
-        )
-    rows = head.rows(dialect.delimiter, count=_LINES_FOR_A_SHAPE)
-    return _Header(0, "", dialect.delimiter, [""] * usual_width(row for row in rows if len(row) >= _LEAST_COLUMNS)[0])
+    separator, number = find_dialect(head.text, head.separators, partial(_columns_named, wanted), _LEAST_COLUMNS)
+    if line := head.lines.get(number):
+        return _Header(number, line.strip(), separator, split_line(line.lstrip("#"), separator))
+    rows = head.rows(separator, count=_LINES_FOR_A_SHAPE)
+    return _Header(0, "", separator, [""] * usual_width(row for row in rows if len(row) >= _LEAST_COLUMNS)[0])
 
 
 @dataclass(frozen=True)

@@ -149,8 +149,7 @@ def _notices(file: str, unknown: list[str], rows: list[Row], points: list[Point]
 
 def csv_points(file: str, text: str) -> Measurements | None:
     """None if the text has no header line. An error begins with the line."""
-    dialect = find_dialect(text[:_SAMPLE_CHARACTERS], _SEPARATORS, _header_score)
-    separator, line = dialect.delimiter, dialect.header_line
+    separator, line = find_dialect(text[:_SAMPLE_CHARACTERS], _SEPARATORS, _header_score)
     if not line:
         return None
     # What is above the header may be any text, with quotes that never close.

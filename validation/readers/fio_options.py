@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.fio_sizes import parse_fio_size
+from ssdtwin.common.units import parse_fio_size
 
 Options = Mapping[str, str]
 

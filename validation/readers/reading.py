@@ -10,7 +10,7 @@ from ssdtwin.common.decoding import TextDecoder
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.settings import read_toml
-from ssdtwin.common.units import format_size
+from ssdtwin.common.units import format_list, format_size
 from ssdtwin.validation.readers.csv_points import csv_points
 from ssdtwin.validation.readers.data_sheet import is_profile, looks_like_data_sheet, read_data_sheet
 from ssdtwin.validation.readers.fio_points import fio_points
@@ -127,11 +127,9 @@ def _read_file(path: Path) -> Measurements:
 
 
 def _nothing_read(results: PathLike | Sequence[PathLike], skipped: dict[str, str]) -> InputError:
-    lines = [f"{file}: {reason}" for file, reason in list(skipped.items())[:_MOST_NAMED]]
-    if len(skipped) > _MOST_NAMED:
-        lines.append(f"and {len(skipped) - _MOST_NAMED:,} more files cannot be read")
+    lines = format_list([f"{file}: {reason}" for file, reason in skipped.items()], _MOST_NAMED, "\n")
     named = ", ".join(map(str, _paths(results)[:_MOST_NAMED]))
-    return InputError("\n".join(lines) or f"{named}: has no measurements; give fio's output, a CSV or a data sheet")
+    return InputError(lines or f"{named}: has no measurements; give fio's output, a CSV or a data sheet")
 
 
 def read_results(results: PathLike | Sequence[PathLike]) -> Measurements:

@@ -14,12 +14,13 @@ from ssdtwin.common.decoding import TextDecoder
 from ssdtwin.common.dialects import SAMPLE_RECORDS, find_dialect, records_of, usual_width
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Progress
+from ssdtwin.common.packed_files import read_errors_named, unpacked
 from ssdtwin.workloads.database.text_columns import NULL_WORDS, looks_typed
-from ssdtwin.workloads.database.text_file import read_text
 
 _DELIMITERS = "\t;|,"
 _SAMPLE_CHARACTERS = 2**21
 _MAX_RECORD_CHARACTERS = 2**22
+_PIECE_BYTES = 2**22
 _LINE_END = re.compile(r"\r\n|\n|\r")
 
 
@@ -34,10 +35,6 @@ class CsvOptions:
 
 def _count_lines(text: str) -> int:
     return text.count("\n") + text.count("\r") - text.count("\r\n")
-
-
-def _is_blank(record: list[str]) -> bool:
-    return len(record) < 2 and not "".join(record).strip()
 
 
 def _is_title(record: list[str], following: list[list[str]], width: int) -> bool:
@@ -67,19 +64,29 @@ class CsvFile:
         self._path, self._name, self._options, self._progress = path, name, options, progress
         self.encoding = "ascii"
         self.notices: list[str] = []
-        start = next(read_text(path, TextDecoder(name)))[0][:_SAMPLE_CHARACTERS]
+        start = next(self._texts())[0][:_SAMPLE_CHARACTERS]
         if "\0" in start:
             raise InputError(
                 f"{name}: has a zero byte, so it is neither CSV text nor Parquet; save the table as one of those"
             )
         stated = re.match(r'"?sep=(.)"?(\r\n|\n|\r)', start)
         text = start[stated.end() :] if stated else start
-        self.delimiter = self._given_delimiter() or (stated[1] if stated else find_dialect(text, _DELIMITERS).delimiter)
+        self.delimiter = self._given_delimiter() or (stated[1] if stated else find_dialect(text, _DELIMITERS)[0])
         sample = list(itertools.islice(records_of(text, self.delimiter), SAMPLE_RECORDS))
         self._skipped_lines = bool(stated) + self._read_top(sample)
         delimiter = re.escape(self.delimiter)
         field = rf'(?:"(?:[^"]++|"")*+" *+|[^"{delimiter}\r\n][^{delimiter}\r\n]*+|)'
         self._whole_records = re.compile(rf"(?:{field}(?:{delimiter}{field})*+(?:\r\n|\n|\r(?!\Z)))*+")
+
+    def _texts(self) -> Iterator[tuple[str, float]]:
+        """Pieces of the text, each with the share of the file read."""
+        decoder = TextDecoder(self._name)
+        with read_errors_named(self._name), self._path.open("rb") as raw, unpacked(raw, self._name) as stream:
+            size_bytes = max(self._path.stat().st_size, 1)
+            while piece := stream.read(_PIECE_BYTES):
+                yield decoder.decode(piece, is_last=len(piece) < _PIECE_BYTES), raw.tell() / size_bytes
+        yield decoder.decode(b""), 1
+        self.encoding = decoder.encoding
 
     def _given_delimiter(self) -> str | None:
         given = {"tab": "\t", "\\t": "\t"}.get(self._options.delimiter or "", self._options.delimiter)
@@ -119,8 +126,7 @@ class CsvFile:
     def _pieces(self) -> Iterator[tuple[str, int, float]]:
         """Runs of whole records, each with the number of its first line and the share of the file read."""
         held, line, to_skip = "", self._skipped_lines + 1, self._skipped_lines
-        decoder = TextDecoder(self._name)
-        for text, share in itertools.chain(read_text(self._path, decoder), [(None, 1.0)]):
+        for text, share in itertools.chain(self._texts(), [(None, 1.0)]):
             # The last line may lack its end, or be followed by the end-of-file mark of DOS.
             held = held + text if text is not None else re.sub(r"(?<=[^\n])\Z", "\n", held.removesuffix("\x1a"))
             while to_skip and (end := _LINE_END.search(held)):
@@ -138,11 +144,11 @@ class CsvFile:
                 raise InputError(
                     f"{self._name}, line {line:,}: " + (cause if '"' in held else "is over the limit of 4 MiB")
                 )
-        self.encoding = decoder.encoding
 
     def _ragged(self, text: str, line: int) -> InputError:
         for record, lines in records_of(text, self.delimiter):
-            if not _is_blank(record) and len(record) != len(self.names):
+            is_blank = len(record) < 2 and not "".join(record).strip()
+            if not is_blank and len(record) != len(self.names):
                 return InputError(
                     f"{self._name}, line {line + lines - 1:,}: has {len(record)} fields where the table has "
                     f"{len(self.names)}; correct or remove the line, put quotes around fields that hold "

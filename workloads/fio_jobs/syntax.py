@@ -61,7 +61,7 @@ def _option(line: Setting, variables: Mapping[str, str]) -> Setting:
 
 def _sections(file: str, text: str, variables: Mapping[str, str]) -> Iterator[tuple[Setting, list[Setting]]]:
     section: tuple[Setting, list[Setting]] | None = None
-    for number, whole in enumerate(re.split(r"\r*\n|\r", text), 1):
+    for number, whole in enumerate(text.split("\n"), 1):
         line = Setting(file, number, re.split("[;#]", whole, maxsplit=1)[0].strip(), "", "")
         if len(line.text) > _MAX_LINE_CHARACTERS:
             raise line.error(f"is over the limit of {_MAX_LINE_CHARACTERS:,} characters; shorten it")

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from ssdtwin.common.errors import InputError, suggest
-from ssdtwin.common.fio_sizes import parse_fio_size
-from ssdtwin.common.units import LONGEST_TIME_NS, TIME_UNITS_NS
+from ssdtwin.common.units import LONGEST_TIME_NS, TIME_UNITS_NS, parse_fio_size
 
 ValueT = TypeVar("ValueT")
 

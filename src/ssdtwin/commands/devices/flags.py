@@ -1,6 +1,5 @@
 """The command that lists and shows drives."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -17,13 +16,6 @@ from ssdtwin.rendering.terminal import (
     show_and_report,
 )
 from ssdtwin.rendering.text import printable
-
-
-def _text_of(profile: Path) -> str:
-    from ssdtwin.common.settings import read_small_file
-
-    text = read_small_file(profile, "a profile")
-    return printable(text.replace("\r\n", "\n").expandtabs().rstrip())
 
 
 def devices(
@@ -81,5 +73,7 @@ def devices(
     elif overrides:
         raise InputError("the text of a profile cannot show --set; add --json")
     else:
-        print(_text_of(profile.path))
+        from ssdtwin.common.settings import read_small_file
+
+        print(printable(read_small_file(profile.path, "a profile").expandtabs().rstrip()))
         print(f"\n# Capacity: {format_size(profile.capacity_bytes or 0)} ({profile.capacity_bytes:,} bytes)")

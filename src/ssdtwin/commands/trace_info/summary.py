@@ -122,8 +122,7 @@ def _busiest(title: str, count: int, header: Sequence[str], rows: Sequence[Seque
 
 
 def _tables(info: "TraceWorkload") -> Iterator[TextTable]:
-    names = [_one_line(device.name) for device in info.devices]
-    listed = format_list(names, 16, " ")
+    listed = format_list([_one_line(device.name) for device in info.devices], 16, " ")
     flags = [("Flags", f"{info.preflushes:,} with a preflush, {info.fuas:,} with FUA")] * (
         info.preflushes + info.fuas > 0
     )
