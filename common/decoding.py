@@ -13,6 +13,9 @@ _PEEKED_BYTES = 2**16
 
 def find_encoding(content: bytes) -> str:
     """chardet names none for binary data, or for ASCII with control characters, which is valid UTF-8."""
+    if content.isascii() and b"\0" not in content:
+        # The same answer as chardet's, whose models take 0.1 s to load: a third of a short command.
+        return "ascii"
     import chardet
 
     found = chardet.detect(

@@ -16,6 +16,8 @@ from ssdtwin.common.packed_files import read_errors_named, unpacked
 from ssdtwin.traces.pipes import Pipe
 
 HEAD_BYTES = 2**17
+# Parquet, and a blktrace of either byte order.
+_BINARY_STARTS = (b"PAR1", b"\x07tae", b"eat\x07")
 
 Pieces = Generator[tuple[bytes, int], None, None]
 """Each piece comes with how much of the source has been used."""
@@ -82,7 +84,7 @@ def open_content(origin: Path | Pipe, name: str, job: Job, stack: ExitStack) -> 
         return _transcoded(as_stored(), name, encoding) if is_wide else as_stored()
 
     head = _head_of(as_stored())
-    encoding = find_encoding(head)
+    encoding = "binary" if head.startswith(_BINARY_STARTS) else find_encoding(head)
     # C parses only ASCII, and passes other bytes on in names, so it takes the other encodings as they are.
     is_wide = encoding.startswith(("utf-16", "utf-32"))
     if is_wide:
