@@ -26,9 +26,8 @@ typedef struct {
     /* The rest may be NULL. */
     bool (*preload)(device *drive, uint64_t offset_bytes, uint64_t size_bytes);
     void (*read_usage)(const device *drive, int64_t now_ns, usage_list *list);
-    /* Hears of a request that comes soon, so that its tables can reach the processor's cache. It changes no
-     * result. */
-    void (*foresee)(const device *drive, uint64_t offset_bytes);
+    /* Prefetches into the CPU's cache the tables that a coming request will use. It changes no result. */
+    void (*prefetch)(const device *drive, uint64_t offset_bytes);
 } device_ops;
 
 struct device {
@@ -43,7 +42,7 @@ struct device {
     error_report error;
 };
 
-static inline void device_foresee(const device *drive, const block_request *request) {
-    if (drive->ops->foresee && request->offset_bytes < drive->capacity_bytes)
-        drive->ops->foresee(drive, request->offset_bytes);
+static inline void device_prefetch(const device *drive, const block_request *request) {
+    if (drive->ops->prefetch && request->offset_bytes < drive->capacity_bytes)
+        drive->ops->prefetch(drive, request->offset_bytes);
 }

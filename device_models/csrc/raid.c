@@ -88,7 +88,7 @@ static bool raid_advance(device *drive, int64_t until_ns, device_completion *com
             (striped_request *)(uintptr_t)completion->tag; // NOLINT(performance-no-int-to-ptr)
         if (--whole->parts_pending)
             continue;
-        /* The slowest part explains the whole. */
+        /* The request takes the latency breakdown of its slowest part. */
         completion->request = whole->request;
         completion->tag = whole->tag;
         slab_give(&self->records, whole);

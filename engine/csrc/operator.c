@@ -32,7 +32,7 @@ operator_figures *work_for(worker *who, operator_figures *figures) {
     if (before)
         ADD_TO_FIGURE(before->cpu_ns, cpu_ns - who->cpu_mark_ns);
     if (who->run->activity) {
-        int64_t time_ns = seam_glance_ns(who->run->io) - who->run->started_ns;
+        int64_t time_ns = seam_peek_ns(who->run->io) - who->run->started_ns;
         note_arrivals(who->run, before, -1, time_ns);
         note_arrivals(who->run, figures, 1, time_ns);
     }

@@ -10,9 +10,11 @@
 #include <stdlib.h>
 
 /* A tag is a request's number, above the number of its source. */
-enum { SOURCE_BITS = 16, FORESIGHT = 4 };
-/* More than can be outstanding at once. */
-enum { MAX_TIMELESS_REQUESTS = 1 << 22 };
+enum { SOURCE_BITS = 16 };
+/* How many requests ahead the drive's tables are prefetched. */
+enum { PREFETCH_REQUESTS = 4 };
+/* More requests than can be outstanding at once: if so many are issued at one time, the clock is stuck. */
+enum { MAX_ZERO_TIME_REQUESTS = 1 << 22 };
 
 typedef struct {
     driver_run *run;

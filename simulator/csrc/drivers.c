@@ -24,7 +24,7 @@ static bool issue_next(driver *self, const closed_loop *loop, source_buffer *buf
     }
     block_request *request = &buffer->requests[buffer->next++];
     if (buffer->next < buffer->count)
-        device_foresee(self->run->drive, &buffer->requests[buffer->next]);
+        device_prefetch(self->run->drive, &buffer->requests[buffer->next]);
     request->time_ns = now_ns;
     request->queue = (uint16_t)source;
     return issue(self, request, source);
@@ -57,7 +57,7 @@ bool drive_at_fixed_depth(driver_run *run, const closed_loop *loop, error_report
     bool ok = buffers != NULL;
     while (ok && self.outstanding) {
         ok = replace_a_request(&self, loop, buffers);
-        if (!loop->expected_requests && self.issued > MAX_TIMELESS_REQUESTS && !run->drive->now_ns)
+        if (!loop->expected_requests && self.issued > MAX_ZERO_TIME_REQUESTS && !run->drive->now_ns)
             ok = FAIL_INPUT(error,
                             "--runtime would never pass, because these requests take no time on this drive; "
                             "use --number_ios");

@@ -23,7 +23,7 @@ struct stream_driver {
     uint32_t batch, first_number, count;
     event_queue due;
     int64_t phase_start_ns;
-    uint64_t timeless_requests;
+    uint64_t zero_time_requests;
     bool has_warmed_up;
 };
 
@@ -139,8 +139,8 @@ static inline bool issue_for_a_stream(stream_driver *self, stream_state *state, 
             stream->began_ns = due_ns - self->core.uncounted_ns;
         stream->issued_by_depth[level]++;
     }
-    if (++state->next + FORESIGHT <= state->end)
-        device_foresee(self->core.run->drive, &state->next[FORESIGHT - 1].request);
+    if (++state->next + PREFETCH_REQUESTS <= state->end)
+        device_prefetch(self->core.run->drive, &state->next[PREFETCH_REQUESTS - 1].request);
     request->time_ns = stream->is_open_loop ? due_ns : now_of(self);
     state->outstanding++;
     return issue(&self->core, request, self->first_number + (uint32_t)(state - self->states));
@@ -149,8 +149,8 @@ static inline bool issue_for_a_stream(stream_driver *self, stream_state *state, 
 /* With only a time to end it, a job whose requests take none would go on for ever. */
 static bool check_that_time_passes(stream_driver *self, const stream_state *state, bool has_passed) {
     bool will_end = state->stop_ns == NEVER_NS || state->stream->ends_by_itself;
-    self->timeless_requests = has_passed || will_end ? 0 : self->timeless_requests + 1;
-    return self->timeless_requests < MAX_TIMELESS_REQUESTS ||
+    self->zero_time_requests = has_passed || will_end ? 0 : self->zero_time_requests + 1;
+    return self->zero_time_requests < MAX_ZERO_TIME_REQUESTS ||
            FAIL_INPUT(self->core.error,
                       "the runtime would never pass, because these requests take no time on "
                       "this drive; limit the job by its size or its number of requests");

@@ -116,8 +116,7 @@ static read_result next_distinct(trace_reader *self, block_request *request, req
             return READ_EVENT;
         }
         if (next) {
-            reissue_filter_prefetch(&self->reissues,
-                                    &sorter_foresee(&self->sorter, PREFETCH_EVENTS)->request);
+            reissue_filter_prefetch(&self->reissues, &sorter_peek(&self->sorter, PREFETCH_EVENTS)->request);
             reissue_filter_push(&self->reissues, next);
             if (reissue_filter_count(&self->reissues) < REISSUE_WINDOW)
                 continue;

@@ -33,7 +33,7 @@ bool sorter_push(time_sorter *sorter, error_report *error);
 const trace_event *sorter_pop(time_sorter *sorter);
 
 /* An event that will probably be taken after so many others, to prefetch for. It may be stale. */
-static inline const trace_event *sorter_foresee(const time_sorter *sorter, size_t later) {
+static inline const trace_event *sorter_peek(const time_sorter *sorter, size_t later) {
     return &sorter->ring[(sorter->ring_first + later) % SORT_WINDOW_EVENTS];
 }
 

@@ -14,7 +14,7 @@ static command *split_off_part(controller *self, command *whole) {
     command *part = slab_take(&self->commands, &self->base.error);
     if (!part)
         return NULL;
-    *part = (command){.request = whole->request, .whole = whole, .explained_ns = whole->explained_ns};
+    *part = (command){.request = whole->request, .whole = whole, .attributed_ns = whole->attributed_ns};
     part->request.offset_bytes += whole->taken_bytes;
     part->request.size_bytes =
         MIN(whole->request.size_bytes - whole->taken_bytes, self->host.max_transfer_bytes);
@@ -56,7 +56,7 @@ void admit_commands(controller *self) {
         self->admitted++;
         self->admitted_bytes += moves_data(next) ? next->request.size_bytes : 0;
         stopwatch_hold(&self->active, now_ns);
-        explain_until(next, PART_QUEUE, now_ns);
+        attribute_until(next, PART_QUEUE, now_ns);
         start_command(self, next);
     }
     stopwatch_set(&self->queue_full, self->waiting, now_ns);

@@ -1,22 +1,23 @@
 /* What an admitted command goes through: firmware, the link, room in the cache, and flushes. */
 #include "device_models/csrc/controller/controller.h"
 
-void explain_wait_for_writes(const controller *self, command *subject) {
+void attribute_wait_for_writes(const controller *self, command *subject) {
     int64_t now_ns = self->base.now_ns;
     double gc_ns = self->work.gc_ns - subject->work_before.gc_ns;
     if (gc_ns > 0) {
         double share = gc_ns / (self->work.total_ns - subject->work_before.total_ns);
-        explain_span(subject, PART_GC, nearest_ns(share * (double)(now_ns - subject->explained_ns)), now_ns);
+        attribute_span(subject, PART_GC, nearest_ns(share * (double)(now_ns - subject->attributed_ns)),
+                       now_ns);
     }
-    explain_until(subject, PART_QUEUE, now_ns);
+    attribute_until(subject, PART_QUEUE, now_ns);
     subject->work_before = self->work;
 }
 
 static void run_firmware(controller *self, command *next) {
     int64_t now_ns = self->base.now_ns;
-    explain_until(next, PART_FIRMWARE, firmware_run(&self->firmware, &next->request, now_ns));
-    if (next->explained_ns > now_ns)
-        schedule(self, next->explained_ns, EVENT_FIRMWARE_DONE, next);
+    attribute_until(next, PART_FIRMWARE, firmware_run(&self->firmware, &next->request, now_ns));
+    if (next->attributed_ns > now_ns)
+        schedule(self, next->attributed_ns, EVENT_FIRMWARE_DONE, next);
     else
         on_firmware_done(self, next);
 }
@@ -38,8 +39,8 @@ void start_command(controller *self, command *next) {
     next->work_before = self->work;
     self->flush_epoch = (self->flush_epoch + 1) % (self->host.queue_depth + 1);
     fifo_push(&self->flushes, next);
-    if (controller_cache_is_volatile(self) && self->medium->hurry)
-        self->medium->hurry(self);
+    if (controller_cache_is_volatile(self) && self->medium->drain_cache)
+        self->medium->drain_cache(self);
     continue_writes(self);
 }
 
@@ -47,12 +48,12 @@ static void finish_due_flushes(controller *self) {
     for (command *flush;
          (flush = fifo_first(&self->flushes)) && !self->writes_in_epoch[flush->flush_epoch];) {
         fifo_pop(&self->flushes);
-        explain_wait_for_writes(self, flush);
-        explain_until(flush, PART_FIRMWARE, self->base.now_ns + self->firmware.fixed_ns[OP_FLUSH]);
+        attribute_wait_for_writes(self, flush);
+        attribute_until(flush, PART_FIRMWARE, self->base.now_ns + self->firmware.fixed_ns[OP_FLUSH]);
         bool is_all = flush->request.op == OP_FLUSH;
         /* A command that asked for a flush first is marked as being between the two. */
         flush->parts_pending = !is_all;
-        schedule(self, flush->explained_ns, is_all ? EVENT_COMMAND_DONE : EVENT_FIRMWARE_DONE, flush);
+        schedule(self, flush->attributed_ns, is_all ? EVENT_COMMAND_DONE : EVENT_FIRMWARE_DONE, flush);
     }
 }
 
@@ -79,10 +80,10 @@ static void take_in_writes(controller *self) {
         if (UNLIKELY(self->host.command_ns) && !write->taken_bytes)
             wire_book(self->from_host, self->base.now_ns, self->host.command_ns);
         write->piece_bytes = (uint32_t)(piece_end - start_bytes);
-        explain_wait_for_writes(self, write);
+        attribute_wait_for_writes(self, write);
         int64_t transfer_ns = nearest_ns(write->piece_bytes * self->write_ns_per_byte);
-        explain_until(write, PART_LINK, wire_book(self->from_host, self->base.now_ns, transfer_ns));
-        schedule(self, write->explained_ns, EVENT_DATA_RECEIVED, write);
+        attribute_until(write, PART_LINK, wire_book(self->from_host, self->base.now_ns, transfer_ns));
+        schedule(self, write->attributed_ns, EVENT_DATA_RECEIVED, write);
     }
     stopwatch_set(&self->cache_full, stalled, self->base.now_ns);
 }
@@ -123,7 +124,7 @@ void on_data_received(controller *self, command *write) {
 void controller_finish_write_part(controller *self, command *write) {
     if (--write->parts_pending)
         return;
-    explain_until(write, PART_QUEUE, self->base.now_ns);
+    attribute_until(write, PART_QUEUE, self->base.now_ns);
     controller_release_epoch(self, write->flush_epoch);
     finish_command(self, write);
 }
@@ -135,13 +136,13 @@ void send_now(controller *self, command *read, uint32_t size_bytes) {
         return;
     if (UNLIKELY(self->host.command_ns))
         sent_ns = wire_book(&self->to_host, self->base.now_ns, self->host.command_ns);
-    explain_until(read, PART_LINK, sent_ns);
+    attribute_until(read, PART_LINK, sent_ns);
     schedule(self, sent_ns, EVENT_COMMAND_DONE, read);
 }
 
 void controller_send(controller *self, command *read, uint32_t size_bytes) {
     if (!--read->parts_pending)
-        explain_until(read, PART_QUEUE, self->base.now_ns);
+        attribute_until(read, PART_QUEUE, self->base.now_ns);
     if (UNLIKELY(self->ranks.is_on))
         send_by_rank(self, read, size_bytes);
     else

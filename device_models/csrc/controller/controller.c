@@ -49,7 +49,7 @@ bool controller_submit(device *drive, const block_request *request, uint64_t tag
     command *added = slab_take(&self->commands, &drive->error);
     if (!added)
         return false;
-    *added = (command){.request = *request, .tag = tag, .explained_ns = request->time_ns};
+    *added = (command){.request = *request, .tag = tag, .attributed_ns = request->time_ns};
     fifo_push(&self->host_queues[self->host.queues > 1 ? request->queue % self->host.queues : 0], added);
     self->waiting++;
     if (UNLIKELY(self->idle))

@@ -42,7 +42,7 @@ struct command {
     double rank;                       /* see arbitration.c */
     bool is_outgoing;                  /* it is among the reads that wait for the link */
     write_work work_before;            /* when it began to wait for other writes */
-    int64_t explained_ns;              /* its parts cover the time up to here */
+    int64_t attributed_ns;             /* `part_ns` covers its latency up to this time */
     int64_t part_ns[LATENCY_PARTS];
 };
 
@@ -65,8 +65,8 @@ typedef struct {
     void (*on_event)(controller *self, const event *due);
     /* The rest may be NULL. */
     void (*discard)(controller *self, uint64_t offset_bytes, uint64_t size_bytes);
-    /* Stops holding cached data back. */
-    void (*hurry)(controller *self);
+    /* Starts writing out all cached data, without waiting for more to join it. */
+    void (*drain_cache)(controller *self);
     void (*on_idle)(controller *self);
 } medium_ops;
 
@@ -125,18 +125,19 @@ static inline uint64_t schedule(controller *self, int64_t time_ns, unsigned kind
     return number;
 }
 
-static inline void explain_until(command *subject, latency_part part, int64_t until_ns) {
-    subject->part_ns[part] += until_ns - subject->explained_ns;
-    subject->explained_ns = until_ns;
+/* Adds the command's time up to `until_ns` to one part of its latency breakdown. */
+static inline void attribute_until(command *subject, latency_part part, int64_t until_ns) {
+    subject->part_ns[part] += until_ns - subject->attributed_ns;
+    subject->attributed_ns = until_ns;
 }
 
-/* Explains up to `span_ns` of the time before `now_ns` that is still unexplained. */
-static inline void explain_span(command *subject, latency_part part, int64_t span_ns, int64_t now_ns) {
-    explain_until(subject, part, MIN(subject->explained_ns + span_ns, now_ns));
+/* Adds up to `span_ns` to a part of the latency, out of the unattributed time before `now_ns`. */
+static inline void attribute_span(command *subject, latency_part part, int64_t span_ns, int64_t now_ns) {
+    attribute_until(subject, part, MIN(subject->attributed_ns + span_ns, now_ns));
 }
 
-/* Explains a wait for other writes: garbage collection takes the share that it had in the medium's work. */
-void explain_wait_for_writes(const controller *self, command *subject);
+/* Splits a wait for other writes between GC and queueing, by GC's share of the medium's work meanwhile. */
+void attribute_wait_for_writes(const controller *self, command *subject);
 
 /* Whether a write completes only when it is on the medium. */
 static inline bool controller_must_wait(const controller *self, const command *write) {
@@ -148,7 +149,7 @@ static inline bool controller_cache_is_volatile(const controller *self) {
     return self->cache.size_bytes && !self->cache.durable;
 }
 
-/* A part of a read is ready. The medium explains the time so far before it sends the last. */
+/* A part of a read is ready. Before the last part, the medium attributes the latency so far. */
 void controller_send(controller *self, command *read, uint32_t size_bytes);
 void controller_finish_write_part(controller *self, command *write);
 /* Gives back cache room, in whole grains. Does nothing without a cache. */

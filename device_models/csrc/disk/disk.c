@@ -162,7 +162,7 @@ static void start_arm(disk_drive *self) {
 
 static void queue_job(disk_drive *self, disk_job *job) {
     fifo_push(job->owner ? &self->awaited : &self->cached, job);
-    /* Reading ahead gives way at once to any work but the reads that it foresaw. */
+    /* Read-ahead stops at once for any job, except a read of the data that it is prefetching. */
     if (self->reading_ahead && !(job->is_read && self->ahead->end_bytes <= job->offset_bytes &&
                                  job->offset_bytes <= self->ahead->goal_bytes))
         self->reading_ahead = false;
@@ -220,9 +220,9 @@ static void store(controller *front, command *write, uint64_t offset_bytes, uint
 }
 
 static void explain_job(const disk_job *job, int64_t now_ns) {
-    explain_span(job->owner, PART_MEDIA, job->media_ns, now_ns);
-    explain_span(job->owner, PART_ROTATION, job->rotation_ns, now_ns);
-    explain_span(job->owner, PART_SEEK, job->seek_ns, now_ns);
+    attribute_span(job->owner, PART_MEDIA, job->media_ns, now_ns);
+    attribute_span(job->owner, PART_ROTATION, job->rotation_ns, now_ns);
+    attribute_span(job->owner, PART_SEEK, job->seek_ns, now_ns);
 }
 
 static void finish_write(disk_drive *self, disk_job *job) {
@@ -234,7 +234,7 @@ static void finish_write(disk_drive *self, disk_job *job) {
     if (controller_cache_is_volatile(front))
         controller_release_epoch(front, job->flush_epoch);
     if (job->owner) {
-        if (job->owner->explained_ns < front->base.now_ns)
+        if (job->owner->attributed_ns < front->base.now_ns)
             explain_job(job, front->base.now_ns);
         controller_finish_write_part(front, job->owner);
     }
@@ -276,9 +276,9 @@ static void on_event(controller *front, const event *due) {
         /* Reads that waited for this piece waited for the platter. */
         disk_job *next = fifo_first(&self->awaited);
         if (next && next->is_read) {
-            explain_span(next->owner, PART_MEDIA, front->base.now_ns - self->piece_start_ns,
-                         front->base.now_ns);
-            explain_until(next->owner, PART_ROTATION, front->base.now_ns);
+            attribute_span(next->owner, PART_MEDIA, front->base.now_ns - self->piece_start_ns,
+                           front->base.now_ns);
+            attribute_until(next->owner, PART_ROTATION, front->base.now_ns);
         }
     } else if (job->is_read && !finish_read_piece(self, job)) {
         continue_job(self, job);

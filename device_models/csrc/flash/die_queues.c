@@ -152,11 +152,11 @@ flash_op *choose_op(flash_drive *self, flash_die *die) {
         if (write && lane_is_ready(self, die->lane) && (!read || write->arrival < read->arrival) &&
             (!self->dynamic || ftl_can_take_more(self->ftl, die->index))) {
             plan_write(self, die);
-        } else if (read || !self->front.idle || !self->tidies) {
+        } else if (read || !self->front.idle || !self->has_idle_gc) {
             return take_read(self, die);
         } else {
             die_sink sink = begin_plan(self, die);
-            ftl_tidy(self->ftl, die->index, &sink.base);
+            ftl_idle_gc_step(self->ftl, die->index, &sink.base);
         }
     }
     const flash_op *planned = fifo_first(&die->planned);

@@ -75,7 +75,7 @@ typedef struct {
     TAILQ_HEAD(, buffered_unit) held;
     uint64_t held_count, parked_count, capacity_units, versions;
     write_lane *lanes;
-    uint32_t lane_count, next_lane_to_hurry;
+    uint32_t lane_count, next_lane_to_drain;
 } write_buffer;
 
 /* One read, program or erase, on `page` plus each bit of `plane_mask`. */
@@ -145,7 +145,7 @@ typedef struct {
     fifo dies_to_start;
     /* For dynamic placement: dies in the order in which they fell idle. */
     uint32_t *idle_ring, first_idle, idle_count;
-    bool dynamic, tidies; /* the second: it has work to do when idle */
+    bool dynamic, has_idle_gc; /* the second: it has work to do when idle */
     bool starts_aged, starts_rested;
     write_buffer buffer;
     write_log *log;       /* NULL unless one was asked for */
@@ -176,7 +176,7 @@ static inline bool lane_is_ready(const flash_drive *self, const write_lane *lane
 
 void start_host_read(controller *front, command *read);
 void expect_part(reader wants);
-void explain_read(command *subject, const die_delay *delay, int64_t now_ns);
+void attribute_read(command *subject, const die_delay *delay, int64_t now_ns);
 void deliver_part(flash_drive *self, reader wants, uint32_t size_bytes, const die_delay *delay);
 /* These two queue the reads of a range as parts, and return how many of its bytes needed none. */
 uint32_t read_through_map(flash_drive *self, reader wants, uint64_t offset_bytes, uint64_t end_bytes);
@@ -192,7 +192,7 @@ void buffer_free(write_buffer *buffer);
 /* `write` is NULL for a part of the map's table. */
 void buffer_store(flash_drive *self, command *write, uint64_t offset_bytes, uint32_t size_bytes);
 void buffer_discard(flash_drive *self, uint32_t first_unit, uint32_t end_unit);
-void buffer_hurry(flash_drive *self);
+void buffer_drain(flash_drive *self);
 void buffer_on_part_read(flash_drive *self, buffered_unit *entry, const die_delay *delay);
 /* The unit that goes next, which this puts first. */
 buffered_unit *buffer_next_in_lane(const flash_drive *self, write_lane *lane);

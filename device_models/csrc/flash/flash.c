@@ -35,16 +35,16 @@ static void discard_whole_units(controller *front, uint64_t offset_bytes, uint64
     start_dies(self);
 }
 
-static void hurry(controller *front) {
-    buffer_hurry((flash_drive *)front);
+static void drain_cache(controller *front) {
+    buffer_drain((flash_drive *)front);
     start_dies((flash_drive *)front);
 }
 
 static void on_idle(controller *front) {
     flash_drive *self = (flash_drive *)front;
     /* The cache's last writes go first, or the lowest die would take them at every rest, and fill up. */
-    hurry(front);
-    for (uint32_t die = 0; self->tidies && die < self->ftl->layout.dies; die++)
+    drain_cache(front);
+    for (uint32_t die = 0; self->has_idle_gc && die < self->ftl->layout.dies; die++)
         note_work_for(self, &self->dies[die]);
     start_dies(self);
 }
@@ -62,7 +62,7 @@ void flash_preload_only_gaps(device *drive) {
     ((flash_drive *)drive)->ftl->preloads_only_gaps = true;
 }
 
-static void flash_foresee(const device *drive, uint64_t offset_bytes) {
+static void flash_prefetch(const device *drive, uint64_t offset_bytes) {
     const flash_drive *self = (const flash_drive *)drive;
     unit_map_prefetch(&self->ftl->map,
                       (uint32_t)((self->table_bytes + offset_bytes) >> self->ftl->layout.unit_shift));
@@ -91,15 +91,15 @@ bool flash_save(device *drive, state_transfer write_state, error_report *error) 
     flash_drive *self = (flash_drive *)drive;
     if (self->front.admitted || self->front.waiting)
         return FAIL_INPUT(error, "a drive cannot be saved while it has commands");
-    bool tidies = self->tidies;
-    self->tidies = false;
+    bool has_idle_gc = self->has_idle_gc;
+    self->has_idle_gc = false;
     self->front.idle = true;
-    hurry(&self->front);
+    drain_cache(&self->front);
     device_completion unclaimed;
     advance_result result = ADVANCE_COMPLETED;
     while (result == ADVANCE_COMPLETED)
         result = device_advance(drive, NEVER_NS, &unclaimed, error);
-    self->tidies = tidies;
+    self->has_idle_gc = has_idle_gc;
     return result != ADVANCE_FAILED && (ftl_save(self->ftl, write_state) || FAIL_FROM(error, &drive->error));
 }
 
@@ -158,10 +158,10 @@ static bool set_contents(flash_drive *self, drive_state state, const flash_start
 }
 
 static bool build(flash_drive *self, const flash_config *config, const flash_start *start) {
-    static const medium_ops restless = {start_host_read,     store, on_die_event,
-                                        discard_whole_units, hurry, NULL};
-    static const medium_ops resting = {start_host_read,     store, on_die_event,
-                                       discard_whole_units, hurry, on_idle};
+    static const medium_ops restless = {start_host_read,     store,       on_die_event,
+                                        discard_whole_units, drain_cache, NULL};
+    static const medium_ops resting = {start_host_read,     store,       on_die_event,
+                                       discard_whole_units, drain_cache, on_idle};
     controller *front = &self->front;
     error_report *error = &front->base.error;
     flash_layout layout;
@@ -174,14 +174,14 @@ static bool build(flash_drive *self, const flash_config *config, const flash_sta
     self->seed = start->seed;
     self->chip = config->flash;
     self->dynamic = config->ftl.placement == PLACEMENT_DYNAMIC;
-    self->tidies =
+    self->has_idle_gc =
         config->ftl.idle_free_blocks || config->ftl.idle_free_share > 0 || config->slc_cache.size_bytes;
     self->ops.record_bytes = sizeof(flash_op);
     self->tickets.record_bytes = sizeof(ticket);
     cell_times_init(&self->times, config, &layout, start->seed);
-    front->medium = self->tidies || config->cache.size_bytes ? &resting : &restless;
+    front->medium = self->has_idle_gc || config->cache.size_bytes ? &resting : &restless;
     front->idle_after_ns = config->ftl.idle_after_ns;
-    if (self->tidies)
+    if (self->has_idle_gc)
         controller_watch_for_idleness(front);
     self->ftl = ftl_open(&layout, &config->ftl, start, error);
     if (!self->ftl || !buffer_init(self) || !build_dies(self, config))
@@ -196,7 +196,7 @@ static bool build(flash_drive *self, const flash_config *config, const flash_sta
 device *flash_open(const flash_config *config, const flash_start *start, error_report *error) {
     static const device_ops ops = {
         controller_submit, controller_next_event_ns, controller_advance, flash_close,
-        flash_preload,     flash_read_usage,         flash_foresee};
+        flash_preload,     flash_read_usage,         flash_prefetch};
     flash_drive *self = allocate(1, sizeof *self, error);
     if (!self)
         return NULL;

@@ -164,7 +164,7 @@ void map_line_on_part_read(flash_drive *self, void *record, const die_delay *del
     TAILQ_INSERT_TAIL(&self->map_cache->by_use, line, by_use);
     for (ticket *waiting; (waiting = fifo_pop(&tickets));) {
         if (delay && waiting->wants.kind == READER_COMMAND)
-            explain_read(waiting->wants.record, delay, now_of(self));
+            attribute_read(waiting->wants.record, delay, now_of(self));
         deliver_part(self, waiting->wants,
                      read_mapped(self, waiting->wants, waiting->offset_bytes, waiting->end_bytes), delay);
         slab_give(&self->tickets, waiting);

@@ -12,10 +12,10 @@ void expect_part(reader wants) {
         segment_expect_part(wants.record);
 }
 
-void explain_read(command *subject, const die_delay *delay, int64_t now_ns) {
-    explain_span(subject, PART_CHANNEL, delay->channel_ns, now_ns);
-    explain_span(subject, PART_FLASH, delay->cell_ns, now_ns);
-    explain_span(subject, PART_GC, delay->gc_ns, now_ns);
+void attribute_read(command *subject, const die_delay *delay, int64_t now_ns) {
+    attribute_span(subject, PART_CHANNEL, delay->channel_ns, now_ns);
+    attribute_span(subject, PART_FLASH, delay->cell_ns, now_ns);
+    attribute_span(subject, PART_GC, delay->gc_ns, now_ns);
 }
 
 void deliver_part(flash_drive *self, reader wants, uint32_t size_bytes, const die_delay *delay) {
@@ -23,7 +23,7 @@ void deliver_part(flash_drive *self, reader wants, uint32_t size_bytes, const di
         command *read = wants.record;
         /* The part that comes last is the one that the request waited for. */
         if (delay && read->parts_pending == 1)
-            explain_read(read, delay, now_of(self));
+            attribute_read(read, delay, now_of(self));
         controller_send(&self->front, read, size_bytes);
     } else if (wants.kind == READER_BUFFER) {
         buffer_on_part_read(self, wants.record, delay);
@@ -61,7 +61,7 @@ uint32_t read_mapped(flash_drive *self, reader wants, uint64_t offset_bytes, uin
                     .version = newer ? newer->version : 0);
         if (slot != NO_SLOT) {
             if (wants.kind == READER_BUFFER)
-                ftl_foresee_overwrite(self->ftl, slot);
+                ftl_prefetch_overwrite(self->ftl, slot);
             queue_page_read(self, slot, byte_in_unit, size_bytes, wants);
             continue;
         }

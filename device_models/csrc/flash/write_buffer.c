@@ -50,7 +50,7 @@ static uint32_t parked_in(const flash_drive *self, const write_lane *lane) {
     return (lane->count - lane->urgent) & (self->ftl->layout.units_per_batch.value - 1);
 }
 
-static void hurry_lane(flash_drive *self, uint32_t index) {
+static void drain_lane(flash_drive *self, uint32_t index) {
     write_lane *lane = &self->buffer.lanes[index];
     self->buffer.parked_count -= parked_in(self, lane);
     lane->urgent = lane->count;
@@ -61,8 +61,8 @@ static void hurry_lane(flash_drive *self, uint32_t index) {
 static void limit_parking(flash_drive *self) {
     write_buffer *buffer = &self->buffer;
     while (buffer->parked_count > buffer->capacity_units / 2) {
-        hurry_lane(self, buffer->next_lane_to_hurry);
-        buffer->next_lane_to_hurry = (buffer->next_lane_to_hurry + 1) % buffer->lane_count;
+        drain_lane(self, buffer->next_lane_to_drain);
+        buffer->next_lane_to_drain = (buffer->next_lane_to_drain + 1) % buffer->lane_count;
     }
 }
 
@@ -149,8 +149,8 @@ static void continue_filling(flash_drive *self, buffered_unit *entry) {
 void buffer_on_part_read(flash_drive *self, buffered_unit *entry, const die_delay *delay) {
     if (--entry->parts_pending)
         return;
-    if (delay && entry->owner && entry->owner->explained_ns < now_of(self))
-        explain_read(entry->owner, delay, now_of(self));
+    if (delay && entry->owner && entry->owner->attributed_ns < now_of(self))
+        attribute_read(entry->owner, delay, now_of(self));
     continue_filling(self, entry);
 }
 
@@ -175,7 +175,7 @@ static void absorb(flash_drive *self, buffered_unit *entry, command *owner, uint
     if (entry->state == UNIT_HELD && (!joins || is_whole(self, entry) || !can_linger(self, entry)))
         release(self, entry);
     else if (entry->state == UNIT_QUEUED && owner)
-        hurry_lane(self, lane_index_of(self, entry));
+        drain_lane(self, lane_index_of(self, entry));
 }
 
 static void admit(flash_drive *self, buffered_unit *entry, buffered_unit *earlier) {
@@ -270,14 +270,14 @@ void buffer_discard(flash_drive *self, uint32_t first_unit, uint32_t end_unit) {
                 first_unit <= link->key && link->key < end_unit;
 }
 
-void buffer_hurry(flash_drive *self) {
+void buffer_drain(flash_drive *self) {
     write_buffer *buffer = &self->buffer;
     if (self->log)
         log_emptied_cache(self->log);
     while (buffer->held_count)
         release(self, TAILQ_FIRST(&buffer->held));
     for (uint32_t index = 0; buffer->records.in_use && index < buffer->lane_count; index++)
-        hurry_lane(self, index);
+        drain_lane(self, index);
 }
 
 void buffer_on_programmed(flash_drive *self, buffered_unit *entry, const flash_die *die, die_delay delay) {
@@ -291,12 +291,12 @@ void buffer_on_programmed(flash_drive *self, buffered_unit *entry, const flash_d
             controller_release_epoch(front, entry->flush_epoch);
     }
     if (owner && owner->parts_pending == 1) {
-        explain_span(owner, PART_FLASH, delay.cell_ns, now_of(self));
-        explain_span(owner, PART_CHANNEL, delay.channel_ns, now_of(self));
+        attribute_span(owner, PART_FLASH, delay.cell_ns, now_of(self));
+        attribute_span(owner, PART_CHANNEL, delay.channel_ns, now_of(self));
         if (self->dynamic)
-            explain_wait_for_writes(front, owner);
+            attribute_wait_for_writes(front, owner);
         else
-            explain_span(owner, PART_GC, die->gc_ns - entry->gc_before_ns, now_of(self));
+            attribute_span(owner, PART_GC, die->gc_ns - entry->gc_before_ns, now_of(self));
     }
     slab_give(&self->buffer.records, entry);
     if (owner)

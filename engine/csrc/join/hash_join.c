@@ -17,7 +17,7 @@ enum { MOST_PASSES = 32 };
 
 typedef struct {
     record_sink build, probe;
-    table_relief relief;
+    overflow_handler overflow;
     hashing *join;
     pass_budget budget;
     hash_table table;
@@ -75,8 +75,8 @@ static bool evict(join_pass *self, worker *who, table_bucket *victim) {
     return ok;
 }
 
-static bool make_room(table_relief *relief, worker *who) {
-    join_pass *self = HOLDER_OF(relief, join_pass, relief);
+static bool make_room(overflow_handler *overflow, worker *who) {
+    join_pass *self = HOLDER_OF(overflow, join_pass, overflow);
     guard_acquire(who->run, self->spill_guard);
     if (!self->budget.partitions) {
         budget_overflow(&self->budget, who->run, self->join->node, table_free_bytes(&self->table));
@@ -94,7 +94,7 @@ static bool build_rows(record_sink *sink, worker *who, const record_batch *rows)
     const hashing_worker *own = &self->join->workers[who->number];
     hash_records(who->run, rows, self->table.key_bytes, self->table.seed, own->build_hashes);
     ptrdiff_t rejected =
-        table_insert(&self->table, who, rows, own->build_hashes, own->build_rows, &self->relief);
+        table_insert(&self->table, who, rows, own->build_hashes, own->build_rows, &self->overflow);
     return rejected >= 0 && spill_rows(self, who, &self->build_file, rows, own->build_hashes, own->build_rows,
                                        (uint32_t)rejected);
 }

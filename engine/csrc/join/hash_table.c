@@ -157,7 +157,7 @@ static void order_by_bucket(const hash_table *self, const uint64_t *hashes, uint
 }
 
 ptrdiff_t table_insert(hash_table *self, worker *who, const record_batch *rows, const uint64_t *hashes,
-                       row_index *rejected, table_relief *relief) {
+                       row_index *rejected, overflow_handler *overflow) {
     row_index ends[MOST_BUCKETS], *order = rejected;
     order_by_bucket(self, hashes, rows->count, order, ends);
     ptrdiff_t rejected_count = 0;
@@ -168,7 +168,8 @@ ptrdiff_t table_insert(hash_table *self, worker *who, const record_batch *rows, 
                 rejected[rejected_count++] = order[next++];
             ptrdiff_t stored = store(self, who, bucket, rows, order + next, ends[index] - next);
             guard_release(who->run, bucket->guard);
-            if (stored < 0 || ((next += (uint32_t)stored) < ends[index] && !relief->make_room(relief, who)))
+            if (stored < 0 ||
+                ((next += (uint32_t)stored) < ends[index] && !overflow->make_room(overflow, who)))
                 return -1;
         }
     }

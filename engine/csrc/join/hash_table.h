@@ -51,14 +51,14 @@ void table_close(hash_table *self);
 void table_clear(hash_table *self);
 
 /* Called, with no lock held, when the table is full. It must evict from the table, or clear it. */
-typedef struct table_relief table_relief;
-struct table_relief {
-    bool (*make_room)(table_relief *self, worker *who);
+typedef struct overflow_handler overflow_handler;
+struct overflow_handler {
+    bool (*make_room)(overflow_handler *self, worker *who);
 };
 
 /* Leaves in `rejected` the rows whose buckets are evicted, and returns how many, or -1 on failure. */
 ptrdiff_t table_insert(hash_table *self, worker *who, const record_batch *rows, const uint64_t *hashes,
-                       row_index *rejected, table_relief *relief);
+                       row_index *rejected, overflow_handler *overflow);
 
 /* These are for one worker at a time. Others may be inserting meanwhile. */
 void table_set_limit(hash_table *self, uint64_t limit_bytes);

@@ -41,7 +41,7 @@ WITH_WIDE_VECTORS static void find_bitmaps(const uint64_t *restrict hashes, size
         bitmaps[row] = bitmap_of(hashes[row]);
 }
 
-/* Each step goes through the whole batch and fetches ahead for the next, so that cache misses overlap. */
+/* Each step goes through the whole batch and prefetches for the next step, so that cache misses overlap. */
 static uint32_t find_candidates(const hashing_worker *own, const hash_table *shared, size_t rows) {
     const hash_table copy = *shared, *table = &copy;
     const uint64_t *hashes = own->probe_hashes;

@@ -12,7 +12,7 @@
 
 typedef struct {
     record_sink store, probe, spill;
-    table_relief relief;
+    overflow_handler overflow;
     hashing *join;
     hash_table table;
     join_side inner;
@@ -62,8 +62,8 @@ static bool join_chunk(nested_loops *self, worker *who) {
 }
 
 /* The outer side's other workers are waiting, so this one leads the inner side's. */
-static bool make_room(table_relief *relief, worker *who) {
-    nested_loops *self = HOLDER_OF(relief, nested_loops, relief);
+static bool make_room(overflow_handler *overflow, worker *who) {
+    nested_loops *self = HOLDER_OF(overflow, nested_loops, overflow);
     uint32_t number = who->number;
     who->number = 0;
     bool ok = (!self->inner.source || is_a_table(self->inner.source->input) || spill_inner(self, who)) &&
@@ -76,7 +76,7 @@ static bool store_rows(record_sink *sink, worker *who, const record_batch *rows)
     nested_loops *self = HOLDER_OF(sink, nested_loops, store);
     const hashing_worker *own = &self->join->workers[who->number];
     hash_records(who->run, rows, self->table.key_bytes, self->table.seed, own->build_hashes);
-    return table_insert(&self->table, who, rows, own->build_hashes, own->build_rows, &self->relief) >= 0;
+    return table_insert(&self->table, who, rows, own->build_hashes, own->build_rows, &self->overflow) >= 0;
 }
 
 static uint64_t inner_bytes(const plan_node *node, uint64_t buffer_bytes) {

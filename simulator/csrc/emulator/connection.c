@@ -110,7 +110,7 @@ void connection_free(connection *client) {
 }
 
 static void go_deaf(connection *client) {
-    client->is_deaf = true;
+    client->has_hung_up = true;
     client->is_blocked = false;
     for (exchange *reply; (reply = fifo_pop(&client->replies));)
         end_exchange(reply);
@@ -148,7 +148,7 @@ bool connection_is_awaited(const connection *client) {
 
 void exchange_reply(exchange *self) {
     connection *client = self->client;
-    if (client->is_deaf) {
+    if (client->has_hung_up) {
         end_exchange(self);
         return;
     }

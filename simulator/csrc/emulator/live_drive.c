@@ -115,7 +115,7 @@ advance_result live_drive_advance(live_drive *self, int64_t now_ns, int64_t ahea
     return ADVANCE_REACHED;
 }
 
-bool live_drive_hurry(live_drive *self, live_completion *completion, error_report *error) {
+bool live_drive_skip_to_completion(live_drive *self, live_completion *completion, error_report *error) {
     device_completion done;
     if (device_advance(self->settings.drive, NEVER_NS, &done, error) != ADVANCE_COMPLETED)
         return FAIL(error, ERROR_SYSTEM,

@@ -42,7 +42,7 @@ advance_result live_drive_advance(live_drive *self, int64_t now_ns, int64_t ahea
 /* When that next has something to do, or INT64_MAX. */
 int64_t live_drive_next_ns(const live_drive *self, int64_t ahead_ns);
 /* Runs to the next completion at once. A request must be outstanding. */
-bool live_drive_hurry(live_drive *self, live_completion *completion, error_report *error);
+bool live_drive_skip_to_completion(live_drive *self, live_completion *completion, error_report *error);
 
 /* First advance to the request's time until no completion is left. Times must not decrease. */
 bool live_drive_submit(live_drive *self, const block_request *request, uint64_t tag, error_report *error);

@@ -16,9 +16,9 @@
 #include <unistd.h>
 
 enum { NS_PER_MS = 1000000, EVENTS_AT_ONCE = 32 };
-enum { AWAKE_NS = 100 * NS_PER_MS, WAKE_EARLY_NS = 2 * NS_PER_MS, CHORES_NS = 20 * NS_PER_MS };
+enum { AWAKE_NS = 100 * NS_PER_MS, WAKE_EARLY_NS = 2 * NS_PER_MS, HOUSEKEEPING_NS = 20 * NS_PER_MS };
 /* How long a stopping server waits for clients to take their last replies. */
-enum { FAREWELL_NS = 1000 * NS_PER_MS };
+enum { SHUTDOWN_TIMEOUT_NS = 1000 * NS_PER_MS };
 enum { SOURCE_LISTENER = MAX_CLIENTS, SOURCE_WAKE };
 
 static bool watch(nbd_server *server, int descriptor, uint32_t source) {
@@ -51,7 +51,7 @@ nbd_server *nbd_server_open(const nbd_settings *settings, error_report *error) {
 }
 
 /* The backing file's threads go first, since they may be using a client's buffers. */
-static void let_go_of_clients(nbd_server *server) {
+static void close_clients(nbd_server *server) {
     backing_close(server->file);
     server->file = NULL;
     while (server->client_limit)
@@ -59,7 +59,7 @@ static void let_go_of_clients(nbd_server *server) {
 }
 
 void nbd_server_close(nbd_server *server) {
-    let_go_of_clients(server);
+    close_clients(server);
     if (server->poller >= 0)
         close(server->poller);
     if (server->wake_descriptor >= 0)
@@ -117,12 +117,12 @@ static void accept_client(nbd_server *server) {
     connection *client = descriptor < 0 ? NULL : connection_open(server, descriptor, PHASE_GREETED);
     if (client)
         greet(client);
-    /* With no descriptor to spare, the client waits for the next round of chores. */
+    /* With no descriptor to spare, the client waits for the next round of housekeeping. */
     else if (descriptor < 0 && errno != EAGAIN)
         ignore_listener(server);
 }
 
-static void do_chores(nbd_server *server, int64_t now_ns) {
+static void do_housekeeping(nbd_server *server, int64_t now_ns) {
     for (uint32_t number = 0; number < server->client_limit; number++) {
         connection *client = server->clients[number];
         if (client && connection_is_awaited(client) &&
@@ -197,22 +197,22 @@ static bool has_exchanges(const nbd_server *server) {
 }
 
 bool nbd_server_run(nbd_server *server, error_report *error) {
-    int64_t chores_ns = server->looked_ns = monotonic_ns(), farewell_ns = NEVER_NS;
+    int64_t housekeeping_ns = server->looked_ns = monotonic_ns(), shutdown_ns = NEVER_NS;
     while (server_is_well(server) &&
-           (!server->is_stopping || (has_exchanges(server) && server->looked_ns < farewell_ns))) {
-        if (server->looked_ns >= chores_ns) {
-            do_chores(server, server->looked_ns);
-            chores_ns = server->looked_ns + CHORES_NS;
+           (!server->is_stopping || (has_exchanges(server) && server->looked_ns < shutdown_ns))) {
+        if (server->looked_ns >= housekeeping_ns) {
+            do_housekeeping(server, server->looked_ns);
+            housekeeping_ns = server->looked_ns + HOUSEKEEPING_NS;
         }
-        take_a_turn(server, chores_ns);
+        take_a_turn(server, housekeeping_ns);
         if (!server->is_stopping && __atomic_load_n(&server->stop_asked, __ATOMIC_RELAXED)) {
             server->is_stopping = true;
             ignore_listener(server);
             complete_all_now(server);
-            farewell_ns = monotonic_ns() + FAREWELL_NS;
+            shutdown_ns = monotonic_ns() + SHUTDOWN_TIMEOUT_NS;
         }
     }
-    let_go_of_clients(server);
+    close_clients(server);
     publish_status(server);
     return server_is_well(server) || FAIL_FROM(error, &server->error);
 }

@@ -53,9 +53,9 @@ struct connection {
     uint16_t number;
     connection_phase phase;
     bool wants_padding;
-    bool is_paused;  /* it may hold no more */
-    bool is_blocked; /* its socket takes no more */
-    bool is_deaf;    /* it has gone, but what it sent is still carried out */
+    bool is_paused;   /* it may hold no more */
+    bool is_blocked;  /* its socket takes no more */
+    bool has_hung_up; /* it has gone, but what it sent is still carried out */
     bool awaits_sending;
     uint32_t watched_events;
     int64_t moved_ns; /* when it last gave or took a byte */
@@ -88,7 +88,7 @@ struct nbd_server {
     bool is_stopping, ignores_listener;
     uint32_t stop_asked;
     event_queue leaving; /* requests that the model has completed, by `leave_ns` */
-    uint32_t foreseen_bytes;
+    uint32_t expected_read_bytes;
     int64_t arrival_ns;           /* of what is being read */
     int64_t looked_ns, active_ns; /* the last look at the sockets, and the last that found something */
     uint32_t reviews;

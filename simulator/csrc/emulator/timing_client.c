@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-enum { PATIENCE_MS = 30000 };
+enum { REPLY_TIMEOUT_MS = 30000 };
 
 static bool ask(int descriptor, uint32_t size_bytes) {
     uint8_t header[NBD_REQUEST_BYTES], *out = header;
@@ -24,7 +24,7 @@ static bool ask(int descriptor, uint32_t size_bytes) {
 
 static bool receive(int descriptor, uint8_t *data, size_t size_bytes, bool sleeps_first) {
     for (bool sleeps = sleeps_first; size_bytes; sleeps = true) {
-        if (sleeps && !poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, PATIENCE_MS))
+        if (sleeps && !poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, REPLY_TIMEOUT_MS))
             return false;
         ssize_t received = recv(descriptor, data, size_bytes, MSG_DONTWAIT);
         if (!received || (received < 0 && errno != EAGAIN && errno != EINTR))

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stddef.h>
 
-enum { LEAST_FORESEEN_BYTES = 4096 };
+enum { EXPECTED_READ_STEP_BYTES = 4096 };
 
 typedef struct {
     uint16_t flags, command;
@@ -17,7 +17,7 @@ static int64_t travel_ns(const nbd_server *server, uint32_t size_bytes) {
 }
 
 static int64_t ahead_ns(const nbd_server *server) {
-    return travel_ns(server, server->foreseen_bytes) + server->settings.slow_wake_ns;
+    return travel_ns(server, server->expected_read_bytes) + server->settings.slow_wake_ns;
 }
 
 static int64_t slow_wake_ns(const nbd_server *server, int64_t waited_ns) {
@@ -93,7 +93,7 @@ int64_t next_deadline_ns(const nbd_server *server) {
 void complete_all_now(nbd_server *server) {
     live_drive *model = server->settings.model;
     live_completion done;
-    while (live_drive_outstanding(model) && live_drive_hurry(model, &done, &server->error))
+    while (live_drive_outstanding(model) && live_drive_skip_to_completion(model, &done, &server->error))
         on_model_completion(server, &done);
     release_due(server, NEVER_NS);
 }
@@ -214,7 +214,7 @@ bool take_request(connection *client, const uint8_t *header) {
     asked.size_bytes = (uint32_t)nbd_take(&header, 4);
     if (asked.command == NBD_CMD_DISCONNECT)
         connection_end(client);
-    if (asked.command == NBD_CMD_DISCONNECT || (asked.command == NBD_CMD_READ && client->is_deaf))
+    if (asked.command == NBD_CMD_DISCONNECT || (asked.command == NBD_CMD_READ && client->has_hung_up))
         return true;
     uint32_t refusal = refusal_of(server, &asked);
     exchange *request =
@@ -230,7 +230,8 @@ bool take_request(connection *client, const uint8_t *header) {
         /* Large replies must leave sooner, but running far ahead for them would hold up small reads among
          * them. */
         if (asked.command == NBD_CMD_READ)
-            server->foreseen_bytes = MIN(asked.size_bytes, 2 * server->foreseen_bytes + LEAST_FORESEEN_BYTES);
+            server->expected_read_bytes =
+                MIN(asked.size_bytes, 2 * server->expected_read_bytes + EXPECTED_READ_STEP_BYTES);
         client->awake_ns = MAX(client->awake_ns, server->arrival_ns);
         client->overlaps |= client->exchange_count > 1;
         server->status.early_sum_ns += client->overlaps ? 0 : MAX(client->due_ns - server->arrival_ns, 0);

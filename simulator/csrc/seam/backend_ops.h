@@ -47,7 +47,7 @@ typedef struct runtime runtime;
 
 typedef struct {
     int64_t (*now_ns)(runtime *self);
-    int64_t (*glance_ns)(runtime *self);
+    int64_t (*peek_ns)(runtime *self);
     void (*charge)(runtime *self, work_kind kind, uint64_t count);
     int64_t (*task_cpu_ns)(runtime *self);
     int64_t (*cpu_ns)(runtime *self);

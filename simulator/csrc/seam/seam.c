@@ -246,8 +246,8 @@ int64_t seam_now_ns(seam *io) {
     return io->runtime->ops->now_ns(io->runtime);
 }
 
-int64_t seam_glance_ns(seam *io) {
-    return io->runtime->ops->glance_ns(io->runtime);
+int64_t seam_peek_ns(seam *io) {
+    return io->runtime->ops->peek_ns(io->runtime);
 }
 
 void seam_charge(seam *io, work_kind kind, uint64_t count) {

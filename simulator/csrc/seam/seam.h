@@ -72,9 +72,9 @@ void io_queue_close(seam *io, io_queue *queue);
 /* Time. Work takes the host profile's time on a model, and its own on a real machine. */
 
 int64_t seam_now_ns(seam *io);
-/* The time, without letting other tasks run, so that looking changes no modelled result. It is early by any
- * wait for a core that the task's latest work has still to make. */
-int64_t seam_glance_ns(seam *io);
+/* Reads the time without yielding to other tasks, so it changes no modelled result. It can be early, because
+ * the task's latest work may still have to wait for a core. */
+int64_t seam_peek_ns(seam *io);
 /* The CPU time that the calling task has used. */
 int64_t seam_task_cpu_ns(seam *io);
 void seam_charge(seam *io, work_kind kind, uint64_t count);

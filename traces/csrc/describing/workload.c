@@ -158,7 +158,7 @@ static bool survey_request(surveyor *self, const block_request *request, request
 static bool survey_batch(void *context, const block_request *requests, const request_detail *details,
                          size_t count, error_report *error) {
     surveyor *self = context;
-    /* A request's place is found, and its footprint's slots fetched, some turns before it is surveyed. */
+    /* A request's place is found, and its footprint's slots prefetched, some turns before it is surveyed. */
     uint32_t places[PREFETCH_REQUESTS];
     for (size_t ahead = 0; ahead < count + PREFETCH_REQUESTS; ahead++) {
         uint32_t *place = &places[ahead % PREFETCH_REQUESTS];

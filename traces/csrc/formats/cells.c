@@ -158,10 +158,10 @@ bool cell_as_action(const cell *item, trace_action *action) {
     return false;
 }
 
-bool cell_as_truth(const cell *item, bool *truth) {
+bool cell_as_boolean(const cell *item, bool *is_true) {
     size_t length = cell_length(item);
-    *truth = item->is_whole ? item->whole == 1 : is_word(item->start, length, "TRUE");
-    return *truth || (item->is_whole ? item->whole == 0 : is_word(item->start, length, "FALSE"));
+    *is_true = item->is_whole ? item->whole == 1 : is_word(item->start, length, "TRUE");
+    return *is_true || (item->is_whole ? item->whole == 0 : is_word(item->start, length, "FALSE"));
 }
 
 size_t cell_append_text(const cell *item, char *text, size_t length, size_t capacity) {

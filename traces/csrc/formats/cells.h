@@ -73,6 +73,6 @@ bool cell_as_clock(const cell *item, int128 *time_ns, bool *has_date);
 bool cell_as_op(const cell *item, block_request *request);
 /* blktrace's letter, or a word such as block_rq_issue. False for an action that does not matter here. */
 bool cell_as_action(const cell *item, trace_action *action);
-bool cell_as_truth(const cell *item, bool *truth);
+bool cell_as_boolean(const cell *item, bool *is_true);
 /* Appends what fits to `text`, which has `length` bytes so far, and returns its new length. */
 size_t cell_append_text(const cell *item, char *text, size_t length, size_t capacity);

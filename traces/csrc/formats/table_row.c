@@ -78,11 +78,11 @@ static const char *read_direction(const line_layout *layout, row *values, block_
     }
     if ((item = cell_of(layout, values, COLUMN_DISKSIM_FLAGS)))
         return read_disksim_flags(item, request) ? NULL : "the flags are not a hexadecimal number";
-    bool truth = false, means_read = cell_of(layout, values, COLUMN_IS_READ);
+    bool is_true = false, means_read = cell_of(layout, values, COLUMN_IS_READ);
     item = cell_of(layout, values, means_read ? COLUMN_IS_READ : COLUMN_IS_WRITE);
-    if (!item || !cell_as_truth(item, &truth))
+    if (!item || !cell_as_boolean(item, &is_true))
         return "the direction is not 0 or 1";
-    request->op = truth == means_read ? OP_READ : OP_WRITE;
+    request->op = is_true == means_read ? OP_READ : OP_WRITE;
     return NULL;
 }
 

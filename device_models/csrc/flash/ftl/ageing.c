@@ -136,7 +136,8 @@ static bool age_die(ftl *die, const flash_start *start, random_stream *random) {
     const flash_layout *layout = &die->layout;
     if (layout->slots_per_die.value <= SMALL_DIE_SLOTS)
         return overwrite_die(die, random, start->job);
-    ftl_design small = miniature_of(layout, &die->config, fewest_telling_blocks(layout, &die->config), 0);
+    ftl_design small =
+        miniature_of(layout, &die->config, fewest_representative_blocks(layout, &die->config), 0);
     ftl *miniature = ftl_open(&small.layout, &small.config, start, die->error);
     bool ok = miniature && overwrite_die(miniature, random, start->job) &&
               enlarge_die(miniature, die, random, start->job);
@@ -147,7 +148,7 @@ static bool age_die(ftl *die, const flash_start *start, random_stream *random) {
 static bool rest_die(ftl *self, uint32_t die) {
     room_status room = ROOM_COLLECTING;
     while (room == ROOM_COLLECTING)
-        room = ftl_tidy(self, die, NULL);
+        room = ftl_idle_gc_step(self, die, NULL);
     return room == ROOM_READY;
 }
 

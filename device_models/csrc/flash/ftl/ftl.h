@@ -108,8 +108,8 @@ static inline uint32_t ftl_slot_of(const ftl *self, uint32_t unit) {
     return self->map.spans[unit >> SPAN_BITS] & SPAN_VOID ? NO_SLOT : ftl_starting_slot(self, unit);
 }
 
-/* Starts fetching what overwriting a slot will change. */
-static inline void ftl_foresee_overwrite(const ftl *self, uint32_t slot) {
+/* Prefetches the table entries that overwriting a slot will change. */
+static inline void ftl_prefetch_overwrite(const ftl *self, uint32_t slot) {
     division die = divide(slot, self->layout.slots_per_die);
     const block_pool *pool = &self->dies[die.quotient].pool;
     uint32_t block = divide(die.remainder, self->layout.slots_per_block).quotient;
@@ -140,8 +140,8 @@ bool ftl_write_row_at_once(ftl *self, uint32_t die, const uint32_t *units, uint3
 
 bool ftl_discard(ftl *self, uint32_t first_unit, uint32_t end_unit);
 
-/* For page mapping: one step of the work that is worth doing only when idle. ROOM_READY if there is none. */
-room_status ftl_tidy(ftl *self, uint32_t die, flash_sink *sink);
+/* For page mapping: one step of idle GC, which also empties the SLC cache. ROOM_READY if nothing is left. */
+room_status ftl_idle_gc_step(ftl *self, uint32_t die, flash_sink *sink);
 /* For page mapping: whether a die can take a batch more without endangering its collection. */
 bool ftl_can_take_more(const ftl *self, uint32_t die);
 /* For page mapping: finishes any collection that has begun, in no time. */

@@ -12,7 +12,7 @@ static uint32_t block_slots_for(const flash_layout *layout, const ftl_config *co
     return config->gc == VICTIM_CUSTOM ? slots : MIN(slots, (uint32_t)BLOCK_SLOTS);
 }
 
-uint32_t fewest_telling_blocks(const flash_layout *layout, const ftl_config *config) {
+uint32_t fewest_representative_blocks(const flash_layout *layout, const ftl_config *config) {
     double spare_share = 1 - (double)layout->units_per_die / layout->slots_per_die.value;
     double blocks =
         fmax(ceil(SPARE_BLOCKS / spare_share), (double)LEAST_SLOTS / block_slots_for(layout, config));

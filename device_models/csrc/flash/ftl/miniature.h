@@ -13,7 +13,7 @@ typedef struct {
 } ftl_design;
 
 /* The fewest blocks with which a die still behaves like a large one, under writes that are spread evenly. */
-uint32_t fewest_telling_blocks(const flash_layout *layout, const ftl_config *config);
+uint32_t fewest_representative_blocks(const flash_layout *layout, const ftl_config *config);
 
 /* It has dies of up to `most_blocks`, and as many of them as `most_slots` allows. A drive within that stays
  * as it is. */

@@ -221,7 +221,7 @@ static bool wants_free_blocks(const ftl *self, const die_tables *tables) {
     return tables->pool.free_count <= MAX(self->config.idle_free_blocks, by_share);
 }
 
-room_status ftl_tidy(ftl *self, uint32_t die, flash_sink *sink) {
+room_status ftl_idle_gc_step(ftl *self, uint32_t die, flash_sink *sink) {
     /* A die that has not been started is like the aged die, or else has all its spare blocks erased. */
     if (!self->dies[die].started && !(self->aged_die && wants_free_blocks(self, self->aged_die->dies)))
         return ROOM_READY;

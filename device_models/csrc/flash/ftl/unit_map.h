@@ -63,7 +63,7 @@ static inline bool unit_map_set(unit_map *map, uint32_t unit, uint32_t entry, er
     return true;
 }
 
-/* Starts fetching an entry that is wanted soon. */
+/* Prefetches an entry into the CPU's cache. */
 static inline void unit_map_prefetch(const unit_map *map, uint32_t unit) {
     prefetch(map->flat ? (const void *)&map->flat[unit]
                        : &map->cells[unit_map_hash(unit) & (map->cell_count - 1)]);

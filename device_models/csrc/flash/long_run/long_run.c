@@ -91,7 +91,7 @@ static load_summary summary_of(const flash_drive *drive, const lasting_load *loa
     uint64_t padding_bytes = drive->front.base.counters.padding_bytes - log->padding_before_bytes;
     double added_units = (double)log->table_units + (double)padding_bytes / drive->ftl->layout.unit_bytes +
                          (drive->map_cache ? map_cache_owed_write_backs(drive->map_cache, region_bytes) : 0);
-    bool rests = drive->tidies && log->marks && log->rested_ns[log->marks - 1];
+    bool rests = drive->has_idle_gc && log->marks && log->rested_ns[log->marks - 1];
     return (load_summary){(double)log->host_units, (double)log->host_units + added_units, rests ? log : NULL,
                           1 / ns_per_unit(drive, 1, 1)};
 }
@@ -187,7 +187,7 @@ static ftl_design design_for(const ftl *drive, const lasting_load *load) {
     if (load->pattern_count != 1 || detailed.layout.dies * detailed.layout.slots_per_die.value ==
                                         layout->dies * layout->slots_per_die.value)
         return detailed;
-    uint32_t blocks = fewest_telling_blocks(layout, &drive->config);
+    uint32_t blocks = fewest_representative_blocks(layout, &drive->config);
     double region_units =
         (double)load->patterns->slots * (double)load->patterns->stride_bytes / layout->unit_bytes;
     bool is_spread = region_units / layout_units(layout) * blocks >= MANY_BLOCKS;

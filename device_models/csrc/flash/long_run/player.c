@@ -100,7 +100,7 @@ static bool rest(player *self) {
     for (bool has_work = true; has_work && self->moves_allowed > 0;) {
         has_work = false;
         for (self->die = 0; self->die < layout->dies; self->die++) {
-            room_status room = ftl_tidy(self->target, self->die, &self->sink);
+            room_status room = ftl_idle_gc_step(self->target, self->die, &self->sink);
             if (room == ROOM_FAILED)
                 return false;
             has_work |= room == ROOM_COLLECTING;

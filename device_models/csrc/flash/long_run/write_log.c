@@ -15,7 +15,7 @@ ftl_design long_run_design(const ftl *drive) {
     if (drive->config.mapping != MAPPING_PAGE)
         return (ftl_design){*layout, drive->config};
     /* It matters how many blocks a small hot set fills, so a die keeps its blocks if that can be afforded. */
-    uint32_t fewest = fewest_telling_blocks(layout, &drive->config);
+    uint32_t fewest = fewest_representative_blocks(layout, &drive->config);
     uint32_t fewest_slots = miniature_of(layout, &drive->config, fewest, 0).layout.slots_per_die.value;
     uint32_t blocks = (uint32_t)MAX((uint64_t)fewest * DESIGN_SLOTS / fewest_slots, fewest);
     return miniature_of(layout, &drive->config, blocks, DESIGN_SLOTS);

@@ -121,7 +121,7 @@ static int64_t now_ns(runtime *base) {
     return ((scheduler *)base)->now_ns;
 }
 
-static int64_t glance_ns(runtime *base) {
+static int64_t peek_ns(runtime *base) {
     const scheduler *self = (scheduler *)base;
     return self->now_ns + (int64_t)self->current->debt_ns;
 }
@@ -232,7 +232,7 @@ static void close_scheduler(runtime *base) {
 scheduler *scheduler_open(device *const *drives, uint32_t drive_count, const host_profile *host,
                           error_report *error) {
     static const runtime_ops ops = {
-        now_ns,      glance_ns,    charge,  task_cpu_ns, cpu_ns,          start,          join,
+        now_ns,      peek_ns,      charge,  task_cpu_ns, cpu_ns,          start,          join,
         create_lock, destroy_lock, acquire, release,     wait_for_signal, signal_waiters, close_scheduler};
     scheduler *self = allocate(1, sizeof *self, error);
     if (!self)

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* Files whose place the file system will not tell are shown this far apart. */
-#define MADE_UP_SPACING_BYTES (UINT64_C(1) << 36)
+#define PLACEHOLDER_SPACING_BYTES (UINT64_C(1) << 36)
 
 static const io_engine *const ENGINES[] = {
     [IO_ENGINE_URING] = &URING_ENGINE, [IO_ENGINE_AIO] = &AIO_ENGINE, [IO_ENGINE_THREADS] = &THREADS_ENGINE};
@@ -98,7 +98,7 @@ static io_file *adopt_file(storage *base, const io_file *opened, error_report *e
     if (!file)
         return NULL;
     *file = (physical_file){.base = *opened,
-                            .made_up_start_bytes = self->files_opened++ * MADE_UP_SPACING_BYTES,
+                            .made_up_start_bytes = self->files_opened++ * PLACEHOLDER_SPACING_BYTES,
                             .is_on_btrfs = file_is_on_btrfs(opened->descriptor)};
     if (file_map_extend(&file->map, opened->descriptor, opened->size_bytes, error))
         return &file->base;
