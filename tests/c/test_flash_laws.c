@@ -63,12 +63,12 @@ static void check_op(checker *self, const flash_note *op) {
 /* A die does one thing at a time, apart from reading while it has something suspended. */
 static void check_die_is_free(checker *self, const flash_note *op) {
     const flash_drive *drive = self->drive;
-    const flash_die *die = &drive->dies[op->die];
+    const flash_die *die = &drive->dies.each[op->die];
     CHECK(!self->die_busy[op->die] ||
           (die->suspended && op->action == FLASH_READ && !self->die_suspended[op->die]));
     self->die_suspended[op->die] = self->die_busy[op->die];
     for (uint32_t other = 0; die->package && other < drive->ftl->layout.dies; other++)
-        CHECK(other == op->die || drive->dies[other].package != die->package || !self->die_busy[other]);
+        CHECK(other == op->die || drive->dies.each[other].package != die->package || !self->die_busy[other]);
     self->die_busy[op->die] = true;
 }
 
@@ -94,7 +94,7 @@ static void follow(flash_observer *observer, const flash_note *note) {
         break;
     case NOTE_PLACED:
         for (uint32_t byte = 0; byte < layout->unit_bytes; byte += layout->page_bytes)
-            self->placed_ns[layout_page_of(layout, note->slot, byte)] = now_of(self->drive);
+            self->placed_ns[layout_page_of(layout, note->slot, byte)] = self->drive->front.base.now_ns;
         self->slots[note->slot] =
             note->from_slot != NO_SLOT
                 ? self->slots[note->from_slot]
@@ -215,9 +215,10 @@ static void run_and_save(checker *self, device *drive, const flash_config *confi
     const flash_drive *flash = self->drive;
     CHECK_EQUAL(drive->counters.host_bytes_settled, totals.bytes_written);
     CHECK_EQUAL(flash->front.cache_free_bytes, config->cache.size_bytes);
-    CHECK_EQUAL(flash->ops.in_use + flash->tickets.in_use + flash->buffer.records.in_use +
-                    flash->front.commands.in_use,
-                0);
+    CHECK_EQUAL(
+        flash->dies.scheduler.ops.in_use + flash->buffer.records.in_use + flash->front.commands.in_use, 0);
+    CHECK(!flash->map_cache || !flash->map_cache->deferred_reads.in_use);
+    CHECK(!flash->ahead || !flash->ahead->deferred_reads.in_use);
     device_close(drive);
 }
 

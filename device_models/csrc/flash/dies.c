@@ -1,18 +1,101 @@
-/*
- * The dies at work. Each does one operation at a time, and stays busy until its transfer over the channel
- * ends, because the data sits in its register.
- */
-#include "device_models/csrc/flash/drive.h"
+#include "device_models/csrc/flash/dies.h"
 
-void note_work_for(flash_drive *self, flash_die *die) {
-    if (!die->awaiting_start && (!die->running || self->chip.suspension != SUSPEND_NONE)) {
-        die->awaiting_start = true;
-        fifo_push(&self->dies_to_start, die);
+#include "common/csrc/fail.h"
+
+#include <stdlib.h>
+
+enum { EVENT_PAGE_SENSED = FIRST_MEDIUM_EVENT, EVENT_DIE_FINISHED, EVENT_DIE_SUSPENDED };
+
+bool dies_init(die_array *dies, controller *front, ftl *tables, const flash_config *config, uint64_t seed) {
+    error_report *error = &front->base.error;
+    const flash_layout *layout = &tables->layout;
+    uint32_t packages = config->geometry.channels * config->geometry.packages;
+    *dies = (die_array){.front = front,
+                        .each = allocate(layout->dies, sizeof *dies->each, error),
+                        .channels = allocate(layout->channels.value, sizeof *dies->channels, error),
+                        .packages = allocate(packages, sizeof *dies->packages, error),
+                        .idle_ring = allocate(layout->dies, sizeof *dies->idle_ring, error),
+                        .chip = config->flash,
+                        .has_idle_gc = config->ftl.idle_free_blocks || config->ftl.idle_free_share > 0 ||
+                                       config->slc_cache.size_bytes};
+    if (!dies->each || !dies->channels || !dies->packages || !dies->idle_ring ||
+        !die_scheduler_init(&dies->scheduler, front, tables, config->flash.read_priority))
+        return false;
+    cell_times_init(&dies->times, config, layout, seed);
+    for (uint32_t channel = 0; channel < layout->channels.value; channel++)
+        dies->channels[channel] = wire_of(config->channel.bytes_per_s);
+    bool is_dynamic = dies->scheduler.has_dynamic_placement;
+    for (uint32_t die = 0; die < layout->dies; die++) {
+        dies->each[die] =
+            (flash_die){.queue = die_queue_of(&dies->scheduler, die),
+                        .channel = &dies->channels[divide(die, layout->channels).remainder],
+                        .package = config->flash.interleave ? NULL : &dies->packages[die % packages],
+                        .is_listed_as_idle = is_dynamic};
+        dies->idle_ring[die] = die;
+    }
+    dies->idle_count = is_dynamic ? layout->dies : 0;
+    return true;
+}
+
+void dies_free(die_array *dies) {
+    die_scheduler_free(&dies->scheduler);
+    free(dies->each);
+    free(dies->channels);
+    free(dies->packages);
+    free(dies->idle_ring);
+}
+
+static const flash_layout *layout_of(const die_array *dies) {
+    return &dies->scheduler.ftl->layout;
+}
+
+/* Has a die look at its queue at the next `dies_start`. A busy one does so only to suspend for a read. */
+static void wake(die_array *dies, flash_die *die) {
+    if (!die->awaits_start && (!die->running || dies->chip.suspension != SUSPEND_NONE)) {
+        die->awaits_start = true;
+        fifo_push(&dies->to_start, die);
     }
 }
 
-static void observe_op(const flash_drive *self, note_kind kind, const flash_die *die, const flash_op *op) {
-    OBSERVE(self->ftl->observer, .kind = kind, .action = op->action, .die = die->index,
+void dies_queue_read(die_array *dies, uint32_t slot, uint32_t byte_in_unit, uint32_t size_bytes,
+                     reader wants) {
+    const flash_layout *layout = layout_of(dies);
+    flash_die *die = &dies->each[layout_die_of_slot(layout, slot)];
+    flash_op *op = die_queue_add_read(&dies->scheduler, &die->queue,
+                                      layout_page_of(layout, slot, byte_in_unit), size_bytes, wants);
+    if (!op)
+        return;
+    if (UNLIKELY(dies->scheduler.ranks_reads))
+        op->rank = reader_rank(wants, dies->front);
+    op->gc_before_ns = die_gc_ns(die, op->queued_ns);
+    wake(dies, die);
+    reader_expect_part(wants);
+}
+
+void dies_queue_write(die_array *dies, unit_write *write, bool is_urgent) {
+    die_scheduler *scheduler = &dies->scheduler;
+    flash_die *die = &dies->each[dies_lane_of(dies, write->unit)];
+    write->arrival = scheduler->arrivals++;
+    write->gc_before_ns = die_gc_ns(die, dies->front->base.now_ns);
+    lane_push(&scheduler->lanes, die->queue.lane, write, is_urgent);
+    if (!scheduler->has_dynamic_placement && lane_is_ready(&scheduler->lanes, die->queue.lane))
+        wake(dies, die);
+}
+
+void dies_drain_lane(die_array *dies, uint32_t lane) {
+    write_lanes *lanes = &dies->scheduler.lanes;
+    lane_make_urgent(lanes, &lanes->each[lane]);
+    if (lanes->each[lane].count && !dies->scheduler.has_dynamic_placement)
+        wake(dies, &dies->each[lane]);
+}
+
+void dies_wake_for_idle_gc(die_array *dies) {
+    for (uint32_t die = 0; dies->has_idle_gc && die < layout_of(dies)->dies; die++)
+        wake(dies, &dies->each[die]);
+}
+
+static void observe_op(const die_array *dies, note_kind kind, const flash_die *die, const flash_op *op) {
+    OBSERVE(dies->scheduler.ftl->observer, .kind = kind, .action = op->action, .die = die->queue.die,
             .plane_mask = op->plane_mask, .transfer_bytes = op->transfer_bytes, .page = op->page,
             .queued_ns = op->queued_ns);
 }
@@ -21,7 +104,7 @@ static void observe_op(const flash_drive *self, note_kind kind, const flash_die 
 static bool claim_package(flash_die *die) {
     package_lock *package = die->package;
     if (package->holder && package->holder != die) {
-        die->awaiting_start = true;
+        die->awaits_start = true;
         fifo_push(&package->waiting, die);
         return false;
     }
@@ -29,108 +112,114 @@ static bool claim_package(flash_die *die) {
     return true;
 }
 
-static void release_package(flash_drive *self, const flash_die *die) {
+static void release_package(die_array *dies, const flash_die *die) {
     if (!die->package || die->suspended)
         return;
     die->package->holder = fifo_pop(&die->package->waiting);
     if (die->package->holder)
-        fifo_push(&self->dies_to_start, die->package->holder);
+        fifo_push(&dies->to_start, die->package->holder);
 }
 
-static void list_as_idle(flash_drive *self, flash_die *die) {
-    if (self->dynamic && !die->listed_as_idle) {
-        die->listed_as_idle = true;
-        self->idle_ring[(self->first_idle + self->idle_count++) % self->ftl->layout.dies] = die->index;
+static void list_as_idle(die_array *dies, flash_die *die) {
+    if (dies->scheduler.has_dynamic_placement && !die->is_listed_as_idle) {
+        die->is_listed_as_idle = true;
+        dies->idle_ring[(dies->first_idle + dies->idle_count++) % layout_of(dies)->dies] = die->queue.die;
     }
 }
 
-static void start_next_op(flash_drive *self, flash_die *die) {
+static void start_next_op(die_array *dies, flash_die *die) {
     if (die->package && !claim_package(die))
         return;
-    flash_op *op = die->running = choose_op(self, die);
+    controller *front = dies->front;
+    flash_op *op = die->running =
+        die_queue_next(&dies->scheduler, &die->queue, die->suspended, front->idle && dies->has_idle_gc);
     if (!op) {
-        release_package(self, die);
-        list_as_idle(self, die);
+        release_package(dies, die);
+        list_as_idle(dies, die);
         return;
     }
-    /* The die was free by now, unless the clock has been turned back. */
-    int64_t now_ns = MAX(now_of(self), die->package ? die->package->free_ns : die->finish_ns);
+    /* After `device_turn_back`, the die may have become free later than the present time. */
+    int64_t now_ns = MAX(front->base.now_ns, die->package ? die->package->free_ns : die->finish_ns);
     die->started_ns = die->cells_from_ns = now_ns;
-    stopwatch_hold(&self->front.active, now_ns);
+    stopwatch_hold(&front->active, now_ns);
     if (UNLIKELY(op == die->suspended)) {
         die->suspended = NULL;
     } else {
-        observe_op(self, NOTE_OP_BEGAN, die, op);
+        observe_op(dies, NOTE_OP_BEGAN, die, op);
         op->remaining_ns = op->delay.cell_ns =
-            cell_time_ns(&self->times, op->action, op->page, op->slc, op->transfer_bytes,
-                         &counters_of(self)->read_retries);
+            cell_time_ns(&dies->times, op->action, op->page, op->slc, op->transfer_bytes,
+                         &front->base.counters.read_retries);
         op->delay.gc_ns = die->gc_ns - op->gc_before_ns;
         if (op->action == FLASH_PROGRAM)
             die->cells_from_ns = wire_transfer(die->channel, now_ns, op->transfer_bytes);
         op->delay.channel_ns = die->cells_from_ns - now_ns;
     }
     die->finish_ns = die->cells_from_ns + op->remaining_ns;
-    die->live_event = schedule(&self->front, die->finish_ns,
+    die->live_event = schedule(front, die->finish_ns,
                                op->action == FLASH_READ ? EVENT_PAGE_SENSED : EVENT_DIE_FINISHED, die);
 }
 
-static void suspend_for_reads(flash_drive *self, flash_die *die) {
+static void suspend_for_reads(die_array *dies, flash_die *die) {
     flash_op *op = die->running;
     suspension_support needed = op->action == FLASH_ERASE ? SUSPEND_ERASE : SUSPEND_PROGRAM_AND_ERASE;
-    int64_t stop_ns = MAX(now_of(self), die->cells_from_ns),
-            stopped_ns = stop_ns + self->times.timing.suspend_ns;
-    if (op->action == FLASH_READ || self->chip.suspension < needed || die->suspending ||
-        stopped_ns >= die->finish_ns || op->suspensions == self->chip.max_suspensions ||
-        !fifo_first(&die->reads) || first_read_must_wait(die))
+    int64_t stop_ns = MAX(dies->front->base.now_ns, die->cells_from_ns),
+            stopped_ns = stop_ns + dies->times.timing.suspend_ns;
+    if (op->action == FLASH_READ || dies->chip.suspension < needed || die->is_suspending ||
+        stopped_ns >= die->finish_ns || op->suspensions == dies->chip.max_suspensions ||
+        !die_queue_has_ready_read(&die->queue, op))
         return;
     op->suspensions++;
     op->remaining_ns = die->finish_ns - stop_ns;
-    die->suspending = true;
-    die->live_event = schedule(&self->front, stopped_ns, EVENT_DIE_SUSPENDED, die);
+    die->is_suspending = true;
+    die->live_event = schedule(dies->front, stopped_ns, EVENT_DIE_SUSPENDED, die);
 }
 
-static void start_noted_dies(flash_drive *self) {
-    for (flash_die *die; (die = fifo_pop(&self->dies_to_start));) {
-        die->awaiting_start = false;
+static void start_woken_dies(die_array *dies) {
+    for (flash_die *die; (die = fifo_pop(&dies->to_start));) {
+        die->awaits_start = false;
         if (die->running)
-            suspend_for_reads(self, die);
+            suspend_for_reads(dies, die);
         else
-            start_next_op(self, die);
+            start_next_op(dies, die);
     }
 }
 
-void start_dies(flash_drive *self) {
-    start_noted_dies(self);
-    for (uint32_t tries = self->idle_count; tries && lane_is_ready(self, self->buffer.lanes); tries--) {
-        flash_die *die = &self->dies[self->idle_ring[self->first_idle]];
-        self->first_idle = (self->first_idle + 1) % self->ftl->layout.dies;
-        self->idle_count--;
-        die->listed_as_idle = false;
-        note_work_for(self, die);
-        start_noted_dies(self);
+void dies_start(die_array *dies) {
+    start_woken_dies(dies);
+    /* Under dynamic placement, the die that has been idle longest is offered the writes first. */
+    const write_lanes *lanes = &dies->scheduler.lanes;
+    for (uint32_t tries = dies->idle_count; tries && lane_is_ready(lanes, lanes->each); tries--) {
+        flash_die *die = &dies->each[dies->idle_ring[dies->first_idle]];
+        dies->first_idle = (dies->first_idle + 1) % layout_of(dies)->dies;
+        dies->idle_count--;
+        die->is_listed_as_idle = false;
+        wake(dies, die);
+        start_woken_dies(dies);
     }
 }
 
-static flash_op *end_turn(flash_drive *self, flash_die *die) {
-    if (UNLIKELY(now_of(self) >= self->activity.due_ns))
-        record_turn_end(self, die);
+static flash_op *end_turn(die_array *dies, flash_die *die) {
+    controller *front = dies->front;
+    int64_t now_ns = front->base.now_ns;
+    if (UNLIKELY(now_ns >= dies->turns.due_ns))
+        dies->turns.on_turn_end(dies->turns.context, die);
     flash_op *op = die->running;
-    int64_t spent_ns = now_of(self) - die->started_ns;
+    int64_t spent_ns = now_ns - die->started_ns;
     die->running = NULL;
-    *(die->package ? &die->package->free_ns : &die->finish_ns) = now_of(self);
+    *(die->package ? &die->package->free_ns : &die->finish_ns) = now_ns;
     die->busy_ns += spent_ns;
     if (op->collecting) {
         die->gc_ns += spent_ns;
-        self->front.work.gc_ns += (double)spent_ns;
+        front->work.gc_ns += (double)spent_ns;
     }
     if (op->collecting || op->action == FLASH_PROGRAM)
-        self->front.work.total_ns += (double)spent_ns;
-    stopwatch_release(&self->front.active, now_of(self));
+        front->work.total_ns += (double)spent_ns;
+    stopwatch_release(&front->active, now_ns);
     return op;
 }
 
-static void count_op(flash_drive *self, const flash_op *op) {
-    device_counters *counters = counters_of(self);
+static void count_op(const die_array *dies, const flash_op *op) {
+    device_counters *counters = &dies->front->base.counters;
     uint64_t pages = op->plane_mask == 1 ? 1 : (uint64_t)__builtin_popcount(op->plane_mask);
     if (op->action == FLASH_READ) {
         counters->pages_read += pages;
@@ -139,56 +228,68 @@ static void count_op(flash_drive *self, const flash_op *op) {
         counters->pages_programmed += pages;
         counters->gc_pages_programmed += op->collecting ? pages : 0;
         counters->slc_pages_programmed += op->slc ? pages : 0;
-        counters->bytes_programmed += pages * self->ftl->layout.page_bytes;
+        counters->bytes_programmed += pages * layout_of(dies)->page_bytes;
     } else {
-        counters->blocks_erased += self->ftl->layout.pages_per_gang;
+        counters->blocks_erased += layout_of(dies)->pages_per_gang;
     }
 }
 
-static void extend_streak(const flash_drive *self, flash_die *die, flash_op *op) {
+static void extend_streak(const die_array *dies, flash_die *die, flash_op *op) {
     if (op->wants.record && op->wants.record == die->streak_owner && op->arrival < die->streak_arrivals) {
         op->delay.cell_ns += die->streak.cell_ns;
         op->delay.channel_ns += die->streak.channel_ns;
     }
     die->streak = op->delay;
     die->streak_owner = op->wants.record;
-    die->streak_arrivals = self->arrivals;
+    die->streak_arrivals = dies->scheduler.arrivals;
 }
 
-static void finish_op(flash_drive *self, flash_die *die) {
-    flash_op *op = end_turn(self, die);
-    observe_op(self, NOTE_OP_ENDED, die, op);
-    count_op(self, op);
-    release_package(self, die);
-    note_work_for(self, die);
+static void finish_op(die_array *dies, flash_die *die) {
+    flash_op *op = end_turn(dies, die);
+    observe_op(dies, NOTE_OP_ENDED, die, op);
+    count_op(dies, op);
+    release_package(dies, die);
+    wake(dies, die);
     if (!op->collecting) {
-        extend_streak(self, die, op);
-        if (op->action == FLASH_READ)
-            deliver_part(self, op->wants, op->transfer_bytes, &op->delay);
-        for (buffered_unit *entry; (entry = fifo_pop(&op->writes));)
-            buffer_on_programmed(self, entry, die, op->delay);
+        extend_streak(dies, die, op);
+        if (op->wants.client)
+            reader_deliver_part(op->wants, op->transfer_bytes, &op->delay);
+        else if (fifo_first(&op->writes))
+            dies->writes.on_programmed(dies->writes.context, die, op);
     }
-    slab_give(&self->ops, op);
+    slab_give(&dies->scheduler.ops, op);
 }
 
-void on_die_event(controller *front, const event *due) {
-    flash_drive *self = (flash_drive *)front;
+void dies_on_event(die_array *dies, const event *due) {
     flash_die *die = due->subject;
     if (UNLIKELY(event_number(due) != die->live_event))
         return;
     if (event_kind(due) == EVENT_PAGE_SENSED) {
-        int64_t sent_ns = wire_transfer(die->channel, now_of(self), die->running->transfer_bytes);
-        die->running->delay.channel_ns = sent_ns - now_of(self);
-        die->live_event = schedule(front, sent_ns, EVENT_DIE_FINISHED, die);
+        int64_t sent_ns = wire_transfer(die->channel, due->time_ns, die->running->transfer_bytes);
+        die->running->delay.channel_ns = sent_ns - due->time_ns;
+        die->live_event = schedule(dies->front, sent_ns, EVENT_DIE_FINISHED, die);
         return;
     }
     if (event_kind(due) == EVENT_DIE_FINISHED) {
-        finish_op(self, die);
+        finish_op(dies, die);
     } else {
-        die->suspended = end_turn(self, die);
-        die->suspending = false;
-        counters_of(self)->suspensions++;
-        note_work_for(self, die);
+        die->suspended = end_turn(dies, die);
+        die->is_suspending = false;
+        dies->front->base.counters.suspensions++;
+        wake(dies, die);
     }
-    start_dies(self);
+    dies_start(dies);
+}
+
+void dies_read_usage(const die_array *dies, int64_t now_ns, usage_list *list) {
+    const flash_layout *layout = layout_of(dies);
+    for (uint32_t channel = 0; channel < layout->channels.value; channel++)
+        usage_add(list, (resource_usage){RESOURCE_CHANNEL, channel, 0,
+                                         wire_busy_ns(&dies->channels[channel], now_ns), 0});
+    for (const flash_die *die = dies->each; die < dies->each + layout->dies; die++) {
+        division place = divide(die->queue.die, layout->channels);
+        int64_t busy_ns = die->busy_ns + (die->running ? now_ns - die->started_ns : 0);
+        usage_add(list, (resource_usage){RESOURCE_DIE, place.remainder, place.quotient, busy_ns,
+                                         die_gc_ns(die, now_ns)});
+    }
 }

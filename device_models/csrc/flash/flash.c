@@ -1,4 +1,22 @@
-/* The flash drive as a medium behind a controller: its life cycle, and the calls that reach it. */
+/*
+ * The flash drive: the medium behind a controller. This file builds it from its parts, and hands them the
+ * controller's calls. A part calls only those listed below it.
+ *
+ *   host_reads     serves the host's read commands
+ *   read_ahead     prefetches for sequential reads
+ *   map_cache      loads lines of the map, where that is not all in memory
+ *   mapped_reads   finds each unit of a read: in the write buffer, in flash or nowhere
+ *   write_buffer   holds written data until it is programmed
+ *   dies           runs operations on the dies and channels, in time
+ *   die_queue      chooses a die's next operation
+ *   write_lanes    holds the writes that wait for a die
+ *   ftl/           maps units to slots and collects garbage, with no notion of time
+ *
+ * A part reports upwards only through callbacks that it is handed: a `reader` (reader.h) with each read, the
+ * two listeners of dies.h, and the `map_listener` of write_buffer.h. layout.h defines the terms.
+ *
+ * The parts use the FTL's addresses, which are the host's plus `table_bytes`.
+ */
 #include "common/csrc/fail.h"
 #include "device_models/csrc/flash/drive.h"
 #include "device_models/csrc/flash/ftl/ageing.h"
@@ -7,13 +25,19 @@
 
 #include <stdlib.h>
 
+static void start_read(controller *front, command *read) {
+    flash_drive *self = (flash_drive *)front;
+    host_reads_add(&self->reads, read, self->table_bytes + read->request.offset_bytes);
+    dies_start(&self->dies);
+}
+
 static void store(controller *front, command *write, uint64_t offset_bytes, uint32_t size_bytes) {
     flash_drive *self = (flash_drive *)front;
     offset_bytes += self->table_bytes;
     if (self->ahead)
-        read_ahead_forget(self->ahead, offset_bytes, offset_bytes + size_bytes);
-    buffer_store(self, write, offset_bytes, size_bytes);
-    start_dies(self);
+        read_ahead_invalidate(self->ahead, offset_bytes, offset_bytes + size_bytes);
+    buffer_store(&self->buffer, write, offset_bytes, size_bytes);
+    dies_start(&self->dies);
 }
 
 static void discard_whole_units(controller *front, uint64_t offset_bytes, uint64_t size_bytes) {
@@ -26,27 +50,31 @@ static void discard_whole_units(controller *front, uint64_t offset_bytes, uint64
         return;
     OBSERVE(self->ftl->observer, .kind = NOTE_DISCARDED, .unit = first_unit, .count = end_unit - first_unit);
     if (self->ahead)
-        read_ahead_forget(self->ahead, offset_bytes, offset_bytes + size_bytes);
+        read_ahead_invalidate(self->ahead, offset_bytes, offset_bytes + size_bytes);
     if (self->log)
         log_discard(self->log, first_unit, end_unit, &front->base.error);
-    buffer_discard(self, first_unit, end_unit);
+    buffer_discard(&self->buffer, first_unit, end_unit);
     ftl_discard(self->ftl, first_unit, end_unit);
     /* A die that was too full for the waiting writes may now have room. */
-    start_dies(self);
+    dies_start(&self->dies);
+}
+
+static void on_event(controller *front, const event *due) {
+    dies_on_event(&((flash_drive *)front)->dies, due);
 }
 
 static void drain_cache(controller *front) {
-    buffer_drain((flash_drive *)front);
-    start_dies((flash_drive *)front);
+    flash_drive *self = (flash_drive *)front;
+    buffer_drain(&self->buffer);
+    dies_start(&self->dies);
 }
 
 static void on_idle(controller *front) {
     flash_drive *self = (flash_drive *)front;
-    /* The cache's last writes go first, or the lowest die would take them at every rest, and fill up. */
+    /* The cache drains before all dies wake, or die 0 would take its last writes every time, and fill up. */
     drain_cache(front);
-    for (uint32_t die = 0; self->has_idle_gc && die < self->ftl->layout.dies; die++)
-        note_work_for(self, &self->dies[die]);
-    start_dies(self);
+    dies_wake_for_idle_gc(&self->dies);
+    dies_start(&self->dies);
 }
 
 static bool flash_preload(device *drive, uint64_t offset_bytes, uint64_t size_bytes) {
@@ -70,17 +98,8 @@ static void flash_prefetch(const device *drive, uint64_t offset_bytes) {
 
 static void flash_read_usage(const device *drive, int64_t now_ns, usage_list *list) {
     const flash_drive *self = (const flash_drive *)drive;
-    const flash_layout *layout = &self->ftl->layout;
     controller_read_usage(&self->front, now_ns, list);
-    for (uint32_t channel = 0; channel < layout->channels.value; channel++)
-        usage_add(list, (resource_usage){RESOURCE_CHANNEL, channel, 0,
-                                         wire_busy_ns(&self->channels[channel], now_ns), 0});
-    for (const flash_die *die = self->dies; die < self->dies + layout->dies; die++) {
-        division place = divide(die->index, layout->channels);
-        int64_t busy_ns = die->busy_ns + (die->running ? now_ns - die->started_ns : 0);
-        usage_add(list, (resource_usage){RESOURCE_DIE, place.remainder, place.quotient, busy_ns,
-                                         die_gc_ns(die, now_ns)});
-    }
+    dies_read_usage(&self->dies, now_ns, list);
 }
 
 void flash_read_wear(const device *drive, wear_summary *wear) {
@@ -91,15 +110,15 @@ bool flash_save(device *drive, state_transfer write_state, error_report *error) 
     flash_drive *self = (flash_drive *)drive;
     if (self->front.admitted || self->front.waiting)
         return FAIL_INPUT(error, "a drive cannot be saved while it has commands");
-    bool has_idle_gc = self->has_idle_gc;
-    self->has_idle_gc = false;
+    bool has_idle_gc = self->dies.has_idle_gc;
+    self->dies.has_idle_gc = false;
     self->front.idle = true;
     drain_cache(&self->front);
     device_completion unclaimed;
     advance_result result = ADVANCE_COMPLETED;
     while (result == ADVANCE_COMPLETED)
         result = device_advance(drive, NEVER_NS, &unclaimed, error);
-    self->has_idle_gc = has_idle_gc;
+    self->dies.has_idle_gc = has_idle_gc;
     return result != ADVANCE_FAILED && (ftl_save(self->ftl, write_state) || FAIL_FROM(error, &drive->error));
 }
 
@@ -111,38 +130,8 @@ static void flash_close(device *drive) {
     write_log_close(self->log);
     map_cache_close(self->map_cache);
     read_ahead_close(self->ahead);
-    slab_free(&self->ops);
-    slab_free(&self->tickets);
-    free(self->channels);
-    free(self->dies);
-    free(self->packages);
-    free(self->idle_ring);
+    dies_free(&self->dies);
     free(self);
-}
-
-static bool build_dies(flash_drive *self, const flash_config *config) {
-    error_report *error = &self->front.base.error;
-    const flash_layout *layout = &self->ftl->layout;
-    uint32_t packages = config->geometry.channels * config->geometry.packages;
-    self->channels = allocate(layout->channels.value, sizeof *self->channels, error);
-    self->dies = allocate(layout->dies, sizeof *self->dies, error);
-    self->packages = allocate(packages, sizeof *self->packages, error);
-    self->idle_ring = allocate(layout->dies, sizeof *self->idle_ring, error);
-    if (!self->channels || !self->dies || !self->packages || !self->idle_ring)
-        return false;
-    for (uint32_t channel = 0; channel < layout->channels.value; channel++)
-        self->channels[channel] = wire_of(config->channel.bytes_per_s);
-    for (uint32_t die = 0; die < layout->dies; die++) {
-        self->dies[die] =
-            (flash_die){.index = die,
-                        .lane = &self->buffer.lanes[self->dynamic ? 0 : die],
-                        .channel = &self->channels[divide(die, layout->channels).remainder],
-                        .package = config->flash.interleave ? NULL : &self->packages[die % packages],
-                        .listed_as_idle = self->dynamic};
-        self->idle_ring[die] = die;
-    }
-    self->idle_count = self->dynamic ? layout->dies : 0;
-    return true;
 }
 
 static bool set_contents(flash_drive *self, drive_state state, const flash_start *start) {
@@ -158,10 +147,11 @@ static bool set_contents(flash_drive *self, drive_state state, const flash_start
 }
 
 static bool build(flash_drive *self, const flash_config *config, const flash_start *start) {
-    static const medium_ops restless = {start_host_read,     store,       on_die_event,
-                                        discard_whole_units, drain_cache, NULL};
-    static const medium_ops resting = {start_host_read,     store,       on_die_event,
-                                       discard_whole_units, drain_cache, on_idle};
+    /* Watching for idleness costs events, so a drive with nothing to do when idle has no `on_idle`. */
+    static const medium_ops without_idle_work = {start_read,          store,       on_event,
+                                                 discard_whole_units, drain_cache, NULL};
+    static const medium_ops with_idle_work = {start_read,          store,       on_event,
+                                              discard_whole_units, drain_cache, on_idle};
     controller *front = &self->front;
     error_report *error = &front->base.error;
     flash_layout layout;
@@ -170,26 +160,23 @@ static bool build(flash_drive *self, const flash_config *config, const flash_sta
                          start->seed))
         return false;
     front->base.capacity_bytes = flash_capacity_bytes(config, error);
-    self->table_bytes = (uint64_t)layout.table_units << layout.unit_shift;
+    self->table_bytes = layout_table_bytes(&layout);
     self->seed = start->seed;
-    self->chip = config->flash;
-    self->dynamic = config->ftl.placement == PLACEMENT_DYNAMIC;
-    self->has_idle_gc =
-        config->ftl.idle_free_blocks || config->ftl.idle_free_share > 0 || config->slc_cache.size_bytes;
-    self->ops.record_bytes = sizeof(flash_op);
-    self->tickets.record_bytes = sizeof(ticket);
-    cell_times_init(&self->times, config, &layout, start->seed);
-    front->medium = self->has_idle_gc || config->cache.size_bytes ? &resting : &restless;
-    front->idle_after_ns = config->ftl.idle_after_ns;
-    if (self->has_idle_gc)
-        controller_watch_for_idleness(front);
     self->ftl = ftl_open(&layout, &config->ftl, start, error);
-    if (!self->ftl || !buffer_init(self) || !build_dies(self, config))
+    if (!self->ftl || !dies_init(&self->dies, front, self->ftl, config, start->seed))
         return false;
-    self->map_cache = config->ftl.map_cache_bytes ? map_cache_open(self->ftl, error) : NULL;
-    self->ahead = config->cache.read_ahead_bytes ? read_ahead_open(error) : NULL;
+    activity_init(&self->activity, &self->dies);
+    buffer_init(&self->buffer, &self->dies);
+    self->map_cache = config->ftl.map_cache_bytes ? map_cache_open(&self->buffer) : NULL;
+    self->ahead = config->cache.read_ahead_bytes ? read_ahead_open(&self->buffer, self->map_cache) : NULL;
+    self->reads = host_reads_of(&self->buffer, self->map_cache, self->ahead);
     if (start->logging != LOG_NOTHING)
-        self->log = write_log_open(self->ftl, start->logging, self->buffer.capacity_units, error);
+        self->buffer.log = self->log =
+            write_log_open(self->ftl, start->logging, self->buffer.capacity_units, error);
+    front->medium = self->dies.has_idle_gc || config->cache.size_bytes ? &with_idle_work : &without_idle_work;
+    front->idle_after_ns = config->ftl.idle_after_ns;
+    if (self->dies.has_idle_gc)
+        controller_watch_for_idleness(front);
     return error->kind == ERROR_NONE && set_contents(self, config->state, start);
 }
 

@@ -48,6 +48,18 @@ static inline uint32_t layout_units(const flash_layout *layout) {
     return layout->dies * layout->units_per_die;
 }
 
+/* The size of the map's table, and so the FTL's address of the host's byte 0. */
+static inline uint64_t layout_table_bytes(const flash_layout *layout) {
+    return (uint64_t)layout->table_units << layout->unit_shift;
+}
+
+/* How much of a range, from its start, lies within both one unit and one page. */
+static inline uint32_t layout_bytes_in_one_read(const flash_layout *layout, uint64_t offset_bytes,
+                                                uint64_t end_bytes) {
+    uint32_t mask = MIN(layout->page_bytes, layout->unit_bytes) - 1;
+    return (uint32_t)(MIN(end_bytes, (offset_bytes | mask) + 1) - offset_bytes);
+}
+
 /* Between a chunk's number and the number that the usual order gives to its place. */
 uint32_t layout_chunk_to_place(const flash_layout *layout, uint32_t chunk);
 uint32_t layout_place_to_chunk(const flash_layout *layout, uint32_t place);

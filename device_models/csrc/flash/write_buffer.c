@@ -1,237 +1,172 @@
-/*
- * Written data on its way to the dies. With a cache, the host need not wait for it, and the buffer holds it
- * back to fill units and batches: at most a quarter of the cache for the first, and half for the second.
- */
-#include "common/csrc/fail.h"
-#include "device_models/csrc/flash/drive.h"
+#include "device_models/csrc/flash/write_buffer.h"
 
-#include <stdlib.h>
-
-bool buffer_init(flash_drive *self) {
-    write_buffer *buffer = &self->buffer;
-    buffer->records.record_bytes = sizeof(buffered_unit);
-    TAILQ_INIT(&buffer->held);
-    buffer->capacity_units = self->front.cache.size_bytes >> self->ftl->layout.unit_shift;
-    buffer->lane_count = self->dynamic ? 1 : self->ftl->layout.dies;
-    buffer->lanes = allocate(buffer->lane_count, sizeof *buffer->lanes, &self->front.base.error);
-    return buffer->lanes != NULL;
+static bool is_of_map_table(const write_buffer *buffer, const buffered_unit *entry) {
+    return entry->write.unit < buffer->ftl->layout.table_units;
 }
 
-void buffer_free(write_buffer *buffer) {
-    keyed_set_free(&buffer->units);
-    slab_free(&buffer->records);
-    free(buffer->lanes);
-}
-
-static uint32_t unit_of(const buffered_unit *entry) {
-    return (uint32_t)entry->newest.key;
-}
-
-static bool is_of_table(const flash_drive *self, const buffered_unit *entry) {
-    return unit_of(entry) < self->ftl->layout.table_units;
-}
-
-static bool is_whole(const flash_drive *self, const buffered_unit *entry) {
-    return entry->to_byte - entry->from_byte == self->ftl->layout.unit_bytes;
+static bool is_whole(const write_buffer *buffer, const buffered_unit *entry) {
+    return entry->to_byte - entry->from_byte == buffer->ftl->layout.unit_bytes;
 }
 
 /* Whether the entry may wait for more data, because nothing waits for it. */
-static bool can_linger(const flash_drive *self, const buffered_unit *entry) {
-    bool flushing = fifo_first(&self->front.flushes) && controller_cache_is_volatile(&self->front);
-    return !entry->owner && !flushing && !self->front.idle && !is_of_table(self, entry);
+static bool may_delay(const write_buffer *buffer, const buffered_unit *entry) {
+    const controller *front = buffer->front;
+    bool flushing = fifo_first(&front->flushes) && controller_cache_is_volatile(front);
+    return !entry->write.owner && !flushing && !front->idle && !is_of_map_table(buffer, entry);
 }
 
-static uint32_t lane_index_of(const flash_drive *self, const buffered_unit *entry) {
-    return self->dynamic ? 0 : layout_home_of(&self->ftl->layout, unit_of(entry)).die;
-}
-
-/* The units at the back of a lane that will not leave until more come. */
-static uint32_t parked_in(const flash_drive *self, const write_lane *lane) {
-    return (lane->count - lane->urgent) & (self->ftl->layout.units_per_batch.value - 1);
-}
-
-static void drain_lane(flash_drive *self, uint32_t index) {
-    write_lane *lane = &self->buffer.lanes[index];
-    self->buffer.parked_count -= parked_in(self, lane);
-    lane->urgent = lane->count;
-    if (lane->count && !self->dynamic)
-        note_work_for(self, &self->dies[index]);
-}
-
-static void limit_parking(flash_drive *self) {
-    write_buffer *buffer = &self->buffer;
-    while (buffer->parked_count > buffer->capacity_units / 2) {
-        drain_lane(self, buffer->next_lane_to_drain);
-        buffer->next_lane_to_drain = (buffer->next_lane_to_drain + 1) % buffer->lane_count;
+static void limit_parked_units(write_buffer *buffer) {
+    const write_lanes *lanes = &buffer->dies->scheduler.lanes;
+    while (lanes->parked_units > buffer->capacity_units / 2) {
+        dies_drain_lane(buffer->dies, buffer->next_lane_to_drain);
+        buffer->next_lane_to_drain = (buffer->next_lane_to_drain + 1) % lanes->count;
     }
 }
 
-static void add_to_lane(flash_drive *self, buffered_unit *entry) {
-    uint32_t index = lane_index_of(self, entry);
-    write_lane *lane = &self->buffer.lanes[index];
+static void send_to_dies(write_buffer *buffer, buffered_unit *entry) {
     entry->state = UNIT_QUEUED;
     entry->from_byte = 0;
-    entry->to_byte = self->ftl->layout.unit_bytes;
-    entry->arrival = self->arrivals++;
-    entry->gc_before_ns = die_gc_ns(&self->dies[index], now_of(self));
-    self->buffer.parked_count -= parked_in(self, lane);
-    fifo_push(&lane->units, entry);
-    lane->count++;
-    if (!can_linger(self, entry))
-        lane->urgent = lane->count;
-    self->buffer.parked_count += parked_in(self, lane);
-    if (!self->dynamic && lane_is_ready(self, lane))
-        note_work_for(self, &self->dies[index]);
-    limit_parking(self);
+    entry->to_byte = buffer->ftl->layout.unit_bytes;
+    dies_queue_write(buffer->dies, &entry->write, !may_delay(buffer, entry));
+    limit_parked_units(buffer);
 }
 
-static double rank_of(const buffered_unit *entry) {
-    return entry->owner ? entry->owner->rank : 0;
-}
-
-/* With a cache, commands wait for room in it. Without one they wait here, so this is where ranks count. */
-buffered_unit *buffer_next_in_lane(const flash_drive *self, write_lane *lane) {
-    buffered_unit *best = fifo_first(&lane->units), *before_best = NULL;
-    if (!UNLIKELY(self->front.ranks.is_on) || self->front.cache.size_bytes || !best)
-        return best;
-    for (buffered_unit *before = best, *entry; (entry = fifo_next(before)); before = entry) {
-        if (rank_of(entry) < rank_of(best) && !entry->follows_another) {
-            best = entry;
-            before_best = before;
-        }
+static void read_from_slot(write_buffer *buffer, buffered_unit *entry, uint32_t slot, uint32_t from_byte,
+                           uint32_t to_byte) {
+    for (uint32_t size_bytes = 0; from_byte < to_byte; from_byte += size_bytes) {
+        size_bytes = layout_bytes_in_one_read(&buffer->ftl->layout, from_byte, to_byte);
+        dies_queue_read(buffer->dies, slot, from_byte, size_bytes, (reader){&buffer->client, entry});
     }
-    fifo_insert_after(&lane->units, NULL, fifo_take_after(&lane->units, before_best));
-    return best;
 }
 
-buffered_unit *buffer_take_from_lane(flash_drive *self, write_lane *lane) {
-    buffered_unit *entry = buffer_next_in_lane(self, lane);
-    fifo_pop(&lane->units);
-    self->buffer.parked_count -= parked_in(self, lane);
-    lane->count--;
-    lane->urgent -= lane->urgent > 0;
-    self->buffer.parked_count += parked_in(self, lane);
-    entry->state = UNIT_PLACED;
-    return entry;
-}
-
-static void read_old_data(flash_drive *self, buffered_unit *entry) {
-    uint64_t start_bytes = entry->newest.key << self->ftl->layout.unit_shift;
-    reader wants = {READER_BUFFER, entry};
+/* The read of a read-modify-write: the bytes of the unit on either side of those written. */
+static void read_old_data(write_buffer *buffer, buffered_unit *entry) {
     entry->needs_old_data = false;
-    read_mapped(self, wants, start_bytes, start_bytes + entry->from_byte);
-    read_mapped(self, wants, start_bytes + entry->to_byte, start_bytes + self->ftl->layout.unit_bytes);
-    counters_of(self)->read_modify_writes += entry->parts_pending && !is_of_table(self, entry);
+    uint32_t slot = ftl_slot_of(buffer->ftl, entry->write.unit);
+    if (slot == NO_SLOT)
+        return;
+    ftl_prefetch_overwrite(buffer->ftl, slot);
+    read_from_slot(buffer, entry, slot, 0, entry->from_byte);
+    read_from_slot(buffer, entry, slot, entry->to_byte, buffer->ftl->layout.unit_bytes);
+    buffer->front->base.counters.read_modify_writes +=
+        entry->parts_pending && !is_of_map_table(buffer, entry);
 }
 
-static void begin_filling(flash_drive *self, buffered_unit *entry) {
-    uint64_t start_bytes = entry->newest.key << self->ftl->layout.unit_shift;
+static void begin_filling(write_buffer *buffer, buffered_unit *entry) {
     entry->state = UNIT_FILLING;
-    entry->needs_old_data = !is_whole(self, entry);
-    if (self->map_cache && !is_of_table(self, entry))
-        map_cache_look_up(self, (reader){READER_BUFFER, entry}, start_bytes, start_bytes);
+    entry->needs_old_data = !is_whole(buffer, entry);
+    if (buffer->map.before_change && !is_of_map_table(buffer, entry))
+        buffer->map.before_change(buffer->map.context, (reader){&buffer->client, entry},
+                                  (uint64_t)entry->write.unit << buffer->ftl->layout.unit_shift);
 }
 
 /* Queues an entry if it waits for nothing more, and then the writes of its unit that are behind it. */
-static void continue_filling(flash_drive *self, buffered_unit *entry) {
+static void continue_filling(write_buffer *buffer, buffered_unit *entry) {
     while (entry && !entry->parts_pending) {
         if (entry->needs_old_data) {
-            read_old_data(self, entry);
+            read_old_data(buffer, entry);
             continue;
         }
-        add_to_lane(self, entry);
+        send_to_dies(buffer, entry);
         entry = entry->next_write;
         if (entry)
-            begin_filling(self, entry);
+            begin_filling(buffer, entry);
     }
 }
 
-void buffer_on_part_read(flash_drive *self, buffered_unit *entry, const die_delay *delay) {
+static void expect_part(void *entry) {
+    ((buffered_unit *)entry)->parts_pending++;
+}
+
+static void deliver_part(read_client *client, void *record, uint32_t size_bytes, const die_delay *delay) {
+    (void)size_bytes;
+    write_buffer *buffer = (write_buffer *)client;
+    buffered_unit *entry = record;
     if (--entry->parts_pending)
         return;
-    if (delay && entry->owner && entry->owner->attributed_ns < now_of(self))
-        attribute_read(entry->owner, delay, now_of(self));
-    continue_filling(self, entry);
+    command *owner = entry->write.owner;
+    int64_t now_ns = buffer->front->base.now_ns;
+    if (owner && owner->attributed_ns < now_ns)
+        attribute_read(owner, delay, now_ns);
+    continue_filling(buffer, entry);
 }
 
-static void release(flash_drive *self, buffered_unit *entry) {
+/* Stops waiting for the rest of a unit. */
+static void release(write_buffer *buffer, buffered_unit *entry) {
     if (entry->state == UNIT_HELD) {
-        TAILQ_REMOVE(&self->buffer.held, entry, held);
-        self->buffer.held_count--;
+        TAILQ_REMOVE(&buffer->held, entry, held);
+        buffer->held_units--;
     }
-    begin_filling(self, entry);
-    continue_filling(self, entry);
+    begin_filling(buffer, entry);
+    continue_filling(buffer, entry);
 }
 
-/* Overwrites data that has yet to be given a place. */
-static void absorb(flash_drive *self, buffered_unit *entry, command *owner, uint32_t from_byte,
+/* Merges a write into an entry of the same unit that is not yet placed. */
+static void absorb(write_buffer *buffer, buffered_unit *entry, command *owner, uint32_t from_byte,
                    uint32_t to_byte) {
     bool joins = from_byte <= entry->to_byte && entry->from_byte <= to_byte;
     if (joins) {
         entry->from_byte = MIN(entry->from_byte, from_byte);
         entry->to_byte = MAX(entry->to_byte, to_byte);
     }
-    entry->owner = owner ? owner : entry->owner;
-    if (entry->state == UNIT_HELD && (!joins || is_whole(self, entry) || !can_linger(self, entry)))
-        release(self, entry);
+    entry->write.owner = owner ? owner : entry->write.owner;
+    if (entry->state == UNIT_HELD && (!joins || is_whole(buffer, entry) || !may_delay(buffer, entry)))
+        release(buffer, entry);
     else if (entry->state == UNIT_QUEUED && owner)
-        drain_lane(self, lane_index_of(self, entry));
+        dies_drain_lane(buffer->dies, dies_lane_of(buffer->dies, entry->write.unit));
 }
 
-static void admit(flash_drive *self, buffered_unit *entry, buffered_unit *earlier) {
-    write_buffer *buffer = &self->buffer;
+static void admit(write_buffer *buffer, buffered_unit *entry, buffered_unit *earlier) {
     if (earlier && (earlier->state == UNIT_FILLING || earlier->state == UNIT_BEHIND)) {
         earlier->next_write = entry;
-    } else if (is_whole(self, entry) || !can_linger(self, entry)) {
-        release(self, entry);
+    } else if (is_whole(buffer, entry) || !may_delay(buffer, entry)) {
+        release(buffer, entry);
     } else {
         entry->state = UNIT_HELD;
         TAILQ_INSERT_TAIL(&buffer->held, entry, held);
-        if (++buffer->held_count > buffer->capacity_units / 4)
-            release(self, TAILQ_FIRST(&buffer->held));
+        if (++buffer->held_units > buffer->capacity_units / 4)
+            release(buffer, TAILQ_FIRST(&buffer->held));
     }
 }
 
-static void store_unit(flash_drive *self, command *write, uint32_t unit, uint32_t from_byte,
+static void store_unit(write_buffer *buffer, command *write, uint32_t unit, uint32_t from_byte,
                        uint32_t to_byte) {
-    write_buffer *buffer = &self->buffer;
-    controller *front = &self->front;
+    controller *front = buffer->front;
     command *owner = write && controller_must_wait(front, write) ? write : NULL;
     uint32_t host_bytes = write ? to_byte - from_byte : 0;
     uint64_t version = ++buffer->versions;
-    OBSERVE(self->ftl->observer, .kind = NOTE_STORED, .unit = unit, .version = version);
-    unit_map_prefetch(&self->ftl->map, unit);
+    OBSERVE(buffer->ftl->observer, .kind = NOTE_STORED, .unit = unit, .version = version);
+    unit_map_prefetch(&buffer->ftl->map, unit);
     if (owner)
         owner->parts_pending++;
-    buffered_unit *earlier = buffer_find(self, unit);
-    bool is_absorbed = earlier && earlier->state != UNIT_PLACED && !(owner && earlier->owner);
-    if (self->log)
-        log_write(self->log, &(logged_write){unit, host_bytes, is_absorbed, !owner, front->rested_ns},
+    buffered_unit *earlier = buffer_find(buffer, unit);
+    bool is_absorbed = earlier && !earlier->write.is_placed && !(owner && earlier->write.owner);
+    if (buffer->log)
+        log_write(buffer->log, &(logged_write){unit, host_bytes, is_absorbed, !owner, front->rested_ns},
                   &front->base.error);
     if (is_absorbed) {
-        earlier->discarded = false;
-        earlier->version = version;
+        earlier->write.is_discarded = false;
+        earlier->write.version = version;
         earlier->host_bytes += host_bytes;
-        controller_free_room(front, write ? self->ftl->layout.unit_bytes : 0);
-        absorb(self, earlier, owner, from_byte, to_byte);
+        controller_free_room(front, write ? buffer->ftl->layout.unit_bytes : 0);
+        absorb(buffer, earlier, owner, from_byte, to_byte);
         return;
     }
     buffered_unit *entry = slab_take(&buffer->records, &front->base.error);
     if (!entry)
         return;
-    *entry = (buffered_unit){.newest.key = unit,
-                             .owner = owner,
-                             .state = UNIT_BEHIND,
-                             .follows_another = earlier != NULL,
-                             .from_byte = from_byte,
-                             .to_byte = to_byte,
-                             .version = version,
-                             .host_bytes = host_bytes};
+    *entry = (buffered_unit){
+        .write = {.owner = owner, .unit = unit, .keeps_order = earlier != NULL, .version = version},
+        .newest.key = unit,
+        .state = UNIT_BEHIND,
+        .from_byte = from_byte,
+        .to_byte = to_byte,
+        .host_bytes = host_bytes};
     if (earlier) {
         /* The rest of the unit is in the earlier write. */
         entry->from_byte = 0;
-        entry->to_byte = self->ftl->layout.unit_bytes;
-        earlier->discarded = false;
+        entry->to_byte = buffer->ftl->layout.unit_bytes;
+        earlier->write.is_discarded = false;
         keyed_set_remove(&buffer->units, &earlier->newest);
     }
     if (write && controller_cache_is_volatile(front)) {
@@ -239,67 +174,92 @@ static void store_unit(flash_drive *self, command *write, uint32_t unit, uint32_
         controller_hold_epoch(front, entry->flush_epoch);
     }
     keyed_set_add(&buffer->units, &entry->newest, &front->base.error);
-    admit(self, entry, earlier);
+    admit(buffer, entry, earlier);
 }
 
-void buffer_store(flash_drive *self, command *write, uint64_t offset_bytes, uint32_t size_bytes) {
-    const flash_layout *layout = &self->ftl->layout;
+void buffer_store(write_buffer *buffer, command *write, uint64_t offset_bytes, uint32_t size_bytes) {
+    const flash_layout *layout = &buffer->ftl->layout;
     while (size_bytes) {
         uint32_t from_byte = offset_bytes & (layout->unit_bytes - 1),
                  part_bytes = MIN(size_bytes, layout->unit_bytes - from_byte);
-        store_unit(self, write, (uint32_t)(offset_bytes >> layout->unit_shift), from_byte,
+        store_unit(buffer, write, (uint32_t)(offset_bytes >> layout->unit_shift), from_byte,
                    from_byte + part_bytes);
         offset_bytes += part_bytes;
         size_bytes -= part_bytes;
     }
 }
 
-void buffer_discard(flash_drive *self, uint32_t first_unit, uint32_t end_unit) {
-    const keyed_set *units = &self->buffer.units;
+void buffer_discard(write_buffer *buffer, uint32_t first_unit, uint32_t end_unit) {
+    const keyed_set *units = &buffer->units;
     if (end_unit - first_unit <= units->bucket_count) {
         for (uint32_t unit = first_unit; unit < end_unit; unit++) {
-            buffered_unit *entry = buffer_find(self, unit);
+            buffered_unit *entry = buffer_find(buffer, unit);
             if (entry)
-                entry->discarded = true;
+                entry->write.is_discarded = true;
         }
         return;
     }
     for (size_t bucket = 0; units->count && bucket < units->bucket_count; bucket++)
         for (keyed_link *link = units->buckets[bucket]; link; link = link->next)
-            KEYED_RECORD(link, buffered_unit, newest)->discarded |=
+            KEYED_RECORD(link, buffered_unit, newest)->write.is_discarded |=
                 first_unit <= link->key && link->key < end_unit;
 }
 
-void buffer_drain(flash_drive *self) {
-    write_buffer *buffer = &self->buffer;
-    if (self->log)
-        log_emptied_cache(self->log);
-    while (buffer->held_count)
-        release(self, TAILQ_FIRST(&buffer->held));
-    for (uint32_t index = 0; buffer->records.in_use && index < buffer->lane_count; index++)
-        drain_lane(self, index);
+void buffer_drain(write_buffer *buffer) {
+    if (buffer->log)
+        log_emptied_cache(buffer->log);
+    while (buffer->held_units)
+        release(buffer, TAILQ_FIRST(&buffer->held));
+    for (uint32_t lane = 0; buffer->records.in_use && lane < buffer->dies->scheduler.lanes.count; lane++)
+        dies_drain_lane(buffer->dies, lane);
 }
 
-void buffer_on_programmed(flash_drive *self, buffered_unit *entry, const flash_die *die, die_delay delay) {
-    controller *front = &self->front;
-    command *owner = entry->owner;
-    keyed_set_remove(&self->buffer.units, &entry->newest);
-    counters_of(self)->host_bytes_settled += entry->host_bytes;
-    if (!is_of_table(self, entry)) {
-        controller_free_room(front, self->ftl->layout.unit_bytes);
-        if (controller_cache_is_volatile(front))
-            controller_release_epoch(front, entry->flush_epoch);
+static void attribute_program(const write_buffer *buffer, const unit_write *write, const flash_die *die,
+                              const die_delay *delay) {
+    int64_t now_ns = buffer->front->base.now_ns;
+    attribute_span(write->owner, PART_FLASH, delay->cell_ns, now_ns);
+    attribute_span(write->owner, PART_CHANNEL, delay->channel_ns, now_ns);
+    /* Under dynamic placement it waited for any die, so the GC of one says nothing. */
+    if (buffer->dies->scheduler.has_dynamic_placement)
+        attribute_wait_for_writes(buffer->front, write->owner);
+    else
+        attribute_span(write->owner, PART_GC, die->gc_ns - write->gc_before_ns, now_ns);
+}
+
+static void on_programmed(void *context, const flash_die *die, flash_op *op) {
+    write_buffer *buffer = context;
+    controller *front = buffer->front;
+    for (buffered_unit *entry; (entry = fifo_pop(&op->writes));) {
+        command *owner = entry->write.owner;
+        keyed_set_remove(&buffer->units, &entry->newest);
+        front->base.counters.host_bytes_settled += entry->host_bytes;
+        if (!is_of_map_table(buffer, entry)) {
+            controller_free_room(front, buffer->ftl->layout.unit_bytes);
+            if (controller_cache_is_volatile(front))
+                controller_release_epoch(front, entry->flush_epoch);
+        }
+        if (owner && owner->parts_pending == 1)
+            attribute_program(buffer, &entry->write, die, &op->delay);
+        slab_give(&buffer->records, entry);
+        if (owner)
+            controller_finish_write_part(front, owner);
+        limit_parked_units(buffer);
     }
-    if (owner && owner->parts_pending == 1) {
-        attribute_span(owner, PART_FLASH, delay.cell_ns, now_of(self));
-        attribute_span(owner, PART_CHANNEL, delay.channel_ns, now_of(self));
-        if (self->dynamic)
-            attribute_wait_for_writes(front, owner);
-        else
-            attribute_span(owner, PART_GC, die->gc_ns - entry->gc_before_ns, now_of(self));
-    }
-    slab_give(&self->buffer.records, entry);
-    if (owner)
-        controller_finish_write_part(front, owner);
-    limit_parking(self);
+}
+
+void buffer_init(write_buffer *buffer, die_array *dies) {
+    ftl *tables = dies->scheduler.ftl;
+    *buffer = (write_buffer){.client = {expect_part, deliver_part, false},
+                             .front = dies->front,
+                             .ftl = tables,
+                             .dies = dies,
+                             .records.record_bytes = sizeof(buffered_unit),
+                             .capacity_units = dies->front->cache.size_bytes >> tables->layout.unit_shift};
+    TAILQ_INIT(&buffer->held);
+    dies->writes = (write_listener){on_programmed, buffer};
+}
+
+void buffer_free(write_buffer *buffer) {
+    keyed_set_free(&buffer->units);
+    slab_free(&buffer->records);
 }

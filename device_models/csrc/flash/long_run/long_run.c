@@ -65,13 +65,13 @@ static double final_amplification(const play_history *history) {
  * channels'. */
 static double ns_per_unit(const flash_drive *drive, double read, double programmed) {
     const flash_layout *layout = &drive->ftl->layout;
-    const timing_config *timing = &drive->times.timing;
+    const timing_config *timing = &drive->dies.times.timing;
     double cells_ns = 0;
-    for (uint32_t type = 0; type < drive->times.page_types; type++)
+    for (uint32_t type = 0; type < drive->dies.times.page_types; type++)
         cells_ns += read * (double)timing->read_ns[type] + programmed * (double)timing->program_ns[type];
-    double channel_ns = (read + programmed) * layout->unit_bytes * drive->channels[0].ns_per_byte;
+    double channel_ns = (read + programmed) * layout->unit_bytes * drive->dies.channels[0].ns_per_byte;
     double die_ns =
-        cells_ns / drive->times.page_types * layout->pages_per_row / layout->units_per_batch.value +
+        cells_ns / drive->dies.times.page_types * layout->pages_per_row / layout->units_per_batch.value +
         channel_ns + programmed * (double)timing->erase_ns / layout->slots_per_block.value;
     return fmax(fmax(die_ns / layout->dies, channel_ns / layout->channels.value), 1e-9);
 }
@@ -91,7 +91,7 @@ static load_summary summary_of(const flash_drive *drive, const lasting_load *loa
     uint64_t padding_bytes = drive->front.base.counters.padding_bytes - log->padding_before_bytes;
     double added_units = (double)log->table_units + (double)padding_bytes / drive->ftl->layout.unit_bytes +
                          (drive->map_cache ? map_cache_owed_write_backs(drive->map_cache, region_bytes) : 0);
-    bool rests = drive->has_idle_gc && log->marks && log->rested_ns[log->marks - 1];
+    bool rests = drive->dies.has_idle_gc && log->marks && log->rested_ns[log->marks - 1];
     return (load_summary){(double)log->host_units, (double)log->host_units + added_units, rests ? log : NULL,
                           1 / ns_per_unit(drive, 1, 1)};
 }
@@ -223,7 +223,8 @@ static bool find_long_run(const flash_drive *drive, const lasting_load *load, jo
         return false;
     double needed_ns = least_ns_for(drive, summary, history);
     double kept_share = fmin((double)log->full_cache_units / summary->host_units, 1);
-    if (needed_ns <= (double)(now_of(drive) - log->began_ns) || (kept_share > NEARLY_ALL && !summary->rests))
+    if (needed_ns <= (double)(drive->front.base.now_ns - log->began_ns) ||
+        (kept_share > NEARLY_ALL && !summary->rests))
         return true;
     summary->flash_units -= summary->host_units * (1 - kept_share);
     summary->host_units *= kept_share;
@@ -254,7 +255,7 @@ bool flash_long_run(const device *drive, const lasting_load *load, job_control *
     cost->least_ns_per_byte = least_ns_for(self, &summary, &history) / (double)cost->host_bytes;
     /* A page at one bit a cell takes the cells of a page of each type. */
     cost->wear_amplification =
-        cost->write_amplification + before_collection * slc_share * (self->times.page_types - 1);
+        cost->write_amplification + before_collection * slc_share * (self->dies.times.page_types - 1);
     return true;
 }
 
