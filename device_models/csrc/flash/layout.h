@@ -1,11 +1,63 @@
 /*
- * The shape of a flash drive, and the striping of logical addresses over its dies.
+ * The shape of a flash drive, and the striping of logical addresses over its dies. The terms that all the
+ * flash code uses are defined here.
  *
- * A unit is what the FTL maps; a slot is a place in flash for one unit. A row is what is programmed at a
- * time: one page, or the pages of one unit if that is larger. Dies are numbered channel first, then package.
+ * THE HARDWARE
  *
- * With multi-plane commands, a block is one block from each plane, and its pages alternate between them. A
- * gang is the pages that one command can reach, and a batch is a gang or a row, whichever is larger.
+ *   channel 0 ==+========+========+========+      A CHANNEL is a bus, on which one die at a time transfers.
+ *             die 0    die 4    die 2    die 6    A PACKAGE is a chip that holds dies.
+ *             \- package --/    \- package --/    A DIE does one read, program or erase at a time.
+ *   channel 1 ==+========+========+========+      Dies are numbered across the channels first, and then
+ *             die 1    die 5    die 3    die 7    across the packages.
+ *             \- package --/    \- package --/
+ *
+ * A die is divided into PLANES, and a plane into erase blocks. An erase block is a run of PAGES, which are
+ * what the cells read and program. They are programmed in order, and can only be erased all together.
+ *
+ * INSIDE A DIE
+ *
+ * With two planes, multi-plane commands, 16 KiB pages and 4 KiB units:
+ *
+ *                     plane 0                     plane 1
+ *              +----+----+----+----+       +----+----+----+----+  -.
+ *      page 0  |  0 |  1 |  2 |  3 |       |  4 |  5 |  6 |  7 |   |  page 1
+ *              +----+----+----+----+       +----+----+----+----+   |
+ *      page 2  |  8 |  9 | 10 | 11 |       | 12 | 13 | 14 | 15 |   |  page 3
+ *              +----+----+----+----+       +----+----+----+----+   |
+ *              :    erase block    :       :    erase block    :   |  one block
+ *              +----+----+----+----+       +----+----+----+----+  -'
+ *              |slot|
+ *              |<------ row ------>|
+ *              |<---------------- gang = batch --------------->|
+ *
+ *   UNIT   The piece of logical address space that one entry of the FTL's map covers.
+ *   SLOT   A place in flash for one unit. The numbers in the boxes are slots. Slots and pages are numbered
+ *          through the whole drive: die by die, and block by block.
+ *   ROW    The least that can be written: one page, or the pages of one slot if that is larger. Slots of a
+ *          row for which there is no data are padding.
+ *   GANG   The pages that one command can reach: one in each plane, or a single page without multi-plane
+ *          commands.
+ *   BATCH  The most that the FTL writes to a die at a time: a gang or a row, whichever is larger.
+ *   BLOCK  What the FTL allocates, collects and erases: one erase block from each plane, with its pages
+ *          alternating between them, or a single erase block without multi-plane commands.
+ *
+ * With one plane, 4 KiB pages and 16 KiB units, it is the slot that spans pages:
+ *
+ *              +--------+--------+--------+--------+
+ *              | page 0 | page 1 | page 2 | page 3 |
+ *              +--------+--------+--------+--------+
+ *              |< gang >|
+ *              |<------ slot = row = batch ------->|
+ *
+ * LOGICAL ADDRESSES
+ *
+ *   units    | 0  1  2  3 | 4  5  6  7 | 8  9 10 11 | 12 ...     with 4 units in a chunk, and 2 domains
+ *            |  domain 0  |  domain 1  |  domain 0  |
+ *
+ *   CHUNK   A run of consecutive units that striping keeps together.
+ *   DOMAIN  What the chunks are dealt to in turn: a die, or all the dies of a package or of a channel.
+ *   HOME    The die that striping gives a unit. Static placement always writes the unit there; dynamic
+ *           placement writes it to any free die.
  *
  * If the map is cached, its table takes the first units, and the host's follow.
  */
@@ -17,6 +69,7 @@
 #define NO_SLOT UINT32_MAX
 #define NO_UNIT UINT32_MAX
 
+/* An entry of the map is a 32-bit slot number. */
 enum { MAP_ENTRY_BYTES = 4 };
 
 typedef struct {
@@ -27,14 +80,14 @@ typedef struct {
     uint32_t pages_per_gang, pages_per_block;
     divisor units_per_batch;
     uint32_t table_units, starting_units_per_die;
-    uint32_t most_units_per_die; /* beyond this, collection might find no victim */
+    uint32_t most_units_per_die; /* beyond this, GC might find no victim */
     uint32_t slc_blocks_per_die, slots_per_slc_block;
     /* For an order other than channel, package, die, plane: the count and the usual stride of each level. */
     bool reordered;
     uint32_t level_counts[STRIPING_LEVELS], level_strides[STRIPING_LEVELS];
 } flash_layout;
 
-/* Where striping puts a unit: its die, and its rank among that die's units. */
+/* A unit's home die, and its index among that die's units in order of address. */
 typedef struct {
     uint32_t die, rank;
 } unit_home;
@@ -60,7 +113,7 @@ static inline uint32_t layout_bytes_in_one_read(const flash_layout *layout, uint
     return (uint32_t)(MIN(end_bytes, (offset_bytes | mask) + 1) - offset_bytes);
 }
 
-/* Between a chunk's number and the number that the usual order gives to its place. */
+/* For a reordered layout. A chunk's place is the number of the chunk that the usual order would put there. */
 uint32_t layout_chunk_to_place(const flash_layout *layout, uint32_t chunk);
 uint32_t layout_place_to_chunk(const flash_layout *layout, uint32_t place);
 
@@ -95,7 +148,6 @@ static inline uint32_t layout_die_of_slot(const flash_layout *layout, uint32_t s
     return divide(slot, layout->slots_per_die).quotient;
 }
 
-/* Pages are numbered across the whole drive. */
 static inline uint64_t layout_page_of(const flash_layout *layout, uint32_t slot, uint32_t byte_in_unit) {
     return (((uint64_t)slot << layout->unit_shift) + byte_in_unit) >> layout->page_shift;
 }
