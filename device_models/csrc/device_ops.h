@@ -34,7 +34,8 @@ struct device {
     const device_ops *ops;
     uint64_t capacity_bytes;
     uint32_t queue_depth;
-    /* How many requests it must be shown, so as to choose among them as it would among all. */
+    /* How many outstanding requests a driver must submit, for the drive to choose among them as it would
+     * among all. */
     uint32_t backlog;
     bool is_real; /* its clock runs by itself, so every request is a little late */
     int64_t now_ns;

@@ -19,7 +19,7 @@
 
 #include <stdatomic.h>
 
-/* `settings->batch_rows` is at most the first. */
+/* `settings->batch_rows` is at most MAX_BATCH_ROWS. */
 enum { MAX_BATCH_ROWS = 1024, MAX_COLUMNS = 1024 };
 
 typedef uint16_t row_index;

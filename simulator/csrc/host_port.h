@@ -49,7 +49,7 @@ enum { MAX_HOST_OUTSTANDING = 1048576 };
 
 /*
  * A call that has done its work returns the time of the drive's next event, or INT64_MAX if no request is
- * outstanding. After the first two of these, the same call goes on where it stopped.
+ * outstanding. After HOST_FINISHED or HOST_PAUSED, repeat the call to go on where it stopped.
  */
 enum {
     HOST_FINISHED = -1,  /* a ticket finished, at the drive's present time */

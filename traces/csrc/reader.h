@@ -55,7 +55,7 @@ typedef struct {
     size_t device_count;
 } trace_options;
 
-/* What a replay takes for granted when it starts without that pass, besides a single device. */
+/* What a replay assumes, besides a single device, when it starts without scanning the trace first. */
 typedef struct {
     uint64_t end_bytes;
     bool has_no_writes;

@@ -14,7 +14,8 @@
 
 #include <math.h>
 
-/* Commands that came one at a time would each pay for a whole batch, so this many batches' time is let in. */
+/* Commands admitted one at a time would each pay for a whole firmware batch, so the processor may be booked
+ * this many batches ahead. */
 enum { BATCHES_AHEAD = 16 };
 
 fifo *arbitrate(controller *self) {

@@ -51,7 +51,7 @@ static void finish_due_flushes(controller *self) {
         attribute_wait_for_writes(self, flush);
         attribute_until(flush, PART_FIRMWARE, self->base.now_ns + self->firmware.fixed_ns[OP_FLUSH]);
         bool is_all = flush->request.op == OP_FLUSH;
-        /* A command that asked for a flush first is marked as being between the two. */
+        /* A command with REQUEST_PREFLUSH is marked, so that `on_firmware_done` starts its own work next. */
         flush->parts_pending = !is_all;
         schedule(self, flush->attributed_ns, is_all ? EVENT_COMMAND_DONE : EVENT_FIRMWARE_DONE, flush);
     }

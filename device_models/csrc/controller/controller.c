@@ -23,7 +23,7 @@ bool controller_init(controller *self, const host_config *host, const firmware_c
     self->cache = *cache;
     self->cache_grain_bytes = cache_grain_bytes;
     self->cache_free_bytes = cache->size_bytes;
-    /* A medium may sit on three quarters of the cache, so a piece must fit in the last. */
+    /* A medium may hold back data in three quarters of the cache, so a piece must fit in the last quarter. */
     uint32_t piece_bytes = (uint32_t)MIN(cache->size_bytes / 4, (uint64_t)LARGEST_PIECE_BYTES);
     self->piece_limit_bytes = MAX(piece_bytes - piece_bytes % cache_grain_bytes, cache_grain_bytes);
     self->writes_in_epoch = allocate(host->queue_depth + 1, sizeof *self->writes_in_epoch, &self->base.error);
@@ -36,7 +36,7 @@ void controller_free(controller *self) {
     free(self->writes_in_epoch);
 }
 
-/* Starts whatever has become possible. Doing it here keeps the medium from being entered twice over. */
+/* Starts whatever has become possible. Doing it here means that the medium is never re-entered. */
 static void make_progress(controller *self) {
     if (fifo_first(&self->intake) || fifo_first(&self->flushes))
         continue_writes(self);

@@ -104,7 +104,7 @@ struct controller {
     ranking ranks;
 };
 
-/* The medium sets the rest of `base`, `medium`, and how long the drive must rest before `on_idle`. */
+/* The medium sets the rest of `base`, `medium`, and how long the drive must be idle before `on_idle`. */
 bool controller_init(controller *self, const host_config *host, const firmware_config *firmware,
                      const cache_config *cache, uint32_t cache_grain_bytes, uint64_t seed);
 void controller_free(controller *self);

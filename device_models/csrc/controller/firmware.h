@@ -1,6 +1,6 @@
 /*
- * The drive's firmware. Each command takes a turn on one processor, which sets the ceiling of commands a
- * second, and a fixed time, which overlaps with those of others.
+ * The drive's firmware. Each command takes a turn on one processor, which limits the drive's IOPS, and a
+ * fixed time, which overlaps with those of others.
  */
 #pragma once
 
@@ -41,7 +41,7 @@ int64_t firmware_run_in_detail(drive_firmware *self, const block_request *reques
 static inline int64_t firmware_run(drive_firmware *self, const block_request *request, int64_t now_ns) {
     if (UNLIKELY(!self->is_plain) && request->op <= OP_WRITE)
         return firmware_run_in_detail(self, request, now_ns);
-    /* The ceiling spaces commands out, and adds nothing to one that comes alone. */
+    /* The IOPS limit spaces commands out, and adds nothing to one that comes alone. */
     int64_t turn_ns = self->turn_ns[request->op];
     return (turn_ns ? wire_book(&self->processor, now_ns, turn_ns) - turn_ns : now_ns) +
            self->fixed_ns[request->op];

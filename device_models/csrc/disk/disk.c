@@ -45,7 +45,7 @@ typedef struct {
     stopwatch arm;
 } disk_drive;
 
-/* Starts the arm on [offset, end). A job, if there is one, is told what that took. */
+/* Starts the arm on [offset, end). The time that takes is attributed to the job, if there is one. */
 static void start_piece(disk_drive *self, uint64_t offset_bytes, uint64_t end_bytes, disk_job *job) {
     const disk_mechanics *disk = &self->mechanics;
     int64_t now_ns = self->front.base.now_ns, place_ns = mechanics_place_ns(disk, offset_bytes);

@@ -1,6 +1,6 @@
 /*
- * Recording needs no events of its own, which would change their order. The first turn to end after a sample
- * is due takes it, since no turn has ended in between.
+ * Recording schedules no events, since those would change the order of others. A sample is taken when the
+ * first turn (dies.h) after its time ends: until then, the totals have not changed.
  */
 #include "device_models/csrc/flash/drive.h"
 

@@ -6,7 +6,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { MAX_DIES = 65536, MAX_BLOCKS = 1 << 26, MAX_GANG_PAGES = 32 };
+enum { MAX_DIES = 65536, MAX_BLOCKS = 1 << 26 };
+/* An operation has a bit for each page of its gang, in a 32-bit mask. */
+enum { MAX_GANG_PAGES = 32 };
 /* Slots are 32-bit numbers, and the map keeps two values for itself. */
 #define MAX_SLOTS (UINT32_MAX - 2)
 

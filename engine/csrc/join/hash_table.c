@@ -281,7 +281,7 @@ bool table_index(hash_table *self, worker *who, uint32_t workers) {
              directory_bytes = records * sizeof(table_slot) / RECORDS_PER_SLOT;
     indexing job = {self, (uint32_t)MIN(workers - 1, spare_bytes / worker_bytes) + 1, RECORDS_PER_SLOT,
                     scratch_bytes};
-    /* Spare memory buys shorter searches. */
+    /* Spare memory goes to a larger directory, which shortens searches. */
     if (spare_bytes - (job.workers - 1) * worker_bytes >= directory_bytes)
         job.records_per_slot /= 2;
     self->directory_bytes = records * sizeof(table_slot) / job.records_per_slot;

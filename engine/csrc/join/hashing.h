@@ -5,7 +5,7 @@
 #include "engine/csrc/join/matches.h"
 #include "engine/csrc/spill/stream_reader.h"
 
-/* Nested loops probe in the middle of a build, so each has its own arrays. */
+/* Nested loops probe in the middle of a build, so building and probing have separate arrays. */
 typedef struct {
     uint64_t *build_hashes, *probe_hashes;
     row_index *build_rows, *probe_rows;

@@ -19,7 +19,7 @@ buffer_allocation allocate_for_partitions(uint64_t memory_pages, uint64_t partit
     return (buffer_allocation){partitions, output_pages, memory_pages - partitions * output_pages};
 }
 
-/* Its equation 1. */
+/* Equation 1 of "Optimizing Hash Partitioning for Solid State Drives". */
 buffer_allocation allocate_for_grace(uint64_t memory_pages, double table_pages) {
     double memory = (double)memory_pages;
     uint64_t partitions =

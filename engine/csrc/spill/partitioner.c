@@ -1,6 +1,6 @@
 #include "engine/csrc/spill/partitioner.h"
 
-/* The first is the most that the paper's benchmark kept outstanding. */
+/* MOST_WRITES is the most that the benchmark of the N-Hash paper (partitioner.h) kept outstanding. */
 enum { MOST_WRITES = 512, LEAST_SUB_BUFFERS = 4 };
 
 uint64_t partitioner_bytes(uint64_t partitions, uint64_t buffer_bytes) {

@@ -19,7 +19,7 @@ enum { MAX_WRITE_BYTES = 1 << 15 };
 
 struct backing {
     int descriptor, wake_descriptor;
-    /* The caller would wait for the file's lock while one of these holds it. */
+    /* Changes under way on threads. One may hold the file's lock, for which the caller would then wait. */
     uint32_t changes_on_threads;
     pthread_mutex_t lock;
     pthread_cond_t has_transfer, has_sync;

@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* A client is always allowed the first of these sizes, so that others cannot starve it. */
+/* A client is always allowed OWN_BYTES, so that others cannot starve it. */
 enum { OWN_BYTES = 1 << 20, MAX_CLIENT_BYTES = 2 * MAX_PAYLOAD_BYTES, MAX_SHARED_BYTES = 256 << 20 };
 enum { MAX_CLIENT_EXCHANGES = 4096, SOCKET_BUFFER_BYTES = 4 << 20 };
 /* A longer copy would make other replies late. */
@@ -41,7 +41,7 @@ connection *connection_open(nbd_server *server, int descriptor, connection_phase
         close(descriptor);
         return NULL;
     }
-    /* Both only make it faster, and a Unix socket refuses the second. */
+    /* These two options only add speed, so their failure is ignored: a Unix socket refuses the second. */
     setsockopt(descriptor, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER_BYTES}, sizeof(int));
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     client->server = server;
@@ -290,7 +290,7 @@ void connection_receive(connection *client) {
     uint32_t direct_bytes = (uint32_t)MIN((size_t)size_bytes, parts[0].iov_len);
     client->received_bytes += direct_bytes;
     client->input_to += (uint32_t)size_bytes - direct_bytes;
-    /* Sending does not excuse a client that takes no replies. */
+    /* A client that takes no replies still times out, even if it keeps sending. */
     if (!client->is_blocked)
         client->moved_ns = client->server->arrival_ns;
     take_input(client);

@@ -25,8 +25,8 @@ typedef struct {
     int64_t due_ns;
 } live_completion;
 
-/* On the model's clock. `idle_ns` is the sum of the pauses between requests that were over 10 ms on the
- * other. */
+/* On the model's clock. `idle_ns` sums the pauses between requests that lasted over 10 ms on the outside
+ * clock. */
 typedef struct {
     uint64_t requests, bytes;
     double latency_sum_ns;

@@ -24,7 +24,8 @@ typedef struct {
     uint32_t preferred_block_bytes;
     bool is_rotational;
     const char *description;
-    /* A reply leaves early by the first, by the second if its client is long asleep, and by the third a byte.
+    /* A reply leaves early by the round trip, by its size's transfer time and, if its client has long been
+     * asleep, by `slow_wake_ns`.
      */
     int64_t round_trip_ns, slow_wake_ns;
     double reply_ns_per_byte;

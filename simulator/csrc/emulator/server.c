@@ -179,7 +179,8 @@ static void take_a_turn(nbd_server *server, int64_t wake_by_ns) {
         report_errno(&server->error, errno, "wait for", "clients");
     int64_t before_ns = server->looked_ns, now_ns = server->looked_ns = monotonic_ns();
     if (count > 0) {
-        /* It came at some time since the last look. So a wait for a busy server counts as lateness. */
+        /* The data arrived since the last poll, so a wait for a busy server counts as lateness.
+         */
         server->arrival_ns = timeout_ms ? now_ns : before_ns + (now_ns - before_ns) / 2;
         server->active_ns = now_ns;
     }

@@ -90,7 +90,7 @@ struct nbd_server {
     event_queue leaving; /* requests that the model has completed, by `leave_ns` */
     uint32_t expected_read_bytes;
     int64_t arrival_ns;           /* of what is being read */
-    int64_t looked_ns, active_ns; /* the last look at the sockets, and the last that found something */
+    int64_t looked_ns, active_ns; /* the last poll of the sockets, and the last that found something */
     uint32_t reviews;
     nbd_status status, published;
     pthread_mutex_t publishing;

@@ -25,7 +25,7 @@ typedef struct {
     io_engine_kind io_engine; /* of a physical seam */
     char **paths;             /* of its files, or of their folder if they had no name; the seam's own */
     size_t path_count;
-    bool location_unknown; /* some file's place on the drive was made up */
+    bool location_unknown; /* some file's location on the drive is a placeholder */
     int64_t cpu_ns;
     uint64_t work[WORK_KINDS]; /* of a modelled seam */
 } seam_facts;

@@ -13,7 +13,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* A task sleeps on a bell of its own, so that waking it does not wake every other. */
+/* Each task sleeps on a doorbell (a lock to wait on) of its own, so that waking it does not wake every other.
+ */
 typedef struct {
     seam_lock *lock;
     bool rung;

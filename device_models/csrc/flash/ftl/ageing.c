@@ -1,10 +1,10 @@
 /*
  * One die is aged, and all the others start from its pattern (starting_state.c).
  *
- * A small die is really overwritten. For a large one that would take many seconds, so its miniature is
- * overwritten instead. Under uniform writes no unit differs from another, and the steady state is fully told
- * by how full and how old each block is. The large die takes those from the miniature, and gets its units in
- * a random order.
+ * A small die is really overwritten. For a large one that would take many seconds, so a scaled-down copy
+ * (miniature.h) is overwritten instead. Under uniform writes no unit differs from another, and the steady
+ * state is fully described by how full and how old each block is. The large die takes those from the
+ * miniature, and gets its units in a random order.
  */
 #include "device_models/csrc/flash/ftl/ageing.h"
 
@@ -181,7 +181,7 @@ bool age_drive(ftl *self, const flash_start *start, bool rests) {
             self->rank_shifts[die] = (uint32_t)random_below(&random, layout->starting_units_per_die);
         return age_die(self->aged_die, start, &random) && end_ageing(self->aged_die, rests);
     }
-    /* A merge leaves its block in order again, so only the log blocks remember, and they turn over quickly.
+    /* A merge leaves its block in order, so only the log blocks age, and they turn over quickly.
      */
     uint64_t rows = (uint64_t)2 * AGEING_OVERWRITES * self->config.log_blocks;
     uint64_t blocks_in_use = divide_up(layout->starting_units_per_die, layout->slots_per_block.value);

@@ -1,12 +1,12 @@
-/* Giving a drive a past, in no time. */
+/* Ageing (preconditioning) a drive before its clock starts. */
 #pragma once
 
 #include "device_models/csrc/flash/ftl/ftl.h"
 
-/* Takes a filled drive to the steady state of uniform random writes, and then lets it rest if asked. */
+/* Takes a filled drive to the steady state of uniform random writes, and then runs idle GC if asked. */
 bool age_drive(ftl *self, const flash_start *start, bool rests);
 
-/* Does all the work that a page-mapped drive would do if it were left idle. */
+/* Runs idle GC on a page-mapped drive until none is left to do, in no simulated time. */
 bool rest_drive(ftl *self);
 
 /* Whether writes have left stale slots in most blocks, as ageing does. */

@@ -8,6 +8,7 @@
 /* Added to the valid count of a block that is not a candidate, so that a search for the least skips it. */
 #define NOT_SEALED (UINT32_C(1) << 31)
 
+/* Each group keeps its least valid count, so that a search for the emptiest block can skip most groups. */
 enum { BLOCKS_PER_GROUP = 64 };
 
 typedef struct {

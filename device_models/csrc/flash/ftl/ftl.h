@@ -1,7 +1,7 @@
 /*
  * The flash translation layer: where each unit lies, and what writing one costs.
  *
- * The FTL knows no time. It changes its tables at once and names the flash operations that the change needs.
+ * The FTL has no clock. It changes its tables at once, and emits the flash operations that the change needs.
  *
  * The starting contents are never written out. A unit that the map has not seen is where the starting state
  * put it: nowhere (fresh), in order (filled), or where it lies in one die that was aged (the other states).
@@ -16,7 +16,7 @@
 
 /*
  * Receives the operations of one die, in the order in which they must run. Without `emit`, programs are only
- * counted. With no sink at all, the work stands for the distant past, and leaves no count.
+ * counted. With no sink at all, the work is part of setting up the starting state, and is not counted.
  */
 typedef struct flash_sink flash_sink;
 struct flash_sink {
@@ -129,13 +129,13 @@ static inline die_tables *ftl_die(ftl *self, uint32_t die) {
 /* Says how many units the die can take in one program, or else does one step of garbage collection. */
 room_status ftl_make_room(ftl *self, uint32_t die, uint32_t *room_units, flash_sink *sink);
 
-/* Takes as many of those steps as it needs. */
+/* As `ftl_make_room`, but goes on with GC until there is room. */
 bool ftl_collect_for_room(ftl *self, uint32_t die, uint32_t *room_units, flash_sink *sink);
 
 /* Programs up to the units that there was room for. The rest of the last row is padding. */
 bool ftl_write(ftl *self, uint32_t die, const uint32_t *units, uint32_t count, flash_sink *sink);
 
-/* Collects as needed and writes up to a row, for work that takes no time. */
+/* Collects as needed and writes up to a row, for work that takes no simulated time. */
 bool ftl_write_row_at_once(ftl *self, uint32_t die, const uint32_t *units, uint32_t count);
 
 bool ftl_discard(ftl *self, uint32_t first_unit, uint32_t end_unit);
@@ -144,7 +144,7 @@ bool ftl_discard(ftl *self, uint32_t first_unit, uint32_t end_unit);
 room_status ftl_idle_gc_step(ftl *self, uint32_t die, flash_sink *sink);
 /* For page mapping: whether a die can take a batch more without endangering its collection. */
 bool ftl_can_take_more(const ftl *self, uint32_t die);
-/* For page mapping: finishes any collection that has begun, in no time. */
+/* For page mapping: finishes any GC that has begun, in no simulated time. */
 bool ftl_finish_victim(ftl *self, uint32_t die);
 
 bool ftl_page_is_slc(const ftl *self, uint32_t die, uint64_t page);
@@ -153,7 +153,7 @@ void ftl_forget_wear(ftl *self);
 
 /* For the mappings. */
 
-/* Names the operations on the pages that hold `count` slots from the start of a row. */
+/* Emits the operations on the pages that hold `count` slots from the start of a row. */
 void ftl_emit(const ftl *self, flash_action action, uint32_t slot, uint32_t count, bool collecting,
               flash_sink *sink);
 /* Erases a block with nothing valid, and makes it free. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* The blocks that are open or erased at any time are allowed for to within half a block, or 1% of 48. */
+/* The space in open and erased blocks is known only to half a block, which is 1% of 48 spare blocks. */
 enum { SPARE_BLOCKS = 48, LEAST_SLOTS = 1 << 16 };
 enum { BLOCK_SLOTS = 256, BATCH_SLOTS = 16 };
 

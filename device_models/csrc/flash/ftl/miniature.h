@@ -1,7 +1,7 @@
 /*
- * A page-mapped drive in miniature. What garbage collection costs depends on the share of the flash that is
- * spare, and hardly on how much flash there is. So fewer dies with shorter blocks, run by the same FTL, reach
- * the same steady state in a small part of the time.
+ * A miniature: a scaled-down copy of a page-mapped drive. What garbage collection costs depends on the share
+ * of the flash that is spare, and hardly on how much flash there is. So fewer dies with shorter blocks, run
+ * by the same FTL, reach the same steady state in a small part of the time.
  */
 #pragma once
 

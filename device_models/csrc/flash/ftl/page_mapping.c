@@ -141,7 +141,7 @@ static room_status collect_one_step(ftl *self, uint32_t die, flash_sink *sink) {
     return ROOM_COLLECTING;
 }
 
-/* Levelling may free nothing, so it takes at most every other turn. */
+/* Wear levelling may free nothing, so it chooses at most every other victim. */
 static uint32_t next_victim(ftl *self, uint32_t die, flash_sink *sink) {
     die_tables *tables = &self->dies[die];
     bool may_level = sink && self->config.wear_levelling == LEVELLING_STATIC && !tables->levelled_last;
@@ -153,7 +153,7 @@ static uint32_t next_victim(ftl *self, uint32_t die, flash_sink *sink) {
     return victim;
 }
 
-/* Where the host's next write goes. Work that takes no time stands for the distant past, and skips the cache.
+/* Where the host's next write goes. Writes that set up the starting state skip the SLC cache.
  */
 static frontier_kind host_frontier(const ftl *self, const die_tables *tables, const flash_sink *sink) {
     bool can_open = tables->slc_blocks < self->layout.slc_blocks_per_die && tables->pool.free_count > 2;

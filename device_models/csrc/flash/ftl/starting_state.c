@@ -69,7 +69,7 @@ static void copy_aged_die(const ftl *self, uint32_t die) {
     if (!self->config.gc_paced || aged->pool.free_count > 1) {
         host->slots_used += self->rank_shifts[die] % free_rows * per_row;
     } else if (!self->config.hot_cold) {
-        /* A paced die that has not rested is always collecting, so it starts with no room in hand. */
+        /* Without idle time, a die with paced GC is always collecting, so it starts with no room to spare. */
         host->slots_used += (free_rows - 1) * per_row;
     }
 }

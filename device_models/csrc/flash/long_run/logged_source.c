@@ -23,7 +23,7 @@ typedef struct {
     const unit_sample *pass;
     size_t next_run;
 
-    /* For a load that moves on. */
+    /* For a load that goes to new addresses in each pass (`moves_on`). */
     unit_map writes;
     uint32_t next_in_run, lowest_unit, span_units, shift;
     random_stream random;

@@ -2,13 +2,13 @@
  * The write amplification that a load settles at.
  *
  * One run of a load on an aged drive mostly shows the ageing: it writes too little to change which blocks are
- * collected. So the load is played on, in no time, on a miniature of the drive (ftl/miniature.h) with a
- * sample of its addresses (write_log.h). What happens in front of the FTL is known from the timed run: how
- * much the cache absorbs, and how much is added as padding and for the map. The miniature adds the
- * collection.
+ * collected. So the load is replayed, untimed, on a miniature: a scaled-down copy of the drive
+ * (ftl/miniature.h), with a sample of its addresses (write_log.h). What happens in front of the FTL is known
+ * from the timed run: how much the cache absorbs, and how much is added as padding and for the map. The
+ * miniature adds the collection.
  *
  * The cost is taken over the later half of the play. That lasts two overwrites of the flash, and doubles
- * while the cost is still on its way. It does not wait for a slow drift, which chance makes much faster in
+ * while the cost is still changing. It does not wait for a slow drift, which chance makes much faster in
  * short blocks than in real ones.
  */
 #include "common/csrc/fail.h"
@@ -18,6 +18,7 @@
 
 #include <math.h>
 
+/* The play has settled when the cost of its later half is within this share of that of the quarter before. */
 #define SETTLED_CHANGE 0.08
 /* For `flash_settle`: a drive has settled when its cost stays this close to that of the long run. */
 #define SETTLED_DISTANCE 0.05
@@ -130,7 +131,7 @@ static bool copy_contents(const ftl *drive, player *play) {
     return true;
 }
 
-/* Half the flash, or for log blocks, which keep no long past, enough for many merges. */
+/* A window is half the flash. Log-block FTLs settle quickly, so theirs need only cover many merges. */
 static bool choose_window(player *play, double *window_units) {
     const ftl *target = play->target;
     double units =
@@ -179,7 +180,7 @@ static bool play_until_settled(player *play, play_history *history) {
     }
 }
 
-/* One even pattern over many blocks does not care how many there are. */
+/* One uniform pattern over many blocks costs the same on a die with fewer, which is quicker to play. */
 static ftl_design design_for(const ftl *drive, const lasting_load *load) {
     enum { MANY_BLOCKS = 32 };
     const flash_layout *layout = &drive->layout;
@@ -202,7 +203,7 @@ static bool play_in_miniature(const flash_drive *drive, const lasting_load *load
     flash_start start = {.seed = drive->seed, .job = job, .choose_victim = drive->ftl->choose_victim};
     ftl *small = ftl_open(&design.layout, &design.config, &start, error);
     player play = {0};
-    /* A load with no rests of its own uses up for good the blocks that an earlier rest erased. */
+    /* A load with no idle time uses up for good the blocks that earlier idle GC erased. */
     bool ok = small && (!drive->starts_aged || age_drive(small, &start, summary->rests != NULL)) &&
               start_player(&play, drive, load, *summary, small, job) && copy_contents(drive->ftl, &play) &&
               play_until_settled(&play, history);
@@ -212,7 +213,7 @@ static bool play_in_miniature(const flash_drive *drive, const lasting_load *load
 }
 
 /*
- * A short run can be faster than the flash could keep up. In the long run such a load leaves no time to rest,
+ * A short run can be faster than the flash could keep up. In the long run such a load leaves no idle time,
  * and keeps the cache full, which then absorbs more.
  */
 static bool find_long_run(const flash_drive *drive, const lasting_load *load, job_control *job,
@@ -284,7 +285,8 @@ static bool play_more(player *play, double units) {
     return true;
 }
 
-/* The miniature tells when to begin looking. The whole drive can take longer, but gets no more than its play.
+/* Plays on the full-size drive until its cost is near the miniature's final one. Checks begin where the
+ * miniature settled, and end where its play did.
  */
 static bool play_until_near(player *play, const play_history *history) {
     double step_units = history->step_units / history->rate;

@@ -39,7 +39,8 @@ typedef struct {
 bool flash_long_run(const device *drive, const lasting_load *load, job_control *job, long_run_cost *cost,
                     error_report *error);
 
-/* Ages `drive` further, in no time, with the load that ran on its twin `trial`, until its cost has settled.
+/* Ages `drive`, in no simulated time, with the load that ran on the identical drive `trial`, until its write
+ * amplification has settled.
  */
 bool flash_settle(device *drive, const device *trial, const lasting_load *load, job_control *job,
                   error_report *error);

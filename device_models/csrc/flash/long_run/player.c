@@ -2,8 +2,8 @@
  * Padding and the map's own writes take room, and are stale long before their block is collected. So is a hot
  * unit that the sample missed. A filler stands for all of these: it writes the last unit once more.
  *
- * The load's rests come round as they did in the timed run, and each allows as many moves as the dies could
- * make in it.
+ * The load's idle periods recur as in the timed run, and each allows as much idle GC as the dies could do in
+ * it.
  */
 #include "device_models/csrc/flash/long_run/player.h"
 
@@ -12,7 +12,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { RESTS_PER_BLOCK = 128, UNITS_BETWEEN_CHECKS = 4096, CHANCE_DEVIATIONS = 3 };
+enum { RESTS_PER_BLOCK = 128, UNITS_BETWEEN_CHECKS = 4096 };
+/* A count of sampled writes has a standard deviation of about its root. Up to this z-score is chance. */
+enum { MAX_CHANCE_Z_SCORE = 3 };
 
 bool player_init(player *self, ftl *target, unit_source *source, const load_summary *load, double rate,
                  job_control *job) {
@@ -33,7 +35,7 @@ bool player_init(player *self, ftl *target, unit_source *source, const load_summ
         return false;
     /* A sample that is short by no more than chance would make it has missed no hot unit. */
     double expected_units = load->host_units * rate;
-    bool missed_some = expected_units - source->pass_units > CHANCE_DEVIATIONS * sqrt(expected_units);
+    bool missed_some = expected_units - source->pass_units > MAX_CHANCE_Z_SCORE * sqrt(expected_units);
     double host_units = missed_some ? expected_units : source->pass_units;
     self->fillers_per_unit = host_units * load->flash_units / load->host_units / source->pass_units - 1;
     return true;
@@ -84,7 +86,7 @@ bool player_place(player *self, uint32_t unit) {
     return true;
 }
 
-/* The drive's time at rest, by the time that the load has run so many times. */
+/* The drive's total idle time after so many passes of the load. */
 static double rested_ns_after(const write_log *log, double passes) {
     double whole = floor(passes);
     uint32_t marks = (uint32_t)((passes - whole) * log->marks);

@@ -1,4 +1,4 @@
-/* Plays a source of units on an FTL, in no time, and counts what that programs. */
+/* Writes a load's units straight to an FTL, untimed, and counts the pages that this programs. */
 #pragma once
 
 #include "device_models/csrc/flash/long_run/unit_source.h"
@@ -7,7 +7,7 @@
 typedef struct {
     double host_units;      /* that left the cache */
     double flash_units;     /* those, with padding and the map's own writes */
-    const write_log *rests; /* NULL if the drive does nothing at rest */
+    const write_log *rests; /* the idle times; NULL if there is no idle GC */
     double moves_per_ns;    /* how fast the whole drive collects */
 } load_summary;
 

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* 12 MiB, which is at least the miniature's capacity, and 768 MiB. */
+/* The log takes at most 12 MiB for a sample, which covers the miniature's capacity, and else 768 MiB. */
 enum { MOST_SAMPLED_RUNS = 1 << 20, MOST_RUNS = 1 << 26 };
 enum { DESIGN_SLOTS = 1 << 20, MOST_CACHE_CELLS = 1 << 20 };
 #define WHOLE_SCALE (UINT64_C(1) << 32)

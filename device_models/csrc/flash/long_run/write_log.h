@@ -35,7 +35,7 @@ typedef struct {
     uint32_t lowest_unit, highest_unit;
     uint64_t host_bytes, host_units, table_units;
 
-    /* The drive's time at rest, in all, as each further `units_per_mark` were written. */
+    /* The drive's total idle time, as each further `units_per_mark` were written. */
     int64_t rested_ns[REST_MARKS];
     uint32_t marks;
     uint64_t units_per_mark;

@@ -197,7 +197,8 @@ static ptrdiff_t reap(storage *base, io_queue *reaped, uint32_t least, uint32_t 
     modelled_queue *queue = (modelled_queue *)reaped;
     scheduler_pay_debt(self->clock);
     queue->wanted_count = least;
-    /* It passes during the wait, because the latencies that a drive is fitted to already hold a waking. */
+    /* The cost of waking overlaps the wait, because the latencies that a drive is fitted to already include
+     * it. */
     if (queue->finished_count < least) {
         self->clock->base.ops->charge(&self->clock->base, WORK_SLEEP, 1);
         scheduler_pay_debt(self->clock);

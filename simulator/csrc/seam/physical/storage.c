@@ -15,7 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Files whose place the file system will not tell are shown this far apart. */
+/* Files whose location the file system does not report get placeholder locations, this far apart. */
 #define PLACEHOLDER_SPACING_BYTES (UINT64_C(1) << 36)
 
 static const io_engine *const ENGINES[] = {
