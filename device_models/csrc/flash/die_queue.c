@@ -1,13 +1,17 @@
 #include "device_models/csrc/flash/die_queue.h"
 
-bool die_scheduler_init(die_scheduler *scheduler, controller *front, ftl *tables, bool has_read_priority) {
-    bool is_dynamic = tables->config.placement == PLACEMENT_DYNAMIC;
-    *scheduler = (die_scheduler){.drive = &front->base,
-                                 .ftl = tables,
-                                 .ops.record_bytes = sizeof(flash_op),
-                                 .has_read_priority = has_read_priority,
-                                 .ranks_reads = front->ranks.is_on,
-                                 .has_dynamic_placement = is_dynamic};
+bool die_scheduler_init(die_scheduler *scheduler, controller *front, ftl *tables,
+                        const flash_config *config) {
+    bool is_dynamic = config->ftl.placement == PLACEMENT_DYNAMIC;
+    *scheduler =
+        (die_scheduler){.front = front,
+                        .ftl = tables,
+                        .ops.record_bytes = sizeof(flash_op),
+                        .has_read_priority = config->flash.read_priority,
+                        .ranks_reads = front->ranks.is_on,
+                        .has_dynamic_placement = is_dynamic,
+                        .has_idle_gc = config->ftl.idle_free_blocks || config->ftl.idle_free_share > 0 ||
+                                       config->slc_cache.size_bytes};
     /* With a write cache, commands wait for room in it, and are ranked there. Without one they wait in lanes.
      */
     bool ranks_writes = front->ranks.is_on && !front->cache.size_bytes;
@@ -43,7 +47,7 @@ static flash_op *add_page(die_scheduler *scheduler, uint32_t die, fifo *list, fl
                      .transfer_bytes = transfer_bytes,
                      .plane_mask = 1U << plane,
                      .page = page - plane,
-                     .queued_ns = scheduler->drive->now_ns};
+                     .queued_ns = scheduler->front->base.now_ns};
     fifo_push(list, op);
     return op;
 }
@@ -102,7 +106,7 @@ static void plan_op(flash_sink *base, flash_action action, uint64_t page, uint32
 
 static plan_sink begin_plan(die_scheduler *scheduler, die_queue *queue) {
     scheduler->arrivals_at_last_plan = scheduler->arrivals;
-    return (plan_sink){{plan_op, &scheduler->drive->counters},
+    return (plan_sink){{plan_op, &scheduler->front->base.counters},
                        scheduler,
                        queue,
                        lane_choose_next(&scheduler->lanes, queue->lane)};
@@ -175,8 +179,7 @@ static bool write_goes_next(const die_scheduler *scheduler, const die_queue *que
            (!scheduler->has_dynamic_placement || ftl_can_take_more(scheduler->ftl, queue->die));
 }
 
-flash_op *die_queue_next(die_scheduler *scheduler, die_queue *queue, flash_op *suspended,
-                         bool may_run_idle_gc) {
+flash_op *die_queue_next(die_scheduler *scheduler, die_queue *queue, flash_op *suspended) {
     if (scheduler->has_read_priority && die_queue_has_ready_read(queue, suspended))
         return take_read(scheduler, queue, suspended);
     if (suspended)
@@ -185,7 +188,7 @@ flash_op *die_queue_next(die_scheduler *scheduler, die_queue *queue, flash_op *s
     if (!fifo_first(&queue->planned)) {
         if (write_goes_next(scheduler, queue))
             plan_write(scheduler, queue);
-        else if (read || !may_run_idle_gc)
+        else if (read || !scheduler->has_idle_gc || !scheduler->front->idle)
             return take_read(scheduler, queue, NULL);
         else
             plan_idle_gc(scheduler, queue);

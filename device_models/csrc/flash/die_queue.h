@@ -38,12 +38,12 @@ typedef struct {
 
 /* What the queues of all the dies share. */
 typedef struct {
-    device *drive; /* for its clock, counters and error report */
+    controller *front; /* for the clock, the counters, and whether the drive is idle */
     ftl *ftl;
     write_lanes lanes;
     slab ops;
     uint64_t arrivals, arrivals_at_last_plan; /* reads and writes are numbered in one series */
-    bool has_read_priority, ranks_reads, has_dynamic_placement;
+    bool has_read_priority, ranks_reads, has_dynamic_placement, has_idle_gc;
 } die_scheduler;
 
 typedef struct {
@@ -53,7 +53,7 @@ typedef struct {
     uint32_t die;
 } die_queue;
 
-bool die_scheduler_init(die_scheduler *scheduler, controller *front, ftl *tables, bool has_read_priority);
+bool die_scheduler_init(die_scheduler *scheduler, controller *front, ftl *tables, const flash_config *config);
 void die_scheduler_free(die_scheduler *scheduler);
 
 die_queue die_queue_of(const die_scheduler *scheduler, uint32_t die);
@@ -66,5 +66,4 @@ flash_op *die_queue_add_read(die_scheduler *scheduler, die_queue *queue, uint64_
 bool die_queue_has_ready_read(const die_queue *queue, const flash_op *unfinished);
 
 /* For a free die: removes and returns its next operation, which may be `suspended`. NULL if it has none. */
-flash_op *die_queue_next(die_scheduler *scheduler, die_queue *queue, flash_op *suspended,
-                         bool may_run_idle_gc);
+flash_op *die_queue_next(die_scheduler *scheduler, die_queue *queue, flash_op *suspended);

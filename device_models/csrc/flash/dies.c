@@ -15,11 +15,9 @@ bool dies_init(die_array *dies, controller *front, ftl *tables, const flash_conf
                         .channels = allocate(layout->channels.value, sizeof *dies->channels, error),
                         .packages = allocate(packages, sizeof *dies->packages, error),
                         .idle_ring = allocate(layout->dies, sizeof *dies->idle_ring, error),
-                        .chip = config->flash,
-                        .has_idle_gc = config->ftl.idle_free_blocks || config->ftl.idle_free_share > 0 ||
-                                       config->slc_cache.size_bytes};
+                        .chip = config->flash};
     if (!dies->each || !dies->channels || !dies->packages || !dies->idle_ring ||
-        !die_scheduler_init(&dies->scheduler, front, tables, config->flash.read_priority))
+        !die_scheduler_init(&dies->scheduler, front, tables, config))
         return false;
     cell_times_init(&dies->times, config, layout, seed);
     for (uint32_t channel = 0; channel < layout->channels.value; channel++)
@@ -90,7 +88,7 @@ void dies_drain_lane(die_array *dies, uint32_t lane) {
 }
 
 void dies_wake_for_idle_gc(die_array *dies) {
-    for (uint32_t die = 0; dies->has_idle_gc && die < layout_of(dies)->dies; die++)
+    for (uint32_t die = 0; dies->scheduler.has_idle_gc && die < layout_of(dies)->dies; die++)
         wake(dies, &dies->each[die]);
 }
 
@@ -131,8 +129,7 @@ static void start_next_op(die_array *dies, flash_die *die) {
     if (die->package && !claim_package(die))
         return;
     controller *front = dies->front;
-    flash_op *op = die->running =
-        die_queue_next(&dies->scheduler, &die->queue, die->suspended, front->idle && dies->has_idle_gc);
+    flash_op *op = die->running = die_queue_next(&dies->scheduler, &die->queue, die->suspended);
     if (!op) {
         release_package(dies, die);
         list_as_idle(dies, die);

@@ -61,7 +61,6 @@ typedef struct {
     /* For dynamic placement: the dies in the order in which they fell idle. */
     uint32_t *idle_ring, first_idle, idle_count;
     chip_config chip;
-    bool has_idle_gc;
     cell_times times;
     /* Both must be set before the first `dies_start`. */
     write_listener writes;

@@ -110,15 +110,15 @@ bool flash_save(device *drive, state_transfer write_state, error_report *error) 
     flash_drive *self = (flash_drive *)drive;
     if (self->front.admitted || self->front.waiting)
         return FAIL_INPUT(error, "a drive cannot be saved while it has commands");
-    bool has_idle_gc = self->dies.has_idle_gc;
-    self->dies.has_idle_gc = false;
+    bool has_idle_gc = self->dies.scheduler.has_idle_gc;
+    self->dies.scheduler.has_idle_gc = false;
     self->front.idle = true;
     drain_cache(&self->front);
     device_completion unclaimed;
     advance_result result = ADVANCE_COMPLETED;
     while (result == ADVANCE_COMPLETED)
         result = device_advance(drive, NEVER_NS, &unclaimed, error);
-    self->dies.has_idle_gc = has_idle_gc;
+    self->dies.scheduler.has_idle_gc = has_idle_gc;
     return result != ADVANCE_FAILED && (ftl_save(self->ftl, write_state) || FAIL_FROM(error, &drive->error));
 }
 
@@ -173,9 +173,10 @@ static bool build(flash_drive *self, const flash_config *config, const flash_sta
     if (start->logging != LOG_NOTHING)
         self->buffer.log = self->log =
             write_log_open(self->ftl, start->logging, self->buffer.capacity_units, error);
-    front->medium = self->dies.has_idle_gc || config->cache.size_bytes ? &with_idle_work : &without_idle_work;
+    front->medium =
+        self->dies.scheduler.has_idle_gc || config->cache.size_bytes ? &with_idle_work : &without_idle_work;
     front->idle_after_ns = config->ftl.idle_after_ns;
-    if (self->dies.has_idle_gc)
+    if (self->dies.scheduler.has_idle_gc)
         controller_watch_for_idleness(front);
     return error->kind == ERROR_NONE && set_contents(self, config->state, start);
 }

@@ -45,7 +45,8 @@ static inline double reader_rank(reader wants, const controller *front) {
 static inline void attribute_read(command *subject, const die_delay *delay, int64_t now_ns) {
     attribute_span(subject, PART_CHANNEL, delay->channel_ns, now_ns);
     attribute_span(subject, PART_FLASH, delay->cell_ns, now_ns);
-    attribute_span(subject, PART_GC, delay->gc_ns, now_ns);
+    if (delay->gc_ns)
+        attribute_span(subject, PART_GC, delay->gc_ns, now_ns);
 }
 
 /* A part that waits for another read to end: that of a line of the map, or of prefetched data. */

@@ -92,7 +92,7 @@ static load_summary summary_of(const flash_drive *drive, const lasting_load *loa
     uint64_t padding_bytes = drive->front.base.counters.padding_bytes - log->padding_before_bytes;
     double added_units = (double)log->table_units + (double)padding_bytes / drive->ftl->layout.unit_bytes +
                          (drive->map_cache ? map_cache_owed_write_backs(drive->map_cache, region_bytes) : 0);
-    bool rests = drive->dies.has_idle_gc && log->marks && log->rested_ns[log->marks - 1];
+    bool rests = drive->dies.scheduler.has_idle_gc && log->marks && log->rested_ns[log->marks - 1];
     return (load_summary){(double)log->host_units, (double)log->host_units + added_units, rests ? log : NULL,
                           1 / ns_per_unit(drive, 1, 1)};
 }
