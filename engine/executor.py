@@ -108,18 +108,18 @@ def _settings(order: Order, controls: Controls, folder: Any) -> dict[str, Any]:
     }
 
 
-def _run(orders: Sequence[Order], seam: Any, controls: Controls, job: Job, is_rehearsal: bool) -> list[tuple[Any, Any]]:
+def _run(orders: Sequence[Order], seam: Any, controls: Controls, job: Job, is_dry_run: bool) -> list[tuple[Any, Any]]:
     """The order of each plan as the engine left it, and the figures of its operators."""
     folder = ffi.new("char[]", os.fsencode(controls.spilling.folder))
-    figures = [ffi.new("operator_figures[]", len(order.plan.operators)) for order in orders]
+    figures = [ffi.new("operator_stats[]", len(order.plan.operators)) for order in orders]
     native = ffi.new("query_order[]", len(orders))
     for place, order in enumerate(orders):
         for node, pointer in order.plan.nodes.items():
-            pointer.working_bytes = 0 if is_rehearsal else order.division.working_bytes.get(node, UNLIMITED)
+            pointer.working_bytes = 0 if is_dry_run else order.division.working_bytes.get(node, UNLIMITED)
             pointer.must_block = node in order.division.blocking
-        settings = _settings(order, controls, folder) | {"is_rehearsal": is_rehearsal}
+        settings = _settings(order, controls, folder) | {"is_dry_run": is_dry_run}
         own = figures[place]
-        native[place] = {"root": order.plan.root, "settings": settings, "figures": own, "figure_count": len(own)}
+        native[place] = {"root": order.plan.root, "settings": settings, "stats": own, "operator_count": len(own)}
         native[place].activity = order.activity_records or ffi.NULL
     call(lib.queries_run, seam, native, len(native), job.control)
     # An item of an array does not keep the array alive.
@@ -130,7 +130,7 @@ def rehearse(plan: NativePlan, sizes: Sizes, controls: Controls, scratch_seam: A
     """An allocation only lowers the scans' read-ahead, by an amount that is not yet known."""
     unbound = replace(controls, limit=None, spilling=replace(controls.spilling, allocation=None))
     order = Order(plan, Division(sizes, {}, {}), rows_to_keep=0)
-    ((done, figures),) = _run([order], scratch_seam, unbound, Job(), is_rehearsal=True)
+    ((done, figures),) = _run([order], scratch_seam, unbound, Job(), is_dry_run=True)
     needs = {
         operator.node: Needs(own.peak_memory_bytes, own.least_bytes, own.wanted_bytes, own.keeping_bytes)
         for operator, own in zip(plan.operators, figures, strict=True)
@@ -155,7 +155,7 @@ def divide_memory(plan: NativePlan, controls: Controls, limit: Limit, scratch_se
 def execute(orders: Sequence[Order], seam: Any, controls: Controls, job: Job) -> list[Outcome]:
     """Run the plans at the same time."""
     outcomes = []
-    for order, (done, figures) in zip(orders, _run(orders, seam, controls, job, is_rehearsal=False), strict=True):
+    for order, (done, figures) in zip(orders, _run(orders, seam, controls, job, is_dry_run=False), strict=True):
         limits = order.division.limits_bytes
         operators = tuple(
             operator_result(operator, own, order.has_estimates, limits.get(operator.node) if operator.node else None)

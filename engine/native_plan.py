@@ -91,7 +91,7 @@ class NativePlan:
         ]
         return {
             "table": table.pointer,
-            "figures": figures,
+            "stats_index": figures,
             "whole_pages": scan.whole_pages,
             "fields": self._new("scan_field[]", fields),
             "tests": self._new(
@@ -182,7 +182,7 @@ class NativePlan:
         figures = self._add_operator(operator)
         fields: dict[str, Any] = node.fields | {
             "kind": enum_value("node_kind", node.kind),
-            "figures": figures,
+            "stats_index": figures,
             "output_types": self._new("value_type[]", [value_type(column.type) for column in node.columns]),
             "output_count": len(node.columns),
             "estimated_rows": math.ceil(min(node.estimated_rows, MOST_ESTIMATED_ROWS)),

@@ -153,7 +153,7 @@ def odd_extent(path: Path, size_bytes: int, start_bytes: int = 0) -> tuple[str, 
     with path.open("rb", buffering=0) as stream:
         offset_bytes, end_bytes = ffi.new("uint64_t *", start_bytes), start_bytes + size_bytes
         kind = lib.direct_io_first_odd_extent(stream.fileno(), end_bytes, offset_bytes)
-        if kind == lib.EXTENT_UNTOLD:
+        if kind == lib.EXTENT_UNKNOWN:
             offset_bytes[0] = stream.seek(start_bytes, os.SEEK_HOLE)
             kind = lib.EXTENT_HOLE if offset_bytes[0] < end_bytes else kind
     if kind not in _ODD_EXTENTS:
@@ -231,7 +231,7 @@ def _has_drive_under_it(path: Path, descriptor: int) -> bool:
     return (
         path.is_block_device()
         or file_system_of(path) == "overlay"
-        or lib.direct_io_first_odd_extent(descriptor, 1, ffi.new("uint64_t *")) != lib.EXTENT_UNTOLD
+        or lib.direct_io_first_odd_extent(descriptor, 1, ffi.new("uint64_t *")) != lib.EXTENT_UNKNOWN
     )
 
 

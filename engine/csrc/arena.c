@@ -18,8 +18,8 @@ _Static_assert(sizeof(arena_block) == ALLOCATION_OVERHEAD_BYTES, "budgets are wo
 static uint64_t count_bytes(arena *memory, uint64_t change_bytes) {
     memory->size_bytes += change_bytes;
     if (memory->owner)
-        raise_figure(&memory->owner->peak_memory_bytes,
-                     __atomic_add_fetch(&memory->owner->memory_bytes, change_bytes, __ATOMIC_RELAXED));
+        raise_stat(&memory->owner->peak_memory_bytes,
+                   __atomic_add_fetch(&memory->owner->memory_bytes, change_bytes, __ATOMIC_RELAXED));
     return __atomic_add_fetch(&memory->run->memory_bytes, change_bytes, __ATOMIC_RELAXED);
 }
 
@@ -40,7 +40,7 @@ static char *add_block(arena *memory, size_t size_bytes, bool zeroed, error_repo
         FAIL_MEMORY(error);
         return NULL;
     }
-    raise_figure(&memory->run->peak_memory_bytes, total_bytes);
+    raise_stat(&memory->run->peak_memory_bytes, total_bytes);
     block->next = memory->blocks;
     memory->blocks = block;
     return block->data;
@@ -70,8 +70,8 @@ char **arena_allocate_columns(arena *memory, const value_type *types, uint32_t c
     return columns;
 }
 
-void arena_rehearse(arena *memory, uint64_t size_bytes) {
-    if (memory->run->settings->is_rehearsal)
+void arena_count_in_dry_run(arena *memory, uint64_t size_bytes) {
+    if (memory->run->settings->is_dry_run)
         count_bytes(memory, size_bytes);
 }
 

@@ -16,7 +16,7 @@ typedef struct arena_block arena_block;
 
 typedef struct {
     query *run;
-    operator_figures *owner; /* NULL for what operators share */
+    operator_stats *owner; /* NULL for what operators share */
     arena_block *blocks;
     uint64_t size_bytes;
 } arena;
@@ -39,6 +39,6 @@ void *arena_allocate_raw(arena *memory, size_t size_bytes, error_report *error);
 char *arena_allocate_io(arena *memory, size_t size_bytes, error_report *error);
 /* Room for a batch of each type. */
 char **arena_allocate_columns(arena *memory, const value_type *types, uint32_t count, error_report *error);
-/* In a rehearsal, counts memory that would be allocated later. The arena must not be empty. */
-void arena_rehearse(arena *memory, uint64_t size_bytes);
+/* In a dry run, counts memory that would be allocated later. The arena must not be empty. */
+void arena_count_in_dry_run(arena *memory, uint64_t size_bytes);
 void arena_free(arena *memory);

@@ -1,10 +1,10 @@
 /* Running operators, and sharing out time among them. */
 #include "engine/csrc/operator.h"
 
-void raise_figure(uint64_t *figure, uint64_t value) {
-    uint64_t seen = __atomic_load_n(figure, __ATOMIC_RELAXED);
+void raise_stat(uint64_t *stat, uint64_t value) {
+    uint64_t seen = __atomic_load_n(stat, __ATOMIC_RELAXED);
     while (seen < value &&
-           !__atomic_compare_exchange_n(figure, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+           !__atomic_compare_exchange_n(stat, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         ;
 }
 
@@ -15,38 +15,38 @@ uint32_t activity_bin_of(int64_t time_ns) {
     return (uint32_t)((dropped_bits << ACTIVITY_BITS) + (time_ns >> dropped_bits));
 }
 
-static void note_arrivals(const query *run, const operator_figures *figures, int64_t count, int64_t time_ns) {
-    if (!figures)
+static void note_arrivals(const query *run, const operator_stats *stats, int64_t count, int64_t time_ns) {
+    if (!stats)
         return;
-    operator_activity *activity = &run->activity[figures - run->figures];
+    operator_activity *activity = &run->activity[stats - run->stats];
     uint32_t bin = activity_bin_of(time_ns);
-    ADD_TO_FIGURE(activity->arrivals[bin], count);
-    ADD_TO_FIGURE(activity->moments_ns[bin], count * time_ns);
+    ADD_TO_STAT(activity->arrivals[bin], count);
+    ADD_TO_STAT(activity->moments_ns[bin], count * time_ns);
 }
 
-operator_figures *work_for(worker *who, operator_figures *figures) {
-    operator_figures *before = who->working_for;
-    if (figures == before)
+operator_stats *work_for(worker *who, operator_stats *stats) {
+    operator_stats *before = who->working_for;
+    if (stats == before)
         return before;
     int64_t cpu_ns = seam_task_cpu_ns(who->run->io);
     if (before)
-        ADD_TO_FIGURE(before->cpu_ns, cpu_ns - who->cpu_mark_ns);
+        ADD_TO_STAT(before->cpu_ns, cpu_ns - who->cpu_mark_ns);
     if (who->run->activity) {
         int64_t time_ns = seam_peek_ns(who->run->io) - who->run->started_ns;
         note_arrivals(who->run, before, -1, time_ns);
-        note_arrivals(who->run, figures, 1, time_ns);
+        note_arrivals(who->run, stats, 1, time_ns);
     }
     who->cpu_mark_ns = cpu_ns;
-    who->working_for = figures;
+    who->working_for = stats;
     return before;
 }
 
 bool push_batch(consumer *output, worker *who, const batch *rows) {
-    /* A consumer without figures is a part of its producer. */
-    if (!output->figures)
+    /* A consumer without stats is a part of its producer. */
+    if (!output->stats)
         return output->consume(output, who, rows);
-    operator_figures *producer = work_for(who, output->figures);
-    ADD_TO_FIGURE(producer->rows, rows->rows);
+    operator_stats *producer = work_for(who, output->stats);
+    ADD_TO_STAT(producer->rows, rows->rows);
     bool ok = output->consume(output, who, rows);
     work_for(who, producer);
     return ok;
@@ -70,11 +70,11 @@ bool run_node(worker *who, const plan_node *node, consumer *output) {
     if (node->output_count > MAX_COLUMNS)
         return FAIL_INPUT(who->error, "the query carries more than the limit of %d columns; select fewer",
                           MAX_COLUMNS);
-    operator_figures *figures = &who->run->figures[node->figures], *caller = work_for(who, figures);
+    operator_stats *stats = &who->run->stats[node->stats_index], *caller = work_for(who, stats);
     int64_t started_ns = seam_now_ns(who->run->io);
-    figures->runs++;
+    stats->runs++;
     bool ok = RUNNERS[node->kind](who, node, output);
-    figures->elapsed_ns += seam_now_ns(who->run->io) - started_ns;
+    stats->elapsed_ns += seam_now_ns(who->run->io) - started_ns;
     work_for(who, caller);
     return ok;
 }

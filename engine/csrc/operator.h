@@ -6,7 +6,7 @@
  * A scan may push from several tasks at once. Each has a worker number, below `settings->threads`, which
  * consumers use to pick state that is that worker's alone.
  *
- * An operator allocates its buffers for batches before it runs its inputs, so that a rehearsal sees them.
+ * An operator allocates its buffers for batches before it runs its inputs, so that a dry run sees them.
  * All else comes out of `working_bytes`. Before its first row a join takes no more of that than
  * `least_bytes`, and the others take none.
  */
@@ -39,7 +39,7 @@ typedef struct {
 typedef struct {
     seam *io;
     const query_settings *settings;
-    operator_figures *figures;
+    operator_stats *stats;
     operator_activity *activity;
     int64_t started_ns;
     run_progress *progress;
@@ -55,7 +55,7 @@ typedef struct {
     query *run;
     uint32_t number;
     error_report *error;
-    operator_figures *working_for;
+    operator_stats *working_for;
     int64_t cpu_mark_ns;
 } worker;
 
@@ -63,16 +63,16 @@ typedef struct consumer consumer;
 struct consumer {
     /* The batch is valid only during the call. False means failure. */
     bool (*consume)(consumer *self, worker *who, const batch *rows);
-    operator_figures *figures;
+    operator_stats *stats;
     uint64_t input_buffer_bytes; /* if not 0, a scan that feeds it reads no further ahead */
 };
 
-#define ADD_TO_FIGURE(figure, amount) ((void)__atomic_fetch_add(&(figure), amount, __ATOMIC_RELAXED))
+#define ADD_TO_STAT(stat, amount) ((void)__atomic_fetch_add(&(stat), amount, __ATOMIC_RELAXED))
 
-void raise_figure(uint64_t *figure, uint64_t value);
+void raise_stat(uint64_t *stat, uint64_t value);
 
 /* From now on the worker's CPU time is this operator's. Returns whose it was. */
-operator_figures *work_for(worker *who, operator_figures *figures);
+operator_stats *work_for(worker *who, operator_stats *stats);
 bool push_batch(consumer *output, worker *who, const batch *rows);
 
 void note_rows_scanned(const query *run, uint64_t rows);

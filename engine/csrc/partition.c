@@ -31,20 +31,19 @@ static bool push_sizes(const plan_node *node, worker *who, const spill_file *fil
 
 bool run_partition(worker *who, const plan_node *node, consumer *output) {
     const query_settings *settings = who->run->settings;
-    operator_figures *figures = who->working_for;
+    operator_stats *stats = who->working_for;
     arena memory = arena_of(who);
     spill_file file = {0};
     partitioning self = {
         {take}, node, .hashes = arena_allocate(&memory, settings->batch_rows, sizeof(uint64_t), who->error)};
-    figures->least_bytes = figures->wanted_bytes =
-        partitioner_bytes(node->partitions, node->output_buffer_bytes);
+    stats->least_bytes = stats->wanted_bytes = partitioner_bytes(node->partitions, node->output_buffer_bytes);
     packer input;
     bool ok = packer_open(&input, who, node->input, &node->input_format, true, &memory) && self.hashes &&
-              (settings->is_rehearsal || partitioner_open(&self.writer, who, &file, node->partitions,
-                                                          node->output_buffer_bytes, settings->partitioner));
-    figures->passes = 1;
-    figures->partitions = node->partitions;
-    figures->output_buffer_bytes = self.writer.buffer_bytes;
+              (settings->is_dry_run || partitioner_open(&self.writer, who, &file, node->partitions,
+                                                        node->output_buffer_bytes, settings->partitioner));
+    stats->passes = 1;
+    stats->partitions = node->partitions;
+    stats->output_buffer_bytes = self.writer.buffer_bytes;
     ok = ok && packer_run(&input, who, &self.sink) && partitioner_finish(&self.writer, who) &&
          push_sizes(node, who, &file, output);
     partitioner_close(&self.writer, who->run);

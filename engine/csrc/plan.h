@@ -52,7 +52,7 @@ typedef struct {
 /* Each stage reads its fields only from pages with a row that has passed the tests of earlier stages. */
 typedef struct {
     const stored_table *table;
-    uint32_t figures; /* which operator's figures it adds to */
+    uint32_t stats_index; /* the operator whose statistics it adds to */
     bool whole_pages;
     const scan_field *fields;
     const scan_test *tests; /* in order of stage */
@@ -127,7 +127,7 @@ typedef enum {
 typedef struct plan_node plan_node;
 struct plan_node {
     node_kind kind;
-    uint32_t figures;
+    uint32_t stats_index;
     const value_type *output_types;
     uint32_t output_count;
     const plan_node *input, *build; /* a join reads `build` first */

@@ -51,17 +51,17 @@ static bool prepare_scans(arena *memory, const plan_node *node, error_report *er
 
 static bool prepare(running_query *self, error_report *error) {
     query_order *order = self->order;
-    self->sink = (consumer){.consume = collect_rows, .figures = &order->figures[order->root->figures]};
+    self->sink = (consumer){.consume = collect_rows, .stats = &order->stats[order->root->stats_index]};
     self->run.settings = &order->settings;
-    self->run.figures = order->figures;
+    self->run.stats = order->stats;
     self->run.activity = order->activity;
     self->run.stopping = !order->settings.row_limit;
     self->memory.run = &self->run;
     self->spool.descriptor = order->settings.rows_descriptor;
     for (uint32_t row = 0; row < MAX_BATCH_ROWS; row++)
         self->run.every_row[row] = (row_index)row;
-    for (uint32_t index = 0; index < order->figure_count; index++)
-        order->figures[index].io.client = (uint32_t)(self - self->all);
+    for (uint32_t index = 0; index < order->operator_count; index++)
+        order->stats[index].io.client = (uint32_t)(self - self->all);
     self->lock = lock_create(self->run.io, error);
     bool ok = self->lock && prepare_scans(&self->memory, order->root, error);
     order->shared_memory_bytes = self->run.memory_bytes + shared_pools_most_bytes(&self->run);

@@ -25,8 +25,8 @@ typedef struct {
     bool allocation_binds_scans;
     uint32_t hash_overhead_bytes; /* pads each row in a join's table, and not in its spills */
 
-    /* A rehearsal reads no rows. It finds what memory each operator needs before it has any. */
-    bool is_rehearsal;
+    /* A dry run reads no rows. It finds what memory each operator needs before it has any. */
+    bool is_dry_run;
     uint64_t memory_limit_bytes, row_limit, rows_to_keep;
     /* Receives the kept rows in batches: a 64-bit count, then that many values of each column. */
     int rows_descriptor;
@@ -49,7 +49,7 @@ typedef struct {
     uint64_t partitions, output_buffer_bytes;
     fetch_method fetch;
     double reads_per_page; /* of a fetch, over all the pages of its columns */
-} operator_figures;
+} operator_stats;
 
 enum { ACTIVITY_BITS = 6, ACTIVITY_BINS = 3712 };
 
@@ -68,8 +68,8 @@ uint32_t activity_bin_of(int64_t time_ns);
 typedef struct {
     const plan_node *root;
     query_settings settings;
-    operator_figures *figures; /* zeroed */
-    uint32_t figure_count;
+    operator_stats *stats; /* zeroed */
+    uint32_t operator_count;
     operator_activity *activity; /* as many, and zeroed; or NULL */
 
     uint64_t rows, peak_memory_bytes, shared_memory_bytes;

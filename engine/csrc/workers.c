@@ -4,7 +4,7 @@
 
 typedef struct {
     worker who;
-    operator_figures *figures;
+    operator_stats *stats;
     bool (*body)(void *shared, worker *who);
     void *shared;
     seam_task *task;
@@ -13,20 +13,21 @@ typedef struct {
 
 static void work(void *argument) {
     assignment *self = argument;
-    work_for(&self->who, self->figures);
+    work_for(&self->who, self->stats);
     if (!self->body(self->shared, &self->who))
         self->who.run->stopping = true;
     work_for(&self->who, NULL);
 }
 
 /* Workers all need the same memory, so one shows it. */
-static bool rehearse(worker *leader, uint32_t count, bool (*body)(void *shared, worker *who), void *shared) {
-    operator_figures *figures = leader->working_for;
-    uint64_t earlier_peak_bytes = figures->peak_memory_bytes, before_bytes = figures->memory_bytes;
-    figures->peak_memory_bytes = before_bytes;
+static bool dry_run_workers(worker *leader, uint32_t count, bool (*body)(void *shared, worker *who),
+                            void *shared) {
+    operator_stats *stats = leader->working_for;
+    uint64_t earlier_peak_bytes = stats->peak_memory_bytes, before_bytes = stats->memory_bytes;
+    stats->peak_memory_bytes = before_bytes;
     bool ok = body(shared, leader);
-    uint64_t each_bytes = figures->peak_memory_bytes - before_bytes;
-    figures->peak_memory_bytes =
+    uint64_t each_bytes = stats->peak_memory_bytes - before_bytes;
+    stats->peak_memory_bytes =
         MAX(earlier_peak_bytes, before_bytes + workers_bytes(count) + count * each_bytes);
     return ok;
 }
@@ -37,8 +38,8 @@ uint64_t workers_bytes(uint32_t count) {
 
 bool run_workers(worker *leader, uint32_t count, bool (*body)(void *shared, worker *who), void *shared) {
     query *run = leader->run;
-    if (run->settings->is_rehearsal)
-        return rehearse(leader, count, body, shared);
+    if (run->settings->is_dry_run)
+        return dry_run_workers(leader, count, body, shared);
     arena memory = arena_of(leader);
     assignment *others = arena_allocate(&memory, count - 1, sizeof *others, leader->error);
     if (!others)
@@ -46,7 +47,7 @@ bool run_workers(worker *leader, uint32_t count, bool (*body)(void *shared, work
     for (uint32_t number = 1; number < count; number++) {
         assignment *next = &others[number - 1];
         *next = (assignment){.who = {.run = run, .number = number, .error = &next->error},
-                             .figures = leader->working_for,
+                             .stats = leader->working_for,
                              .body = body,
                              .shared = shared};
         if (!(next->task = task_start(run->io, work, next, &next->error)))

@@ -2,17 +2,17 @@
 
 #include <math.h>
 
-static bool begin_tick(tick_spreader *self, trace_reader *scout, int64_t start_ns, error_report *error) {
+static bool begin_tick(tick_spreader *self, trace_reader *lookahead, int64_t start_ns, error_report *error) {
     self->share_left = 1;
     self->width_ns = self->tick_ns;
     for (;; self->next++, self->requests_left++) {
         if (self->next == self->count) {
             self->next = 0;
-            self->count = trace_read(scout, self->scouted, NULL, SCOUTED_REQUESTS, error);
+            self->count = trace_read(lookahead, self->upcoming, NULL, LOOKAHEAD_REQUESTS, error);
             if (self->count <= 0)
                 return self->count == 0;
         }
-        int64_t step_ns = self->scouted[self->next].time_ns - start_ns;
+        int64_t step_ns = self->upcoming[self->next].time_ns - start_ns;
         if (step_ns > 0) {
             /* A tick that was rounded for printing is now a little shorter, and now a little longer. */
             self->width_ns = step_ns - self->tick_ns < self->tick_ns / 2 ? step_ns : self->tick_ns;
@@ -21,8 +21,8 @@ static bool begin_tick(tick_spreader *self, trace_reader *scout, int64_t start_n
     }
 }
 
-bool spread_time(tick_spreader *self, trace_reader *scout, int64_t *time_ns, error_report *error) {
-    if (!self->requests_left && !begin_tick(self, scout, *time_ns, error))
+bool spread_time(tick_spreader *self, trace_reader *lookahead, int64_t *time_ns, error_report *error) {
+    if (!self->requests_left && !begin_tick(self, lookahead, *time_ns, error))
         return false;
     /* The readers disagree only if the file is being changed. */
     if (!self->requests_left)

@@ -1,6 +1,6 @@
 /*
  * Spreads the requests that a coarse clock gave one time over that tick, in order. They get sorted uniform
- * times, which is what Poisson arrivals are once their number is known. A second reader, the scout, runs a
+ * times, which is what Poisson arrivals are once their number is known. A second reader, `lookahead`, runs a
  * tick ahead to count them, so that a tick of any size takes no memory.
  */
 #pragma once
@@ -8,7 +8,7 @@
 #include "common/csrc/random.h"
 #include "traces/csrc/reader.h"
 
-enum { SCOUTED_REQUESTS = 256 };
+enum { LOOKAHEAD_REQUESTS = 256 };
 
 /* Set the first two fields, and zero the rest. */
 typedef struct {
@@ -19,9 +19,9 @@ typedef struct {
     double share_left;
     int64_t width_ns;
     ptrdiff_t next, count;
-    block_request scouted[SCOUTED_REQUESTS];
+    block_request upcoming[LOOKAHEAD_REQUESTS];
 } tick_spreader;
 
-/* Takes the time of each request of the scout's trace in turn. After the last, it is ready for a new scout.
+/* Call it with the time of each request in turn. After the trace's last, it is ready for another pass.
  */
-bool spread_time(tick_spreader *self, trace_reader *scout, int64_t *time_ns, error_report *error);
+bool spread_time(tick_spreader *self, trace_reader *lookahead, int64_t *time_ns, error_report *error);

@@ -102,7 +102,8 @@ static bool take_time(pacer *self, block_request *request, error_report *error) 
         self->least_step_ns = step_ns;
     self->last_recorded_ns = request->time_ns;
     self->requests_in_pass++;
-    return !self->pacing.tick_ns || spread_time(&self->spreader, self->pass.scout, &request->time_ns, error);
+    return !self->pacing.tick_ns ||
+           spread_time(&self->spreader, self->pass.lookahead, &request->time_ns, error);
 }
 
 static bool is_left_out(pacer *self, size_t index) {

@@ -26,9 +26,9 @@ typedef struct {
     uint64_t cut_discards, empty_discards; /* by packing; those that it cut to nothing are left out */
 } pacer_facts;
 
-/* The scout is a second reader of the same trace, and is needed only with a `tick_ns`. */
+/* `lookahead` is a second reader of the same trace, and is needed only with a `tick_ns`. */
 typedef struct {
-    trace_reader *reader, *scout;
+    trace_reader *reader, *lookahead;
 } trace_pass;
 
 /* Opens the trace again for a repeat. The reader is NULL if there is none, and the result false on failure.

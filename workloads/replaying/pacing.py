@@ -111,7 +111,7 @@ class PacedTrace:
             self._stack.close()
             self._reader = self._open_pass(self._begun, self._stack)
             readers.reader = self._reader.pointer
-            readers.scout = self._open_pass(self._begun, self._stack).pointer if self.tick_ns else ffi.NULL
+            readers.lookahead = self._open_pass(self._begun, self._stack).pointer if self.tick_ns else ffi.NULL
             self._begun += 1
         return True
 

@@ -28,12 +28,12 @@ typedef struct {
 
 /* Whether a node's rows come in the order of a table. Valid once it has given its first. */
 static bool is_in_order_of(const query *run, const plan_node *node, uint32_t source) {
-    const operator_figures *figures = &run->figures[node->figures];
+    const operator_stats *stats = &run->stats[node->stats_index];
     if (node->kind == NODE_SCAN)
         return node->source == source && node->scan.workers == 1;
-    if (node->kind == NODE_FETCH && figures->fetch != FETCH_TUPLE && figures->fetch != FETCH_PRESORTED)
-        return figures->fetch == FETCH_SORT && node->source == source;
-    return (node->kind != NODE_HASH_JOIN || figures->passes == 1) && is_in_order_of(run, node->input, source);
+    if (node->kind == NODE_FETCH && stats->fetch != FETCH_TUPLE && stats->fetch != FETCH_PRESORTED)
+        return stats->fetch == FETCH_SORT && node->source == source;
+    return (node->kind != NODE_HASH_JOIN || stats->passes == 1) && is_in_order_of(run, node->input, source);
 }
 
 static sorter_config sorting_of(const fetch_kernel *self, uint64_t memory_bytes) {
@@ -104,14 +104,14 @@ static fetch_method choose_method(fetch_kernel *self, const worker *who) {
 }
 
 static bool partition_rows(fetch_kernel *self, worker *who, const record_batch *rows) {
-    operator_figures *figures = who->working_for;
+    operator_stats *stats = who->working_for;
     if (!self->partitions.file) {
         if (!partitioner_open(&self->writer, who, &self->partitions, self->partition_count,
                               self->output_buffer_bytes, who->run->settings->partitioner))
             return false;
-        figures->passes = 2;
-        figures->partitions = self->partition_count;
-        figures->output_buffer_bytes = self->writer.buffer_bytes;
+        stats->passes = 2;
+        stats->partitions = self->partition_count;
+        stats->output_buffer_bytes = self->writer.buffer_bytes;
     }
     seam_charge(who->run->io, WORK_HASH, rows->count);
     partitioner_charge(who->run, rows->count, rows->stride_bytes);
@@ -168,32 +168,32 @@ static bool fetch_partitions(fetch_kernel *self, worker *who) {
 }
 
 static void state_needs(fetch_kernel *self, worker *who) {
-    operator_figures *figures = who->working_for;
+    operator_stats *stats = who->working_for;
     const row_fetcher *fetcher = &self->fetcher;
-    figures->least_bytes = least_reading_bytes(self) + least_ordering_bytes(self, who->run);
+    stats->least_bytes = least_reading_bytes(self) + least_ordering_bytes(self, who->run);
     uint64_t keeping_bytes = fetcher_bytes(fetcher, fetcher_fit(fetcher, UNLIMITED_BYTES, true)),
              sorting_bytes = fetcher_bytes(fetcher, fetcher_fit(fetcher, UNLIMITED_BYTES, false)) +
                              sorter_wanted_bytes(who->run, sorting_of(self, 0));
-    figures->keeping_bytes = keeping_bytes;
-    figures->wanted_bytes =
+    stats->keeping_bytes = keeping_bytes;
+    stats->wanted_bytes =
         self->node->fetch == FETCH_TUPLE ? keeping_bytes : MIN(keeping_bytes, sorting_bytes);
-    self->memory_bytes = MAX(self->node->working_bytes, figures->least_bytes);
+    self->memory_bytes = MAX(self->node->working_bytes, stats->least_bytes);
 }
 
 bool run_fetch(worker *who, const plan_node *node, consumer *output) {
-    operator_figures *figures = who->working_for;
+    operator_stats *stats = who->working_for;
     arena memory = arena_of(who);
     fetch_kernel self = {.sink = {take}, .node = node};
     packer input = {0};
-    figures->passes = 1;
+    stats->passes = 1;
     bool ok = fetcher_open(&self.fetcher, who, node, output, &memory) &&
               packer_open(&input, who, node->input, &node->input_format, true, &memory);
     if (ok)
         state_needs(&self, who);
     ok = ok && packer_run(&input, who, &self.sink) &&
-         (figures->fetch != FETCH_SORT || fetch_sorted(&self, who)) && fetch_partitions(&self, who) &&
+         (stats->fetch != FETCH_SORT || fetch_sorted(&self, who)) && fetch_partitions(&self, who) &&
          fetcher_flush(&self.fetcher, who);
-    figures->reads_per_page = (double)self.fetcher.frames_read / (double)MAX(self.fetcher.table_frames, 1);
+    stats->reads_per_page = (double)self.fetcher.frames_read / (double)MAX(self.fetcher.table_frames, 1);
     fetcher_close(&self.fetcher);
     partitioner_close(&self.writer, who->run);
     ok &= sorter_close(&self.sorted, who);

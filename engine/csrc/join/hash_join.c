@@ -34,10 +34,10 @@ static bool open_writer(join_pass *self, worker *who, spill_file *file) {
         return false;
     bool ok = partitioner_open(&self->writer, who, file, self->budget.partitions,
                                self->budget.output_buffer_bytes, who->run->settings->partitioner);
-    operator_figures *figures = who->working_for;
-    if (!figures->partitions) {
-        figures->partitions = self->budget.partitions;
-        figures->output_buffer_bytes = self->writer.buffer_bytes;
+    operator_stats *stats = who->working_for;
+    if (!stats->partitions) {
+        stats->partitions = self->budget.partitions;
+        stats->output_buffer_bytes = self->writer.buffer_bytes;
     }
     return ok;
 }
@@ -124,7 +124,7 @@ static bool run_pass(join_pass *self, worker *who, const join_side *build, const
         !partitioner_finish(&self->writer, who) || !table_index(&self->table, who, workers))
         return false;
     if (self->build_file.file)
-        raise_figure(&who->working_for->passes, 2);
+        raise_stat(&who->working_for->passes, 2);
     if (probe->source)
         probe->source->keys_only = !self->build_file.file;
     return feed_side(probe, who, self->budget.reading_bytes, workers, &self->probe) &&
@@ -151,7 +151,7 @@ static bool join_partitions(const join_pass *self, worker *who, const join_side 
         } else {
             uint64_t chunks = 0;
             ok = join_in_chunks(self->join, who, own_build, own_probe, memory_bytes, &chunks);
-            raise_figure(&who->working_for->passes, pass + chunks);
+            raise_stat(&who->working_for->passes, pass + chunks);
         }
     }
     return ok;
@@ -166,10 +166,10 @@ static bool join_sides(hashing *join, worker *who, join_side build, join_side pr
                       {make_room},
                       join,
                       .budget = budget_pass(who->run, node, memory_bytes, rows, !build.source)};
-    raise_figure(&who->working_for->passes, pass);
+    raise_stat(&who->working_for->passes, pass);
     bool ok = guard_create(who, &self.spill_guard) &&
               table_open_within(&self.table, who, &node->build_format, self.budget.table_bytes, rows,
-                                (uint64_t)node->figures * (MOST_PASSES + 1) + pass);
+                                (uint64_t)node->stats_index * (MOST_PASSES + 1) + pass);
     self.table.reserve_bytes = self.budget.reserve_bytes;
     ok = ok && run_pass(&self, who, &build, &probe);
     table_close(&self.table);
@@ -181,15 +181,15 @@ static bool join_sides(hashing *join, worker *who, join_side build, join_side pr
 }
 
 bool run_hash_join(worker *who, const plan_node *node, consumer *output) {
-    operator_figures *figures = who->working_for;
+    operator_stats *stats = who->working_for;
     /* Each level of partitioning keeps the descriptions of two partitions a side, at the least. */
-    figures->least_bytes = MAX(pass_least_bytes(who->run, node), join_in_chunks_least_bytes(who->run, node)) +
-                           MOST_PASSES / 4 * 2 * spill_file_memory_bytes(2);
-    figures->wanted_bytes = pass_wanted_bytes(who->run, node);
+    stats->least_bytes = MAX(pass_least_bytes(who->run, node), join_in_chunks_least_bytes(who->run, node)) +
+                         MOST_PASSES / 4 * 2 * spill_file_memory_bytes(2);
+    stats->wanted_bytes = pass_wanted_bytes(who->run, node);
     hashing join;
     bool ok = hashing_open(&join, who, node, output) &&
               join_sides(&join, who, (join_side){.source = &join.build}, (join_side){.source = &join.probe},
-                         MAX(node->working_bytes, figures->least_bytes), 1);
+                         MAX(node->working_bytes, stats->least_bytes), 1);
     hashing_close(&join);
     return ok;
 }

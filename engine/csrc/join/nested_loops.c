@@ -113,10 +113,10 @@ bool join_in_chunks(hashing *join, worker *who, join_side build, join_side probe
         probe.source->base.input_buffer_bytes =
             settings->allocation_binds_scans && memory_bytes != UNLIMITED_BYTES ? self.buffer_bytes : 0;
     }
-    bool ok =
-        table_open_within(&self.table, who, &node->build_format, memory_bytes - outer_bytes - reading_bytes,
-                          build.source ? node->build->estimated_rows : build.spilled.count, node->figures) &&
-        feed_side(&build, who, outer_bytes, 1, &self.store) && join_chunk(&self, who);
+    bool ok = table_open_within(
+                  &self.table, who, &node->build_format, memory_bytes - outer_bytes - reading_bytes,
+                  build.source ? node->build->estimated_rows : build.spilled.count, node->stats_index) &&
+              feed_side(&build, who, outer_bytes, 1, &self.store) && join_chunk(&self, who);
     *chunks = self.chunks;
     table_close(&self.table);
     partitioner_close(&self.writer, who->run);
@@ -125,18 +125,18 @@ bool join_in_chunks(hashing *join, worker *who, join_side build, join_side probe
 }
 
 bool run_bnl_join(worker *who, const plan_node *node, consumer *output) {
-    operator_figures *figures = who->working_for;
+    operator_stats *stats = who->working_for;
     uint64_t table_bytes = table_bytes_for(table_entry_bytes(who->run, &node->build_format),
                                            node->build->estimated_rows, 0),
              page_bytes = who->run->settings->page_bytes;
-    figures->least_bytes = join_in_chunks_least_bytes(who->run, node);
-    figures->wanted_bytes =
+    stats->least_bytes = join_in_chunks_least_bytes(who->run, node);
+    stats->wanted_bytes =
         table_bytes + inner_bytes(node, (inner_buffer_pages(table_bytes / page_bytes) + 1) * page_bytes);
     hashing join;
     bool ok =
         hashing_open(&join, who, node, output) &&
         join_in_chunks(&join, who, (join_side){.source = &join.build}, (join_side){.source = &join.probe},
-                       MAX(node->working_bytes, figures->least_bytes), &figures->passes);
+                       MAX(node->working_bytes, stats->least_bytes), &stats->passes);
     hashing_close(&join);
     return ok;
 }

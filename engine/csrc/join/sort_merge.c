@@ -175,7 +175,7 @@ static bool sort_sides(merge_join *self, worker *who, packer *build, packer *pro
 
 bool run_sort_merge_join(worker *who, const plan_node *node, consumer *output) {
     query *run = who->run;
-    operator_figures *figures = who->working_for;
+    operator_stats *stats = who->working_for;
     uint32_t build_bytes = node->build_format.size_bytes, probe_bytes = node->input_format.size_bytes,
              rows = run->settings->batch_rows;
     uint64_t least_group_bytes = record_list_least_bytes(MAX(build_bytes, probe_bytes), 0),
@@ -184,12 +184,12 @@ bool run_sort_merge_join(worker *who, const plan_node *node, consumer *output) {
                                  run, sorter_config_of(&node->build_format, node->build->estimated_rows, 0)) +
                              sorter_wanted_bytes(
                                  run, sorter_config_of(&node->input_format, node->input->estimated_rows, 0));
-    figures->least_bytes =
+    stats->least_bytes =
         least_group_bytes + spilling_bytes + least_side_bytes(run, node) + merger_bytes(0, 0, 0);
-    figures->wanted_bytes =
+    stats->wanted_bytes =
         least_group_bytes + spilling_bytes + sorting_bytes + sorting_bytes / (GROUP_SHARE - 1);
-    uint64_t memory_bytes = MAX(node->working_bytes, figures->least_bytes),
-             group_bytes = least_group_bytes + (memory_bytes - figures->least_bytes) / GROUP_SHARE;
+    uint64_t memory_bytes = MAX(node->working_bytes, stats->least_bytes),
+             group_bytes = least_group_bytes + (memory_bytes - stats->least_bytes) / GROUP_SHARE;
     arena memory = arena_of(who);
     merge_join self = {{cross_with_group},
                        node,

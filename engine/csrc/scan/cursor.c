@@ -40,11 +40,11 @@ bool cursor_open(cursor *self, worker *who, const table_scan *scan, const char *
         return false;
     if (!self->pool) {
         pool_prepare(self->pool = &self->own_pool, arena_of(who), frame_bytes, self->most_frames, false);
-        arena_rehearse(&self->memory, pool_bytes_for(who->run, frame_bytes, self->most_frames));
+        arena_count_in_dry_run(&self->memory, pool_bytes_for(who->run, frame_bytes, self->most_frames));
     }
     return stages_open(self) &&
            reader_open(&self->reader, &self->memory, scan->table, self->most_frames,
-                       who->run->settings->iodepth, &who->run->figures[scan->figures], who->error);
+                       who->run->settings->iodepth, &who->run->stats[scan->stats_index], who->error);
 }
 
 void cursor_close(cursor *self) {
@@ -68,7 +68,7 @@ static bool advance(cursor *self, window *current, uint32_t stage) {
 bool cursor_scan(cursor *self, row_source *rows, consumer *output) {
     const query *run = self->who->run;
     uint32_t stages = self->scan->stage_count, lag = self->window_count > 1;
-    if (run->settings->is_rehearsal)
+    if (run->settings->is_dry_run)
         return true;
     self->rows = rows;
     self->output = output;

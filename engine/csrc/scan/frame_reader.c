@@ -22,14 +22,14 @@ uint64_t frames_to_read_ahead(const query *run, const table_scan *scan, uint32_t
 }
 
 bool reader_open(frame_reader *self, arena *memory, const stored_table *table, uint64_t most_frames,
-                 uint32_t depth, operator_figures *figures, error_report *error) {
+                 uint32_t depth, operator_stats *stats, error_report *error) {
     const query *run = memory->run;
     uint32_t request_bytes = request_bytes_of(run, table), frame_bytes = frame_bytes_of(run, table),
              units = frame_bytes / run->settings->transfer_unit_bytes;
     /* Page-sized I/O never takes the end of one page with the start of the next. */
     uint64_t frames = run->settings->io_unit_bytes ? divide_up(request_bytes, frame_bytes) + 1 : 1;
     *self = (frame_reader){.io = run->io,
-                           .figures = figures,
+                           .stats = stats,
                            .unit_bytes = run->settings->transfer_unit_bytes,
                            .frame_bytes = frame_bytes,
                            .units_per_frame = units,
@@ -121,7 +121,7 @@ static void enqueue_next(frame_reader *self) {
                           .offset_bytes = target->number * self->frame_bytes + first * self->unit_bytes,
                           .tag = number,
                           .parts = slot->parts,
-                          .account = &self->figures->io};
+                          .account = &self->stats->io};
     uint64_t rest_of_file_bytes = io_file_size_bytes(request.file) - request.offset_bytes;
     for (slot->frame_count = 0;; first = 0, target = fifo_first(&self->waiting)) {
         uint64_t end = bits_find(target->unsent, first, MIN(units, first + room), false);
@@ -157,7 +157,7 @@ static bool collect(frame_reader *self, uint32_t least, error_report *error) {
     int64_t before_ns = least ? seam_now_ns(self->io) : 0;
     ptrdiff_t count = io_reap(self->io, self->queue, least, REAP_BATCH, done, error);
     if (least)
-        ADD_TO_FIGURE(self->figures->io_wait_ns, seam_now_ns(self->io) - before_ns);
+        ADD_TO_STAT(self->stats->io_wait_ns, seam_now_ns(self->io) - before_ns);
     for (ptrdiff_t index = 0; index < count; index++) {
         const read_slot *slot = &self->slots[done[index].request.tag];
         for (uint32_t place = 0; place < slot->frame_count; place++)

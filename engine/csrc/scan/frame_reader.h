@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     seam *io;
-    operator_figures *figures;
+    operator_stats *stats;
     io_queue *queue;
     uint32_t unit_bytes, frame_bytes, units_per_frame, units_per_request, frames_per_request;
     read_slot *slots;
@@ -31,7 +31,7 @@ uint64_t frames_to_read_ahead(const query *run, const table_scan *scan, uint32_t
 
 /* `most_frames` is how many it will ever be reading at once. Close it even if this fails. */
 bool reader_open(frame_reader *self, arena *memory, const stored_table *table, uint64_t most_frames,
-                 uint32_t depth, operator_figures *figures, error_report *error);
+                 uint32_t depth, operator_stats *stats, error_report *error);
 uint64_t reader_most_bytes(const query *run, const stored_table *table, uint64_t most_frames, uint32_t depth);
 /* Waits for what is outstanding, and forgets what is not. */
 void reader_close(frame_reader *self);

@@ -46,8 +46,8 @@ static bool mark(cursor *reading, strided_rows rows, bit_setter *setter) {
 static bool probe_index(const index_worker *self, uint32_t number, row_range section, uint64_t *matches) {
     const index_probe *probe = &self->scan->plan->probes[number];
     seam *io = self->who->run->io;
-    operator_figures *figures = &self->who->run->figures[probe->entries.figures],
-                     *caller = work_for(self->who, figures);
+    operator_stats *stats = &self->who->run->stats[probe->entries.stats_index],
+                   *caller = work_for(self->who, stats);
     uint64_t rows = section.end - section.first;
     row_range fences = {section.first / probe->entries_per_fence,
                         divide_up(section.end, probe->entries_per_fence)};
@@ -59,9 +59,9 @@ static bool probe_index(const index_worker *self, uint32_t number, row_range sec
     int64_t started_ns = seam_now_ns(io);
     bool ok = mark(&self->cursors[1 + 2 * number], rows_in_range(fences, NULL), &entries) &&
               mark(&self->cursors[2 + 2 * number], rows_in_range(section, self->wanted_entries), &matching);
-    ADD_TO_FIGURE(figures->rows, matching.given);
+    ADD_TO_STAT(stats->rows, matching.given);
     /* An index works in turns, so its span is the time of those turns, for the average worker. */
-    ADD_TO_FIGURE(figures->elapsed_ns, (seam_now_ns(io) - started_ns) / self->scan->plan->workers);
+    ADD_TO_STAT(stats->elapsed_ns, (seam_now_ns(io) - started_ns) / self->scan->plan->workers);
     work_for(self->who, caller);
     return ok;
 }
@@ -102,7 +102,7 @@ bool scan_by_index(void *scan, worker *who) {
         ok = cursor_open(&self.cursors[opened++], who, &probe->fences, NULL, share) &&
              cursor_open(&self.cursors[opened++], who, &probe->entries, NULL, share);
     for (uint64_t first = (uint64_t)who->number * INDEX_SECTION_ROWS;
-         ok && first < rows && !who->run->settings->is_rehearsal && !who->run->stopping;
+         ok && first < rows && !who->run->settings->is_dry_run && !who->run->stopping;
          first += (uint64_t)plan->workers * INDEX_SECTION_ROWS)
         ok = scan_section(&self, (row_range){first, MIN(first + INDEX_SECTION_ROWS, rows)});
     while (opened)

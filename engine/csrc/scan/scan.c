@@ -62,11 +62,12 @@ static bool append_entries(consumer *base, worker *who, const batch *rows) {
     return true;
 }
 
-static const char *read_dictionary(worker *who, const stored_table *table, uint32_t figures, arena *memory) {
+static const char *read_dictionary(worker *who, const stored_table *table, uint32_t stats_index,
+                                   arena *memory) {
     const scan_field entry = {.type = table->columns->type};
     const uint32_t first = 0;
     const table_scan scan = {.table = table,
-                             .figures = figures,
+                             .stats_index = stats_index,
                              .whole_pages = true,
                              .fields = &entry,
                              .outputs = &first,
@@ -89,7 +90,7 @@ const char **read_dictionaries(worker *who, const table_scan *scan, arena *memor
     const char **entries = arena_allocate(memory, scan->field_count, sizeof *entries, who->error);
     for (uint32_t index = 0; entries && index < scan->field_count; index++) {
         const stored_table *dictionary = dictionary_of(scan, &scan->fields[index]);
-        if (dictionary && !(entries[index] = read_dictionary(who, dictionary, scan->figures, memory)))
+        if (dictionary && !(entries[index] = read_dictionary(who, dictionary, scan->stats_index, memory)))
             return NULL;
     }
     return entries;

@@ -35,9 +35,9 @@ static bool fit_in_pool(cursor *self, buffer_share share) {
         self->granule_rows = MIN(self->granule_rows, file->rows_per_frame);
     }
     if (!self->who->number) {
-        operator_figures *figures = &self->who->run->figures[self->scan->figures];
-        figures->read_ahead_bytes = MAX(frames, least) * frame_bytes / MAX(self->file_count, 1);
-        figures->short_of_buffers = !is_allotted && MAX(frames, least) < MIN(wanted, table_frames);
+        operator_stats *stats = &self->who->run->stats[self->scan->stats_index];
+        stats->read_ahead_bytes = MAX(frames, least) * frame_bytes / MAX(self->file_count, 1);
+        stats->short_of_buffers = !is_allotted && MAX(frames, least) < MIN(wanted, table_frames);
     }
     self->window_frames = (uint32_t)MAX(MIN(frames, table_frames), least);
     self->most_frames = MAX(1, MIN((uint64_t)self->window_frames * self->window_count + kept, table_frames));
@@ -136,7 +136,7 @@ static frame *pin(cursor *self, cursor_file *file, uint64_t number) {
     if (!taken)
         return NULL;
     if (bits_find(taken->present, 0, self->pool->units, true) < self->pool->units)
-        ADD_TO_FIGURE(self->reader.figures->pool_hits, 1);
+        ADD_TO_STAT(self->reader.stats->pool_hits, 1);
     file->last = self->file_count > 1 ? taken : NULL;
     taken->pins = 1 + (file->last != NULL);
     return taken;

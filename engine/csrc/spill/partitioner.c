@@ -68,7 +68,7 @@ static bool write_up_to(partitioner *self, worker *who, uint32_t partition, uint
 
 static bool await_writes(partitioner *self, worker *who, int64_t started_ns) {
     bool ok = spill_submit(&self->queue, who, &self->pending);
-    ADD_TO_FIGURE(who->working_for->writing_ns, seam_now_ns(who->run->io) - started_ns);
+    ADD_TO_STAT(who->working_for->writing_ns, seam_now_ns(who->run->io) - started_ns);
     return ok;
 }
 

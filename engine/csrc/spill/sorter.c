@@ -228,7 +228,7 @@ bool sorter_reduce(sorter *self, worker *who, uint64_t memory_bytes, uint64_t la
 }
 
 bool sorter_start_output(sorter *self, worker *who, uint64_t last_merge_bytes) {
-    raise_figure(&who->working_for->passes, self->passes);
+    raise_stat(&who->working_for->passes, self->passes);
     return !sorter_run_count(self) ||
            merger_open(&self->last_merge, who, all_runs(self), self->run_records, self->config.key_bytes,
                        left_of(last_merge_bytes, spill_file_memory_bytes(1)));

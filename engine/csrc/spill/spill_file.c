@@ -63,7 +63,7 @@ static bool collect(spill_queue *self, worker *who) {
     io_completion done[REAP_BATCH];
     int64_t before_ns = seam_now_ns(io);
     ptrdiff_t count = io_reap(io, self->queue, 1, REAP_BATCH, done, who->error);
-    ADD_TO_FIGURE(who->working_for->io_wait_ns, seam_now_ns(io) - before_ns);
+    ADD_TO_STAT(who->working_for->io_wait_ns, seam_now_ns(io) - before_ns);
     for (ptrdiff_t index = 0; index < count; index++)
         --*(uint32_t *)(uintptr_t)done[index].request.tag; // NOLINT(performance-no-int-to-ptr)
     return count >= 0;
@@ -77,7 +77,7 @@ bool spill_submit(spill_queue *self, worker *who, const uint32_t *pending) {
 }
 
 bool spill_enqueue(spill_queue *self, worker *who, const spill_file *file, spill_transfer transfer) {
-    operator_figures *figures = who->working_for;
+    operator_stats *stats = who->working_for;
     while (transfer.size_bytes) {
         io_request request = {.file = file->file,
                               .buffer = transfer.buffer,
@@ -85,7 +85,7 @@ bool spill_enqueue(spill_queue *self, worker *who, const spill_file *file, spill
                               .size_bytes =
                                   (uint32_t)MIN(transfer.size_bytes, who->run->settings->spill_request_bytes),
                               .op = transfer.op,
-                              .account = &figures->io};
+                              .account = &stats->io};
         if (!io_queue_room(self->queue) && !(spill_submit(self, who, NULL) && collect(self, who)))
             return false;
         if (!locate(who, file, &transfer, &request))
@@ -93,7 +93,7 @@ bool spill_enqueue(spill_queue *self, worker *who, const spill_file *file, spill
         io_enqueue(self->queue, &request);
         ++*transfer.pending;
         if (transfer.op == OP_WRITE)
-            raise_figure(&figures->most_writes_outstanding, self->depth - io_queue_room(self->queue));
+            raise_stat(&stats->most_writes_outstanding, self->depth - io_queue_room(self->queue));
         transfer.buffer += request.size_bytes;
         transfer.offset_bytes += request.size_bytes;
         transfer.size_bytes -= request.size_bytes;

@@ -33,7 +33,7 @@ extent_kind direct_io_first_odd_extent(int descriptor, uint64_t end_bytes, uint6
     fiemap_query query = {.room = {0}};
     for (bool is_first = true; *offset_bytes < end_bytes; is_first = false) {
         if (!fiemap_ask(&query, descriptor, *offset_bytes, end_bytes, is_first))
-            return EXTENT_UNTOLD;
+            return EXTENT_UNKNOWN;
         if (!query.asked.fm_mapped_extents)
             return EXTENT_HOLE;
         for (uint32_t index = 0; index < query.asked.fm_mapped_extents; index++) {

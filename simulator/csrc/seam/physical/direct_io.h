@@ -9,7 +9,7 @@ bool direct_io_is_buffered(int descriptor);
 
 typedef enum {
     EXTENT_PLAIN,     /* a read goes to the drive as it is */
-    EXTENT_UNTOLD,    /* the file system has no FIEMAP */
+    EXTENT_UNKNOWN,   /* the file system has no FIEMAP */
     EXTENT_HOLE,      /* read as zeros, from nowhere */
     EXTENT_UNWRITTEN, /* allocated, and also read as zeros */
     EXTENT_ENCODED,   /* compressed */
