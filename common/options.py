@@ -182,7 +182,7 @@ def _refusal(kind: type[Options], error: ValidationError) -> InputError:
     if isinstance(own := problem.get("ctx", {}).get("error"), InputError):
         return own
     if name not in kind.model_fields:
-        return option_error(name, f"unknown option; {suggest(name, kind.model_fields)}", code="unknown-option")
+        return option_error(name, f"unknown key; {suggest(name, kind.model_fields)}", code="unknown-option")
     if problem["type"] == "missing":
         return option_error(kind.flag(name), "is missing; add it", code="missing-option")
     expected = _EXPECTED.get(problem["type"].partition("_")[0], "text or a path")

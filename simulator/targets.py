@@ -30,6 +30,8 @@ def resolve_target(
         if overrides or state:
             raise InputError("a loaded profile cannot be changed; give overrides and state to load_profile")
         return device
+    if not isinstance(device, str | os.PathLike):
+        raise option_error(option, f"{device!r} is not one drive; give a name or a path, or vary it")
     name = os.fspath(device)
     if not is_physical(name):
         return load_profile(name, overrides, state, option=option)

@@ -1,6 +1,5 @@
 """A file alone runs no code and destroys no data, by any route. A person can allow either."""
 
-import inspect
 import os
 import re
 import tomllib
@@ -10,6 +9,7 @@ import pytest
 
 import ssdtwin
 from ssdtwin.common import consent
+from ssdtwin.common.options import Output
 from ssdtwin.common.settings import Section, validate
 from ssdtwin.workloads.sweeps.commands import COMMANDS, JOB_FILE
 from support import command, error_of
@@ -183,8 +183,8 @@ def test_every_path_that_a_study_may_name_is_only_read():
     paths = {
         name
         for each in (*COMMANDS.values(), JOB_FILE)
-        for name, parameter in inspect.signature(each.function).parameters.items()
-        if name in each.option_types and "PathLike" in str(parameter.annotation)
+        for name, model in each.models.items()
+        if "PathLike" in str(model.model_fields[name].annotation) and not model.mark(name, Output)
     }
     # Spills and scratch files on a physical drive have no names.
     assert paths - {"trace"} == {"job_file", "db", "host", "state", "device", "index_device", "spill_dir"}
@@ -211,4 +211,4 @@ def test_other_text_may_mention_code():
 
 @pytest.mark.parametrize("options", [{"allow_code": "no"}, {"destroy_data": "false"}])
 def test_only_true_is_consent(options):
-    assert "not True or False" in refusal(ssdtwin.sweep, study=written(RUN + DEPTHS), out="out", **options)
+    assert "not true or false" in refusal(ssdtwin.sweep, study=written(RUN + DEPTHS), out="out", **options)

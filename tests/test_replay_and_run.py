@@ -117,7 +117,7 @@ def test_when_a_run_ends(small):
         ({"iodepth": 0}, "--iodepth"),
         ({"size": "1t"}, "the capacity of"),
         ({"rw": "read", "rwmixread": 30}, "has no effect"),
-        ({"rw": "randrw", "rwmixread": 130}, "percentage"),
+        ({"rw": "randrw", "rwmixread": 130}, "not a number from 0 to 100"),
         ({"rw": "trim", "runtime": "1s"}, "would never pass"),
         ({"seed": -1}, "--seed"),
         ({"state": "stedy"}, "did you mean steady?"),

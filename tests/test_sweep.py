@@ -12,6 +12,7 @@ import pytest
 
 import ssdtwin
 from ssdtwin.common.consent import Consent
+from ssdtwin.workloads.sweeps.options import StudyOptions
 from ssdtwin.workloads.sweeps.study_files import read_study
 from ssdtwin.workloads.sweeps.values import values_of
 from support import PROGRAM, error_of
@@ -190,13 +191,15 @@ def test_partition_and_job_variables(tmp_path, tpch, small, saved):
     [
         ({"vary": {"geometry.chanels": "1,2"}}, "did you mean geometry.channels"),
         ({"vary": {"geometry.channels": "2,0"}}, "nothing was run, because geometry.channels=0 is refused"),
-        ({"vary": {"rw": "read,sideways", "bs": "4k,8k"}}, "rw=sideways, bs=4k is refused"),
+        ({"vary": {"rw": "read,sideways", "bs": "4k,8k"}}, "--rw: 'sideways' is not known"),
         ({"vary": {"iodepth": "1,two"}}, "'two' is not a whole number"),
         ({"vary": {"bs": "4k,4096"}}, "the same value twice"),
         ({"vary": {"bs": "4k..64k"}}, "give the range a step"),
         ({"vary": {"iodepth": "8..1"}}, "does not rise"),
         ({"vary": {"iodepth": "1..1000", "numjobs": "1..1000"}}, "over the limit of 100,000"),
         ({"vary": {"device": "true"}}, "'true' is neither a file nor in the catalogue"),
+        ({"vary": {"bs": "4k,3", "rw": "read,write"}}, "bs=3, rw=read is refused"),
+        ({"vary": {"device": "[1]"}}, "is not one drive"),
         ({"vary": {"state": "[1]"}}, "give a single value"),
         ({"options": {"device": "null", "overrides": 3}}, "is not a table"),
         ({"vary": {"seed": "1,2"}}, "use --repeats"),
@@ -276,11 +279,14 @@ def test_a_study_file_with_names_that_stay_text(tmp_path, small, saved):
 
 def test_a_study_files_paths_count_from_its_folder_whatever_they_are_called(saved, tmp_path):
     saved("", "greedy")
-    options = 'trace = ["steady", "-"]\ndb = "teaching"\ndevice = "teaching"\nstate = "steady"'
+    options = 'trace = ["steady", "-"]\ndevice = "teaching"\nstate = "steady"'
     vary = '"set.ftl.gc" = ["greedy", "mine.py:pick"]'
-    study = read_study(saved(f'command = "replay"\n[options]\n{options}\n[vary]\n{vary}\n'), Consent(allow_code=True))
-    assert list(study.options.values()) == [[f"{tmp_path}/steady", "-"], f"{tmp_path}/teaching", "teaching", "steady"]
+    path = saved(f'command = "replay"\n[options]\n{options}\n[vary]\n{vary}\n')
+    study, _ = read_study(path, Consent(allow_code=True), StudyOptions())
+    assert list(study.options.values()) == [[f"{tmp_path}/steady", "-"], "teaching", "steady"]
     assert study.vary == {"set.ftl.gc": ["greedy", f"{tmp_path}/mine.py:pick"]}
+    study, _ = read_study(saved('command = "query"\noptions.db = "teaching"\n'), Consent(), StudyOptions())
+    assert study.options == {"db": f"{tmp_path}/teaching"}
 
 
 def test_a_point_that_fails_or_kills_its_worker_stops_no_other(tmp_path, small):

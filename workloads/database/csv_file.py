@@ -64,7 +64,7 @@ class CsvFile:
     def __init__(self, path: Path, name: str, options: CsvOptions, progress: Progress) -> None:
         self._path, self._name, self._options, self._progress = path, name, options, progress
         self.encoding = "ascii"
-        self.notices: list[str] = []
+        self.notices: list[Notice] = []
         start = next(self._texts())[0][:_SAMPLE_CHARACTERS]
         if "\0" in start:
             raise InputError(

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from datetime import date, time
 from functools import cached_property
 from importlib import import_module
-from typing import Any
+from numbers import Real
+from typing import Any, get_args
 
 from ssdtwin.common.commands import Prepared, options_of, result_of
 from ssdtwin.common.errors import check_choice, option_error, suggest
-from ssdtwin.common.options import Input, Options, Output, checked, checked_value
+from ssdtwin.common.options import AS_GIVEN, Input, Options, Output, checked, checked_value
 from ssdtwin.workloads.sweeps.values import text_of
 
 # These are for copies of a query's database, which the sweep loads.
 STORAGE_OPTIONS = ("layout", "page_size", "compress")
+_SET_BY_THE_SWEEP = ("progress", "keep", "keep_rows")
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Command:
     def models(self) -> dict[str, type[Options]]:
         """The model that declares each option."""
         own = options_of(self._prepare)
-        models = {name: own for name in own.model_fields if name != "progress"}
+        models = {name: own for name in own.model_fields if name not in _SET_BY_THE_SWEEP}
         if "db" in models:
             from ssdtwin.workloads.database.options import StorageOptions
 
@@ -64,7 +67,11 @@ class Command:
         if model.mark(name, Output):
             remedy = "leave it out, and run the one point that you need"
             raise option_error(model.flag(name), f"every point would write that file; {remedy}")
-        return checked_value(model, name, value)
+        # TOML and --vary read true or 2024-01-31 as what it looks like, though it may name a file or a table.
+        field = model.model_fields[name]
+        takes_text = AS_GIVEN in field.metadata or str in (field.annotation, *get_args(field.annotation))
+        is_misread = isinstance(value, bool | date | time) or (AS_GIVEN in field.metadata and isinstance(value, Real))
+        return checked_value(model, name, text_of(value) if takes_text and is_misread else value)
 
 
 COMMANDS = {

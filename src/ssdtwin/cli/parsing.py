@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args
 from typer import Argument, Option
 
 from ssdtwin.common.commands import declared_names
-from ssdtwin.common.options import Flag, Options
+from ssdtwin.common.options import Flag, Options, checked_value
 
 
 def _typed_as(annotation: Any, flag: Flag) -> Any:
@@ -28,10 +28,11 @@ def _parameter(kind: type[Options], name: str, flag: Flag, may_lack: bool) -> in
     names = flag.names or (kind.flag(name),)
     if typed_as is bool and field.default is not False:
         names = (f"{names[0]}/--no-{names[0][2:]}",)
+    if not flag.help:
+        # A flag without help is there only to be refused, which should come before any other mistake.
+        shown |= {"hidden": True, "is_eager": True, "callback": lambda value: checked_value(kind, name, value)}
     declared = (
-        Argument(**shown, show_default=False)
-        if flag.is_argument
-        else Option(*names, **shown, show_default=False, hidden=not flag.help)
+        Argument(**shown, show_default=False) if flag.is_argument else Option(*names, **shown, show_default=False)
     )
     return inspect.Parameter(
         name,

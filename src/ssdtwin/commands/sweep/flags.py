@@ -11,7 +11,7 @@ from ssdtwin.cli.parsing import typer_function
 from ssdtwin.cli.running import Reported, present, run_with_progress
 from ssdtwin.common.commands import options_of
 from ssdtwin.common.errors import InputError, option_error, suggest
-from ssdtwin.common.options import Flag, checked_value
+from ssdtwin.common.options import Flag
 from ssdtwin.workloads.sweeps.commands import COMMANDS
 from ssdtwin.workloads.sweeps.options import SweepOptions
 from ssdtwin.workloads.sweeps.sweep import prepare
@@ -47,7 +47,6 @@ def _options_of(name: str, words: Sequence[str]) -> dict[str, Any]:
         # The words asked for the command's help.
         raise Exit
     for key in parsed[0].keys() - COMMANDS[name].models.keys() - {"job_file"}:
-        checked_value(kind, key, parsed[0][key])
         remedy = "put it before the --" if key in Flags.model_fields else "leave it out"
         raise option_error(kind.flag(key), f"a sweep prints no single point; {remedy}")
     return parsed[0]
