@@ -158,12 +158,40 @@ def test_a_live_program_goes_on_to_new_addresses(pause_s):
     assert live.long_run_write_amplification == pytest.approx(ssdtwin.greedy_write_amplification(spare), rel=0.03)
 
 
-def test_a_short_trace_is_not_spared_by_a_rest():
-    result = ssdtwin.replay(
-        pd.DataFrame({"op": "write", "offset_bytes": SCATTERED, "size_bytes": 4096}), "generic-sata"
-    )
-    assert result.state == "rested"
-    assert result.long_run_write_amplification == pytest.approx(ssdtwin.greedy_write_amplification(0.145), rel=0.1)
+def _requests(times_ms, ops, offsets_mib, size_bytes=2**20):
+    columns = {"time_ns": np.array(times_ms) * 10**6, "op": ops, "offset_bytes": np.array(offsets_mib) * 2**20}
+    return pd.DataFrame(columns | {"size_bytes": size_bytes})
+
+
+SMALL_LOADS = {
+    "a log": _requests(np.arange(128) * 5, "write", range(128)),
+    "a log that is trimmed": _requests(np.arange(256) * 3, ["write", "discard"] * 128, np.arange(256) // 2),
+    "a pause after the writes": _requests([*range(128), 60_000], ["write"] * 128 + ["read"], range(129)),
+    "a pause before the writes": _requests([0, *range(60_000, 60_128)], ["read"] + ["write"] * 128, range(129)),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("state", [None, "steady"])
+@pytest.mark.parametrize("name", SMALL_LOADS)
+def test_a_small_load_on_a_whole_drive_gives_what_many_repeats_reach(name, state):
+    trace = SMALL_LOADS[name]
+    once = ssdtwin.replay(trace, "generic-sata", state=state)
+    repeated = ssdtwin.replay(trace, "generic-sata", state=state, repeat=100, warm_up_requests=50 * len(trace))
+    assert once.long_run_write_amplification == pytest.approx(repeated.write_amplification, rel=0.1)
+
+
+def test_a_region_that_fits_in_the_erased_blocks_stays_cheap():
+    options = {"rw": "write", "bs": "1m", "size": "1g", "runtime": "20s"}
+    for state in (None, "settled"):
+        result = ssdtwin.run("generic-sata", state=state, **options)
+        assert (result.write_amplification, result.long_run_write_amplification) == pytest.approx((1, 1), abs=0.02)
+        assert not result.notices
+
+
+def test_a_few_writes_into_the_slc_cache_do_not_make_every_die_collect():
+    trace = _requests(np.arange(200) * 1000, "write", np.arange(200) * 7, 64 * 1024)
+    assert ssdtwin.replay(trace, "generic-nvme-tlc").flash["gc_pages_programmed"] == 0
 
 
 @pytest.mark.parametrize("state", ["rested", "settled"])
@@ -186,3 +214,11 @@ def test_a_live_program_that_first_discards_the_drive_fills_it_in_the_long_run()
     with ssdtwin.SimDrive(env, "generic-sata", overrides={"ftl.idle_free_share": 0}) as drive:
         env.run(env.process(host(drive)))
         assert drive.result().long_run_write_amplification > 2
+
+
+@pytest.mark.parametrize("state", ["rested", "steady"])
+def test_a_saved_drive_has_the_long_run_of_the_state_that_it_is_in(tmp_path, state):
+    options = {"rw": "write", "bs": "1m", "size": "256m"}
+    first = ssdtwin.run("generic-sata", state=state, save_state=tmp_path / "drive", **options)
+    later = ssdtwin.run("generic-sata", state=tmp_path / "drive", **options)
+    assert later.long_run_write_amplification == pytest.approx(first.long_run_write_amplification, rel=0.1)

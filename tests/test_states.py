@@ -135,7 +135,7 @@ def test_a_settled_drive_shows_the_long_run_in_one_pass(tmp_path):
         for options in (
             {"state": "steady"},
             {"state": "settled"},
-            {"state": "steady", "repeat": 30, "warm_up_requests": 25 * len(trace)},
+            {"state": "rested", "repeat": 30, "warm_up_requests": 25 * len(trace)},
         )
     )
     assert settled.write_amplification == pytest.approx(repeated.write_amplification, rel=0.1)

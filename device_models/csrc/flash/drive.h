@@ -14,6 +14,6 @@ typedef struct {
     ftl *ftl;
     write_log *log; /* NULL unless the writes are logged */
     uint64_t seed, table_bytes;
-    bool starts_aged, starts_rested;
+    bool starts_aged, starts_rested, rests_after_preload;
     activity_recorder activity;
 } flash_drive;

@@ -83,7 +83,7 @@ static bool flash_preload(device *drive, uint64_t offset_bytes, uint64_t size_by
     uint64_t end_unit =
         divide_up(self->table_bytes + offset_bytes + size_bytes, self->ftl->layout.unit_bytes);
     return preload_units(self->ftl, (uint32_t)first_unit, (uint32_t)(end_unit - first_unit)) &&
-           (!self->starts_rested || rest_drive(self->ftl));
+           (!self->rests_after_preload || rest_drive(self->ftl));
 }
 
 void flash_preload_only_gaps(device *drive) {
@@ -137,12 +137,14 @@ static void flash_close(device *drive) {
 static bool set_contents(flash_drive *self, drive_state state, const flash_start *start) {
     self->starts_aged = state != STATE_FRESH && state != STATE_FILLED;
     if (!start->read_state) {
-        self->starts_rested = state == STATE_RESTED;
+        self->starts_rested = state == STATE_RESTED || state == STATE_SETTLED;
+        self->rests_after_preload = state == STATE_RESTED;
         return !self->starts_aged || age_drive(self->ftl, start, self->starts_rested);
     }
     if (!ftl_restore(self->ftl, start))
         return false;
     self->starts_aged |= has_aged_itself(self->ftl);
+    self->starts_rested = has_erased_blocks_in_hand(self->ftl);
     return true;
 }
 

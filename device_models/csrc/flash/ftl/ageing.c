@@ -203,3 +203,10 @@ bool has_aged_itself(const ftl *self) {
     ftl_read_wear(self, &wear);
     return 2 * partly_stale > holding_data && 2 * wear.total_erases > wear.blocks;
 }
+
+bool has_erased_blocks_in_hand(const ftl *self) {
+    /* On demand, a die collects until it has two, and a paced one may be a block ahead. */
+    enum { MOST_ON_DEMAND = 3 };
+    const die_tables *tables = self->dies->started || !self->aged_die ? self->dies : self->aged_die->dies;
+    return tables->pool.free_count > MOST_ON_DEMAND;
+}

@@ -11,3 +11,6 @@ bool rest_drive(ftl *self);
 
 /* Whether writes have left stale slots in most blocks, as ageing does. */
 bool has_aged_itself(const ftl *self);
+
+/* Whether an aged drive has more erased blocks than collection on demand leaves it, as after idle GC. */
+bool has_erased_blocks_in_hand(const ftl *self);

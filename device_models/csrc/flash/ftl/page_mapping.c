@@ -218,7 +218,10 @@ static bool wants_free_blocks(const ftl *self, const die_tables *tables) {
     double spare_blocks =
         tables->pool.blocks - (double)tables->valid_units / self->layout.slots_per_block.value;
     uint32_t by_share = (uint32_t)(self->config.idle_free_share * (spare_blocks - 2));
-    return tables->pool.free_count <= MAX(self->config.idle_free_blocks, by_share);
+    /* The SLC cache's open block comes back erased. Were it missed, a first write would make every die
+     * collect. */
+    uint32_t in_hand = tables->pool.free_count + (tables->open[FRONTIER_SLC].block != NO_BLOCK);
+    return in_hand <= MAX(self->config.idle_free_blocks, by_share);
 }
 
 room_status ftl_idle_gc_step(ftl *self, uint32_t die, flash_sink *sink) {

@@ -92,9 +92,13 @@ static load_summary summary_of(const flash_drive *drive, const lasting_load *loa
     uint64_t padding_bytes = drive->front.base.counters.padding_bytes - log->padding_before_bytes;
     double added_units = (double)log->table_units + (double)padding_bytes / drive->ftl->layout.unit_bytes +
                          (drive->map_cache ? map_cache_owed_write_backs(drive->map_cache, region_bytes) : 0);
-    bool rests = drive->dies.scheduler.has_idle_gc && log->marks && log->rested_ns[log->marks - 1];
+    /* A pause after the last write recurs too, unless the log filled up before the end. */
+    int64_t idle_ns = log->covered_units < log->host_units && log->marks
+                          ? log->rested_ns[log->marks - 1]
+                          : drive->front.rested_ns - log->rested_before_ns;
+    bool rests = drive->dies.scheduler.has_idle_gc && idle_ns > 0;
     return (load_summary){(double)log->host_units, (double)log->host_units + added_units, rests ? log : NULL,
-                          1 / ns_per_unit(drive, 1, 1)};
+                          (double)idle_ns, 1 / ns_per_unit(drive, 1, 1)};
 }
 
 static bool start_player(player *self, const flash_drive *drive, const lasting_load *load,
@@ -203,8 +207,8 @@ static bool play_in_miniature(const flash_drive *drive, const lasting_load *load
     flash_start start = {.seed = drive->seed, .job = job, .choose_victim = drive->ftl->choose_victim};
     ftl *small = ftl_open(&design.layout, &design.config, &start, error);
     player play = {0};
-    /* A load with no idle time uses up for good the blocks that earlier idle GC erased. */
-    bool ok = small && (!drive->starts_aged || age_drive(small, &start, summary->rests != NULL)) &&
+    /* It starts as the drive did: a load that fits in a rested drive's erased blocks reuses them for ever. */
+    bool ok = small && (!drive->starts_aged || age_drive(small, &start, drive->starts_rested)) &&
               start_player(&play, drive, load, *summary, small, job) && copy_contents(drive->ftl, &play) &&
               play_until_settled(&play, history);
     player_free(&play);
@@ -312,8 +316,7 @@ bool flash_settle(device *drive, const device *trial, const lasting_load *load, 
     if (!find_long_run(tried, load, job, &summary, &history, error))
         return false;
     player play;
-    bool ok = start_player(&play, tried, load, summary, tables, job) &&
-              (!summary.rests || rest_drive(tables)) && play_until_near(&play, &history);
+    bool ok = start_player(&play, tried, load, summary, tables, job) && play_until_near(&play, &history);
     player_free(&play);
     ftl_forget_wear(tables);
     return ok || FAIL_FROM(error, &drive->error);

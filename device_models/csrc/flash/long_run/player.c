@@ -87,16 +87,17 @@ bool player_place(player *self, uint32_t unit) {
 }
 
 /* The drive's total idle time after so many passes of the load. */
-static double rested_ns_after(const write_log *log, double passes) {
+static double rested_ns_after(const load_summary *load, double passes) {
+    const write_log *log = load->rests;
     double whole = floor(passes);
     uint32_t marks = (uint32_t)((passes - whole) * log->marks);
-    return whole * (double)log->rested_ns[log->marks - 1] + (marks ? (double)log->rested_ns[marks - 1] : 0);
+    return whole * load->idle_ns + (marks ? (double)log->rested_ns[marks - 1] : 0);
 }
 
 static bool rest(player *self) {
     const flash_layout *layout = &self->target->layout;
     double rested_ns =
-        rested_ns_after(self->load.rests, (double)self->units / (self->load.flash_units * self->rate));
+        rested_ns_after(&self->load, (double)self->units / (self->load.flash_units * self->rate));
     self->moves_allowed += (rested_ns - self->rested_ns) * self->load.moves_per_ns * self->rate;
     self->rested_ns = rested_ns;
     for (bool has_work = true; has_work && self->moves_allowed > 0;) {

@@ -8,6 +8,7 @@ typedef struct {
     double host_units;      /* that left the cache */
     double flash_units;     /* those, with padding and the map's own writes */
     const write_log *rests; /* the idle times; NULL if there is no idle GC */
+    double idle_ns;         /* their sum */
     double moves_per_ns;    /* how fast the whole drive collects */
 } load_summary;
 
