@@ -59,7 +59,8 @@ from .workloads.query.results import QueryResult as QueryResult, SingleQuery as 
 from .workloads.query.tpch_queries import TPCH_QUERIES as TPCH_QUERIES
 from .workloads.replay.replay import replay as replay
 from .workloads.replay.results import ReplayResult as ReplayResult
-from .workloads.sweeps.sweep import SweepResult as SweepResult, sweep as sweep
+from .workloads.sweeps.results import SweepResult as SweepResult
+from .workloads.sweeps.sweep import sweep as sweep
 from .workloads.synthetic.run import SyntheticResult as SyntheticResult, run as run
 
 __version__: str

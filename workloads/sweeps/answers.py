@@ -49,7 +49,7 @@ class Choice:
     ties: int = 0
 
 
-def telling_costs(choices: Sequence[Choice], is_same_work: bool) -> list[str]:
+def differing_costs(choices: Sequence[Choice], is_same_work: bool) -> list[str]:
     """Those of price and energy in which the choices differ. Energy counts only for equal work."""
     names = ["price", *["energy_j"] * is_same_work]
     known = {name: [cost for each in choices if (cost := each.figures[name]) is not None] for name in names}
@@ -101,9 +101,9 @@ class Analysis:
     def _at(self, row: int, column: str) -> Any:
         return _cell(self._summary[column].iloc[row]) if column in self._summary else None
 
-    def _choice(self, row: int, figures: Sequence[str], ties: int = 0) -> Choice:
+    def _choice(self, row: int, metrics: Sequence[str], ties: int = 0) -> Choice:
         values = {axis.key: self._at(row, axis.key) for axis in self._axes}
-        names = dict.fromkeys([self._metric, *figures, "price", "energy_j"])
+        names = dict.fromkeys([self._metric, *metrics, "price", "energy_j"])
         return Choice(row, values, {name: self._at(row, name) for name in names}, self._at(row, "bottleneck"), ties)
 
     def best(self) -> tuple[Choice, ...]:
@@ -129,7 +129,7 @@ class Analysis:
         met = sorted(rows_meeting(self._summary, targets).intersection(self._rows).difference(left_out))
         choices = [self._choice(row, [each.metric for each in targets]) for row in met]
 
-        costs = telling_costs(choices, is_same_work)
+        costs = differing_costs(choices, is_same_work)
 
         def order(choice: Choice) -> list[float]:
             amounts = [math.inf if (cost := choice.figures[name]) is None else cost for name in costs]

@@ -1,4 +1,9 @@
-"""The files that points read: each is read once for its digest, and a trace or a layout is made ready once."""
+"""The files that points read.
+
+A finished point may be reused only if its inputs are unchanged, so each file is read once for a digest of its content.
+A trace is also parsed once, into a snapshot that every point replays at little cost, and a database is copied once for
+each layout that is varied. Those copies live in scratch folders inside the sweep's own.
+"""
 
 import socket
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""The figures of a result by which points are judged, and the targets that users set for them."""
+"""The metrics by which points are judged, and the targets that users set for them."""
 
 import operator
 import re
@@ -45,26 +45,26 @@ def parse_metric(text: str) -> tuple[str, bool | None]:
     return LONG_RUN if name in _OF_ONE_RUNS_WEAR else metric_name(name), direction == "max" if direction else None
 
 
-def _figures_of(kind: Any, name: str) -> Iterator[str]:
+def _metrics_of(kind: Any, name: str) -> Iterator[str]:
     """The dotted names of the numbers in a value of this type. A star stands for a key or a place."""
     if is_dataclass(kind):
         for each in fields(kind):
-            yield from _figures_of(each.type, f"{name}.{each.name}") if each.repr else ()
+            yield from _metrics_of(each.type, f"{name}.{each.name}") if each.repr else ()
     elif get_origin(kind) is dict:
-        yield from _figures_of(get_args(kind)[1], f"{name}.*")
+        yield from _metrics_of(get_args(kind)[1], f"{name}.*")
     elif get_origin(kind) is tuple and name.endswith(STREAMS):
-        yield from _figures_of(get_args(kind)[0], f"{name}.*")
+        yield from _metrics_of(get_args(kind)[0], f"{name}.*")
     elif get_origin(kind) is UnionType:
-        yield from (figure for each in get_args(kind) for figure in _figures_of(each, name))
+        yield from (metric for each in get_args(kind) for metric in _metrics_of(each, name))
     elif kind in (int, float):
         yield name.removeprefix(".")
 
 
 def check_metric(option: str, name: str, result_type: Any) -> None:
-    known = ["price", *_figures_of(result_type, "")]
+    known = ["price", *_metrics_of(result_type, "")]
     if not any(fnmatchcase(name, each) for each in known):
         remedy = suggest(name, [*_SHORT_NAMES, *known], "name one such as p99, mean, iops, throughput or elapsed")
-        raise option_error(option, f"the results have no figure called {name}; {remedy}")
+        raise option_error(option, f"the results have no metric called {name}; {remedy}")
 
 
 def unit_of(metric: str) -> Unit:

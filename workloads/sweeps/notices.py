@@ -90,8 +90,8 @@ def point_notices(
         )
 
 
-def figure_notices(summary: pd.DataFrame, names: Sequence[str], is_same_work: bool) -> Iterator[Notice]:
-    """For the figures that cases are judged by."""
+def metric_notices(summary: pd.DataFrame, names: Sequence[str], is_same_work: bool) -> Iterator[Notice]:
+    """For the metrics that cases are judged by."""
     for name in dict.fromkeys(names):
         if lacking := int((summary[name].isna() & (summary.runs > 0)).sum()):
             yield Notice(

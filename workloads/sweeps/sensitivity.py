@@ -1,4 +1,14 @@
-"""Which keys change a metric most."""
+"""Which keys change a metric most.
+
+On a full grid, a key's effect is read off directly. Along each line of cases that differ only in that key, it is the
+ratio of the metric's greatest value to its least, and the geometric mean of those ratios ranks the key.
+
+A random sample has no such lines. There the metric's logarithm is fitted by least squares as a sum of one effect for
+each key, a polynomial for amounts and a level for each name. A key's ratio is the span of its fitted effect, with a
+confidence interval from Student's t. Logarithms are used because effects on speed multiply.
+
+In both cases, a key's share of the variance is what the same fit loses when that key is left out.
+"""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +20,10 @@ import numpy as np
 from ssdtwin.workloads.sweeps.study import Axis
 from ssdtwin.workloads.sweeps.values import amounts_of
 
-_CASES_TO_AN_UNKNOWN, _MOST_DEGREE, _MOST_LEVELS = 4, 3, 256
+# A sample's polynomials get no higher a degree than leaves this many cases for each unknown.
+_CASES_PER_UNKNOWN, _MOST_DEGREE = 4, 3
+# A grid's key with more values than this also gets a polynomial, to keep the fit small.
+_MOST_LEVELS = 256
 
 
 @dataclass(frozen=True)
@@ -69,7 +82,7 @@ def rank_keys(
     """
     if not axes or not (values > 0).all():
         return ()
-    affordable = min(max(len(values) // (_CASES_TO_AN_UNKNOWN * len(axes)), 1), _MOST_DEGREE)
+    affordable = min(max(len(values) // (_CASES_PER_UNKNOWN * len(axes)), 1), _MOST_DEGREE)
     degrees = [_MOST_DEGREE if len(axis.values) > _MOST_LEVELS else _MOST_LEVELS for axis in axes]
     bases = [_basis(axis, places[:, at], degrees[at] if lines else affordable) for at, axis in enumerate(axes)]
     blocks = [basis[places[:, at]] for at, basis in enumerate(bases)]

@@ -1,24 +1,25 @@
-"""Running a study, and gathering what it shows."""
+"""Running a study, and gathering what it shows.
+
+A study becomes cases, one for each combination of the varied values, and each case a task for every seed. Every case is
+checked before any runs. A task's key is a digest of all that its result depends on, so the tasks that the folder already
+has are not run again. The others go to local processes or to Dask, and physical measurements run last, one at a time.
+"""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.consent import Consent, data_loss_refusal
-from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, SsdtwinError, option_error
 from ssdtwin.common.native import Progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.common.units import format_count
-from ssdtwin.workloads.sweeps.answers import Analysis, Choice, Curve, rows_meeting
+from ssdtwin.workloads.sweeps.answers import Analysis, rows_meeting
 from ssdtwin.workloads.sweeps.bursts import burst_notice, is_default_burst, sustained
 from ssdtwin.workloads.sweeps.commands import option_name
 from ssdtwin.workloads.sweeps.dask_workers import check_workers, connected, run_on_dask
@@ -26,88 +27,22 @@ from ssdtwin.workloads.sweeps.drives import Drives
 from ssdtwin.workloads.sweeps.fingerprints import build_version
 from ssdtwin.workloads.sweeps.inputs import Inputs
 from ssdtwin.workloads.sweeps.local_workers import run_locally
-from ssdtwin.workloads.sweeps.metrics import LONG_RUN, Target, check_metric, more_is_better, parse_metric, parse_target
+from ssdtwin.workloads.sweeps.metrics import LONG_RUN, check_metric, more_is_better, parse_metric, parse_target
 from ssdtwin.workloads.sweeps.notices import (
     capacity_notices,
     failure_notices,
-    figure_notices,
+    metric_notices,
     point_notices,
     record_notices,
 )
 from ssdtwin.workloads.sweeps.options import StudyOptions, SweepOptions
 from ssdtwin.workloads.sweeps.points import make_cases, refuse_to_destroy
-from ssdtwin.workloads.sweeps.sensitivity import Sensitivity
+from ssdtwin.workloads.sweeps.results import LISTED_CHOICES, SweepResult, do_same_work, usual_metric
 from ssdtwin.workloads.sweeps.store import OUTPUT_NAMES, Store, open_store
 from ssdtwin.workloads.sweeps.study import Study, make_study
 from ssdtwin.workloads.sweeps.study_files import physical_targets, read_study, study_record
-from ssdtwin.workloads.sweeps.tables import figures_in, result_frame, summary_frame
+from ssdtwin.workloads.sweeps.tables import metrics_in, result_frame, summary_frame
 from ssdtwin.workloads.sweeps.tasks import Outcome, Task
-
-LISTED_CHOICES = 10
-
-_SAME_WORK, _UNLIKE_SIZES = 0.01, 1.2
-
-
-@dataclass(frozen=True, kw_only=True)
-class SweepResult(Displayed):
-    """`frame` has a row for each point, and `summary` one for each case, which is a point's values with all its seeds.
-
-    Of the `points`, some were `reused` from the folder and some `failed`. The answers judge cases by the `metric`.
-    """
-
-    command: str
-    out: str
-    vary: dict[str, list[Any]]
-    repeats: int
-    is_sample: bool
-    is_same_work: bool
-    points: int
-    reused: int
-    failed: int
-    metric: str
-    more_is_better: bool
-    targets: tuple[Target, ...]
-    best: tuple[Choice, ...]
-    meeting: tuple[Choice, ...]
-    meeting_only_in_a_burst: int
-    sensitivity: tuple[Sensitivity, ...]
-    curves: tuple[Curve, ...]
-    notices: tuple[Notice, ...]
-    frame: pd.DataFrame = field(repr=False)
-    summary: pd.DataFrame = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            name: [asdict(each) for each in value] if isinstance(value, tuple) and name != "notices" else value
-            for name, value in vars(self).items()
-            if not isinstance(value, pd.DataFrame)
-        }
-
-
-def _differs(values: "pd.Series[Any]") -> bool:
-    known = values.dropna().astype(float)
-    return bool(known.max() > known.min() * (1 + _SAME_WORK))
-
-
-def _is_same_work(study: Study, frame: pd.DataFrame) -> bool:
-    if study.command.name in ("run", "replay"):
-        return not _differs(frame.bytes_read + frame.bytes_written)
-    return not any(axis.name in ("sql", "table") for axis in study.axes) and not _differs(frame.rows)
-
-
-def _usual_metric(study: Study, targets: Sequence[Target], frame: pd.DataFrame) -> str:
-    if figures := [each.metric for each in targets if each.metric not in ("price", "capacity_bytes")]:
-        return figures[0]
-    given = {name for name, value in study.options.items() if value is not False} | {axis.name for axis in study.axes}
-    # At the recorded times, the elapsed time is the trace's and not the drive's.
-    if study.command.name == "replay" and given.isdisjoint({"iodepth", "think"}):
-        return "latency_us.mean"
-    # On the null drive no time passes, so there are no rates.
-    has_rates = study.command.name in ("run", "replay") and "iops" in figures_in(frame)
-    if not has_rates or (study.command.name == "replay" and _is_same_work(study, frame)):
-        return "elapsed_s"
-    sizes_bytes = ((frame.bytes_read + frame.bytes_written) / frame.requests).dropna().astype(float)
-    return "bytes_per_s" if sizes_bytes.max() > _UNLIKE_SIZES * sizes_bytes.min() else "iops"
 
 
 def _run_tasks(
@@ -207,9 +142,9 @@ def _run(options: SweepOptions, asked: StudyOptions, plan: Study, recorded: Mapp
     if failed == len(frame):
         raise SsdtwinError(notices[0])
     for option, name in wanted:
-        if name not in figures_in(frame):
-            raise option_error(option, f"no point has a figure for {name}; the points are kept, so choose another")
-    judged_by, is_same_work = named_metric or _usual_metric(plan, goals, frame), _is_same_work(plan, frame)
+        if name not in metrics_in(frame):
+            raise option_error(option, f"no point has a value of {name}; the points are kept, so choose another")
+    judged_by, is_same_work = named_metric or usual_metric(plan, goals, frame), do_same_work(plan, frame)
     maximises = more_is_better(judged_by) if maximises is None else maximises
     analysis = Analysis(plan.axes, [case.places for case in cases], summary, judged_by, maximises)
     is_sample = len(cases) < plan.grid_size
@@ -228,7 +163,7 @@ def _run(options: SweepOptions, asked: StudyOptions, plan: Study, recorded: Mapp
         notices.append(burst_notice([cases[row] for row in bursts]))
     results = {key: outcome.result for key, outcome in outcomes.items() if outcome.result}
     shown = [cases[each.row] for each in (meeting or best)[:LISTED_CHOICES]]
-    notices += figure_notices(summary, [judged_by, *(each.metric for each in goals)], is_same_work)
+    notices += metric_notices(summary, [judged_by, *(each.metric for each in goals)], is_same_work)
     notices += capacity_notices(plan, cases, drives)
     notices += point_notices(
         [results[task.key] for task in tasks if task.key in results],

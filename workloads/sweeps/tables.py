@@ -1,4 +1,4 @@
-"""Results as tidy frames: a row for each point, and a row for each case with the means over its seeds."""
+"""Results as frames: a row for each point, and a row for each case with the means over its seeds."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ from ssdtwin.workloads.sweeps.values import text_of
 
 CONFIDENCE = 0.95
 _MOST_STREAMS = 16
-_KEY_FIGURES = (
+_KEY_METRICS = (
     "elapsed_s",
     "iops",
     "bytes_per_s",
@@ -88,7 +88,7 @@ def result_frame(study: Study, cases: Sequence[Case], outcomes: Mapping[str, Out
     return frame[first + [name for name in last if name in frame]]
 
 
-def figures_in(results: pd.DataFrame) -> list[str]:
+def metrics_in(results: pd.DataFrame) -> list[str]:
     return [str(name) for name in results.select_dtypes("number") if results[name].notna().any()]
 
 
@@ -104,7 +104,7 @@ def summary_frame(study: Study, cases: Sequence[Case], results: pd.DataFrame, as
     keys = [axis.key for axis in study.axes]
     parts = [name for name in results.columns if name.startswith("latency_parts_us.")]
     names = [
-        name for name in dict.fromkeys([*asked, *_KEY_FIGURES]) if name in figures_in(results) and name not in keys
+        name for name in dict.fromkeys([*asked, *_KEY_METRICS]) if name in metrics_in(results) and name not in keys
     ]
     groups = results.index // len(study.seeds)
     by_case = results[[*names, *(name for name in parts if name not in names)]].astype(float).groupby(groups)

@@ -35,4 +35,4 @@ def summarise(result: Displayed) -> Summary:
 
 def plots_of(result: Displayed) -> "list[go.Figure]":
     folder = _folder_of(result)
-    return commands.part_of(folder, "plots").plots(result) if commands.has_part(folder, "plots") else []
+    return list(commands.part_of(folder, "plots").plots(result)) if commands.has_part(folder, "plots") else []

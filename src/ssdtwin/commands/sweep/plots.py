@@ -13,7 +13,7 @@ from ssdtwin.rendering.markup import plot_text, wrapped
 from ssdtwin.rendering.plots import COLOURS, PART_COLOURS, add_bars_or_dots, log_axis, new_figure, new_row_figure
 from ssdtwin.simulator.results.explanation import PART_WORDS
 from ssdtwin.workloads.sweeps.metrics import unit_of
-from ssdtwin.workloads.sweeps.sweep import SweepResult
+from ssdtwin.workloads.sweeps.results import SweepResult
 from ssdtwin.workloads.sweeps.values import amounts_of
 
 _MOST_KEYS, _MOST_TICKS, _MOST_BARS, _MOST_LABELLED_CELLS, _MOST_DOTS = 6, 14, 24, 80, 5000

@@ -7,11 +7,11 @@ from typing import Any
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
 from ssdtwin.rendering.subjects import sweep_subject
 from ssdtwin.rendering.text import Summary, TextTable
-from ssdtwin.workloads.sweeps.answers import FLAT_SHARE, TIED_SHARE, Choice, Curve, telling_costs
+from ssdtwin.workloads.sweeps.answers import FLAT_SHARE, TIED_SHARE, Choice, Curve, differing_costs
 from ssdtwin.workloads.sweeps.metrics import unit_of
 from ssdtwin.workloads.sweeps.points import described
+from ssdtwin.workloads.sweeps.results import LISTED_CHOICES, SweepResult
 from ssdtwin.workloads.sweeps.sensitivity import Sensitivity
-from ssdtwin.workloads.sweeps.sweep import LISTED_CHOICES, SweepResult
 from ssdtwin.workloads.sweeps.values import text_of
 
 _MOST_CASES, _MOST_ROWS = 24, LISTED_CHOICES
@@ -57,7 +57,7 @@ def bottleneck_words(bottleneck: str | None) -> str:
     return "none" if bottleneck == "load" else bottleneck or ""
 
 
-def _figure(result: SweepResult, row: int, metric: str) -> str:
+def _value_text(result: SweepResult, row: int, metric: str) -> str:
     value, margins = float(result.summary[metric].iloc[row]), result.summary.get(f"{metric}_ci95")
     margin = math.nan if margins is None else float(margins.iloc[row])
     return shown(metric, value) + ("" if math.isnan(margin) or not value else f" ±{margin / abs(value):.1%}")
@@ -72,7 +72,7 @@ def _cases_table(result: SweepResult, title: str, rows: list[int], metrics: list
     def cells(row: int) -> Iterator[str]:
         yield from (short_text(summary[key].iloc[row]) for key in result.vary)
         for number, name in enumerate(names):
-            yield _figure(result, row, name) if summary.runs.iloc[row] else "failed" * (not number)
+            yield _value_text(result, row, name) if summary.runs.iloc[row] else "failed" * (not number)
         if has_bottleneck:
             yield bottleneck_words(summary.bottleneck.fillna("").iloc[row])
 
@@ -131,12 +131,12 @@ def _sensitivity_table(result: SweepResult) -> TextTable:
 
 
 def _choice_text(result: SweepResult, choice: Choice) -> str:
-    figure = f"{metric_words(result.metric)} of {_figure(result, choice.row, result.metric)}"
-    return f"{settings_text(choice.values)}, with {figure}" if choice.values else figure
+    value = f"{metric_words(result.metric)} of {_value_text(result, choice.row, result.metric)}"
+    return f"{settings_text(choice.values)}, with {value}" if choice.values else value
 
 
 def _why_first(result: SweepResult) -> str:
-    cost = next(iter(telling_costs(result.meeting, result.is_same_work)), None)
+    cost = next(iter(differing_costs(result.meeting, result.is_same_work)), None)
     if cost is None:
         return "The best"
     source, words = ("a price", "cheapest") if cost == "price" else ("a power model", "one that uses least energy")
@@ -178,7 +178,7 @@ def _finding(result: SweepResult) -> str:
     if result.targets:
         return _target_finding(result)
     if not result.vary:
-        mean = _figure(result, best.row, result.metric)
+        mean = _value_text(result, best.row, result.metric)
         return f"Over {result.repeats:,} seeds, the {metric_words(result.metric)} averages {mean}."
     ties = f", and {format_count(best.ties, 'other')} {'is' if best.ties == 1 else 'are'} as good" * bool(best.ties)
     choice = f"The best{' of the sample' * result.is_sample} is {_choice_text(result, best)}{ties}."
@@ -193,7 +193,7 @@ def summary(result: SweepResult) -> Summary:
     known = [name for name, value in chosen.figures.items() if value is not None]
     headline = [
         *((key, short_text(value)) for key, value in chosen.values.items()),
-        *((metric_words(name), _figure(result, chosen.row, name)) for name in known),
+        *((metric_words(name), _value_text(result, chosen.row, name)) for name in known),
         *[("bottleneck", bottleneck_words(chosen.bottleneck))] * bool(chosen.bottleneck),
     ]
     counts = f"{result.points:,}: {run:,} run, {result.reused:,} reused, {result.failed:,} failed"
