@@ -1,8 +1,8 @@
 """Running a study, and gathering what it shows.
 
 A study becomes cases, one for each combination of the varied values, and each case a task for every seed. Every case is
-checked before any runs. A task's key is a digest of all that its result depends on, so the tasks that the folder already
-has are not run again. The others go to local processes or to Dask, and physical measurements run last, one at a time.
+checked before any runs. A task's key is a digest of all that its result depends on, so a task that the folder already
+has is not run again. The others go to local processes or to Dask, and physical measurements run last, one at a time.
 """
 
 import os
