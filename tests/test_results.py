@@ -163,7 +163,7 @@ def test_text_of_fio_2(read):
         "randread 8 KiB depth 16",
         "read 8 KiB depth 16",
     ]
-    with pytest.raises(InputError, match="line 5: the job's figures are cut short"):
+    with pytest.raises(InputError, match="line 5: the job's results are cut short"):
         read(OLD_TEXT[:500])
 
 
@@ -382,10 +382,13 @@ def test_csv_of_a_mix(read):
         ("rw,bs,iodepth,iops,latency\nread,4k,1,10,5", "line 2: latency: '5' has no unit"),
         ("rw,bs,iodepth,iops,rwmixread\nrw,4k,1,10,0.7", "line 2: rwmixread: '0.7' is not on a scale of 0 to 100"),
         ("rw,bs,iodepth,Mb/s\nread,4k,1,10", "line 1: there is no column for iops"),
-        ("random_read_iop = 5\ncapacity = 1e12", "random_read_iop: unknown key; did you mean random_read_iops"),
-        ("random_read_iops = nan", "random_read_iops: nan"),
+        (
+            "random_read_iop = 5\ncapacity = 1e12",
+            "data sheet: random_read_iop: unknown key; did you mean random_read_iops",
+        ),
+        ("random_read_iops = nan", "data sheet: random_read_iops: nan"),
         ("read_latency = 0", "read_latency: is 0"),
-        ("format = 2", "has format 2"),
+        ("format = 2", "data sheet: has format 2"),
         ("[a]\nrw=read\nbs=4k\n", "is a job file"),
         ("\0\1\2", "is not fio's output"),
     ],

@@ -1,11 +1,15 @@
-"""Making a drive's profile from measurements of it."""
+"""Making a drive's profile from measurements of it.
+
+One fit uses all the points that count, and gives the profile. Its error on those points understates the error on other
+loads. So three shorter fits each leave out a third of the loads and then predict them, which gives the cross-validated
+error. `search.py` explains a fit, and `certainty.py` how each value is marked.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.commands import Prepared, as_function
@@ -32,23 +36,27 @@ from ssdtwin.validation.compare.comparison import (
     compare_points,
     counted_points,
     errors_of,
-    is_doubted,
+    has_uncounted_flag,
 )
 from ssdtwin.validation.compare.prediction import Prediction, in_parallel, predict, work_of
 from ssdtwin.validation.readers.points import Load, Measurements, Point
-from ssdtwin.validation.readers.reading import find_result_files, read_results
+from ssdtwin.validation.readers.reading import find_result_files, named_paths, read_results
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# A fold gives only an error and no profile, so it gets a fifth of the work.
 _BUDGET = Budget(draws=96, moves=4, rounds=3, work=45e6, tried=4, runs=3, finalists=2, last_runs=2)
 _FOLD_BUDGET = Budget(
     draws=64, moves=3, rounds=2, work=9e6, tried=2, runs=3, finalists=1, last_runs=1, is_thorough=False
 )
+# Two loads for each fold.
 _LEAST_LOADS_TO_FOLD = 6
 # Predictions of many points are made from shorter runs, to stay within this work.
 _MOST_CHECKING_WORK, _LEAST_CHECKING_EFFORT = 8e6, 0.15
+# One fitted point that is this far off earns a notice, however good the mean is.
 _POOR_POINT_ERROR = 1 / 3
+# Keys that describe the profile and not the drive, and so get no status.
 _UNMARKED = ("format", "kind", "description", "published.", "calibration.")
 
 
@@ -129,15 +137,15 @@ class _Work:
 
     def main(self) -> tuple[Fit, list[Prediction]]:
         found = self._fit(self.used, _BUDGET)
-        return found, self._predict(found.settings(), self.points)
+        return found, self._predict(found.settings, self.points)
 
     def fold(self, places: Sequence[int]) -> tuple[Fit, list[Prediction]]:
         found = self._fit([point for at, point in enumerate(self.used) if at not in places], _FOLD_BUDGET)
-        return found, self._predict(found.settings(), [self.used[at] for at in places])
+        return found, self._predict(found.settings, [self.used[at] for at in places])
 
 
 def _parameters(found: Fit, known: Known) -> tuple[Parameter, ...]:
-    settings, by_part = found.settings(), statuses(found.objective, found.trial, found.rivals)
+    settings, by_part = found.settings, statuses(found.objective, found.trial, found.rivals)
     given = {*known.pins, *(("capacity", "geometry.blocks") if known.capacity_bytes else ())}
     decided_by = found.objective.space.decided_by
     return tuple(
@@ -179,7 +187,7 @@ def _notices(measured: Measurements, work: _Work, result: Calibration, has_folds
         yield Notice(
             "points-left-out", f"the fit leaves out {format_count(left_out, 'point')} flagged cached or other-load"
         )
-    if all(map(is_doubted, work.used)):
+    if all(map(has_uncounted_flag, work.used)):
         yield Notice(
             "only-other-loads",
             "every point that is fitted is flagged other-load, so the profile may not describe the drive",
@@ -215,21 +223,21 @@ def _points_to_fit(measured: Measurements) -> list[Point]:
         one, other, *_ = sorted(measured.drives)
         raise InputError(
             f"the results are of {len(measured.drives):,} drives, such as {one[:80]!r} and {other[:80]!r}, and a "
-            "profile is of one; keep one drive's rows"
+            "profile is of one; keep one drive's rows",
+            code="several-drives",
         )
     used, first = counted_points(measured.points), measured.points[0]
     if not used:
-        raise InputError(f"{first.file}: every point is flagged cached, so none is of a drive: {first.flags['cached']}")
+        raise InputError(
+            f"{first.file}: every point is flagged cached, so none is of a drive: {first.flags['cached']}",
+            code="all-points-cached",
+        )
     return used
 
 
-def _in_state(point: Point, state: Any) -> Point:
-    return replace(point, load=replace(point.load, state=state))
-
-
 def _source_of(results: PathLike | Sequence[PathLike]) -> str:
-    """Without the folders above them, so that the profile is the same wherever they lie."""
-    names = [Path(each).resolve().name for each in ([results] if isinstance(results, str | os.PathLike) else results)]
+    """The results' names without their folders, so that the profile does not depend on where they are."""
+    names = [path.resolve().name for path in named_paths(results)]
     return format_list(names, 3 if len(names) <= 3 else 1)
 
 
@@ -246,21 +254,20 @@ def _run(options: CalibrateOptions, measured: Measurements, used: list[Point], k
         lambda: in_parallel(lambda places: work.fold(places) if places else work.main(), [[], *parts])
     )
     unseen = dict(zip(chain(*parts), chain(*(each for _, each in of_folds)), strict=True))
-    rows = compare_points(measured.points, predictions)
     result = Calibration(
         os.fspath(options.out),
         known.kind,
-        build(found.settings()).capacity_bytes or 0,
+        build(found.settings).capacity_bytes or 0,
         seed,
         _parameters(found, known),
-        rows,
+        compare_points(measured.points, predictions),
         compare_points(used, [unseen[at] for at in range(len(used))]) if parts else (),
         measured.skipped,
         (),
     )
     result = replace(result, notices=tuple(_notices(measured, work, result, can_fold)))
     source = _source_of(options.results)
-    settings = {"description": f"Calibrated from {source}"} | _record(result, used, source) | found.settings()
+    settings = {"description": f"Calibrated from {source}"} | _record(result, used, source) | found.settings
     with atomic_output(options.out) as stream:
         stream.write(profile_text(settings, {each.key: each.status for each in result.parameters}).encode())
     return result
@@ -271,9 +278,9 @@ def prepare(options: CalibrateOptions) -> Prepared[Calibration]:
     check_outputs(options.outputs.values(), find_result_files(options.results))
     used = _points_to_fit(measured)
     known = known_of(used, measured.stated, options)
-    if "state" in known.pins:
-        measured = replace(measured, points=tuple(_in_state(point, known.pins["state"]) for point in measured.points))
-        used = [_in_state(point, known.pins["state"]) for point in used]
+    if state := known.pins.get("state"):
+        points = tuple(replace(point, load=replace(point.load, state=state)) for point in measured.points)
+        measured, used = replace(measured, points=points), counted_points(points)
     return Prepared(partial(_run, options, measured, used, known))
 
 

@@ -1,7 +1,13 @@
-"""The host, the firmware and the link as a closed network of queues, in front of some medium.
+"""A queueing estimate of the host, the firmware and the link, in front of flash or another medium.
 
-These estimates only steer the search, which corrects them by running the model. They need the right trends, and a
-tenth of error does no harm. Times are microseconds, and rates are requests a microsecond.
+fio keeps a fixed number of requests outstanding, so the system is a closed network of queues. At a given rate, a
+request's time is the sum of its service times and its waits at the host's core, the firmware, the link and the medium.
+By Little's law, the true rate is the one at which rate × time equals the number outstanding. It is found by bisection,
+below the rate at which the busiest server saturates. A p99 is the mean plus the tails of the parts, added in quadrature
+as if they were independent.
+
+These estimates only steer the search, which corrects them by running the model. They need the right trends and must be
+smooth, but an error of a tenth does no harm. Times are microseconds, and rates are requests a microsecond.
 """
 
 from collections.abc import Callable
@@ -14,16 +20,22 @@ from ssdtwin.validation.calibrate.space import Values
 
 # The 99th percentile of a normal distribution, and of a uniform one from 0 to twice its mean, less that mean.
 NORMAL_TAIL, _UNIFORM_TAIL = 2.33, 0.98
-# A closed loop spaces its requests out, so they wait less at one server than random arrivals, at 0.5, would.
-_ARRIVAL_SPREAD = 0.2
+# The share of requests that are slower than the p99.
+TAIL_SHARE = 0.01
+# The factor in `wait_us`. It is 0.5 for random arrivals at a server with a fixed service time (the M/D/1 queue).
+# A closed loop spaces its requests out, so they wait less.
+RANDOM_ARRIVALS, _ARRIVAL_SPREAD = 0.5, 0.2
+# Bisection brackets the rate to 1/128 of its range, and interpolation does the rest.
 _HALVINGS = 7
 
 
 @dataclass(frozen=True)
 class Medium:
-    """`times` gives the time of a read and of a write at some rate, and `tails` how far above them their p99 lie.
+    """What stores the data, as the controller sees it.
 
-    `demand_us` is a request's time on its busiest part, and `write_share` the part of that which a write cache hides.
+    `times` gives the mean time of a read and of a write at some rate, and `tails` how far above those their p99 lie.
+    `demand_us` is a request's time at the medium's bottleneck, and `write_share` how much of that is behind the write
+    cache. `unit_bytes` is the least that can be written without merging it with old data.
     """
 
     demand_us: Array
@@ -37,12 +49,23 @@ def in_drive(values: Values, loads: LoadArrays) -> Array:
     return np.minimum(loads.depth * loads.jobs, values["host.queue_depth"])
 
 
+def idle_share(busy: Array) -> Array:
+    """Never 0, so that the wait at a saturated server is long but finite."""
+    return np.maximum(1 - busy, 1e-4)
+
+
+def saturation(rate: Array, demand_us: Array) -> Array:
+    """Rises from 0 to 1 as a server goes from 90% busy to full. A sudden step would give the descent no slope."""
+    return np.clip(10 * rate * demand_us - 9, 0, 1)
+
+
 def wait_us(busy: Array, turn_us: Array, spread: Array | float = _ARRIVAL_SPREAD) -> Array:
-    """At a server that others keep `busy`."""
-    return spread * turn_us * busy / np.maximum(1 - busy, 1e-4)
+    """The mean wait at a server that takes `turn_us` a request, and that others keep `busy` for that share of time."""
+    return spread * turn_us * busy / idle_share(busy)
 
 
 def log_normal_tail(spread: Array) -> Array:
+    """How far the p99 lies above the mean, as a share of it, for this coefficient of variation."""
     variance = np.log1p(spread**2)
     return np.exp(NORMAL_TAIL * np.sqrt(variance) - variance / 2) - 1
 
@@ -79,7 +102,7 @@ def _solve(overload: Callable[[Array], Array], most: Array) -> Array:
 
 
 def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
-    """The logarithms of the `FIGURES`, by candidate, figure and load."""
+    """The logarithms of the `METRICS`, by candidate, metric and load."""
     reads, outstanding, admitted = loads.read_share, loads.depth * loads.jobs, in_drive(values, loads)
     others = (admitted - 1) / admitted
     cpu_us = _by_engine(values, "cpu_per_io", loads)
@@ -108,9 +131,7 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
     def firmware_wait_us(rate: Array) -> Array:
         busy = rate * turn_seen_us
         in_batches = np.minimum(rate * others * (turn_us + batch_us), 1)
-        return (turn_spread * turn_us * busy + in_batches * batch_us * (1.5 + busy / 2) / 2) / np.maximum(
-            1 - busy, 1e-4
-        )
+        return (turn_spread * turn_us * busy + in_batches * batch_us * (1.5 + busy / 2) / 2) / idle_share(busy)
 
     def overload(rate: Array) -> Array:
         read_us, write_us = medium.times(rate)
@@ -129,14 +150,15 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
     pause_us = values["firmware.pause"]
     pauses = (1 - reads) * loads.size_bytes / np.maximum(values["firmware.pause_every"], 1)
     paused_rate = 1 / (1 / rate + pauses * np.maximum(pause_us - fixed_us / 2, pause_us / 2))
-    caught = (pauses * outstanding / 0.01) ** 3
+    # A smooth step: pauses enter the p99 once they catch more than its share of the requests.
+    caught = (pauses * outstanding / TAIL_SHARE) ** 3
     paused_us = pause_us * caught / (1 + caught) * np.maximum(1 - pauses * outstanding, 0)
 
     read_us, write_us = medium.times(rate)
     read_us, write_us = read_us + own_read_us + gather_us, write_us + own_write_us
     # The rest of the cycle is spent at the bottleneck, which holds only writes back if it is behind the cache.
     rest_us = np.maximum(outstanding / paused_rate - host_us - link_us - reads * read_us - (1 - reads) * write_us, 0)
-    hidden = medium.write_share * np.clip(10 * rate * medium.demand_us - 9, 0, 1) * (admitted / outstanding)
+    hidden = medium.write_share * saturation(rate, medium.demand_us) * (admitted / outstanding)
     read_us += host_us + link_us + rest_us * (1 - hidden)
     write_us += host_us + link_us + rest_us * (1 - hidden + hidden / np.maximum(1 - reads, 1e-3))
     read_tail_us, write_tail_us = medium.tails(rate)

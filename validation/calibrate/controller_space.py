@@ -1,9 +1,15 @@
-"""What a fit may choose for the host, the link and the firmware, which every kind of drive has."""
+"""What a fit may choose for the host, the link and the firmware, which every kind of drive has.
+
+The priors are centred on what the points show, such as the peak IOPS or the latency of a lone request. A mechanism is
+offered to the search only if some measured load would show it. The fractions and spreads are starting guesses, which
+the data can overrule: a spread of 1 allows a factor of e either way, and a narrower one marks a value that is better
+known.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +17,17 @@ from ssdtwin.common.units import KIB, MIB, parse_size
 from ssdtwin.device_models.schemas.base import MAX_QUEUE_DEPTH, SATA_QUEUE_DEPTH
 from ssdtwin.validation.calibrate import evidence
 from ssdtwin.validation.calibrate.evidence import US_PER_S
-from ssdtwin.validation.calibrate.space import MECHANISM_COST, Choice, Knob, Values
+from ssdtwin.validation.calibrate.space import MECHANISM_COST, Choice, Values, Variable
 from ssdtwin.validation.readers.points import Point
 
-PartT = TypeVar("PartT", Knob, Choice)
-
-# What the links carry after their coding: SATA 3, and four lanes of PCIe 3, 4 and 5.
+# SATA 3: its usual payload rate, its rate after 8b/10b coding, and the most IOPS that are taken to fit through it.
 _SATA_BYTES_PER_S, _SATA_LINE_BYTES_PER_S, _SATA_MOST_IOPS = 560e6, 600e6, 150_000
+# The payload rates of four lanes of PCIe 3, 4 and 5.
 _PCIE_BYTES_PER_S = (3.4e9, 7e9, 14e9)
-_DEAREST_CPU_US = 10.0
+# A cap on the prior for a request's CPU time, since a job that makes few requests reports mostly its other work.
+_MOST_TYPICAL_CPU_US = 10.0
+# Each I/O engine beside the usual one adds three variables. Any beyond this number share the usual engine's.
 _MOST_ENGINES = 4
-
-
-def with_pins(parts: Sequence[PartT], pins: Mapping[str, Any]) -> tuple[PartT, ...]:
-    return tuple(part.pinned_to(pins[part.key]) if part.key in pins else part for part in parts)
 
 
 def cache_choice(choice: Choice, pins: Mapping[str, Any]) -> Choice:
@@ -34,9 +37,9 @@ def cache_choice(choice: Choice, pins: Mapping[str, Any]) -> Choice:
     return Choice(choice.key, {float(parse_size(pins["cache.size"]) > 0): 0}, pinned=True)
 
 
-def optional(knob: Knob, is_tested: object, cost: float = MECHANISM_COST) -> Knob:
+def optional(variable: Variable, is_tested: object, cost: float = MECHANISM_COST) -> Variable:
     """A mechanism that the search may add, if some load would show it."""
-    return replace(knob, cost=cost) if is_tested else replace(knob, typical=0)
+    return replace(variable, cost=cost) if is_tested else replace(variable, typical=0)
 
 
 def other_engines(points: Sequence[Point]) -> tuple[str, ...]:
@@ -45,52 +48,52 @@ def other_engines(points: Sequence[Point]) -> tuple[str, ...]:
 
 
 def fits_sata(points: Sequence[Point]) -> bool:
-    fastest = max(point.iops * point.load.bs_bytes for point in points)
+    fastest = max(point.bytes_per_s for point in points)
     return fastest <= _SATA_LINE_BYTES_PER_S and evidence.peak_iops(points) <= _SATA_MOST_IOPS
 
 
-def _cpu_knob(key: str, points: Sequence[Point]) -> Knob:
+def _cpu_variable(key: str, points: Sequence[Point]) -> Variable:
     """fio reports its CPU time, which is the cost of a request when it has no time to sleep or poll."""
     costs_us = {
         point.cpu_share * point.load.numjobs / point.iops * US_PER_S: point for point in points if point.cpu_share
     }
     if not costs_us:
         most_us = min(point.load.numjobs / point.iops for point in points) * US_PER_S
-        return optional(Knob(key, "us", most_us, 1), any(point.load.numjobs > 1 for point in points))
+        return optional(Variable(key, "us", most_us, 1), any(point.load.numjobs > 1 for point in points))
     least_us = min(costs_us)
     if "host-bound" in costs_us[least_us].flags:
-        return Knob(key, "us", least_us, 0.05)
+        return Variable(key, "us", least_us, 0.05)
     # A job that polls, or that makes few requests, spends most of its time on other things.
     polls = min(point.cpu_share or 0 for point in costs_us.values()) > 0.95
-    typical_us = min(least_us / 2 if polls else least_us, _DEAREST_CPU_US)
-    return Knob(key, "us", typical_us, 0.3, limits=(typical_us / 100, least_us))
+    typical_us = min(least_us / 2 if polls else least_us, _MOST_TYPICAL_CPU_US)
+    return Variable(key, "us", typical_us, 0.3, limits=(typical_us / 100, least_us))
 
 
-def _host_knobs(points: Sequence[Point], engines: Sequence[str], lone_us: float, is_disk: bool) -> list[Knob]:
+def _host_variables(points: Sequence[Point], engines: Sequence[str], lone_us: float, is_disk: bool) -> list[Variable]:
     groups = {"host": [point for point in points if point.load.ioengine not in engines]} | {
         f"host.engines.{name}": [point for point in points if point.load.ioengine == name] for name in engines
     }
-    knobs = []
+    variables = []
     for section, own in groups.items():
         # With one engine, a delay in the host cannot be told from one in the firmware.
-        delay = optional(Knob(f"{section}.delay", "us", lone_us / 20, 1.5), engines, MECHANISM_COST / 2)
+        delay = optional(Variable(f"{section}.delay", "us", lone_us / 20, 1.5), engines, MECHANISM_COST / 2)
         is_alone = {point.load.outstanding == 1 for point in own}
-        wake_up = optional(Knob(f"{section}.wake_up", "us", lone_us / 8, 1), len(is_alone) > 1 and not is_disk)
-        knobs += [_cpu_knob(f"{section}.cpu_per_io", own), delay, wake_up]
-    return knobs
+        wake_up = optional(Variable(f"{section}.wake_up", "us", lone_us / 8, 1), len(is_alone) > 1 and not is_disk)
+        variables += [_cpu_variable(f"{section}.cpu_per_io", own), delay, wake_up]
+    return variables
 
 
-def _ceiling(key: str, points: Sequence[Point]) -> Knob:
+def _ceiling(key: str, points: Sequence[Point]) -> Variable:
     """Small requests usually level off at the firmware's rate of commands, and large ones at some bandwidth.
 
     Where a ceiling is the likely cause, it is its absence that has a cost.
     """
     if not points:
-        return Knob(key, "us-per-command", 0)
+        return Variable(key, "us-per-command", 0)
     peak = max(points, key=lambda point: point.iops)
     is_likely = peak.load.bs_bytes <= 4 * KIB and "host-bound" not in peak.flags and evidence.levels_off(points)
     is_likely &= peak.load.state != "steady"
-    return Knob(key, "us-per-command", US_PER_S / peak.iops, 1, cost=MECHANISM_COST / (-2 if is_likely else 2))
+    return Variable(key, "us-per-command", US_PER_S / peak.iops, 1, cost=MECHANISM_COST / (-2 if is_likely else 2))
 
 
 def controller_parts(
@@ -99,12 +102,12 @@ def controller_parts(
     read_us: float,
     write_us: float,
     is_disk: bool = False,
-) -> tuple[list[Knob], list[Choice]]:
-    """`read_us` and `write_us` are the firmware's likely parts of a lone request."""
+) -> tuple[list[Variable], list[Choice]]:
+    """`read_us` and `write_us` are the priors for the firmware's time in a lone read and a lone write."""
     loads = [point.load for point in points]
-    fastest = max(evidence.peak_bytes_per_s(points, op) for op in ("read", "write"))
+    fastest = evidence.peak_bytes_per_s(points)
     link_bytes_per_s = next((rate for rate in _PCIE_BYTES_PER_S if rate >= fastest), fastest)
-    link = Knob(
+    link = Variable(
         "host.bandwidth",
         "us-per-byte",
         *((US_PER_S / _SATA_BYTES_PER_S, 0.3) if is_sata else (US_PER_S / link_bytes_per_s, 0.7)),
@@ -125,34 +128,34 @@ def controller_parts(
     ]
     streams = [point for point in queued if not point.load.random]
 
-    def variation(op: str) -> Knob:
-        knob = Knob(f"firmware.{op}_variation", "number", 0.5, 1, limits=(0.02, 3))
-        return optional(knob, evidence.peak_iops(points, op) and not is_disk, MECHANISM_COST / 2)
+    def variation(op: str) -> Variable:
+        variable = Variable(f"firmware.{op}_variation", "number", 0.5, 1, limits=(0.02, 3))
+        return optional(variable, evidence.peak_iops(points, op) and not is_disk, MECHANISM_COST / 2)
 
-    knobs = [
-        *_host_knobs(points, other_engines(points), lone_us, is_disk),
+    variables = [
+        *_host_variables(points, other_engines(points), lone_us, is_disk),
         link,
         optional(
-            Knob("host.contended_iops", "us-per-command", US_PER_S / (evidence.peak_iops(crowded) or 1), 1), crowded
+            Variable("host.contended_iops", "us-per-command", US_PER_S / (evidence.peak_iops(crowded) or 1), 1), crowded
         ),
-        optional(Knob("host.command", "us", fastest_us / 5, 1.5), queued),
-        Knob("firmware.read", "us", read_us, 1),
-        Knob("firmware.write", "us", write_us, 1),
+        optional(Variable("host.command", "us", fastest_us / 5, 1.5), queued),
+        Variable("firmware.read", "us", read_us, 1),
+        Variable("firmware.write", "us", write_us, 1),
         _ceiling("firmware.read_iops", [point for point in queued if point.load.read_share >= 0.5]),
         _ceiling("firmware.write_iops", [point for point in queued if point.load.read_share <= 0.5]),
         replace(
             _ceiling("firmware.sequential_iops", streams if any(load.random for load in loads) else []),
             cost=MECHANISM_COST,
         ),
-        optional(Knob("firmware.batch", "us", fastest_us / 2, 1), queued, MECHANISM_COST / 4),
+        optional(Variable("firmware.batch", "us", fastest_us / 2, 1), queued, MECHANISM_COST / 4),
         variation("read"),
         variation("write"),
-        optional(Knob("firmware.gather", "us", lone_us / 20, 1.5), random_reads),
-        Knob("firmware.gather_limit", "us", lone_us, 1, needs="firmware.gather"),
-        optional(Knob("firmware.pause", "us", max(write_tails_us, default=0), 1), write_tails_us and not is_disk),
-        Knob("firmware.pause_every", "bytes", 2 * MIB, 1.5, needs="firmware.pause"),
-        optional(Knob("firmware.merge", "us", merge_us / 2, 1), small_writes),
-        optional(Knob("firmware.merge_bandwidth", "us-per-byte", merge_us / (4 * KIB), 1), small_writes),
+        optional(Variable("firmware.gather", "us", lone_us / 20, 1.5), random_reads),
+        Variable("firmware.gather_limit", "us", lone_us, 1, needs="firmware.gather"),
+        optional(Variable("firmware.pause", "us", max(write_tails_us, default=0), 1), write_tails_us and not is_disk),
+        Variable("firmware.pause_every", "bytes", 2 * MIB, 1.5, needs="firmware.pause"),
+        optional(Variable("firmware.merge", "us", merge_us / 2, 1), small_writes),
+        optional(Variable("firmware.merge_bandwidth", "us-per-byte", merge_us / (4 * KIB), 1), small_writes),
     ]
     depths = (
         {SATA_QUEUE_DEPTH: 0, 1: 3, MAX_QUEUE_DEPTH: 0.5} if is_sata else {MAX_QUEUE_DEPTH: 0, 32: 3, 64: 3, 128: 3}
@@ -161,7 +164,7 @@ def controller_parts(
         Choice("host.interface", {1: 0, 0: 3} if is_sata else {0: 0}, {0: "nvme", 1: "sata"}),
         Choice("host.queue_depth", depths).only_if(any(load.outstanding > 1 for load in loads)),
     ]
-    return knobs, choices
+    return variables, choices
 
 
 def within_the_interface(values: Values) -> Values:

@@ -1,4 +1,10 @@
-"""What a fit may choose for a hard disk, its arm as a queue, and the profile that follows. Times are microseconds."""
+"""What a fit may choose for a hard disk, an estimate of its arm as a queue, and the profile that follows.
+
+A random request costs a seek, a wait for the platter and a transfer. Seek time is the track-to-track time plus a power
+of the distance, with the power that gives the average seek between two random tracks. With several commands queued, the
+disk serves the nearest, so both the seek and the wait shrink with the depth. Cached writes count as queued. A
+sequential stream costs only its transfer, unless it loses its place on the platter. Times are microseconds.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -9,21 +15,15 @@ import numpy as np
 from ssdtwin.common.units import KIB, MIB
 from ssdtwin.validation.calibrate import controller_queues, evidence
 from ssdtwin.validation.calibrate.controller_queues import NORMAL_TAIL, Medium, in_drive
-from ssdtwin.validation.calibrate.controller_space import (
-    cache_choice,
-    controller_parts,
-    optional,
-    other_engines,
-    with_pins,
-)
+from ssdtwin.validation.calibrate.controller_space import cache_choice, controller_parts, optional
 from ssdtwin.validation.calibrate.evidence import US_PER_S, Array, LoadArrays
 from ssdtwin.validation.calibrate.space import (
     Choice,
-    Knob,
+    Settings,
     Space,
     Values,
+    Variable,
     capacity_text,
-    plain_settings,
     rate_text,
     time_text,
 )
@@ -31,11 +31,22 @@ from ssdtwin.validation.readers.points import Point
 
 _USUAL_DISK_BYTES = 10**12
 _BY_ACCESS, _BY_SEEK, _IN_ORDER = 0, 1, 2
+# The most commands among which the disk chooses the next, as in the model.
 _WINDOW_JOBS = 64
+# These three are rough shape factors. Runs of the model correct whatever error they leave.
+# The nearest of n commands is taken to be 1 ÷ n^this as far away as a random one.
+_NEAREST_EXPONENT = 0.85
+# The standard deviation of seeks, as a share of their mean above the track time, for a seek time linear in distance.
+_SEEK_DEVIATION = 0.7
+# Scales the tail of commands that reordering passes over, which grows as n log n with the depth.
+_STARVATION = 0.8
 
 
 def _seeks_us(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
-    """Track, average and full. Unless pinned, the other two follow from the average, which keeps their order."""
+    """The track-to-track, average and full seek. Unless pinned, the first and last follow from the average.
+
+    The margins of a few percent keep the three strictly in order.
+    """
     average_us = np.maximum(values["seek.average"], 1.05 * values["seek.track"])
     track_us = np.where(values["seek.track"], values["seek.track"], average_us * values["track_share"])
     full_us = np.where(
@@ -47,6 +58,7 @@ def _seeks_us(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
 def _medium(values: Values, loads: LoadArrays, capacity_bytes: int) -> Medium:
     reads, admitted, cached = loads.read_share, in_drive(values, loads), values["cache_mib"] > 0
     track_us, average_us, full_us = _seeks_us(values)
+    # The mean of distance^power between two uniform tracks is 2 ÷ ((power + 1)(power + 2)).
     power = (np.sqrt(1 + 8 * (full_us - track_us) / (average_us - track_us)) - 3) / 2
     reach = np.minimum(loads.region_bytes / capacity_bytes, 1)
     span_us, turn_us = (full_us - track_us) * reach**power, 60 * US_PER_S / values["platter.rpm"]
@@ -54,7 +66,7 @@ def _medium(values: Values, loads: LoadArrays, capacity_bytes: int) -> Medium:
     def reach_us(choices: Array) -> Array:
         """Seeking and waiting for the platter, for the best of several commands."""
         choices = np.where(values["seek.order"] == _IN_ORDER, 1, np.clip(choices, 1, _WINDOW_JOBS))
-        by_seek_us = (average_us - track_us) * reach**power * choices ** (-0.85 * power) + turn_us / 2
+        by_seek_us = (average_us - track_us) * reach**power * choices ** (-_NEAREST_EXPONENT * power) + turn_us / 2
         by_access_us = (turn_us * (1 + 1 / power) / (2 * choices + 2)) ** (power / (1 + power)) * span_us ** (
             1 / (1 + power)
         )
@@ -74,9 +86,14 @@ def _medium(values: Values, loads: LoadArrays, capacity_bytes: int) -> Medium:
     writing_us = media_us + np.where(loads.random, placing_us, misses * ~cached)
     waits = loads.random | (values["cache.read_ahead"] == 0)
     lone_read_us, lone_write_us = waits * reading_us, ~cached * writing_us
-    spread_us = loads.random * np.hypot(turn_us / 12**0.5, (average_us - track_us) * power * 0.7)
-    # Those that are passed over wait several times the mean.
-    starving = loads.random * (values["seek.order"] != _IN_ORDER) * 0.8 * np.log(np.maximum(admitted - 1, 1)) * admitted
+    spread_us = loads.random * np.hypot(turn_us / 12**0.5, (average_us - track_us) * power * _SEEK_DEVIATION)
+    starving = (
+        loads.random
+        * (values["seek.order"] != _IN_ORDER)
+        * _STARVATION
+        * np.log(np.maximum(admitted - 1, 1))
+        * admitted
+    )
     tails_us = [
         np.hypot(NORMAL_TAIL * spread_us * np.sqrt(admitted), starving * each) for each in (lone_read_us, lone_write_us)
     ]
@@ -90,18 +107,16 @@ def _medium(values: Values, loads: LoadArrays, capacity_bytes: int) -> Medium:
     )
 
 
-def _settings(
-    parts: tuple[Knob | Choice, ...], pins: Mapping[str, Any], capacity_bytes: int, values: Mapping[str, float], _: bool
-) -> dict[str, Any]:
+def _complete(
+    pins: Mapping[str, Any], capacity_bytes: int, direct: Settings, values: Mapping[str, float], _is_reduced: bool
+) -> Settings:
     seeks = {
         f"seek.{key}": time_text(float(each))
         for key, each in zip(("track", "average", "full"), _seeks_us(values), strict=True)
     }
     inner = {"platter.inner_rate": rate_text(values["platter.outer_rate"] / values["inner_share"])}
     cache = {"cache.size": f"{values['cache_mib']:g}MiB"} if values["cache_mib"] else {}
-    return (
-        plain_settings(parts, values) | {"capacity": capacity_text(capacity_bytes)} | seeks | inner | cache | dict(pins)
-    )
+    return direct | {"capacity": capacity_text(capacity_bytes)} | seeks | inner | cache | dict(pins)
 
 
 def disk_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes: int | None, is_sata: bool) -> Space:
@@ -109,18 +124,18 @@ def disk_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes:
     # Seeks are then fitted to the part that was measured, and say nothing of the rest.
     capacity_bytes = capacity_bytes or max(load.region_bytes or _USUAL_DISK_BYTES for load in loads)
     writes = any(load.read_share < 1 for load in loads)
-    fastest = max(evidence.peak_bytes_per_s(points, op) for op in ("read", "write"))
-    knobs, choices = controller_parts(points, is_sata, 50, 50, is_disk=True)
-    knobs += [
-        Knob("seek.average", "us", 9000, 0.5),
-        Knob("seek.track", "us", 0),
-        Knob("seek.full", "us", 0),
-        Knob("track_share", "number", 0.2, 1, limits=(0.02, 0.9)),
-        Knob("full_ratio", "number", 1.1, 0.4, limits=(0.3, 2.5)),
-        optional(Knob("seek.write", "us", 2000, 1.5), writes, 1),
-        Knob("platter.outer_rate", "us-per-byte", US_PER_S / max(fastest, 150e6), 0.6),
-        Knob("inner_share", "number", 0.5, 0.2, limits=(0.3, 1)),
-        Knob("cache.read_ahead", "bytes", 512 * KIB, 1, limits=(512 * KIB, 512 * KIB)),
+    fastest = evidence.peak_bytes_per_s(points)
+    variables, choices = controller_parts(points, is_sata, 50, 50, is_disk=True)
+    variables += [
+        Variable("seek.average", "us", 9000, 0.5),
+        Variable("seek.track", "us", 0),
+        Variable("seek.full", "us", 0),
+        Variable("track_share", "number", 0.2, 1, limits=(0.02, 0.9)),
+        Variable("full_ratio", "number", 1.1, 0.4, limits=(0.3, 2.5)),
+        optional(Variable("seek.write", "us", 2000, 1.5), writes, 1),
+        Variable("platter.outer_rate", "us-per-byte", US_PER_S / max(fastest, 150e6), 0.6),
+        Variable("inner_share", "number", 0.5, 0.2, limits=(0.3, 1)),
+        Variable("cache.read_ahead", "bytes", 512 * KIB, 1, limits=(512 * KIB, 512 * KIB)),
     ]
     orders = {_BY_ACCESS: "shortest-access", _BY_SEEK: "shortest-seek", _IN_ORDER: "fifo"}
     choices += [
@@ -128,13 +143,11 @@ def disk_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes:
         Choice("seek.order", {_BY_ACCESS: 0, _BY_SEEK: 0.5, _IN_ORDER: 1.5}, orders),
         cache_choice(Choice("cache_mib", {8: 0, 2: 0.5, 16: 0.5, 0: 0.5}).only_if(writes), pins),
     ]
-    pinned_knobs, pinned_choices = with_pins(knobs, pins), with_pins(choices, pins)
     return Space(
-        pinned_knobs,
-        pinned_choices,
-        other_engines(points),
+        variables,
+        choices,
         lambda values, arrays: controller_queues.estimate(values, arrays, _medium(values, arrays, capacity_bytes)),
-        partial(_settings, (*pinned_knobs, *pinned_choices), pins, capacity_bytes),
+        partial(_complete, pins, capacity_bytes),
         decided_by={
             "seek.track": "track_share",
             "seek.full": "full_ratio",

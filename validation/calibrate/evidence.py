@@ -1,14 +1,15 @@
 """Measured points as arrays, and the plain facts about a drive that can be read off them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 import numpy.typing as npt
 
-from ssdtwin.validation.readers.points import Direction, Load, Point
+from ssdtwin.validation.compare.prediction import Prediction
+from ssdtwin.validation.readers.points import Load, Point
 
 Array = npt.NDArray[np.float64]
 Mask = npt.NDArray[np.bool_]
@@ -16,22 +17,11 @@ Mask = npt.NDArray[np.bool_]
 US_PER_S = 1e6
 # Up to this many requests outstanding, latency is mostly the drive's own.
 SHALLOW = 4
-FIGURES = ("iops", "read_mean_us", "write_mean_us", "read_p99_us", "write_p99_us")
+METRICS = ("iops", "read_mean_us", "write_mean_us", "read_p99_us", "write_p99_us")
 
 
-class Outcome(Protocol):
-    """A measured point or a prediction."""
-
-    @property
-    def read(self) -> Direction: ...
-    @property
-    def write(self) -> Direction: ...
-    @property
-    def iops(self) -> float: ...
-
-
-def log_figures(outcomes: Sequence[Outcome]) -> Array:
-    """A row for each of `FIGURES`, with NaN for what is not known."""
+def log_metrics(outcomes: Sequence[Point | Prediction]) -> Array:
+    """A row for each of `METRICS`, with NaN for what is not known."""
     rows = [
         (each.iops, each.read.mean_us, each.write.mean_us, each.read.p99_us, each.write.p99_us) for each in outcomes
     ]
@@ -40,9 +30,10 @@ def log_figures(outcomes: Sequence[Outcome]) -> Array:
 
 @dataclass(frozen=True)
 class LoadArrays:
-    """`engine` is a place in `host_sections`, the sections of a profile for each I/O engine.
+    """An element for each load. `region_bytes` is infinite for the whole drive.
 
-    `region_bytes` is infinite for the whole drive."""
+    `engine` is an index into `host_sections`, which are a profile's sections for each I/O engine.
+    """
 
     size_bytes: Array
     read_share: Array
@@ -80,18 +71,13 @@ def engines_by_use(points: Sequence[Point]) -> list[str | None]:
     return ordered[:1] + [name for name in ordered[1:] if name]
 
 
-def cycle_us(point: Point) -> float:
-    """From one request to the next in the same place of the queue, by Little's law."""
-    return point.load.outstanding / point.iops * US_PER_S
-
-
 def lone_latency_us(points: Sequence[Point], op: str) -> float | None:
     """The least that a request took without a queue to wait in, among random ones if there are any."""
     share = float(op == "read")
     having = [point for point in points if getattr(point, op).iops and point.load.outstanding <= SHALLOW]
     having = [point for point in having if point.load.random] or having
     times_us = [
-        cycle_us(point) if point.load.read_share == share else getattr(point, op).mean_us or cycle_us(point)
+        point.cycle_us if point.load.read_share == share else getattr(point, op).mean_us or point.cycle_us
         for point in having
     ]
     return min(times_us, default=None)
@@ -101,13 +87,14 @@ def peak_iops(points: Sequence[Point], op: str | None = None) -> float:
     return max((getattr(point, op).iops if op else point.iops for point in points), default=0)
 
 
-def peak_bytes_per_s(points: Sequence[Point], op: str) -> float:
-    return float(max(getattr(point, op).iops * point.load.bs_bytes for point in points))
+def peak_bytes_per_s(points: Sequence[Point]) -> float:
+    """In either direction alone."""
+    return max(max(point.read.iops, point.write.iops) * point.load.bs_bytes for point in points)
 
 
 def levels_off(points: Sequence[Point]) -> bool:
-    """Whether some load waited far longer than a lone request of its size."""
-    least_us: dict[int, float] = {}
+    """Whether some load reached a ceiling, which shows as a request time 3 times the least of its size."""
+    times_us = defaultdict(list)
     for point in points:
-        least_us[point.load.bs_bytes] = min(cycle_us(point), least_us.get(point.load.bs_bytes, np.inf))
-    return any(cycle_us(point) > 3 * least_us[point.load.bs_bytes] for point in points)
+        times_us[point.load.bs_bytes].append(point.cycle_us)
+    return any(max(each) > 3 * min(each) for each in times_us.values())

@@ -1,4 +1,9 @@
-"""The profile of a flash drive that follows from a fit's values."""
+"""The profile of a flash drive that follows from a candidate's values.
+
+Timing shows the number of dies but not the size of a block, so blocks get a usual number of pages, and the capacity
+gives the number of blocks. Filling and ageing a whole drive for every candidate would be too slow. So the search runs a
+reduced drive, with the same dies and usable spare area but fewer blocks. The profile that is written has the full size.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -18,7 +23,7 @@ from ssdtwin.validation.calibrate.flash_queues import (
     SUSPENDING,
     UNPACED_BLOCK_UNITS,
 )
-from ssdtwin.validation.calibrate.space import Choice, Knob, Values, plain_settings, size_text, time_text
+from ssdtwin.validation.calibrate.space import Settings, Values, size_text, time_text
 from ssdtwin.validation.readers.points import Point
 
 _USUAL_CAPACITY_BYTES = 512 * 10**9
@@ -30,9 +35,11 @@ _REDUCED_BYTES = 32 * 10**9
 _REDUCED_BLOCKS, _REDUCED_BLOCK_UNITS = 96, 256
 # What a die cannot use for data: its erased block, and half of its open one.
 _RESERVED_BLOCKS = 1.5
+# The pages in a block, where garbage collection is paced.
 _PAGES = 256
 # No collection showed in the measurements, so a drive that has rested must have erased blocks in hand.
 _IDLE_FREE_SHARE = 0.05
+# The write cache's size is rounded up to this, so that it reads well in the profile.
 _CACHE_STEP_BYTES = 256 * KIB
 
 
@@ -60,9 +67,8 @@ def _for_quick_ageing(settings: Mapping[str, Any], gang_bytes: int) -> dict[str,
 
 @dataclass(frozen=True)
 class FlashBuilder:
-    """`capacity_bytes` is None if nobody has said."""
+    """`capacity_bytes` is None if it is not known."""
 
-    parts: tuple[Knob | Choice, ...]
     pins: Mapping[str, Any]
     capacity_bytes: int | None
     usual_bytes: int
@@ -71,12 +77,12 @@ class FlashBuilder:
     def _pinned_dies(self) -> int:
         return int(self.pins.get("geometry.packages", 1) * self.pins.get("geometry.dies", 1))
 
-    def tidy(self, values: Values) -> Values:
+    def round_counts(self, values: Values) -> Values:
         step = values["geometry.channels"] * self._pinned_dies()
         all_pinned = {"geometry.packages", "geometry.dies"} <= set(self.pins)
         return {"dies": step * (1 if all_pinned else np.maximum(np.round(values["dies"] / step), 1))}
 
-    def settings(self, values: Mapping[str, float], is_reduced: bool) -> dict[str, Any]:
+    def complete(self, direct: Settings, values: Mapping[str, float], is_reduced: bool) -> Settings:
         page_bytes, planes, dies = (round(values[key]) for key in ("geometry.page_size", "geometry.planes", "dies"))
         ages = self.has_steady_loads or values["aged"] != NEVER_AGED
         capacity_bytes = self.capacity_bytes or (dies * _USUAL_AGED_DIE_BYTES if ages else self.usual_bytes)
@@ -87,7 +93,7 @@ class FlashBuilder:
         pages = self.pins.get("geometry.pages", usual_pages)
         row_bytes = dies * planes * pages * page_bytes
         free_key = "geometry.packages" if "geometry.dies" in self.pins else "geometry.dies"
-        settings: dict[str, Any] = plain_settings(self.parts, values) | {
+        settings: Settings = direct | {
             "state": {ALWAYS_AGED: "steady", AGED_BY_WRITES: "filled"}.get(round(values["aged"])),
             "calibration.aged_by_writes": values["aged"] == AGED_BY_WRITES or None,
             free_key: round(dies / values["geometry.channels"] / self._pinned_dies()),

@@ -1,4 +1,8 @@
-"""What a fit may choose for a flash drive."""
+"""What a fit may choose for a flash drive.
+
+The numbers here are priors, and not measurements. Each choice lists its values with their costs in nats, from 0 for the
+value that is taken to be commonest. They decide only what the points leave open.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -8,13 +12,7 @@ import numpy as np
 
 from ssdtwin.common.units import KIB
 from ssdtwin.validation.calibrate import evidence, flash_queues
-from ssdtwin.validation.calibrate.controller_space import (
-    cache_choice,
-    controller_parts,
-    optional,
-    other_engines,
-    with_pins,
-)
+from ssdtwin.validation.calibrate.controller_space import cache_choice, controller_parts, optional
 from ssdtwin.validation.calibrate.flash_profile import FlashBuilder, usual_capacity_bytes
 from ssdtwin.validation.calibrate.flash_queues import (
     AGED_BY_WRITES,
@@ -25,11 +23,13 @@ from ssdtwin.validation.calibrate.flash_queues import (
     READS_FIRST,
     SUSPENDING,
 )
-from ssdtwin.validation.calibrate.space import Choice, Knob, Space, Values
+from ssdtwin.validation.calibrate.space import Choice, Space, Values, Variable
 from ssdtwin.validation.readers.points import Load, Point
 
 CHANNEL_COSTS = {8: 0, 4: 0.3, 16: 0.6, 2: 1, 10: 1.5, 12: 1.5, 6: 1.5, 32: 1.5, 3: 2, 5: 2, 1: 3}
+# The best drive is also run with its dies regrouped on this many times as many channels.
 _CHANNEL_FACTORS = (0.5, 0.65, 0.8, 2)
+# The latency of a lone read, if no point shows it.
 _USUAL_READ_US = 90
 _DECIDED_BY = {
     "geometry.dies": "dies",
@@ -43,7 +43,7 @@ _DECIDED_BY = {
 
 
 def _ageing(writes: Sequence[Load], pins: Mapping[str, Any]) -> Choice:
-    """Without a word on the state, only sequential writes that are faster than random ones can show collection."""
+    """If the points do not state the drive's state, only sequential writes that are faster than random ones show GC."""
     states = {load.state for load in writes if load.random}
     if "state" in pins:
         return Choice("aged", {ALWAYS_AGED if pins["state"] == "steady" else NEVER_AGED: 0}, pinned=True)
@@ -78,7 +78,7 @@ def _choices(loads: Sequence[Load], pins: Mapping[str, Any]) -> list[Choice]:
         Choice("geometry.channels", CHANNEL_COSTS),
         _sizes("geometry.page_size", {16: 0, 8: 0.7, 4: 1, 32: 1.5, 2: 3}).only_if(has_sizes or writes),
         Choice("geometry.planes", {1: 0, 2: 0.3, 4: 0.3}).only_if(writes and pins.get("flash.multi_plane", True)),
-        # A unit or a chunk at the far end of its range stands for the page.
+        # The unit is cut down to the page, and the chunk raised to it, so 1024 KiB and 2 KiB both mean one page.
         _sizes("ftl.mapping_unit", {4: 0, 1024: 1.5} if maps_pages else {1024: 0}).only_if(writes),
         _sizes("striping.chunk_size", {2: 0, 16: 1.5, 32: 1.5, 64: 1.5, 128: 2}).only_if(has_sizes),
         Choice("ftl.placement", {1: 0, 0: 0.7} if maps_pages else {0: 0}, {0: "static", 1: "dynamic"}).only_if(writes),
@@ -94,6 +94,7 @@ def _with_channels_times(factor: float, values: Values) -> Values:
     """The same dies on fewer and faster channels, or on more and slower ones."""
     counts, before = np.array(list(CHANNEL_COSTS), float), values["geometry.channels"]
     after = counts[np.abs(np.log(counts / (before * factor))).argmin(1), None]
+    # An exponent of 1 would keep the total bandwidth, and 0 that of each channel. Either may be what the data fix.
     return {"geometry.channels": after, "channel.bandwidth": values["channel.bandwidth"] * (after / before) ** 0.75}
 
 
@@ -101,32 +102,28 @@ def flash_space(points: Sequence[Point], pins: Mapping[str, Any], capacity_bytes
     loads = [point.load for point in points]
     read_us = evidence.lone_latency_us(points, "read") or _USUAL_READ_US
     write_us = evidence.lone_latency_us(points, "write") or read_us / 4
-    knobs, choices = controller_parts(points, is_sata, read_us / 8, min(write_us / 2, read_us))
+    variables, choices = controller_parts(points, is_sata, read_us / 8, min(write_us / 2, read_us))
     read_sizes = {load.bs_bytes <= PARTIAL_READ_BYTES for load in loads if load.read_share}
     streams = any(load.read_share and not load.random for load in loads)
-    knobs += [
-        Knob("dies", "number", 32, 0.9, limits=(1, 1024)),
-        Knob("channel.bandwidth", "us-per-byte", 1 / (400 if is_sata else 800), 0.7),
-        Knob("timing.read", "us", read_us * 0.65, 0.5),
-        optional(Knob("timing.partial_read", "us", read_us * 0.5, 0.7), len(read_sizes) > 1),
-        Knob("timing.program", "us", 600, 1),
-        Knob("timing.variation", "number", 0.1, 1.2, limits=(0.01, 1)),
-        optional(Knob("cache.read_ahead", "bytes", 256 * KIB, 1.5), streams),
-        Knob("ftl.overprovisioning", "number", 0.12, 0.8, limits=(0.04, 2)),
+    variables += [
+        Variable("dies", "number", 32, 0.9, limits=(1, 1024)),
+        Variable("channel.bandwidth", "us-per-byte", 1 / (400 if is_sata else 800), 0.7),
+        Variable("timing.read", "us", read_us * 0.65, 0.5),
+        optional(Variable("timing.partial_read", "us", read_us * 0.5, 0.7), len(read_sizes) > 1),
+        Variable("timing.program", "us", 600, 1),
+        Variable("timing.variation", "number", 0.1, 1.2, limits=(0.01, 1)),
+        optional(Variable("cache.read_ahead", "bytes", 256 * KIB, 1.5), streams),
+        Variable("ftl.overprovisioning", "number", 0.12, 0.8, limits=(0.04, 2)),
     ]
-    pinned_knobs, pinned_choices = with_pins(knobs, pins), with_pins(choices + _choices(loads, pins), pins)
     has_steady_loads = any(load.state == "steady" for load in loads)
-    builder = FlashBuilder(
-        (*pinned_knobs, *pinned_choices), pins, capacity_bytes, usual_capacity_bytes(points), has_steady_loads
-    )
+    builder = FlashBuilder(pins, capacity_bytes, usual_capacity_bytes(points), has_steady_loads)
     return Space(
-        pinned_knobs,
-        pinned_choices,
-        other_engines(points),
+        variables,
+        choices + _choices(loads, pins),
         flash_queues.estimate,
-        builder.settings,
-        builder.tidy,
-        whole=("dies",),
+        builder.complete,
+        builder.round_counts,
+        integers=("dies",),
         needing_runs=("cache_programs", "ftl.gc_paced"),
         regroupings=tuple(partial(_with_channels_times, factor) for factor in _CHANNEL_FACTORS),
         decided_by=_DECIDED_BY,

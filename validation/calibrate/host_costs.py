@@ -1,4 +1,11 @@
-"""Measuring this machine's CPU costs, by fitting the work that queries count to the time that they really take."""
+"""Measuring this machine's CPU costs, for a host profile.
+
+The engine counts its work by kind, such as bytes copied or rows hashed, and a host profile has a cost for each kind.
+Here a set of queries runs on the null drive, for the counts, and on the physical drive, for the CPU time. Non-negative
+least squares then finds the costs that best give those times. The count of cache misses depends on the size of the
+processor's cache, so a few sizes are tried. The error that is reported comes from leaving each query out of the fit in
+turn.
+"""
 
 import os
 import resource
@@ -10,7 +17,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import numpy.typing as npt
 from pydantic import Field
 
 from ssdtwin.common.commands import Prepared, as_function
@@ -22,15 +28,15 @@ from ssdtwin.common.output import PathLike, atomic_output, check_folder, check_o
 from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.common.units import KIB, NS_PER_S, parse_size
 from ssdtwin.simulator.seam.host import HOST_FORMAT, Cost, load_host
+from ssdtwin.validation.calibrate.evidence import Array
 from ssdtwin.workloads.database.load import load
 from ssdtwin.workloads.database.synthetic import SyntheticTable
 from ssdtwin.workloads.query.query import query
 from ssdtwin.workloads.query.results import QueryResult
 
-Array = npt.NDArray[np.float64]
-
 _REPEATS = 5
 # Other cores, and other machines on a shared one, take their part of the processor's cache.
+# So its size is divided by each of these.
 _CACHE_PARTS = (1, 3, 9)
 # Keeps the buffers small, because first touching them takes time that a long query would not notice.
 _IODEPTH = 4
@@ -47,7 +53,7 @@ _WHOLE_ROWS = ", ".join(f"max({table}.a{number})" for table in ("nsm", "pax") fo
 _WIDEST_JOIN = f"SELECT {_WHOLE_ROWS} FROM nsm JOIN pax ON nsm.a2 = pax.a2"
 _CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
 
-# Each leans on another kind of work.
+# Each stresses a different kind of work, so that the fit can tell the costs apart.
 _CASES: dict[str, tuple[str, dict[str, Any]]] = {
     "count rows": ("SELECT count(*) FROM nsm", {}),
     "count rows, a page at a time": ("SELECT count(*) FROM nsm", {"io_unit": "page"}),
@@ -152,7 +158,7 @@ def _measure(database: Path, rows: int, show: Progress) -> tuple[dict[int, Array
         results, slept = zip(*_run_cases(database, "physical"), strict=True)
         sleeps.append(slept)
         rounds.append([result.cpu_s * NS_PER_S for result in results])
-        # What a scan is told of the file system applies to all; the other notices are about latencies and buffers.
+        # The first query's notices about the file system apply to all. The others' are about latencies and buffers.
         notices |= dict.fromkeys(results[0].notices)
     # How often a task sleeps depends on the drive, so the null drive cannot count it.
     for counts in work.values():

@@ -1,10 +1,10 @@
-"""What the user or a data sheet says of the drive, checked before a fit begins."""
+"""Pins: values that the user or a data sheet gives, and that a fit must keep. They are checked before it begins."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ssdtwin.common.errors import InputError, check_choice, option_error
+from ssdtwin.common.errors import check_choice, option_error
 from ssdtwin.common.settings import dotted, validate, with_limits_lifted
 from ssdtwin.common.units import GIB, KIB, size_option
 from ssdtwin.device_models.profiles import PROFILE_FORMAT, SCHEMAS
@@ -24,8 +24,10 @@ _REQUIRED: dict[str, dict[str, Any]] = {
     },
 }
 _CHANNEL_KEYS = {"flash": "geometry.channels", "in-place": "media.channels"}
-# No flash reads at random as fast as the first, and a disk is slower than the second, or does fewer than the third.
-_SLOWEST_IN_PLACE_US, _FASTEST_DISK_US, _MOST_DISK_IOPS = 20, 2500, 1000
+# A drive whose small random reads are faster than this is taken to write in place, since flash is slower.
+_SLOWEST_IN_PLACE_US = 20
+# A drive is taken for a disk if those reads are this slow, and stay under this rate at any depth.
+_FASTEST_DISK_US, _MOST_DISK_IOPS = 2500, 1000
 _SMALL_BYTES = 64 * KIB
 
 
@@ -66,7 +68,7 @@ def _checked(kind: str, pins: dict[str, Any]) -> dict[str, Any]:
 
 
 def known_of(points: Sequence[Point], stated: Mapping[str, Any], options: CalibrateOptions) -> Known:
-    """Options go before what a data sheet has `stated`."""
+    """Options take precedence over what a data sheet has `stated`."""
     pins = dotted(options.overrides or {})
     kind = _either("--kind", options.kind, "kind", pins) or ("disk" if "rpm" in stated else likely_kind(points))
     check_choice("--kind", kind, _REQUIRED)
@@ -75,10 +77,9 @@ def known_of(points: Sequence[Point], stated: Mapping[str, Any], options: Calibr
         "--capacity", stated.get("capacity") if capacity is None else capacity, GIB // 16, 2**47
     )
     if capacity_bytes and "geometry.blocks" in pins:
-        raise InputError("--set geometry.blocks: follows from the capacity; give one of them", option="--set")
-    if (
-        interface := _either("--interface", options.interface, "host.interface", pins) or stated.get("interface")
-    ) is not None:
+        raise option_error("--set", "follows from the capacity; give one of them", value="geometry.blocks")
+    interface = _either("--interface", options.interface, "host.interface", pins) or stated.get("interface")
+    if interface is not None:
         pins["host.interface"] = check_choice("--interface", interface, ("sata", "nvme"))
         if interface == "sata" and not fits_sata(points):
             raise option_error(

@@ -1,30 +1,53 @@
 """The search for the drive that best explains some points.
 
-Queueing estimates explore the structures, at thousands a second. The best are then run in the model, the estimates
-are corrected by the difference, and both steps repeat. Only the model's own runs decide which candidate wins.
+A run of the model is too slow to try every structure, and a queueing estimate is fast but inexact. So the estimates
+propose candidates, and only the model's own runs decide which one wins. A round has three steps:
+
+1. Explore, on the estimates. Start from random drives, or from those already run. Fit the variables of each structure
+   by descent, and reach new structures by changing one thing in a leading candidate, or by crossing it with another
+   drive.
+2. Run the best few candidates that differ from each other in the model.
+3. Add the difference between run and estimate to the estimates, as a correction. Descend again from there, and run the
+   result. The best candidate's corrections carry over to the next round.
+
+A thorough search then polishes the best drive, along slopes that it takes from runs of the model. `finish` prunes the
+mechanisms that the data do not need.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ssdtwin.validation.calibrate.descent import Objective
-from ssdtwin.validation.calibrate.evidence import FIGURES, Array
+from ssdtwin.validation.calibrate.evidence import METRICS, Array
 from ssdtwin.validation.calibrate.space import Space
 from ssdtwin.validation.compare.prediction import in_parallel
 
-Simulate = Callable[[Array], Array | None]
-"""The model's `FIGURES` for a candidate, or None if it is not a drive that can be built."""
-
-_TRIAL_STEPS, _STEPS, _STEPS_WHEN_WHOLE = 5, 7, 3
-_POLISHED_KNOBS, _POLISHING_RUNS, _SLOPE_EFFECT, _SLOPE_STEPS = 8, 3, 6.0, (0.08, 0.7)
-_HOPEFUL_RIVAL_COST = 15.0
-_WIDEST_DRAW, _CROSSED_SHARE, _LEADERS = 0.9, 0.4, 4
-_IDLE_MISFIT, _HOPEFUL_MISFIT, _PRUNING_CAUTION = 1.5, 4.0, 100.0
-# A smaller rise in a rate is within the chance of a short run.
+# The counts and thresholds here trade a fit's time against how widely it looks. None is derived. Costs are in nats.
+# Steps of descent: to screen a batch, to improve a candidate, and to adjust it once its counts are rounded.
+_SCREENING_STEPS, _STEPS, _STEPS_AFTER_ROUNDING = 5, 7, 3
+# Polishing takes a run for the slope of each of this many variables, and then these further runs.
+_POLISHED_VARIABLES, _POLISHING_RUNS = 8, 3
+# The step for a slope should move the metrics by this many times their scatter, within these bounds on its logarithm.
+_SLOPE_EFFECT, _SLOPE_STEPS = 6.0, (0.08, 0.7)
+# A regrouping that costs this much more than the best drive is not worth polishing.
+_MOST_REGROUPING_COST = 15.0
+# Random drives are drawn with at most this spread, so that few are absurd.
+_WIDEST_DRAW = 0.9
+# A crossover starts from one of this many best candidates, and takes this share of its values from another drive.
+_LEADERS, _CROSSED_SHARE = 4, 0.4
+# Pruning may add this much misfit in all. A removal is run only if its estimate is within the margin of that.
+_PRUNING_MISFIT, _PRUNING_MARGIN = 1.5, 4.0
+# A smaller rise in a rate is within the noise of a short run.
 _BARELY_REACHED = 0.05
-_FIRST_CAUTION, _FIRST_DOUBT, _LIKENESS_COST = 1.0, 0.05, 8.0
+# The penalty on moving a variable: at first, and while pruning, when the others must nearly stand still.
+_FIRST_PENALTY, _PRUNING_PENALTY = 1.0, 100.0
+# The error that is allowed for in the first round's estimates of IOPS. Each later round allows a third as much.
+_FIRST_ESTIMATE_ERROR = 0.05
+# Added for a candidate that equals one already run, and less as they differ, so that the runs go to different drives.
+_SIMILARITY_COST = 8.0
 
 
 @dataclass(frozen=True)
@@ -56,19 +79,24 @@ class Trial:
     cost: float
 
 
+def _ranked(trials: Iterable[Trial | None]) -> list[Trial]:
+    """Those that could be run, best first."""
+    return sorted(filter(None, trials), key=lambda trial: trial.cost)
+
+
 def _with_needs_met(space: Space, candidate: Array) -> Array:
     values = space.named(candidate)
-    for at, knob in enumerate(space.knobs):
-        if knob.needs:
-            candidate[at] = (candidate[at] or knob.typical) if values[knob.needs] else 0
+    for at, variable in enumerate(space.variables):
+        if variable.needs:
+            candidate[at] = (candidate[at] or variable.typical) if values[variable.needs] else 0
     return candidate
 
 
 def neighbours(space: Space, candidate: Array) -> Iterator[tuple[str, Array]]:
     """Every candidate with one mechanism more or less, or with one choice made otherwise, and the key that differs."""
     others = [
-        [0 if candidate[at] else knob.typical] * (knob.cost is not None and knob.typical > 0)
-        for at, knob in enumerate(space.knobs)
+        [0 if candidate[at] else variable.typical] * (variable.cost is not None and variable.typical > 0)
+        for at, variable in enumerate(space.variables)
     ]
     others += [list(choice.costs) for choice in space.choices]
     for at, values in enumerate(others):
@@ -79,12 +107,12 @@ def neighbours(space: Space, candidate: Array) -> Iterator[tuple[str, Array]]:
 
 
 def _drawn(space: Space, random: np.random.Generator) -> Array:
-    """A drive that the beliefs find likely."""
+    """A random drive from the priors."""
     row = [
-        knob.typical
-        * np.exp((not knob.pinned) * min(knob.spread, _WIDEST_DRAW) * random.normal())
-        * (knob.cost is None or random.random() < 1 / (1 + np.exp(knob.cost)))
-        for knob in space.knobs
+        variable.typical
+        * np.exp((not variable.pinned) * min(variable.spread, _WIDEST_DRAW) * random.normal())
+        * (variable.cost is None or random.random() < 1 / (1 + np.exp(variable.cost)))
+        for variable in space.variables
     ]
     for choice in space.choices:
         chances = np.exp(-np.array(list(choice.costs.values()), float))
@@ -93,28 +121,22 @@ def _drawn(space: Space, random: np.random.Generator) -> Array:
 
 
 def _crossed(space: Space, candidate: Array, other: Array, random: np.random.Generator) -> Array:
-    """Changing several things at once gets away from a limit that the wrong part of the drive explains."""
+    """Changing several values at once escapes a local minimum in which the wrong part of the drive sets a limit."""
     return _with_needs_met(space, np.where(random.random(len(candidate)) < _CROSSED_SHARE, other, candidate))
 
 
 def _structure(objective: Objective, candidate: Array) -> bytes:
-    return (candidate[: objective.knob_count] > 0).tobytes() + candidate[objective.knob_count :].tobytes()
+    return (candidate[: objective.variable_count] > 0).tobytes() + candidate[objective.variable_count :].tobytes()
 
 
-def improved(
-    objective: Objective, candidates: Array, corrections: Array, steps: int = _STEPS, caution: float = 0
-) -> Array:
-    unrounded = objective.descend(objective.within_limits(candidates), corrections, steps, caution=caution)
-    if not objective.space.whole:
+def _improved(objective: Objective, candidates: Array, corrections: Array, penalty: float = 0) -> Array:
+    space = objective.space
+    unrounded = objective.descend(objective.within_limits(candidates), corrections, _STEPS, penalty=penalty)
+    if not space.integers:
         return unrounded
-    whole = np.array([knob.key in objective.space.whole for knob in objective.space.knobs])
-    return objective.descend(
-        objective.space.changed(unrounded, objective.space.tidy),
-        corrections,
-        _STEPS_WHEN_WHOLE,
-        caution=caution,
-        frozen=whole,
-    )
+    is_count = np.array([variable.key in space.integers for variable in space.variables])
+    rounded = space.changed(unrounded, space.round_counts)
+    return objective.descend(rounded, corrections, _STEPS_AFTER_ROUNDING, penalty=penalty, frozen=is_count)
 
 
 def _costs(objective: Objective, candidates: Array, corrections: Array) -> Array:
@@ -129,9 +151,9 @@ def _explore(
     best: dict[bytes, tuple[float, Array]] = {}
     expanded: set[bytes] = set()
     for _ in range(budget.moves + 1):
-        batch = objective.descend(objective.within_limits(batch), corrections, _TRIAL_STEPS)
+        batch = objective.descend(objective.within_limits(batch), corrections, _SCREENING_STEPS)
         promising = batch[np.argsort(_costs(objective, batch, corrections), kind="stable")[: max(len(batch) // 3, 8)]]
-        found = improved(objective, promising, corrections)
+        found = _improved(objective, promising, corrections)
         for candidate, cost in zip(found, _costs(objective, found, corrections), strict=True):
             if cost < best.get(structure := _structure(objective, candidate), (np.inf,))[0]:
                 best[structure] = (cost, candidate)
@@ -146,68 +168,68 @@ def _explore(
     return [best[each] for each in ranked]
 
 
-def _run(objective: Objective, simulate: Simulate, candidate: Array) -> Trial | None:
-    figures = simulate(candidate)
-    if figures is None:
+def _run(objective: Objective, candidate: Array) -> Trial | None:
+    metrics = objective.simulate(candidate)
+    if metrics is None:
         return None
-    corrections = np.nan_to_num(figures - objective.estimate(candidate[None])[0])
-    return Trial(candidate, corrections, float(objective.cost(candidate[None], figures[None])[0]))
+    corrections = np.nan_to_num(metrics - objective.estimate(candidate[None])[0])
+    return Trial(candidate, corrections, float(objective.cost(candidate[None], metrics[None])[0]))
 
 
-def _refine(
-    objective: Objective, simulate: Simulate, best: Trial | None, runs: int, caution: float = _FIRST_CAUTION
-) -> Trial | None:
-    for _ in range(runs if best else 0):
-        assert best is not None
-        candidate = improved(objective, best.candidate[None], best.corrections, caution=caution)[0]
-        trial = _run(objective, simulate, candidate)
+def _refine(objective: Objective, best: Trial, runs: int, penalty: float = _FIRST_PENALTY) -> Trial:
+    """Steps on the corrected estimates, and runs the result. As in a trust region, a failure shortens the next step."""
+    for _ in range(runs):
+        candidate = _improved(objective, best.candidate[None], best.corrections, penalty=penalty)[0]
+        trial = _run(objective, candidate)
         if trial and trial.cost < best.cost:
-            best, caution = trial, caution / 2
+            best, penalty = trial, penalty / 2
         else:
-            caution *= 8
+            penalty *= 8
     return best
 
 
-def _slope_errors(objective: Objective, simulate: Simulate, start: Trial) -> Array:
-    """What the model adds to the slopes of the estimates, for the knobs that matter most."""
+def _run_and_refine(objective: Objective, candidate: Array, runs: int, penalty: float = _FIRST_PENALTY) -> Trial | None:
+    first = _run(objective, candidate)
+    return first and _refine(objective, first, runs, penalty)
+
+
+def _slope_errors(objective: Objective, start: Trial) -> Array:
+    """What the model adds to the slopes of the estimates, for the variables that matter most."""
     here = start.candidate[None]
     effects = objective.local(here, objective.estimate(here), start.corrections, objective.free(here)).curvature[0]
-    slopes = np.zeros((objective.knob_count, *start.corrections.shape))
-    for at in np.argsort(-effects.diagonal(), kind="stable")[:_POLISHED_KNOBS]:
-        if not effects[at, at] or objective.space.knobs[at].key in objective.space.whole:
+    slopes = np.zeros((objective.variable_count, *start.corrections.shape))
+    for at in np.argsort(-effects.diagonal(), kind="stable")[:_POLISHED_VARIABLES]:
+        if not effects[at, at] or objective.space.variables[at].key in objective.space.integers:
             continue
-        # Long enough for its effect to stand out from the chance in a run.
+        # Long enough for its effect to stand out from the noise of a run.
         step, probed = -np.clip(_SLOPE_EFFECT / np.sqrt(effects[at, at]), *_SLOPE_STEPS), start.candidate.copy()
         probed[at] *= np.exp(step)
-        if trial := _run(objective, simulate, probed):
+        if trial := _run(objective, probed):
             slopes[at] = (trial.corrections - start.corrections) / step
     return slopes
 
 
-def _polish(objective: Objective, simulate: Simulate, start: Trial) -> Trial:
+def _polish(objective: Objective, start: Trial) -> Trial:
     """Refines with the model's own slopes, since those of the estimates can point the wrong way."""
-    tilted = objective.tilted(_slope_errors(objective, simulate, start))
+    corrected = objective.with_slopes(_slope_errors(objective, start))
 
     def carried(trial: Trial, source: Objective, target: Objective) -> Trial:
         shift = source.estimate(trial.candidate[None]) - target.estimate(trial.candidate[None])
         return replace(trial, corrections=trial.corrections + shift[0])
 
-    best = _refine(tilted, simulate, carried(start, objective, tilted), _POLISHING_RUNS)
-    assert best
-    return carried(best, tilted, objective)
+    best = _refine(corrected, carried(start, objective, corrected), _POLISHING_RUNS)
+    return carried(best, corrected, objective)
 
 
-def _with_rivals_polished(objective: Objective, simulate: Simulate, trials: list[Trial]) -> list[Trial]:
+def _with_best_polished(objective: Objective, trials: list[Trial]) -> list[Trial]:
     """`trials` has the best first. It is polished, and so is the best of its regroupings, if that comes close."""
     space, best = objective.space, trials[0].candidate
     regrouped = (space.changed(best[None], rule) for rule in space.regroupings)
-    starts = {each.tobytes(): space.changed(each, space.tidy)[0] for each in regrouped if (each != best).any()}
-    rivals = in_parallel(
-        lambda each: _refine(objective, simulate, _run(objective, simulate, each), 1), list(starts.values())
-    )
-    hopeful = [each for each in rivals if each and each.cost < trials[0].cost + _HOPEFUL_RIVAL_COST]
-    leaders = [trials[0], *sorted(hopeful, key=lambda trial: trial.cost)[:1]]
-    return [*in_parallel(lambda each: _polish(objective, simulate, each), leaders), *trials[1:]]
+    starts = {each.tobytes(): space.changed(each, space.round_counts)[0] for each in regrouped if (each != best).any()}
+    rivals = in_parallel(lambda each: _run_and_refine(objective, each, 1), list(starts.values()))
+    promising = [each for each in _ranked(rivals) if each.cost < trials[0].cost + _MOST_REGROUPING_COST]
+    leaders = [trials[0], *promising[:1]]
+    return [*in_parallel(partial(_polish, objective), leaders), *trials[1:]]
 
 
 def _distance(one: Array, other: Array) -> float:
@@ -219,18 +241,21 @@ def _worth_running(found: list[tuple[float, Array]], trials: Sequence[Trial], co
     """The best, but not several that are nearly the same drive."""
     taken = [trial.candidate for trial in trials]
 
-    def cost_with_likeness(each: tuple[float, Array]) -> float:
-        return each[0] + _LIKENESS_COST * sum(np.exp(-_distance(each[1], other)) for other in taken)
+    def cost_with_similarity(each: tuple[float, Array]) -> float:
+        return each[0] + _SIMILARITY_COST * sum(np.exp(-_distance(each[1], other)) for other in taken)
 
     for _ in range(min(count, len(found))):
-        taken.append(found.pop(min(range(len(found)), key=lambda at: cost_with_likeness(found[at])))[1])
+        taken.append(found.pop(min(range(len(found)), key=lambda at: cost_with_similarity(found[at])))[1])
     return taken[len(trials) :]
 
 
 def search(
-    objective: Objective, simulate: Simulate, budget: Budget, seed: int, goes_on: Callable[[], bool]
+    objective: Objective, budget: Budget, seed: int, end_round: Callable[[], bool]
 ) -> tuple[list[Array], list[Array]]:
-    """The finalists, of which there are none if no candidate could be built, and all the drives that it met."""
+    """The finalists, and every drive that was considered. There are no finalists if no candidate could be built.
+
+    `end_round` is called after each round, and says whether there is work left for another.
+    """
     space, random = objective.space, np.random.default_rng(seed)
     starts = np.array([_drawn(space, random) for _ in range(budget.draws)])
     corrections = np.zeros_like(objective.measured)
@@ -238,38 +263,36 @@ def search(
     met: list[Array] = []
 
     def attempt(candidate: Array) -> Trial | None:
-        return _refine(objective, simulate, _run(objective, simulate, candidate), budget.runs - 1)
+        return _run_and_refine(objective, candidate, budget.runs - 1)
 
     for turn in range(budget.rounds):
-        found = _explore(objective.doubting(_FIRST_DOUBT / 3**turn), starts, corrections, budget, random)
+        found = _explore(objective.allowing_error(_FIRST_ESTIMATE_ERROR / 3**turn), starts, corrections, budget, random)
         met += [candidate for _, candidate in found]
-        trials += filter(None, in_parallel(attempt, _worth_running(found, trials, budget.tried)))
+        trials = _ranked([*trials, *in_parallel(attempt, _worth_running(found, trials, budget.tried))])
         if not trials:
             return [], met
-        trials.sort(key=lambda trial: trial.cost)
         starts, corrections = np.array([trial.candidate for trial in trials]), trials[0].corrections
-        if not (has_time := goes_on()):
+        if not (has_time := end_round()):
             break
     variants = [each for key, each in neighbours(space, trials[0].candidate) if key in space.needing_runs]
-    trials += filter(None, in_parallel(lambda each: _run(objective, simulate, each), variants))
-    trials.sort(key=lambda trial: trial.cost)
+    trials = _ranked([*trials, *in_parallel(partial(_run, objective), variants)])
     if budget.is_thorough and has_time:
-        trials = sorted(_with_rivals_polished(objective, simulate, trials), key=lambda trial: trial.cost)
+        trials = _ranked(_with_best_polished(objective, trials))
     return [trial.candidate for trial in trials[: budget.finalists]], met + [trial.candidate for trial in trials]
 
 
-def _if_barely_reached(objective: Objective, simulate: Simulate, capped: Trial, without: Array) -> Trial | None:
+def _if_barely_reached(objective: Objective, capped: Trial, without: Array) -> Trial | None:
     """The drive without a ceiling, if the rest of it gives nearly the same rates. Such a ceiling only fits noise."""
-    before, estimate = objective.estimate(np.array([capped.candidate, without]))[:, FIGURES.index("iops")]
-    trial = _run(objective, simulate, without) if np.nanmax(estimate - before) < 3 * _BARELY_REACHED else None
+    before, estimate = objective.estimate(np.array([capped.candidate, without]))[:, METRICS.index("iops")]
+    trial = _run(objective, without) if np.nanmax(estimate - before) < 3 * _BARELY_REACHED else None
     if trial is None:
         return None
-    rise = estimate - before + (trial.corrections - capped.corrections)[FIGURES.index("iops")]
-    return _refine(objective, simulate, trial, 1, _PRUNING_CAUTION) if np.nanmax(rise) < _BARELY_REACHED else None
+    rise = estimate - before + (trial.corrections - capped.corrections)[METRICS.index("iops")]
+    return _refine(objective, trial, 1, _PRUNING_PENALTY) if np.nanmax(rise) < _BARELY_REACHED else None
 
 
-def _without_idle_mechanisms(objective: Objective, simulate: Simulate, best: Trial) -> Trial:
-    """A ceiling that the data never reach explains nothing, and would cap every what-if.
+def _pruned(objective: Objective, best: Trial) -> Trial:
+    """Without the mechanisms that explain nothing. A ceiling that the data never reach would cap later experiments.
 
     The other values may shift a little to make up for a mechanism, but not so far as to take over its work.
     """
@@ -277,29 +300,25 @@ def _without_idle_mechanisms(objective: Objective, simulate: Simulate, best: Tri
     def misfit(candidate: Array, corrections: Array) -> float:
         return float(objective.misfit(objective.estimate(candidate[None]) + corrections)[0])
 
-    allowed = misfit(best.candidate, best.corrections) + _IDLE_MISFIT
-    for at, knob in enumerate(objective.space.knobs):
-        if knob.cost is None or not best.candidate[at]:
+    allowed = misfit(best.candidate, best.corrections) + _PRUNING_MISFIT
+    for at, variable in enumerate(objective.space.variables):
+        if variable.cost is None or not best.candidate[at]:
             continue
-        without = dict(neighbours(objective.space, best.candidate))[knob.key]
-        if knob.key.endswith("_iops") and (uncapped := _if_barely_reached(objective, simulate, best, without)):
+        without = dict(neighbours(objective.space, best.candidate))[variable.key]
+        if variable.key.endswith("_iops") and (uncapped := _if_barely_reached(objective, best, without)):
             best, allowed = uncapped, max(allowed, misfit(uncapped.candidate, uncapped.corrections))
             continue
-        plainer = improved(objective, without[None], best.corrections, caution=_PRUNING_CAUTION)[0]
-        is_hopeful = misfit(plainer, best.corrections) < allowed + _HOPEFUL_MISFIT
-        trial = (
-            _refine(objective, simulate, _run(objective, simulate, plainer), 1, _PRUNING_CAUTION)
-            if is_hopeful
-            else None
-        )
+        plainer = _improved(objective, without[None], best.corrections, penalty=_PRUNING_PENALTY)[0]
+        is_promising = misfit(plainer, best.corrections) < allowed + _PRUNING_MARGIN
+        trial = _run_and_refine(objective, plainer, 1, _PRUNING_PENALTY) if is_promising else None
         if trial and misfit(trial.candidate, trial.corrections) < allowed:
             best = trial
     return best
 
 
-def finish(objective: Objective, simulate: Simulate, finalists: Sequence[Array], budget: Budget) -> Trial | None:
-    trials = in_parallel(
-        lambda each: _refine(objective, simulate, _run(objective, simulate, each), budget.last_runs), finalists
-    )
-    best = min(filter(None, trials), key=lambda trial: trial.cost, default=None)
-    return _without_idle_mechanisms(objective, simulate, best) if best and budget.is_thorough else best
+def finish(objective: Objective, finalists: Sequence[Array], budget: Budget) -> Trial | None:
+    """The best of the finalists, after their last runs."""
+    trials = _ranked(in_parallel(lambda each: _run_and_refine(objective, each, budget.last_runs), finalists))
+    if not trials:
+        return None
+    return _pruned(objective, trials[0]) if budget.is_thorough else trials[0]

@@ -1,4 +1,12 @@
-"""What a fit may choose for a kind of drive, and what it believes before it sees the data."""
+"""The search space of a fit: what it may choose for a kind of drive, and the prior on each choice.
+
+A space has two kinds of part. A `Variable` is continuous, such as a read time, and has a prior on its logarithm. A
+`Choice` is one of a few values, such as a page size. A candidate drive is an array with one number for each part.
+
+Priors are written as costs, in nats: minus the natural logarithm of a probability. Some variables stand for a mechanism
+that a drive may lack, such as read-ahead. Switching one on has a cost too, so a fit adds a mechanism only if the
+measurements call for it. A candidate's structure is its choices and the mechanisms that are on.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,8 +22,9 @@ Unit = Literal["us", "us-per-byte", "us-per-command", "bytes", "number"]
 Values = Mapping[str, Array]
 """For each key, a column with a value for each candidate."""
 
-# Costs are in nats: a mechanism must make the data this much likelier to be worth having.
+# A mechanism must make the data e² times, or about 7 times, as likely. A lower cost would let mechanisms fit noise.
 MECHANISM_COST = 2.0
+# The range of a variable that has no limits of its own.
 _LIMITS: dict[Unit, tuple[float, float]] = {
     "us": (0.02, 1e6),
     "us-per-byte": (1e-6, 5),
@@ -47,10 +56,11 @@ def rate_text(us_per_byte: float) -> str:
 
 
 @dataclass(frozen=True)
-class Knob:
+class Variable:
     """A positive quantity, whose logarithm is expected within `spread` of that of `typical`.
 
-    Rates are held as times, so that 0 always means that a mechanism is left out. That is allowed if `cost` is not None.
+    Rates are held as times, so that 0 always means that a mechanism is left out. The search may switch a mechanism on
+    and off if it has a `cost`. A variable that `needs` another is on exactly when that one is.
     """
 
     key: str
@@ -76,7 +86,7 @@ class Knob:
             return round(float(_rounded(US_PER_S / value)))
         return size_text(round(value / (16 * KIB)) * 16 * KIB) if self.unit == "bytes" else float(f"{value:.3g}")
 
-    def pinned_to(self, setting: Any) -> "Knob":
+    def pinned_to(self, setting: Any) -> "Variable":
         read: Callable[[Any], float] = {
             "us": lambda each: parse_time_ns(each) / 1000,
             "us-per-byte": lambda each: US_PER_S / parse_rate(each),
@@ -89,7 +99,7 @@ class Knob:
             value = sum(map(read, parts)) / max(len(parts), 1)
         except (ValueError, TypeError, ZeroDivisionError) as error:
             cause = error if isinstance(error, InputError) else f"{setting!r} is not a number that it can take"
-            raise option_error("--set", f"{cause}", value=self.key) from None
+            raise option_error("--set", str(cause), value=self.key) from None
         return replace(self, typical=value, cost=None, needs=None, pinned=True)
 
 
@@ -124,34 +134,42 @@ class Choice:
         return replace(self, costs={value: 0}, pinned=True)
 
     def only_if(self, condition: object) -> "Choice":
-        """Spares the search a choice that no measured load would feel."""
+        """Keeps only the usual value unless `condition` holds, for a choice that no measured load would show."""
         return self if condition else replace(self, costs={self.typical: 0})
+
+
+Settings = dict[str, Any]
+"""A profile's values, by dotted key."""
 
 
 @dataclass(frozen=True)
 class Space:
-    """`estimate` gives the logarithms of the `FIGURES` by queueing theory, to steer the search.
+    """The drives of one kind that a fit may choose among.
 
-    `tidy` rounds what must be whole, which is the knobs in `whole`. `settings` gives a profile's dotted keys, for the
-    whole drive or for a smaller one that behaves like it. `decided_by` names the knob or choice behind other keys.
-    Only a run can tell the options of the choices in `needing_runs` apart, or a drive from its `regroupings`.
+    `estimate` gives the logarithms of the `METRICS` by queueing theory, to steer the search.
+
+    `complete` turns a candidate into a profile. It gets the settings that follow directly, the value of every part,
+    and whether a smaller drive that behaves alike will do. `decided_by` names the part behind each key that it adds.
+
+    `round_counts` rounds the variables that are listed in `integers`. The estimate cannot tell apart the values of the
+    choices in `needing_runs`, nor a drive from its `regroupings` (the same dies on other channels), so those are run.
     """
 
-    knobs: tuple[Knob, ...]
-    choices: tuple[Choice, ...]
-    other_engines: tuple[str, ...]
+    variables: list[Variable]
+    choices: list[Choice]
     estimate: Callable[[Values, LoadArrays], Array]
-    settings: Callable[[Mapping[str, float], bool], dict[str, Any]]
-    tidy: Callable[[Values], Values] = lambda _: {}
-    whole: tuple[str, ...] = ()
+    complete: Callable[[Settings, Mapping[str, float], bool], Settings]
+    round_counts: Callable[[Values], Values] = lambda _: {}
+    integers: tuple[str, ...] = ()
     needing_runs: tuple[str, ...] = ()
     regroupings: tuple[Callable[[Values], Values], ...] = ()
     decided_by: Mapping[str, str] = field(default_factory=dict)
+    other_engines: tuple[str, ...] = ()
 
     @property
-    def parts(self) -> tuple[Knob | Choice, ...]:
+    def parts(self) -> tuple[Variable | Choice, ...]:
         """In the order of a candidate's values."""
-        return (*self.knobs, *self.choices)
+        return (*self.variables, *self.choices)
 
     def columns(self, candidates: Array) -> Values:
         return {part.key: candidates[:, at, None] for at, part in enumerate(self.parts)}
@@ -167,11 +185,12 @@ class Space:
     def named(self, candidate: Array) -> dict[str, float]:
         return {part.key: float(value) for part, value in zip(self.parts, candidate, strict=True)}
 
-
-def plain_settings(parts: tuple[Knob | Choice, ...], values: Mapping[str, float]) -> dict[str, Any]:
-    """The knobs and choices that are keys of a profile as they stand. The names of others have no dot."""
-    return {
-        part.key: part.setting(values[part.key])
-        for part in parts
-        if "." in part.key and (isinstance(part, Choice) or values[part.key])
-    }
+    def settings(self, candidate: Array, is_reduced: bool) -> Settings:
+        """A part whose key has a dot is a setting as it stands. The others exist only in the fit."""
+        values = self.named(candidate)
+        direct = {
+            part.key: part.setting(values[part.key])
+            for part in self.parts
+            if "." in part.key and (isinstance(part, Choice) or values[part.key])
+        }
+        return self.complete(direct, values, is_reduced)

@@ -1,4 +1,4 @@
-"""Measured figures beside predicted ones, and the errors over many such rows."""
+"""Measured metrics beside predicted ones, and the errors over many such rows."""
 
 import math
 import statistics
@@ -9,22 +9,23 @@ from typing import Any, TypeVar
 from ssdtwin.validation.compare.prediction import Prediction
 from ssdtwin.validation.readers.points import Direction, Point, mean_latency_us
 
-# A figure's name in the keys of its errors, and in the keys of its values.
-FIGURES = {"iops": "iops", "mean": "mean_us", "p99": "p99_us"}
+# For each metric, its name in the keys of errors, and its name in the keys of values.
+METRICS = {"iops": "iops", "mean": "mean_us", "p99": "p99_us"}
 # With these flags, a point is not a measurement of the drive under its stated load.
 UNCOUNTED_FLAGS = ("other-load", "cached")
+_WORST_LISTED = 5
 
 
 @dataclass(frozen=True)
-class Figures:
-    """None is what is not known."""
+class Metrics:
+    """None means that it is not known."""
 
     iops: float | None = None
     mean_us: float | None = None
     p99_us: float | None = None
 
-    def of(self, figure: str) -> float | None:
-        value: float | None = getattr(self, FIGURES[figure])
+    def of(self, metric: str) -> float | None:
+        value: float | None = getattr(self, METRICS[metric])
         return value if value is not None and math.isfinite(value) else None
 
 
@@ -37,24 +38,24 @@ class Row:
     """One comparison. If it is not `counted`, it is shown but stays out of the summary errors."""
 
     name: str
-    measured: Figures
-    predicted: Figures
+    measured: Metrics
+    predicted: Metrics
     counted: bool = True
 
-    def error(self, figure: str) -> float | None:
-        """Predicted ÷ measured − 1, for a key of `FIGURES`."""
-        return relative_error(self.measured.of(figure), self.predicted.of(figure))
+    def error(self, metric: str) -> float | None:
+        """Predicted ÷ measured − 1, for a key of `METRICS`."""
+        return relative_error(self.measured.of(metric), self.predicted.of(metric))
 
-    def figures_dict(self, prefix: str = "") -> dict[str, float | None]:
+    def metrics_dict(self, prefix: str = "") -> dict[str, float | None]:
         values = {}
-        for figure, key in FIGURES.items():
-            values[f"measured_{prefix}{key}"] = self.measured.of(figure)
-            values[f"predicted_{prefix}{key}"] = self.predicted.of(figure)
-            values[f"{prefix}{figure}_error"] = self.error(figure)
+        for metric, key in METRICS.items():
+            values[f"measured_{prefix}{key}"] = self.measured.of(metric)
+            values[f"predicted_{prefix}{key}"] = self.predicted.of(metric)
+            values[f"{prefix}{metric}_error"] = self.error(metric)
         return values
 
     def to_dict(self) -> dict[str, Any]:
-        return {"name": self.name, "counted": self.counted} | self.figures_dict()
+        return {"name": self.name, "counted": self.counted} | self.metrics_dict()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,8 +73,8 @@ class PointRow(Row):
             | asdict(point.load)
             | {"flags": dict(point.flags)}
             | super().to_dict()
-            | self.read.figures_dict("read_")
-            | self.write.figures_dict("write_")
+            | self.read.metrics_dict("read_")
+            | self.write.metrics_dict("write_")
         )
 
 
@@ -99,22 +100,22 @@ def summarise_errors(errors: Iterable[float | None]) -> ErrorSummary | None:
 
 
 def errors_of(rows: Sequence[Row]) -> dict[str, ErrorSummary | None]:
-    """By figure, over the counted rows. None where no row has both values."""
-    return {figure: summarise_errors(row.error(figure) for row in rows if row.counted) for figure in FIGURES}
+    """By metric, over the counted rows. None where no row has both values."""
+    return {metric: summarise_errors(row.error(metric) for row in rows if row.counted) for metric in METRICS}
 
 
 RowT = TypeVar("RowT", bound=Row)
 
 
-def worst_rows(rows: Sequence[RowT], figure: str = "iops", count: int = 5) -> list[RowT]:
-    known = [row for row in rows if row.counted and row.error(figure) is not None]
-    return sorted(known, key=lambda row: -abs(row.error(figure) or 0))[:count]
+def worst_rows(rows: Sequence[RowT], metric: str = "iops") -> list[RowT]:
+    known = [row for row in rows if row.counted and row.error(metric) is not None]
+    return sorted(known, key=lambda row: -abs(row.error(metric) or 0))[:_WORST_LISTED]
 
 
-def _both_directions(iops: float, read: Direction, write: Direction) -> Figures:
+def _both_directions(iops: float, read: Direction, write: Direction) -> Metrics:
     active = [each for each in (read, write) if each.iops]
     tails_us = [each.p99_us for each in active if each.p99_us is not None]
-    return Figures(
+    return Metrics(
         iops,
         mean_latency_us(read, write),
         max(tails_us) if active and len(tails_us) == len(active) else None,
@@ -122,17 +123,17 @@ def _both_directions(iops: float, read: Direction, write: Direction) -> Figures:
 
 
 def _direction_row(name: str, measured: Direction, predicted: Direction) -> Row:
-    return Row(name=name, measured=Figures(**asdict(measured)), predicted=Figures(**asdict(predicted)))
+    return Row(name=name, measured=Metrics(**asdict(measured)), predicted=Metrics(**asdict(predicted)))
 
 
-def is_doubted(point: Point) -> bool:
+def has_uncounted_flag(point: Point) -> bool:
     return any(flag in point.flags for flag in UNCOUNTED_FLAGS)
 
 
 def counted_points(points: Sequence[Point]) -> list[Point]:
-    """A drive's points under another load are better than none. Those of a cache never are."""
+    """Points flagged other-load count only if there are no better ones. Points flagged cached never count."""
     of_a_drive = [point for point in points if "cached" not in point.flags]
-    return [point for point in of_a_drive if not is_doubted(point)] or of_a_drive
+    return [point for point in of_a_drive if not has_uncounted_flag(point)] or of_a_drive
 
 
 def compare_points(points: Sequence[Point], predictions: Sequence[Prediction]) -> tuple[PointRow, ...]:

@@ -38,7 +38,7 @@ def is_sql(path: Path) -> bool:
 
 
 def _kind_of_file(path: Path) -> Kind:
-    """The reader of results explains whatever is nothing else."""
+    """A file of no known kind counts as fio's, because that reader gives the most helpful error."""
     if not path.is_file() or not os.access(path, os.R_OK):
         return "fio"
     if is_sql(path) or _QUERY_LIST.search(peek_text(path)):
@@ -55,7 +55,7 @@ def _holds_results(path: Path) -> bool:
 
 
 def _sort_folder(folder: Path) -> list[tuple[Kind, Path]]:
-    """Among fio's results, any other file is an odd one, which their reader names and skips."""
+    """Among fio's results, any other file is a stray, which their reader names and skips."""
     files = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
     others = [(kind, file) for file in files if (kind := _kind_of_file(file)) != "fio"]
     return [("fio", folder)] if not others or _holds_results(folder) else list(others)
@@ -81,9 +81,11 @@ def find_inputs(results: Results, db: PathLike | None, reading: TraceOptions) ->
     examples = dict(reversed(found))
     if len(examples) > 1:
         listed = " and ".join(f"{KIND_WORDS[kind]} ({path})" for kind, path in sorted(examples.items()))
-        raise InputError(f"cannot compare {listed} in one call; validate each kind on its own")
+        raise InputError(f"cannot compare {listed} in one call; validate each kind on its own", code="mixed-inputs")
     if not examples and db is None:
-        raise InputError("there is nothing to compare; name fio results or a trace, or give --db for queries")
+        raise InputError(
+            "there is nothing to compare; name fio results or a trace, or give --db for queries", code="no-results"
+        )
     kind: Kind = found[0][0] if found else "queries"
     paths = tuple(path for _, path in found)
     if kind == "queries":

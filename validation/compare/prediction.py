@@ -1,4 +1,10 @@
-"""What a model does under the loads of fio's results, once it has settled."""
+"""What a model does under the loads of fio's results, once it has settled.
+
+A real measurement runs for seconds or minutes, and to model all of it would be slow. So each load gets a short run that
+is arranged to give the long-run rate. The drive starts in the state that the load was measured in. Writes go on until
+the write cache stops filling, and a warm-up follows. The measured part is then a number of requests, which is raised
+for writes so that it spans many rounds of programs or of garbage collection.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -28,11 +34,15 @@ ResultT = TypeVar("ResultT")
 
 # A request of this size takes twice as long to model as a small one.
 _DOUBLE_COST_BYTES = 32 * KIB
+# A load with writes counts as this many times the work of reads alone.
 _WRITING_COST = 3
+# At full effort, a run measures this many small requests. Large ones are fewer, down to the second number.
 _REQUESTS, _LEAST_REQUESTS = 24_000, 1200
-# Dies finish their programs in waves, and a run must span many.
+# Dies finish their programs in waves. A run spans this many, or this many blocks a die if GC stalls for whole blocks.
 _WAVES, _COLLECTIONS = 30, 4
+# To do so it may be at most this many times its usual length.
 _MOST_STRETCH = 16
+# The cache has settled once it keeps under this share of what is written. Filling stops after this many times its size.
 _SETTLED_GROWTH, _MOST_CACHE_FILLS = 0.01, 12
 _LATENCY_BIN = np.dtype([("count", np.uint64), ("sum_ns", np.float64)])
 
@@ -160,10 +170,6 @@ def _run(bare: Drive, load: Load, seed: int, job: Job, effort: float) -> Predict
         return Prediction(read, write, tuple(_notices(drive, load)), round(_work(load, driver.steady_requests)))
 
 
-def _start_of(profile: Profile, load: Load) -> Profile:
-    return as_measured(profile, load.random and load.read_share < 1, load.state)
-
-
 def _is_aged(profile: Profile) -> bool:
     return any(isinstance(each, FlashProfile) and each.state in AGED_STATES for each in profile.drives)
 
@@ -173,7 +179,7 @@ def _batches(profile: Profile, loads: Sequence[Load]) -> list[tuple[Profile, lis
     alone: list[tuple[Profile, list[Load]]] = []
     aged: dict[str | None, tuple[Profile, list[Load]]] = {}
     for load in sorted(dict.fromkeys(loads), key=lambda load: (-load.read_share, not load.random)):
-        start = _start_of(profile, load)
+        start = as_measured(profile, load.writes_at_random, load.state)
         if _is_aged(start):
             aged.setdefault(start.state, (start, []))[1].append(load)
         else:
@@ -193,7 +199,7 @@ def predict(
 ) -> list[Prediction]:
     """Call it inside `job.run`.
 
-    `effort` scales the length of the runs; at 1, chance moves a rate by about 1%. A load that is listed twice is run,
+    `effort` scales the length of the runs; at 1, the noise in a rate is about 1%. A load that is listed twice is run,
     and given to `on_done`, once.
     """
     if profile.settings is None:

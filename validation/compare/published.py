@@ -22,6 +22,7 @@ from ssdtwin.workloads.synthetic.run import run
 TOLERANCE = 0.1
 _SEQUENTIAL_DEPTH = 8
 _LEAST_BYTES = 512 * MIB
+# A random load lasts this long at the published rate, within the limits below.
 _RANDOM_SECONDS = 30
 _LEAST_REQUESTS = 2000
 _MOST_REQUESTS = {"read": 100_000, "write": 1_000_000}

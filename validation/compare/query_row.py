@@ -10,7 +10,7 @@ from ssdtwin.validation.compare.comparison import Row, relative_error
 
 @dataclass(frozen=True, kw_only=True)
 class QueryRow(Row):
-    """Measured figures are medians of the runs. A figure's spread is (largest − smallest) ÷ median."""
+    """Measured metrics are medians of the runs. A metric's spread is (largest − smallest) ÷ median."""
 
     file: str | None
     sql: str
@@ -42,7 +42,7 @@ class QueryRow(Row):
                 "predicted_bytes_per_s": self.predicted_bytes_per_s,
                 "bytes_written": self.bytes_written,
             }
-            | {f"{figure}_spread": spread for figure, spread in self.spreads.items()}
+            | {f"{metric}_spread": spread for metric, spread in self.spreads.items()}
         )
 
 

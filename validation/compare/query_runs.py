@@ -1,41 +1,33 @@
-"""Engine queries on the physical drive that holds a database, beside the same queries on a model."""
+"""Engine queries on the physical drive that holds a database, beside the same queries on a model.
+
+The model runs first, so that a mistake in a query shows early. A round on the drive warms it up, and is discarded. Each
+later round runs every query once, so that a drift in the machine's speed affects all alike. A query's measured values
+are the medians over those rounds.
+"""
 
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.latency import Histogram
-from ssdtwin.common.native import Progress
 from ssdtwin.common.notices import Notice
-from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import format_list
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.striping import striping_of
 from ssdtwin.engine.planner.joins import ALGORITHMS
-from ssdtwin.validation.compare.comparison import FIGURES, Figures
+from ssdtwin.validation.compare.comparison import METRICS, Metrics
+from ssdtwin.validation.compare.options import ValidateOptions
 from ssdtwin.validation.compare.query_list import NamedQuery
 from ssdtwin.validation.compare.query_row import QueryRow
 from ssdtwin.workloads.query.query import query
 from ssdtwin.workloads.query.results import QueryResult
 
-_SHORT_S = 0.05
-_BUSY_SHARE = 0.8
-
-
-@dataclass(frozen=True)
-class QueryRuns:
-    """Where and how often the queries run."""
-
-    database: Path
-    profile: Profile
-    host: PathLike | None
-    seed: int
-    repeats: int
-    progress: Progress | None
+_USUAL_REPEATS = 5
+# A run that is shorter, or whose CPU is busier, says little about the drive, and gets a notice.
+_SHORT_S, _BUSY_SHARE = 0.05, 0.8
 
 
 def _with_the_models_striping(named: NamedQuery, profile: Profile) -> NamedQuery:
@@ -48,28 +40,31 @@ def _with_the_models_striping(named: NamedQuery, profile: Profile) -> NamedQuery
     return replace(named, options={"chunk_size": striping[0], "domains": striping[1]} | named.options)
 
 
-def _run(named: NamedQuery, runs: QueryRuns, on_the_model: bool, share_done: float) -> QueryResult:
-    def report(*_: object) -> None:
-        if runs.progress:
-            runs.progress("Running the queries", share_done)
+def _run(named: NamedQuery, options: ValidateOptions, model: Profile | None, share_done: float) -> QueryResult:
+    """On the physical drive, unless there is a `model`."""
 
+    def report(*_: object) -> None:
+        if options.progress:
+            options.progress("Running the queries", share_done)
+
+    assert options.db is not None
     report()
     place: dict[str, Any] = (
-        {"device": runs.profile, "host": runs.host, "seed": runs.seed} if on_the_model else {"device": "physical"}
+        {"device": model, "host": options.host, "seed": options.seed} if model else {"device": "physical"}
     )
     try:
-        return query(named.sql, runs.database, keep_rows=0, progress=report, **place, **named.options)
+        return query(named.sql, options.db, keep_rows=0, progress=report, **place, **named.options)
     except InputError as error:
-        raise InputError(f"{named.file or 'the built-in suite'}, query {named.name!r}: {error}") from None
+        raise error.at(f"{named.file or 'the built-in suite'}, query {named.name!r}") from None
 
 
-def _figures(result: QueryResult) -> Figures:
+def _metrics(result: QueryResult) -> Metrics:
     """Of reads and writes alone: a model also sees the discards of spill files, which a physical run does not."""
     latencies = Histogram.merged(each for op, each in result.histograms.items() if op in ("read", "write"))
     if not latencies.count:
-        return Figures()
+        return Metrics()
     summary = latencies.summary()
-    return Figures(latencies.count / result.elapsed_s if result.elapsed_s else None, summary.mean, summary.p99)
+    return Metrics(latencies.count / result.elapsed_s if result.elapsed_s else None, summary.mean, summary.p99)
 
 
 def _median(values: Sequence[float | None]) -> float | None:
@@ -84,12 +79,12 @@ def _spread(values: Sequence[float | None]) -> float | None:
 
 def _row(named: NamedQuery, modelled: QueryResult, physical: Sequence[QueryResult]) -> QueryRow:
     elapsed_s = [each.elapsed_s for each in physical]
-    runs = [_figures(each) for each in physical]
-    values = {figure: [run.of(figure) for run in runs] for figure in FIGURES}
+    runs = [_metrics(each) for each in physical]
+    values = {metric: [run.of(metric) for run in runs] for metric in METRICS}
     return QueryRow(
         name=named.name,
-        measured=Figures(**{key: _median(values[figure]) for figure, key in FIGURES.items()}),
-        predicted=_figures(modelled),
+        measured=Metrics(**{key: _median(values[metric]) for metric, key in METRICS.items()}),
+        predicted=_metrics(modelled),
         file=named.file,
         sql=named.sql,
         options=named.options,
@@ -98,7 +93,7 @@ def _row(named: NamedQuery, modelled: QueryResult, physical: Sequence[QueryResul
         measured_bytes_per_s=_median([each.bytes_per_s for each in physical]),
         predicted_bytes_per_s=modelled.bytes_per_s,
         bytes_written=modelled.bytes_written,
-        spreads={"elapsed": _spread(elapsed_s)} | {figure: _spread(each) for figure, each in values.items()},
+        spreads={"elapsed": _spread(elapsed_s)} | {metric: _spread(each) for metric, each in values.items()},
     )
 
 
@@ -107,7 +102,7 @@ def _query_notices(modelled: QueryResult, physical: Sequence[QueryResult]) -> It
     yield from (notice for each in physical for notice in each.notices)
     if statistics.median(each.elapsed_s for each in physical) < _SHORT_S:
         yield Notice(
-            "short-runs", f"runs of under {_SHORT_S * 1000:.0f} ms are at the mercy of chance, so use a larger database"
+            "short-runs", f"runs of under {_SHORT_S * 1000:.0f} ms are dominated by noise, so use a larger database"
         )
     if statistics.median(each.cpu_s / (each.cpu_s + each.io_wait_s or 1) for each in physical) > _BUSY_SHARE:
         yield Notice(
@@ -123,12 +118,16 @@ def _grouped(names_by_notice: dict[Notice, list[str]], queries: int) -> Iterator
         yield notice.reworded(where * (len(names) < queries) + notice)
 
 
-def compare_queries(queries: Sequence[NamedQuery], runs: QueryRuns) -> tuple[tuple[QueryRow, ...], list[Notice]]:
-    """The model goes first, to find mistakes. Rounds then take each query in turn, so that drift reaches all alike."""
-    queries = [_with_the_models_striping(each, runs.profile) for each in queries]
-    turns = runs.repeats + 2
+def compare_queries(
+    queries: Sequence[NamedQuery], profile: Profile, options: ValidateOptions
+) -> tuple[tuple[QueryRow, ...], list[Notice]]:
+    queries = [_with_the_models_striping(each, profile) for each in queries]
+    turns = (options.repeats or _USUAL_REPEATS) + 2
     modelled, _warm_up, *rounds = (
-        [_run(named, runs, turn == 0, (turn + at / len(queries)) / turns) for at, named in enumerate(queries)]
+        [
+            _run(named, options, None if turn else profile, (turn + at / len(queries)) / turns)
+            for at, named in enumerate(queries)
+        ]
         for turn in range(turns)
     )
     rows = []
@@ -142,4 +141,4 @@ def compare_queries(queries: Sequence[NamedQuery], runs: QueryRuns) -> tuple[tup
         "no --host was given, so the default host's CPU costs were assumed; `ssdtwin host` measures this machine's",
         "--host",
     )
-    return tuple(rows), [assumed] * (runs.host is None) + list(_grouped(names_by_notice, len(queries)))
+    return tuple(rows), [assumed] * (options.host is None) + list(_grouped(names_by_notice, len(queries)))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ssdtwin.common.errors import InputError, option_error
+from ssdtwin.common.errors import option_error
 from ssdtwin.validation.compare.comparison import ErrorSummary
 
 _SHARE = re.compile(r"\s*((?:\d{1,9}\.?\d*|\.\d+)(?:e-\d{1,2})?)\s*(%?)\s*", re.ASCII)
@@ -14,14 +14,14 @@ _SHARE = re.compile(r"\s*((?:\d{1,9}\.?\d*|\.\d+)(?:e-\d{1,2})?)\s*(%?)\s*", re.
 @dataclass(frozen=True)
 class Bound:
     option: str
-    figure: str
+    metric: str
     statistic: Literal["mean", "median"]
     tolerance: float
 
 
 @dataclass(frozen=True)
 class Check:
-    """One statistic of one figure's absolute errors, against its tolerance."""
+    """One statistic of the absolute errors of the metric `figure`, against its tolerance."""
 
     figure: str
     statistic: str
@@ -45,17 +45,17 @@ def bounds_of(tolerance: float | str | None, p99_tolerance: float | str | None, 
     bounds = []
     if tolerance is not None:
         share = _share("--tolerance", tolerance)
-        bounds += [Bound("--tolerance", figure, "mean", share) for figure in ["iops", *["mean"] * is_trace]]
+        bounds += [Bound("--tolerance", metric, "mean", share) for metric in ["iops", *["mean"] * is_trace]]
     if p99_tolerance is not None:
         bounds.append(Bound("--p99-tolerance", "p99", "median", _share("--p99-tolerance", p99_tolerance)))
     return bounds
 
 
 def check_bound(bound: Bound, errors: Mapping[str, ErrorSummary | None]) -> Check:
-    summary = errors[bound.figure]
+    summary = errors[bound.metric]
     if summary is None:
-        raise InputError(
-            f"{bound.option}: no point that counts has a measured and a predicted figure to bound; leave it out"
+        raise option_error(
+            bound.option, "no point that counts has a measured and a predicted value to bound; leave it out"
         )
     error = getattr(summary, bound.statistic)
-    return Check(bound.figure, bound.statistic, bound.tolerance, error, error <= bound.tolerance)
+    return Check(bound.metric, bound.statistic, bound.tolerance, error, error <= bound.tolerance)

@@ -1,4 +1,9 @@
-"""The latencies that a block trace recorded, beside those of its replay on a model."""
+"""The latencies that a block trace recorded, beside those of its replay on a model.
+
+The trace is read in passes, so it need not fit in memory. The first divides it into slices of time that hold about as
+many requests as each other. The second matches completions to issues, for the real latencies. The model then gets the
+same requests at the recorded times. Comparing slice by slice shows errors that would cancel in the totals.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -19,7 +24,7 @@ from ssdtwin.simulator.results.run import result_fields
 from ssdtwin.traces.files import TraceFiles
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.reader import TraceInfo, TraceReader, open_trace
-from ssdtwin.validation.compare.comparison import Figures, Row
+from ssdtwin.validation.compare.comparison import Metrics, Row
 from ssdtwin.workloads.replay.notices import address_notices, trace_notices
 from ssdtwin.workloads.replay.pacing import AddressMap, Pacing, paced
 from ssdtwin.workloads.replay.packing import Room, pack_addresses
@@ -28,6 +33,7 @@ from ssdtwin.workloads.replay.preloading import preload_first_reads
 _MOST_SLICES = 20
 # With fewer, a slice's p99 would be its maximum.
 _LEAST_SLICE_REQUESTS = 100
+# Possible starts of slices. When there are more, every other one is dropped.
 _MOST_MARKS = 4096
 # The model is behind if it completes less than these shares of the drive's rate.
 _BEHIND_OVERALL, _BEHIND_IN_A_SLICE = 0.98, 0.8
@@ -75,9 +81,9 @@ def _rate(requests: int, time_ns: int) -> float | None:
     return requests * NS_PER_S / time_ns if time_ns > 0 else None
 
 
-def _figures(iops: float | None, latencies: Histogram) -> Figures:
+def _metrics(iops: float | None, latencies: Histogram) -> Metrics:
     summary = latencies.summary()
-    return Figures(iops, summary.mean, summary.p99) if latencies.count else Figures(iops)
+    return Metrics(iops, summary.mean, summary.p99) if latencies.count else Metrics(iops)
 
 
 def _survey(open_pass: _Opener, job: Job) -> tuple[TraceInfo, list[int]]:
@@ -97,16 +103,21 @@ def _survey(open_pass: _Opener, job: Job) -> tuple[TraceInfo, list[int]]:
 
 def _check_trace(info: TraceInfo, measured: _Sliced) -> None:
     if info.event != "issue":
-        raise InputError(f"{info.trace}: has no issue (D) events, so it gives no latencies; {_CAPTURE_REMEDY}")
+        raise InputError(
+            f"{info.trace}: has no issue (D) events, so it gives no latencies; {_CAPTURE_REMEDY}", code="no-latencies"
+        )
     if not any(measured.latencies):
         raise InputError(
-            f"{info.trace}: has no completion (C) for any request, so it gives no latencies; {_CAPTURE_REMEDY}"
+            f"{info.trace}: has no completion (C) for any request, so it gives no latencies; {_CAPTURE_REMEDY}",
+            code="no-latencies",
         )
     if info.devices[1:]:
         names = " ".join(device.name for device in info.devices[:8])
         raise InputError(
             f"{info.trace}: holds {len(info.devices):,} devices ({names}), and a model stands for one; choose one "
-            "with --only-device"
+            "with --only-device",
+            code="several-devices",
+            option="--only-device",
         )
 
 
@@ -191,8 +202,8 @@ def _slice_rows(name: str, starts_ns: Sequence[int], measured: _Sliced, predicte
         real, modelled = (Histogram.merged(side.latencies[number].values()) for side in (measured, predicted))
         yield SliceRow(
             name=f"slice {number + 1}, from {format_time(start_ns / NS_PER_S)}",
-            measured=_figures(measured.iops[number], real),
-            predicted=_figures(predicted.iops[number], modelled),
+            measured=_metrics(measured.iops[number], real),
+            predicted=_metrics(predicted.iops[number], modelled),
             file=name,
             start_s=start_ns / NS_PER_S,
             requests=real.count,
@@ -205,8 +216,8 @@ def _total_rows(measured: _Sliced, predicted: _Sliced) -> Iterator[TotalRow]:
         if real.count:
             yield TotalRow(
                 name=op,
-                measured=_figures(_rate(real.count, measured.elapsed_ns), real),
-                predicted=_figures(_rate(modelled.count, predicted.elapsed_ns), modelled),
+                measured=_metrics(_rate(real.count, measured.elapsed_ns), real),
+                predicted=_metrics(_rate(modelled.count, predicted.elapsed_ns), modelled),
                 measured_latencies=real,
                 predicted_latencies=modelled,
             )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
 from ssdtwin.common.errors import InputError, option_error
-from ssdtwin.common.native import Job, Progress
+from ssdtwin.common.native import Job
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import check_outputs
 from ssdtwin.common.units import format_count
@@ -24,7 +24,7 @@ from ssdtwin.validation.compare.comparison import (
     Row,
     compare_points,
     errors_of,
-    is_doubted,
+    has_uncounted_flag,
     summarise_errors,
     worst_rows,
 )
@@ -39,8 +39,6 @@ from ssdtwin.validation.readers.reading import read_results
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_USUAL_REPEATS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +92,7 @@ class Validation(Displayed):
             "overrides": dict(self.overrides),
             "state": self.state,
             "seed": self.seed,
-            "errors": {figure: asdict(each) if each else None for figure, each in self.errors.items()},
+            "errors": {metric: asdict(each) if each else None for metric, each in self.errors.items()},
             "within_tolerance": self.within_tolerance,
             "checks": [asdict(check) for check in self.checks],
             "worst": [places[id(row)] for row in worst_rows(self.points, "mean" if self.kind == "trace" else "iops")],
@@ -104,28 +102,29 @@ class Validation(Displayed):
         }
 
 
-def _doubt_notices(rows: Sequence[PointRow]) -> Iterator[Notice]:
+def _flag_notices(rows: Sequence[PointRow]) -> Iterator[Notice]:
     if left_out := [row for row in rows if not row.counted]:
         flags = " or ".join(flag for flag in UNCOUNTED_FLAGS if any(flag in row.point.flags for row in left_out))
         yield Notice(
             "points-left-out",
             f"the errors and any tolerance leave out {format_count(len(left_out), 'point')} flagged {flags}",
         )
-    if any(row.counted and is_doubted(row.point) for row in rows):
+    if any(row.counted and has_uncounted_flag(row.point) for row in rows):
         yield Notice(
             "only-other-loads",
             "every point that counts is flagged other-load, so it may not measure the drive under its load",
         )
 
 
-def _compare_results(measured: Measurements, profile: Profile, seed: int, progress: Progress | None) -> dict[str, Any]:
+def _compare_results(measured: Measurements, profile: Profile, options: ValidateOptions) -> dict[str, Any]:
+    progress = options.progress
     loads, done = [point.load for point in measured.points], list[Load]()
     # The job's own share is that of whichever load reported last.
     job = Job(progress and (lambda _stage, _share: progress("Predicting", len(done) / len(set(loads)))))
-    predictions = job.run(lambda: predict(profile, loads, seed, job, on_done=done.append))
+    predictions = job.run(lambda: predict(profile, loads, options.seed, job, on_done=done.append))
     rows = compare_points(measured.points, predictions)
     of_the_model = [*profile.notices, *(notice for each in predictions for notice in each.notices)]
-    notices = [*measured.notices, *_doubt_notices(rows), *of_the_model]
+    notices = [*measured.notices, *_flag_notices(rows), *of_the_model]
     # Unless a state is given, each load may choose its own.
     state = profile.state if profile.state_is_given else None
     return {"points": rows, "state": state, "skipped": measured.skipped, "notices": tuple(dict.fromkeys(notices))}
@@ -135,7 +134,7 @@ def _prepare_queries(inputs: Inputs, profile: Profile, options: ValidateOptions)
     # The engine's libraries are slow to load.
     from ssdtwin.engine.storage.catalog import read_catalog
     from ssdtwin.validation.compare.query_list import read_queries
-    from ssdtwin.validation.compare.query_runs import QueryRuns, compare_queries
+    from ssdtwin.validation.compare.query_runs import compare_queries
     from ssdtwin.validation.compare.query_suite import tpch_suite
 
     if options.db is None:
@@ -143,10 +142,9 @@ def _prepare_queries(inputs: Inputs, profile: Profile, options: ValidateOptions)
     catalog = read_catalog(database := Path(options.db))
     check_outputs(options.outputs.values(), catalog.paths_with_its_own(database))
     queries = read_queries(inputs.names) if inputs.names else tpch_suite(catalog, database)
-    runs = QueryRuns(database, profile, options.host, options.seed, options.repeats or _USUAL_REPEATS, options.progress)
 
     def compare() -> dict[str, Any]:
-        rows, notices = compare_queries(queries, runs)
+        rows, notices = compare_queries(queries, profile, options)
         return {"points": rows, "notices": tuple(notices)}
 
     return compare
@@ -161,7 +159,9 @@ def _compare_trace(files: TraceFiles, profile: Profile, options: ValidateOptions
 def _refuse_unless(inputs: Inputs, kind: Kind, names: Iterable[str]) -> None:
     for name in names if inputs.kind != kind else ():
         found = f"{inputs.names[0]} was taken for {KIND_WORDS[inputs.kind]}" if inputs.names else "none is named"
-        raise option_error(ValidateOptions.flag(name), f"is for {KIND_WORDS[kind]}, and {found}; leave it out")
+        raise option_error(
+            ValidateOptions.flag(name), f"is for {KIND_WORDS[kind]}, and {found}; leave it out", code="no-effect"
+        )
 
 
 def prepare(options: ValidateOptions) -> Prepared[Validation]:
@@ -180,7 +180,7 @@ def prepare(options: ValidateOptions) -> Prepared[Validation]:
     elif inputs.kind == "trace":
         compare = partial(_compare_trace, find_trace(inputs.names), profile, options)
     else:
-        compare = partial(_compare_results, read_results(inputs.names), profile, options.seed, options.progress)
+        compare = partial(_compare_results, read_results(inputs.names), profile, options)
     shared: dict[str, Any] = {"device": profile.name, "overrides": profile.overrides, "state": profile.state}
 
     def run() -> Validation:

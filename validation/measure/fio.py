@@ -1,4 +1,4 @@
-"""Running fio on an open target, and telling a finished run from any other."""
+"""Running fio on an open target, and checking that it ran to its end."""
 
 import ctypes
 import json
@@ -35,7 +35,7 @@ size=64k
 
 @dataclass(frozen=True)
 class Outcome:
-    """The little of fio's JSON that a sweep itself needs. The mean is of total latency, over reads and writes."""
+    """The part of fio's JSON that a sweep itself needs. The mean is of total latency, over reads and writes."""
 
     state: str | None
     iops: float
@@ -72,7 +72,8 @@ def find_fio() -> str:
     if program is None:
         raise InputError(
             "fio is not installed; install it with `sudo apt install fio`, `sudo dnf install fio` or the like, "
-            "or use --jobs-only to measure on another machine"
+            "or use --jobs-only to measure on another machine",
+            code="fio-missing",
         )
     return program
 
@@ -150,4 +151,4 @@ def working_fio(program: str, descriptor: int, engine: str | None) -> Fio:
         else:
             return fio
     remedy = "try another --ioengine" if engine else "use fio 3 or later, on a system that allows asynchronous I/O"
-    raise InputError(f"fio cannot read the target: {'; '.join(failures)}; {remedy}")
+    raise InputError(f"fio cannot read the target: {'; '.join(failures)}; {remedy}", code="fio-cannot-read")

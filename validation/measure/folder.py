@@ -1,4 +1,4 @@
-"""The folder of results: whose it is, what it has so far, and adding to it without replacing anything."""
+"""The folder of results: which sweep it belongs to, what it has so far, and adding files without replacing any."""
 
 import json
 import os
@@ -25,7 +25,11 @@ def _content(path: Path) -> bytes:
 
 
 def _foreign(path: Path) -> InputError:
-    return InputError(f"{path}: is not from this sweep, or is damaged; move it away, or choose another --out")
+    return InputError(
+        f"{path}: is not from this sweep, or is damaged; move it away, or choose another --out",
+        code="foreign-file",
+        option="--out",
+    )
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ssdtwin.common.units import KIB, MIB
-from ssdtwin.validation.measure.plans import Plan, ages
+from ssdtwin.validation.measure.plans import Plan
 from ssdtwin.validation.readers.points import PREPARING, Load
 
 PRECONDITIONING = "preconditioning"
 FILL, OVERWRITE, SETTLE = "fill", "overwrite", "settle"
 
-# For the estimate only.
+# Only for estimating how long a sweep will take.
 FILL_BYTES_PER_S = 500e6
 OVERWRITE_BYTES_PER_S = 100e6
 _START_S = 0.4
 
+# A point warms up for a quarter of its runtime, up to this.
 _MOST_RAMP_MS = 5000
+# Random writes have settled once their IOPS drift by under this percentage over a window, a third of the time allowed.
 _LEAST_WINDOW_S, _MOST_WINDOW_S = 2, 120
 _DRIFT_PERCENT = 10
 
@@ -72,7 +74,7 @@ def _point(load: Load, plan: Plan, size_bytes: int, seed: int, read_only: bool) 
     options |= {"time_based": 1, "ramp_time": f"{ramp_ms}ms", "runtime": f"{plan.runtime_ms}ms"}
     unit, suffix = next(pair for pair in ((MIB, "m"), (KIB, "k"), (1, "")) if load.bs_bytes % pair[0] == 0)
     name = f"{load.rw}{options.get('rwmixread', '')}-{load.bs_bytes // unit}{suffix}-d{load.iodepth}-j{load.numjobs}"
-    state = "" if read_only else " state=${SSDTWIN_STATE}" if ages(load) else " state=filled"
+    state = "" if read_only else " state=${SSDTWIN_STATE}" if load.writes_at_random else " state=filled"
     return Job(
         name, _text(name, seed, f"ssdtwin{state}", **options), (ramp_ms + plan.runtime_ms) / 1e3 + _START_S, load
     )
@@ -106,13 +108,15 @@ def sweep_jobs(plan: Plan, size_bytes: int, seed: int, read_only: bool) -> list[
         return points
     filling = _text(FILL, seed, PREPARING, rw="write", bs=MIB, iodepth=4, size=size_bytes, end_fsync=1)
     fill = Job(FILL, filling, size_bytes / FILL_BYTES_PER_S + _START_S, write_bytes=size_bytes)
-    in_order = sum(not ages(load) for load in plan.loads)
+    in_order = sum(not load.writes_at_random for load in plan.loads)
     aging = _aging(plan, size_bytes, seed) if points[in_order:] else []
     return [fill, *points[:in_order], *aging, *points[in_order:]]
 
 
 def jobs_left(jobs: Sequence[Job], done: Collection[str]) -> list[Job]:
-    """The missing points, with all their preconditioning: nobody knows what the drive has done since the last."""
+    """The missing points, with all their preconditioning: the drive may have been used since the last run."""
     missing = [job.load for job in jobs if job.load and job.name not in done]
-    needed = ({FILL} if missing else set()) | ({OVERWRITE, SETTLE} if any(map(ages, missing)) else set())
+    needed = ({FILL} if missing else set()) | (
+        {OVERWRITE, SETTLE} if any(load.writes_at_random for load in missing) else set()
+    )
     return [job for job in jobs if (job.name not in done if job.load else job.name in needed)]

@@ -1,4 +1,10 @@
-"""Measuring a drive: a sweep of fio runs that can be interrupted and taken up again."""
+"""Measuring a drive: a sweep of fio runs that can be interrupted and taken up again.
+
+A flash drive's speed depends on what was written before, so the order matters. The target is first filled in order, and
+reads and sequential writes are measured on that. Random writes then run until their rate settles, and the loads with
+random writes come last. Those are marked as steady only if the whole drive was overwritten and did settle. Each run's
+output is saved as it ends, so the same command can go on with the points that are missing.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -19,7 +25,7 @@ from ssdtwin.validation.measure.fio import Fio, Outcome, find_fio, working_fio
 from ssdtwin.validation.measure.folder import ResultFolder
 from ssdtwin.validation.measure.jobs import FILL, OVERWRITE, SETTLE, Job, jobs_left, sweep_jobs
 from ssdtwin.validation.measure.options import MeasureOptions
-from ssdtwin.validation.measure.plans import Plan, ages, choose_plan, fit_to_target
+from ssdtwin.validation.measure.plans import Plan, choose_plan, fit_to_target
 from ssdtwin.validation.measure.script import SCRIPT, portable_files
 from ssdtwin.validation.measure.sweep import MeasuredSweep, SweepPoint
 
@@ -56,7 +62,7 @@ def _run(fio: Fio, jobs: Sequence[Job], target: Target, folder: ResultFolder, pr
 
 
 def _aging_notices(target: Target, points: Sequence[SweepPoint], unsettled: bool) -> Iterator[Notice]:
-    aging = [point.outcome for point in points if ages(point.load)]
+    aging = [point.outcome for point in points if point.load.writes_at_random]
     consequence = "so random writes are marked as filled, and may be much slower in long use"
     if aging and not target.is_whole_drive:
         part = "part of a drive" if target.kind == "block device" else f"a {target.kind}"
@@ -91,12 +97,12 @@ def _with_work_left(sweep: MeasuredSweep, jobs: Sequence[Job], outcomes: dict[st
 
 
 def _measure_here(
-    sweep: MeasuredSweep, jobs: Sequence[Job], target: Target, folder: ResultFolder, dry_run: bool, progress: Progress
+    sweep: MeasuredSweep, jobs: Sequence[Job], target: Target, folder: ResultFolder, options: MeasureOptions
 ) -> MeasuredSweep:
     engine = folder.manifest().get("ioengine", sweep.ioengine)
     sweep = _with_work_left(sweep, jobs, folder.outcomes(jobs))
     unchecked: tuple[Notice, ...] = ()
-    if not dry_run and sweep.kept < len(sweep.points):
+    if not options.dry_run and sweep.kept < len(sweep.points):
         program = find_fio()
         with folder.locked():
             # Another run may have added to the folder before the lock was ours.
@@ -104,7 +110,7 @@ def _measure_here(
             outcomes = folder.outcomes(jobs)
             with opened(target, [folder.path]) as descriptor:
                 fio = working_fio(program, descriptor, engine)
-                unchecked = _run(fio, jobs_left(jobs, outcomes), target, folder, progress)
+                unchecked = _run(fio, jobs_left(jobs, outcomes), target, folder, options.progress or no_progress)
             engine = fio.engine
             sweep = replace(_with_work_left(sweep, jobs, outcomes), points=_points(jobs, folder.outcomes(jobs)))
     notices = (
@@ -113,16 +119,16 @@ def _measure_here(
         *unchecked,
         *_aging_notices(target, sweep.points, folder.ever_unsettled()),
     )
-    return replace(sweep, status="planned" if dry_run else "measured", ioengine=engine, notices=notices)
+    return replace(sweep, status="planned" if options.dry_run else "measured", ioengine=engine, notices=notices)
 
 
 def _write_jobs(
-    sweep: MeasuredSweep, jobs: Sequence[Job], folder: ResultFolder, read_only: bool, dry_run: bool
+    sweep: MeasuredSweep, jobs: Sequence[Job], folder: ResultFolder, options: MeasureOptions
 ) -> MeasuredSweep:
-    files = portable_files(jobs, Path(sweep.path), sweep.size_bytes, read_only, sweep.ioengine)
+    files = portable_files(jobs, Path(sweep.path), sweep.size_bytes, options.read_only, sweep.ioengine)
     folder.manifest()
     folder.check_files(files)
-    if not dry_run:
+    if not options.dry_run:
         with folder.locked():
             folder.manifest()
             folder.add_files(files, sweep.ioengine)
@@ -131,7 +137,9 @@ def _write_jobs(
         f"the jobs use the first {format_size(sweep.size_bytes)} of their target; --size changes that",
         "--size",
     )
-    return replace(_with_work_left(sweep, jobs, {}), status="planned" if dry_run else "written", notices=(notice,))
+    return replace(
+        _with_work_left(sweep, jobs, {}), status="planned" if options.dry_run else "written", notices=(notice,)
+    )
 
 
 def _settings(sweep: MeasuredSweep, plan: Plan, jobs: Sequence[Job], identity: str, read_only: bool) -> dict[str, Any]:
@@ -177,20 +185,14 @@ def prepare(options: MeasureOptions) -> Prepared[MeasuredSweep]:
         runtime_s=chosen.runtime_ms / 1e3,
         ioengine=options.ioengine,
         seed=options.seed,
-        estimate_s=0.0,
-        preconditioning=(),
-        kept=0,
-        points=(),
         notices=tuple(notices),
     )
     folder = ResultFolder(
         Path(options.out), _settings(sweep, chosen, jobs, target.identity if target else SCRIPT, options.read_only)
     )
     if target is None:
-        return Prepared(partial(_write_jobs, sweep, jobs, folder, options.read_only, options.dry_run))
-    return Prepared(
-        partial(_measure_here, sweep, jobs, target, folder, options.dry_run, options.progress or no_progress)
-    )
+        return Prepared(partial(_write_jobs, sweep, jobs, folder, options))
+    return Prepared(partial(_measure_here, sweep, jobs, target, folder, options))
 
 
 measure = as_function("measure", MeasureOptions, prepare)

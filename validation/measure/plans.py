@@ -43,11 +43,6 @@ class Plan:
     scratch_bytes: int
 
 
-def ages(load: Load) -> bool:
-    """Whether it scatters the drive's data, and so must follow the loads that need the data in order."""
-    return load.random and load.read_share < 1
-
-
 def _grid(
     patterns: Iterable[str],
     sizes_bytes: Iterable[int],
@@ -95,9 +90,10 @@ _PLANS = {
 
 
 def _order(load: Load) -> tuple[float, ...]:
+    """Random writes come last, since the other loads need the drive's data in order."""
     shape = (load.bs_bytes, -load.read_share, load.numjobs, load.iodepth)
     # Large writes put data back in order, so among the random ones they come last.
-    return (1, *shape) if ages(load) else (0, -load.read_share, not load.random, *shape)
+    return (1, *shape) if load.writes_at_random else (0, -load.read_share, not load.random, *shape)
 
 
 def _values(option: str, axis: Axis, parse: Callable[[Quantity], ValueT], usual: Sequence[ValueT]) -> Sequence[ValueT]:
@@ -153,7 +149,10 @@ def _chosen_grid(options: MeasureOptions) -> set[Load]:
     mixes = set(_counts("--rwmixread", options.rwmixread, 99, _USUAL_MIXES))
     points = len(sizes_bytes) * len(depths) * len(jobs) * sum(len(mixes) if "rw" in each else 1 for each in patterns)
     if points > _MOST_POINTS:
-        raise InputError(f"these lists make {points:,} points, and the limit is {_MOST_POINTS:,}; shorten them")
+        raise InputError(
+            f"these lists make {points:,} points, and the limit is {_MOST_POINTS:,}; shorten them",
+            code="too-many-points",
+        )
     if max(sizes_bytes) * max(depths) * max(jobs) > _MOST_BUFFER_BYTES:
         raise InputError(
             f"--bs × --iodepth × --numjobs needs over {format_size(_MOST_BUFFER_BYTES)} of buffers; lower one of them",
@@ -168,7 +167,7 @@ def choose_plan(options: MeasureOptions) -> Plan:
         loads = {load for load in plan.loads if load.read_share == 1 or not options.read_only}
     else:
         loads = _chosen_grid(options)
-    if options.settle is not None and not any(map(ages, loads)):
+    if options.settle is not None and not any(load.writes_at_random for load in loads):
         raise option_error("--settle", "this sweep has no random writes to settle for; leave it out")
     return replace(
         plan,
@@ -187,7 +186,8 @@ def fit_to_target(plan: Plan, size_bytes: int, block_bytes: int) -> tuple[Plan, 
     if size_bytes < least_bytes:
         raise InputError(
             f"a target of {format_size(size_bytes)} is too small for these block sizes and jobs; "
-            f"give a --size, or a target, of at least {format_size(least_bytes)}"
+            f"give a --size, or a target, of at least {format_size(least_bytes)}",
+            option="--size",
         )
     left_out = ", ".join(map(format_size, sorted({load.bs_bytes for load in set(plan.loads) - set(loads)})))
     notice = Notice(

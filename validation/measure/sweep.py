@@ -21,7 +21,7 @@ class SweepPoint:
     outcome: Outcome | None
 
     def to_dict(self) -> dict[str, Any]:
-        load, figures = self.load, asdict(self.outcome) if self.outcome else {}
+        load, metrics = self.load, asdict(self.outcome) if self.outcome else {}
         return {
             "file": self.file,
             "rw": load.rw,
@@ -29,11 +29,11 @@ class SweepPoint:
             "bs_bytes": load.bs_bytes,
             "iodepth": load.iodepth,
             "numjobs": load.numjobs,
-            **{key: figures.get(key) for key in ("state", "iops", "bytes_per_s", "mean_us")},
+            **{key: metrics.get(key) for key in ("state", "iops", "bytes_per_s", "mean_us")},
         }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MeasuredSweep(Displayed):
     """`kept` counts the points that an earlier run had left. `estimate_s` is for the others and their preparation."""
 
@@ -46,10 +46,10 @@ class MeasuredSweep(Displayed):
     runtime_s: float
     ioengine: str | None
     seed: int
-    estimate_s: float
-    preconditioning: tuple[str, ...]
-    kept: int
-    points: tuple[SweepPoint, ...]
+    estimate_s: float = 0.0
+    preconditioning: tuple[str, ...] = ()
+    kept: int = 0
+    points: tuple[SweepPoint, ...] = ()
     notices: tuple[Notice, ...]
 
     @property

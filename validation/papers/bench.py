@@ -1,4 +1,4 @@
-"""Where a paper's studies run: at one scale, on one host, with the paper's drives or another."""
+"""The test bench on which a paper's studies run: at one scale, on one host, with the paper's drives or another."""
 
 import math
 import re
@@ -26,10 +26,10 @@ Study = Callable[["Bench"], pd.DataFrame]
 """An experiment. It gives a row for each point."""
 
 Values = Iterable[Any] | Mapping[Any, Mapping[str, Any]]
-"""Of a varied key. A mapping gives each value some columns that label its points."""
+"""The values of a varied key. A mapping gives each value some columns that label its points."""
 
 MB = 10**6
-# A point's other notices are about what its study has chosen.
+# Only these notices are passed on. The others concern options that the study chose, and the user cannot change.
 _ABOUT_THE_DRIVE = {
     "direct-io-unchecked",
     "poor-calibration",
@@ -37,6 +37,14 @@ _ABOUT_THE_DRIVE = {
     "key-not-measured",
     "striping-assumed",
 }
+_SINGLE_RUNS = Notice(
+    "single-physical-runs", "each point on the physical drive is a single run, so noise can change a verdict"
+)
+_REUSED = Notice(
+    "measurements-reused",
+    "measurements of the physical drive were reused from --out; name a new folder to repeat them",
+    "--out",
+)
 
 
 def folder_name(*words: Any) -> str:
@@ -72,7 +80,7 @@ class Bench:
     workers: int | None = None
     progress: Progress | None = None
     studied: dict[Study, pd.DataFrame] = field(default_factory=dict)
-    notices: dict[Notice, None] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
     _study_name: str = "host"
     _in_use: set[Path] = field(default_factory=set)
 
@@ -161,23 +169,9 @@ class Bench:
         if result.failed:
             raise SsdtwinError(f"{self.name}, {self._study_name}: {result.notices[0]}")
         results = list(filter(None, map(Store(out).find, result.frame.point)))
-        notices = (notice for each in results for notice in each["notices"])
-        self.notices |= dict.fromkeys(each for each in notices if each.code in _ABOUT_THE_DRIVE)
+        self.notices += (notice for each in results for notice in each["notices"] if notice.code in _ABOUT_THE_DRIVE)
         if is_physical(result.frame.device[0]):
-            self.notices[
-                Notice(
-                    "single-physical-runs",
-                    "each point on the physical drive is a single run, so noise can change a verdict",
-                )
-            ] = None
-            if result.reused:
-                self.notices[
-                    Notice(
-                        "measurements-reused",
-                        "measurements of the physical drive were reused from --out; name a new folder to repeat them",
-                        "--out",
-                    )
-                ] = None
+            self.notices += [_SINGLE_RUNS, _REUSED] if result.reused else [_SINGLE_RUNS]
         tags: list[list[Mapping[str, Any]]] = [
             list(given.values()) if isinstance(given, Mapping) else [{} for _ in given] for given in axes.values()
         ]

@@ -1,4 +1,4 @@
-"""Why a claim can miss on the paper's own drives. Figures here are from the default scale."""
+"""Why a claim can miss on the paper's own drives. The numbers here are from the default scale."""
 
 _CHEAP_SPILLS = (
     "Our spills are packed rows at the rates of the paper's Table 1, and PostgreSQL's must have cost several times as "

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+# A number holds if ours is within this share of the paper's.
 TOLERANCE = 0.25
 # Times within this ratio count as equal.
 EQUAL = 1.05

@@ -1,4 +1,9 @@
-"""A paper's host: a machine of today, with the costs of its instructions times one fitted factor."""
+"""A paper's host: a machine of today, with the costs of its instructions times one fitted factor.
+
+The papers' results depend on the speed of their CPUs and engines, which cannot be measured now. So one factor is chosen
+to meet one result of the paper, and the claim that rests on that result is marked as fitted. The factor is bracketed in
+steps of 4, and then found by Brent's method on its logarithm.
+"""
 
 import math
 from collections.abc import Callable
@@ -13,7 +18,7 @@ from ssdtwin.common.output import atomic_output
 from ssdtwin.simulator.seam.host import load_host
 
 TODAYS_HOST = Path(__file__).parent / "todays_host.toml"
-# A slower engine or processor waits no longer for memory, or to be woken.
+# Memory and wake-up latencies are not scaled by the CPU factor.
 _WAITS = ("miss_ns", "sleep_ns")
 _FACTORS = (0.25, 1, 4, 16, 64, 256, 1024)
 

@@ -1,4 +1,9 @@
-"""Running the papers' experiments, and judging their claims."""
+"""Running the papers' experiments, and judging their claims.
+
+For each paper, the tables and memories are scaled down, and a host is fitted (see `hosts.py`). Each claim then runs the
+studies that it needs, which are sweeps, and sets their ratios and orderings beside the paper's. A study runs once,
+however many claims and figures use it.
+"""
 
 import os
 import shutil
@@ -48,7 +53,7 @@ def _chosen(ids: Sequence[str], device: str | None, notices: list[Notice]) -> li
         if each.lower() not in known:
             names = ", ".join(paper.name for paper in (*PAPERS, LIMITS))
             hint = suggest(each, known.values(), f"give a claim such as F1, or one of {names}")
-            raise InputError(f"{each!r} is no claim or paper; {hint}")
+            raise InputError(f"{each!r} is no claim or paper; {hint}", code="unknown-claim")
     wanted = {known[each.lower()] for each in ids} or {paper.name for paper in PAPERS}
     chosen = [(paper, [each for each in paper.claims if wanted & {paper.name, each.id}]) for paper in PAPERS]
     if left_out := [each.id for _, claims in chosen for each in claims if device and each.about_its_drives]:
@@ -86,7 +91,9 @@ def _working_folder(out: PathLike | None, drive: PhysicalDrive | None) -> Iterat
     if out is None:
         parent = drive.path if drive and drive.path and drive.path.is_dir() else Path()
         if not os.access(parent, os.W_OK):
-            raise InputError(f"cannot make tables in {parent.absolute()}; give --out a folder that you can write in")
+            raise InputError(
+                f"cannot make tables in {parent.absolute()}; give --out a folder that you can write in", option="--out"
+            )
         with scratch_folder(parent) as scratch:
             yield scratch
         return

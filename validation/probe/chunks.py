@@ -1,4 +1,10 @@
-"""Finding the chunk: neighbouring reads wait for one die, except across a boundary."""
+"""Finding the size of a chunk: neighbouring reads wait for one die, except across a boundary.
+
+A scan times the reads on either side of each offset, and compares that with reading one place twice. The time that is
+saved is large at a boundary, but a single offset's is too noisy to trust. Boundaries are evenly spaced, like the teeth
+of a comb, so the savings are summed for every spacing and phase. The comb with the highest z-score is then confirmed on
+new reads from all over the drive.
+"""
 
 import numpy as np
 
@@ -6,14 +12,14 @@ from ssdtwin.validation.probe.evidence import Evidence, OffsetTime
 from ssdtwin.validation.probe.levels import NO_SAVING, SAME_LEVEL, Level, Tally, Times, prime_factors
 from ssdtwin.validation.probe.pairs import Grid, Places, Reader
 
-# The places of each scan, and the rounds that it has had at each look. A short scan finds small chunks cheaply.
+# For each scan: its places, and after how many rounds it looks for a comb. A short scan finds small chunks cheaply.
 _SCANS = ((256, (8, 32)), (4096, (2, 8, 32)))
 _LEAST_TEETH = 3
 # In standard errors. The best of the million combs that a long scan tries scores about 5 by chance.
-_CLEAR_SCORE = 9
+_CLEAR_Z_SCORE = 9
 _CHECK_PAIRS = 512
 _MOST_CHECK_PAIRS = 8192
-# Of a collision's cost. A comb with every other tooth on a boundary saves only half of it.
+# A share of a collision's cost. A comb with every other tooth on a boundary saves only half of it.
 _FULL_SAVING = 0.7
 
 
@@ -28,7 +34,7 @@ def _savings(reader: Reader, *kinds: Places) -> list[Level]:
 
 
 def _best_comb(savings_ns: Times) -> tuple[float, int, int]:
-    """The score, the period and the first index of the evenly spaced savings that stand out most."""
+    """The z-score, the period and the first index of the evenly spaced savings that stand out most."""
     centred_ns, indexes = savings_ns - savings_ns.mean(), np.arange(savings_ns.size)
     spread_ns = float(centred_ns.std()) or 1
     combs = []
@@ -58,7 +64,7 @@ def _finest(grid: Grid) -> Grid:
     return grid
 
 
-def _parts_everywhere(reader: Reader) -> bool:
+def _boundaries_everywhere(reader: Reader) -> bool:
     anywhere = reader.random.integers(1, reader.places, _CHECK_PAIRS)
     return _savings(reader, anywhere)[0].is_above(NO_SAVING, reader.collision_ns / 2)
 
@@ -66,10 +72,10 @@ def _parts_everywhere(reader: Reader) -> bool:
 def find_chunks(reader: Reader, evidence: Evidence) -> Grid:
     """With no boundaries to be seen, each read is taken for a chunk, and the strides decide."""
     single_reads = Grid(reader, 1, 0)
-    for most_places, looks in _SCANS:
+    for most_places, checkpoints in _SCANS:
         places = np.arange(1, min(most_places, reader.places - 1) + 1)
         across, twice = Tally(places.size), Tally(places.size)
-        for rounds in looks:
+        for rounds in checkpoints:
             at = np.tile(places, rounds - across.counts[0])
             across_ns, twice_ns = reader.times_of_each_ns([(at, at - 1), (at, at)])
             across.add(at - 1, across_ns)
@@ -82,10 +88,14 @@ def find_chunks(reader: Reader, evidence: Evidence) -> Grid:
                 return single_reads
             score, size, index = _best_comb((twice.means_ns[1:] + twice.means_ns[:-1]) / 2 - across.means_ns[1:])
             grid = Grid(reader, size, int(places[1 + index]) % size)
-            margin_ns = 0 if score > _CLEAR_SCORE else _FULL_SAVING * reader.collision_ns
-            if grid.chunks > 2 and (score > _CLEAR_SCORE or rounds == looks[-1]) and _is_confirmed(grid, margin_ns):
+            margin_ns = 0 if score > _CLEAR_Z_SCORE else _FULL_SAVING * reader.collision_ns
+            if (
+                grid.chunks > 2
+                and (score > _CLEAR_Z_SCORE or rounds == checkpoints[-1])
+                and _is_confirmed(grid, margin_ns)
+            ):
                 return _finest(grid)
-            if _parts_everywhere(reader):
+            if _boundaries_everywhere(reader):
                 return single_reads
     return single_reads
 

@@ -1,4 +1,9 @@
-"""Finding domains of several dies, or the members of an array, whose dies come round more than once in a period."""
+"""Finding domains of several dies, or the members of an array, whose dies come round more than once in a period.
+
+With two levels of striping, the period is longer than the number of dies. Every grouping that has the period is listed,
+and each says which chunks share a die. Pairs of such chunks are timed, and a grouping is dropped if its pairs are
+clearly faster than a full collision.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +13,7 @@ import numpy as np
 from ssdtwin.validation.probe.levels import SAME_LEVEL, Integers, divisors
 from ssdtwin.validation.probe.pairs import Grid, Pairs
 
-_PAIRS_AT_EACH_LOOK = (32, 256, 4096)
+_PAIRS_IN_EACH_PASS = (32, 256, 4096)
 _SHARING_PAIRS = 16384
 
 
@@ -58,7 +63,7 @@ def _on_one_die(grid: Grid, period: int, grouping: Grouping, count: int) -> Pair
 def find_grouping(grid: Grid, period: int, collision_ns: float) -> Grouping | None:
     """The one with the fewest dies, of those whose reads collide wherever it says that they must."""
     groupings = _groupings(period)
-    for count in _PAIRS_AT_EACH_LOOK:
+    for count in _PAIRS_IN_EACH_PASS:
         if not groupings:
             break
         top, *levels = grid.reader.levels(

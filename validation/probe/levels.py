@@ -1,4 +1,4 @@
-"""Mean times with their errors, and when one stands above another."""
+"""Levels, which are the mean times of kinds of pair, and the test of whether one is significantly above another."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Integers: TypeAlias = NDArray[np.int64]
 Times: TypeAlias = NDArray[np.float64]
 
-# Standard errors. Chance gives a difference this large once in 300,000 comparisons.
+# A z-score. Chance gives a difference this large once in 300,000 comparisons.
 _SIGNIFICANT = 4.5
 # Levels that differ by less than this share of a collision's cost are the same.
 SAME_LEVEL = 0.02
@@ -25,14 +25,14 @@ class Level:
     def of(cls, times_ns: Times) -> "Level":
         return cls(float(times_ns.mean()), float(times_ns.std()), times_ns.size)
 
-    def doubt_ns(self, other: "Level") -> float:
+    def uncertainty_ns(self, other: "Level") -> float:
         """The least difference between the two that chance does not explain."""
         # A few samples may all miss a rare slow read, so the wider spread counts for both.
         spread_ns = max(self.spread_ns, other.spread_ns)
         return float(_SIGNIFICANT * spread_ns * (1 / self.count + 1 / other.count) ** 0.5)
 
     def is_above(self, other: "Level", margin_ns: float = 0) -> bool:
-        return self.mean_ns - other.mean_ns > max(self.doubt_ns(other), margin_ns)
+        return self.mean_ns - other.mean_ns > max(self.uncertainty_ns(other), margin_ns)
 
 
 NO_SAVING = Level(0, 0, 2**62)

@@ -22,7 +22,7 @@ _MECHANICAL_NS = 2_000_000
 
 
 class Reader:
-    """Begins with a survey of how much the places of two reads matter at all."""
+    """Times pairs of reads. It first measures the cost of a collision: reads in one place against reads far apart."""
 
     def __init__(self, timer: PairTimer, read_bytes: int) -> None:
         self.timer, self.read_bytes, self.random = timer, read_bytes, timer.random

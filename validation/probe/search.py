@@ -1,4 +1,14 @@
-"""The steps of a probe, from timed pairs to a striping or the reason for none."""
+"""The steps of a probe, from timed pairs of reads to a striping, or to the reason for finding none.
+
+A drive cuts its addresses into chunks, and gives them to its domains in turn. Two reads that are sent together collide,
+and so take longer, if they need the same die. The probe finds where that happens:
+
+1. `chunks.py`: neighbouring reads collide except across a boundary, which gives the size of a chunk.
+2. `strides.py`: reads always collide if they are a multiple of some number of chunks apart, which is the period.
+3. `groups.py`: if dies also recur within the period, it finds how they are grouped into domains.
+
+Each step tries many answers, so one may look good by chance. A step therefore tests its best answer on new reads.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,10 @@
-"""Finding the period: reads wait for one die whenever they are a multiple of it apart."""
+"""Finding the period: reads wait for one die whenever they are a multiple of it apart.
+
+Pairs at the period's stride always collide, and so do those at its multiples. At other strides only some pairs do. So
+the period is the shortest of the slowest strides. To time every stride precisely would take too long. Instead they
+race: each round times a few pairs at every stride, with more for the likeliest, and drops those that are clearly faster
+than the slowest. The winner is then confirmed on new reads.
+"""
 
 import numpy as np
 
@@ -6,17 +12,20 @@ from ssdtwin.validation.probe.evidence import Evidence, NoPatternError, StrideTi
 from ssdtwin.validation.probe.levels import NO_SAVING, SAME_LEVEL, Level, Tally, divisors, prime_factors
 from ssdtwin.validation.probe.pairs import Grid
 
-_MOST_STRIDE = 2048
-_LEAST_LAPS = 3
+# The longest period that can be found, in chunks, and how many repeats of it the drive must hold.
+_MOST_STRIDE, _LEAST_LAPS = 2048, 3
+# The numbers of rounds and pairs trade the time of a probe against how weak a pattern it can find.
 _MOST_ROUNDS = 40
 _PAIRS_A_ROUND, _PAIRS_A_ROUND_IF_SHORT, _SHORT_STRIDE = 4, 16, 128
+# The favourites are the shortest strides that remain, and the slowest.
 _FAVOURITES, _PAIRS_A_ROUND_IF_FAVOURED = 4, 256
 _CHECK_PAIRS, _MOST_CHECK_PAIRS = 2048, 16384
+# Multiples of the period up to this one are checked to be no slower than it is.
 _MOST_MULTIPLE = 64
 # Rotation makes some multiples of the period slower than others.
 _SAME_LEVEL_ON_DISKS = 0.5
-# What chance explains must be less than this share of a collision, or a weaker collision could pass for the strongest.
-_MOST_DOUBT = 0.15
+# The uncertainty must be less than this share of a collision, or a weaker collision could pass for the strongest.
+_MOST_UNCERTAINTY = 0.15
 
 
 def find_period(grid: Grid, evidence: Evidence) -> int:
@@ -45,7 +54,7 @@ def find_period(grid: Grid, evidence: Evidence) -> int:
             raise NoPatternError("two reads take no longer when they are in one place than when they are far apart")
         rivals = [tally.level(stride) for stride in running[slowest].tolist()]
         rivals += [] if reader.is_mechanical else [tally.level(0)]
-        top = max(rivals, key=lambda level: level.mean_ns - level.doubt_ns(level))
+        top = max(rivals, key=lambda level: level.mean_ns - level.uncertainty_ns(level))
         margin_ns = SAME_LEVEL * reader.collision_ns
         running = running[[not top.is_above(tally.level(stride), margin_ns) for stride in running.tolist()]]
         if not running.size:
@@ -92,13 +101,13 @@ def _check_levels(grid: Grid, period: int, count: int) -> tuple[Level, Level] | 
         raise NoPatternError(f"reads collide at a stride of {period:,} chunks, but not always, or not fully")
     # A shorter stride must fall short of a whole collision, since misses in a cached map can add to a longer one.
     is_shortest = all(full.is_above(level) for full in full_collisions for level in others[: len(shorter)])
-    if not is_shortest or top.doubt_ns(next_domain) >= _MOST_DOUBT * gap_ns:
+    if not is_shortest or top.uncertainty_ns(next_domain) >= _MOST_UNCERTAINTY * gap_ns:
         return None
     return top, next_domain
 
 
 def _check_every_boundary(grid: Grid, period: int) -> None:
-    """Each chunk of the period must part from the next, or the chunks are larger than they seemed, or uneven."""
+    """Each chunk of the period must not collide with the next, or the chunks are larger than they seemed, or uneven."""
     unsure, count = np.arange(period), 16
     while unsure.size:
         if count > _MOST_CHECK_PAIRS or count * unsure.size > 8 * _MOST_CHECK_PAIRS:

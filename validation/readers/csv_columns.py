@@ -23,7 +23,7 @@ _NAMES = {
     "file": ("file",),
 }
 _MEANINGS = {name: meaning for meaning, names in _NAMES.items() for name in names}
-_FIGURES = {
+_METRICS = {
     "iops": r"(?:total_)?iops",
     "bandwidth": r"bw|bandwidth|throughput|speed",
     "mean": r"(?:(?:mean|avg|average)_)?(?:lat|latency)|(?:(?:lat|latency)_)?(?:mean|avg|average)",
@@ -47,8 +47,8 @@ def _meaning(name: str) -> str | None:
     words = name.split("_")
     side = next((word for word in words if word in ("read", "write")), None)
     rest = "_".join(word for word in words if word != side)
-    figure = next((figure for figure, pattern in _FIGURES.items() if re.fullmatch(pattern, rest)), None)
-    return f"{side}_{figure}" if side and figure else figure
+    metric = next((metric for metric, pattern in _METRICS.items() if re.fullmatch(pattern, rest)), None)
+    return f"{side}_{metric}" if side and metric else metric
 
 
 def _meaning_and_unit(title: str) -> tuple[str | None, str]:

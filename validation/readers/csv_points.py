@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import islice
-from typing import Literal
+from typing import cast, get_args
 
 from ssdtwin.common.dialects import find_dialect
 from ssdtwin.common.errors import InputError
@@ -17,13 +17,13 @@ from ssdtwin.validation.readers.csv_columns import columns_of, is_header
 from ssdtwin.validation.readers.fio_options import SYNCHRONOUS_ENGINES
 from ssdtwin.validation.readers.flags import with_flags
 from ssdtwin.validation.readers.limits import MAX_POINTS, check_block_size, check_point
-from ssdtwin.validation.readers.points import Direction, Load, Measurements, Point
+from ssdtwin.validation.readers.points import Direction, DriveState, Load, Measurements, Point
 
 _SEPARATORS = ",;\t| "
 _SAMPLE_CHARACTERS = 2**17
 _PATTERN = re.compile(r"(rand(?:om)?)?(?:seq(?:uential)?)?(read|write|rw|readwrite|mixed)s?")
+# How far the measured share of reads may be from the stated one.
 _SHARE_TOLERANCE = 0.1
-_STATES: dict[str, Literal["filled", "steady"]] = {"filled": "filled", "steady": "steady"}
 _SWITCHES = {"1": "1", "true": "1", "yes": "1", "0": "0", "false": "0", "no": "0"}
 
 
@@ -79,16 +79,16 @@ def _share_and_rates(row: Row, op: str, bs_bytes: int) -> tuple[float, float, fl
 
 
 def _direction(row: Row, side: str, iops: float, is_pure: bool) -> Direction:
-    def latency_us(figure: str) -> float | None:
+    def latency_us(metric: str) -> float | None:
         # The latency of a whole mix is that of neither its reads nor its writes.
-        meaning = figure if is_pure and row.text(f"{side}_{figure}") is None else f"{side}_{figure}"
+        meaning = metric if is_pure and row.text(f"{side}_{metric}") is None else f"{side}_{metric}"
         time_ns = row.quantity(meaning, parse_time_ns, "80us")
         return None if time_ns is None else time_ns / 1000
 
     return Direction(iops, latency_us("mean"), latency_us("p99")) if iops else Direction()
 
 
-def _choice(row: Row, meaning: str, choices: list[str]) -> str:
+def _choice(row: Row, meaning: str, choices: Collection[str]) -> str:
     word = (row.text(meaning) or "").lower()
     if word and word not in choices:
         raise row.refuse(meaning, f"is not known; the choices are {', '.join(choices)}")
@@ -115,7 +115,7 @@ def _point(file: str, line: int, row: Row) -> Point:
         numjobs=1 if jobs is None else jobs,
         ioengine=engine,
         region_bytes=row.quantity("region", parse_size, "100GiB") or None,
-        state=_STATES.get(_choice(row, "state", list(_STATES))),
+        state=cast(DriveState | None, _choice(row, "state", get_args(DriveState)) or None),
     )
     point = Point(
         file=file,
@@ -126,7 +126,7 @@ def _point(file: str, line: int, row: Row) -> Point:
         runtime_s=None if runtime_ns is None else runtime_ns / NS_PER_S,
         cpu_share=cpu_share,
     )
-    options = {"ioengine": engine, "direct": _SWITCHES.get(_choice(row, "direct", list(_SWITCHES)))}
+    options = {"ioengine": engine, "direct": _SWITCHES.get(_choice(row, "direct", _SWITCHES))}
     return with_flags(check_point(point), {key: value for key, value in options.items() if value})
 
 
@@ -169,15 +169,15 @@ def csv_points(file: str, text: str) -> Measurements | None:
         columns, unknown = columns_of([titles[0].lstrip("# "), *titles[1:]])
         if not body:
             raise InputError("there are no rows under the header; add one like randread,4k,32,95000")
-        figures = [column.at for name, column in columns.items() if name not in ("file", "drive", "ioengine")]
-        mark = decimal_mark((cells[at] for _, cells in body for at in figures if at < len(cells)), separator)
+        needed = [column.at for name, column in columns.items() if name not in ("file", "drive", "ioengine")]
+        mark = decimal_mark((cells[at] for _, cells in body for at in needed if at < len(cells)), separator)
         for line, cells in body:
-            if any(cells[len(titles) :]) or len(cells) <= max(figures):
+            if any(cells[len(titles) :]) or len(cells) <= max(needed):
                 raise InputError(f"has {len(cells)} cells and the header {len(titles)}; check its separators")
             rows.append(Row(cells + [""] * len(titles), columns, mark))
             points.append(_point(file, line, rows[-1]))
     except InputError as error:
-        raise InputError(f"line {line}: {error}") from None
+        raise error.at(f"line {line}") from None
     return Measurements(
         tuple(points), notices=tuple(_notices(file, unknown, rows, points)), drives=_several_drives(rows)
     )

@@ -1,4 +1,9 @@
-"""Whether a run's requests reached a drive, by the kernel's counts that fio prints for the disks under its files."""
+"""Whether a run's requests reached a drive, or were answered by a cache.
+
+fio prints the kernel's counts for the disks under its files. If those are well short of what the jobs asked for,
+something above the drive answered. Every uncertainty is settled in the run's favour, and a run whose counts cannot be
+trusted is not judged.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +15,7 @@ from ssdtwin.validation.readers.fio_options import is_raw, is_set, why_cached
 
 # fio samples the counts every 250 ms, and misses what comes after the last sample. This allows for a late one too.
 _UNSAMPLED_MS = 500
+# A job that kept its core this busy is taken never to have waited for a drive.
 _NEVER_WAITED = 0.9
 
 

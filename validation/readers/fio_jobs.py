@@ -40,7 +40,7 @@ class Transfers:
 class Job:
     """One entry of a report, which is `members` of fio's jobs. An option that is absent is unknown, and not a default.
 
-    `depth_level` is the commonest step of the depth histogram. `oddity` says why this is not one plain load.
+    `depth_level` is the commonest step of the depth histogram. `deviation` says why this is not one plain load.
     """
 
     name: str
@@ -55,7 +55,7 @@ class Job:
     trims: bool = False
     description: str = ""
     host: str = ""
-    oddity: str = ""
+    deviation: str = ""
     is_modelled: bool = False
     why_cached: str = ""
 
@@ -91,13 +91,18 @@ class Report:
 
 
 def amount(value: Any, what: str) -> float:
-    """One of fio's figures, none of which is negative."""
+    """A number from fio's output, in which none is negative."""
     try:
         if not isinstance(value, bool) and 0 <= float(value) <= _LARGEST:
             return float(value)
     except (TypeError, ValueError, OverflowError):
         pass
     raise InputError(f"{what} is {reprlib.repr(value)} and not a number of 0 or more; use fio's output unchanged")
+
+
+def mean_total_us(submit_us: float, complete_us: float, total_us: float) -> float | None:
+    """From fio's slat, clat and lat, each of which is 0 if it was not recorded."""
+    return total_us or (complete_us and submit_us + complete_us) or None
 
 
 def commonest_level(shares: Sequence[float]) -> int | None:
@@ -124,7 +129,7 @@ def same_jobs(earlier: Report, later: Report) -> bool:
 
 
 def continues(earlier: Report, later: Report) -> bool:
-    """Whether the figures of `later` can include those of `earlier`, as with --status-interval."""
+    """Whether the totals of `later` can include those of `earlier`, as with --status-interval."""
     return same_jobs(earlier, later) and all(
         not old.error
         and (not old.did_io or (old.depth_level, bool(old.write)) == (new.depth_level, bool(new.write)))

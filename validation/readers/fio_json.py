@@ -20,6 +20,7 @@ from ssdtwin.validation.readers.fio_jobs import (
     amount,
     commonest_level,
     continues,
+    mean_total_us,
     same_jobs,
 )
 from ssdtwin.validation.readers.fio_options import is_set, whole_number
@@ -32,6 +33,7 @@ _DEFAULTS = {"rw": "read", "bs": "4096", "iodepth": "1", "numjobs": "1", "rwmixr
 _LEVEL_KEYS = ("1", "2", "4", "8", "16", "32", ">=64")
 # `timestamp` and `elapsed` are whole seconds.
 _CLOCK_SLACK_S = 1
+# The number of jobs is their summed runtime over the group's, which is too rough in a shorter run.
 _LEAST_MS_TO_COUNT_JOBS = 250
 
 
@@ -57,7 +59,7 @@ def _table(parent: Table, key: str) -> Table:
     return table
 
 
-def _figure(table: Table, key: str, default: float | None = None) -> float:
+def _number(table: Table, key: str, default: float | None = None) -> float:
     return amount(table.get(key, default), f'"{key}"')
 
 
@@ -75,17 +77,16 @@ def _transfers(side: Table) -> Transfers:
     if not side:
         return Transfers()
     latencies = [_latency(side, kind) for kind in ("slat", "clat", "lat")]
-    submit_us, complete_us, total_us = (_figure(table, "mean", 0) * unit_us for table, unit_us in latencies)
     completion, unit_us = latencies[1]
     return Transfers(
-        iops=_figure(side, "iops"),
+        iops=_number(side, "iops"),
         # Until io_kbytes was added, io_bytes was in KiB.
-        total_bytes=_figure(side, "io_bytes") * (1 if "io_kbytes" in side else KIB),
-        runtime_ms=_figure(side, "runtime"),
-        requests=_figure(side, "total_ios", 0) or None,
-        mean_us=total_us or (complete_us and submit_us + complete_us) or None,
+        total_bytes=_number(side, "io_bytes") * (1 if "io_kbytes" in side else KIB),
+        runtime_ms=_number(side, "runtime"),
+        requests=_number(side, "total_ios", 0) or None,
+        mean_us=mean_total_us(*(_number(table, "mean", 0) * unit_us for table, unit_us in latencies)),
         p99_us=_p99_us(*latencies[1]) or _p99_us(*latencies[2]) or None,
-        range_us=(_figure(completion, "min", 0) * unit_us, _figure(completion, "max", 0) * unit_us),
+        range_us=(_number(completion, "min", 0) * unit_us, _number(completion, "max", 0) * unit_us),
     )
 
 
@@ -115,10 +116,10 @@ def _options(document: Table, entry: Table) -> dict[str, str]:
 
 
 def _members(entry: Table, options: dict[str, str], runtime_ms: float, copies: int) -> tuple[int | None, str]:
-    """How many jobs an entry sums up, and any doubt that they were alike."""
+    """How many jobs an entry sums up, and a caveat if they may not have been alike."""
     timed = None
     if "job_runtime" in entry and runtime_ms >= _LEAST_MS_TO_COUNT_JOBS:
-        timed = max(1, round(_figure(entry, "job_runtime") / runtime_ms))
+        timed = max(1, round(_number(entry, "job_runtime") / runtime_ms))
     if "numjobs" not in options:
         return timed, ""
     # An option with no value, as group_reporting usually is, may not be listed. Without it each job has an entry.
@@ -133,22 +134,22 @@ def _job(document: Table, entry: Table, copies: int) -> Job:
         raise InputError(UNIFIED)
     read, write = (_transfers(_table(entry, side)) for side in ("read", "write"))
     options = _options(document, entry)
-    members, oddity = _members(entry, options, max(read.runtime_ms, write.runtime_ms), copies)
+    members, deviation = _members(entry, options, max(read.runtime_ms, write.runtime_ms), copies)
     levels = _table(entry, "iodepth_level")
     return Job(
         name=str(entry.get("jobname", "")),
-        group=int(_figure(entry, "groupid", 0)),
+        group=int(_number(entry, "groupid", 0)),
         read=read,
         write=write,
         options=options,
         members=members,
-        depth_level=commonest_level([_figure(levels, key, 0) for key in _LEVEL_KEYS]),
-        cpu_share=(_figure(entry, "usr_cpu") + _figure(entry, "sys_cpu")) / 100 if "usr_cpu" in entry else None,
-        error=int(_figure(entry, "error", 0)),
-        trims=_figure(_table(entry, "trim"), "io_bytes", 0) > 0,
+        depth_level=commonest_level([_number(levels, key, 0) for key in _LEVEL_KEYS]),
+        cpu_share=(_number(entry, "usr_cpu") + _number(entry, "sys_cpu")) / 100 if "usr_cpu" in entry else None,
+        error=int(_number(entry, "error", 0)),
+        trims=_number(_table(entry, "trim"), "io_bytes", 0) > 0,
         description=str(entry.get("desc") or options.get("description", "")),
         host=f"{entry['hostname']}:{entry.get('port', '')}" if "hostname" in entry else "",
-        oddity=oddity,
+        deviation=deviation,
         is_modelled=document.get("modelled") is True,
     )
 
@@ -168,20 +169,20 @@ def _jobs(document: Table, entries: list[Table]) -> tuple[Job, ...]:
     for job in jobs:
         longest_ms[job.group] = max(longest_ms.get(job.group, 0), job.runtime_ms)
     # new_group, which starts a group without waiting, may not be listed either.
-    elapsed_s = max((_figure(entry, "elapsed", 0) for entry in entries), default=0)
+    elapsed_s = max((_number(entry, "elapsed", 0) for entry in entries), default=0)
     if len(longest_ms) > 1 and 0 < elapsed_s < sum(longest_ms.values()) / 1000 - _CLOCK_SLACK_S:
-        return tuple(replace(job, oddity="groups ran at the same time; put stonewall between them") for job in jobs)
+        return tuple(replace(job, deviation="groups ran at the same time; put stonewall between them") for job in jobs)
     return jobs
 
 
 def _disk(entry: Table) -> DiskCounts:
-    reads, writes = (_figure(entry, f"{side}_ios") + _figure(entry, f"{side}_merges") for side in ("read", "write"))
-    sectors = _figure(entry, "read_sectors", 0), _figure(entry, "write_sectors", 0)
+    reads, writes = (_number(entry, f"{side}_ios") + _number(entry, f"{side}_merges") for side in ("read", "write"))
+    sectors = _number(entry, "read_sectors", 0), _number(entry, "write_sectors", 0)
     return DiskCounts(str(entry.get("name")), (reads, writes), sectors if any(sectors) else None)
 
 
 def _disks(document: Table) -> tuple[DiskCounts, ...]:
-    """None if they are damaged, which need not cost the jobs' own figures."""
+    """Empty if they are damaged, since the jobs' own results can still be used."""
     entries = document.get("disk_util")
     with suppress(InputError):
         if isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries):
@@ -193,8 +194,8 @@ def _clock(document: Table, entries: list[Table]) -> tuple[float, float] | None:
     """When the run began, and how long it has run."""
     if "timestamp" not in document or not entries or "elapsed" not in entries[0]:
         return None
-    elapsed_s = _figure(entries[0], "elapsed")
-    return _figure(document, "timestamp") - elapsed_s, elapsed_s
+    elapsed_s = _number(entries[0], "elapsed")
+    return _number(document, "timestamp") - elapsed_s, elapsed_s
 
 
 def _is_same_run(

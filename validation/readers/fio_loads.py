@@ -1,15 +1,21 @@
-"""The load that a fio job ran: from its options where the output has them, and otherwise from its figures."""
+"""The load that a fio job ran.
+
+Only JSON output lists a job's options in full, and even those may not say what happened: a synchronous engine has a
+depth of 1 whatever `iodepth` is. So each property is taken from the options where the results agree with them, and is
+otherwise inferred. The size is bytes ÷ requests. The depth and the jobs come from fio's depth histogram and Little's
+law, by which IOPS × mean latency is the number outstanding. Whatever is inferred is recorded, so that the point can be
+flagged.
+"""
 
 import math
 import re
 from dataclasses import dataclass, field
-from typing import Literal
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import SECTOR_BYTES, format_size
 from ssdtwin.validation.readers.fio_jobs import DEPTH_LEVELS, Job
 from ssdtwin.validation.readers.fio_options import SYNCHRONOUS_ENGINES, engine_of, size_bytes, whole_number
-from ssdtwin.validation.readers.points import Load
+from ssdtwin.validation.readers.points import DriveState, Load
 
 _PATTERNS = {"read", "write", "rw", "readwrite", "randread", "randwrite", "randrw", "trimwrite", "randtrimwrite"}
 # Totals are rounded for print, and after ramp_time they count the bytes of requests that were issued before it.
@@ -19,11 +25,11 @@ _SHARE_TOLERANCE = 0.03
 
 
 @dataclass
-class Doubts:
-    """What was inferred, and how the load was more than its description."""
+class Caveats:
+    """What had to be inferred, and how the job departed from one plain load."""
 
     guesses: list[str] = field(default_factory=list)
-    oddities: list[str] = field(default_factory=list)
+    deviations: list[str] = field(default_factory=list)
 
 
 def _near_power_of_two(value: float, tolerance: float) -> int | None:
@@ -39,7 +45,7 @@ def _stated_sizes(job: Job) -> list[int | None]:
     return [size_bytes(part or "4096", job.options) for part in (parts + parts[-1:])[:2]]
 
 
-def _block_bytes(job: Job, doubts: Doubts) -> int:
+def _block_bytes(job: Job, caveats: Caveats) -> int:
     sizes = []
     for side, stated in zip((job.read, job.write), _stated_sizes(job), strict=True):
         if not side:
@@ -50,28 +56,30 @@ def _block_bytes(job: Job, doubts: Doubts) -> int:
         in_flight = whole_number("iodepth", job.options.get("iodepth", "1")) * (job.members or 1)
         if stated is None or not stated * (1 - tolerance) <= moved <= stated * (1 + tolerance + in_flight / requests):
             stated = _near_power_of_two(moved, tolerance) or max(1, round(moved / SECTOR_BYTES)) * SECTOR_BYTES
-            doubts.guesses.append("the size is from bytes ÷ requests")
+            caveats.guesses.append("the size is from bytes ÷ requests")
         sizes.append(stated)
     if len(set(sizes)) == 1:
         return sizes[0]
-    doubts.oddities.append(f"reads are {format_size(sizes[0])} and writes {format_size(sizes[1])}; use one block size")
+    caveats.deviations.append(
+        f"reads are {format_size(sizes[0])} and writes {format_size(sizes[1])}; use one block size"
+    )
     mean_bytes = (job.read.total_bytes + job.write.total_bytes) / (job.read.likely_requests + job.write.likely_requests)
     return max(1, round(mean_bytes / SECTOR_BYTES)) * SECTOR_BYTES
 
 
-def _is_random(job: Job, doubts: Doubts) -> bool:
+def _is_random(job: Job, caveats: Caveats) -> bool:
     if "rw" in job.options:
         return job.options["rw"].startswith("rand")
     name = job.name.lower()
     random, sequential = bool(re.search(r"rand|rnd", name)), "seq" in name
     if random != sequential:
-        doubts.guesses.append(f"{'random' if random else 'sequential'} access is from the job's name")
+        caveats.guesses.append(f"{'random' if random else 'sequential'} access is from the job's name")
         return random
-    doubts.guesses.append("random access is assumed")
+    caveats.guesses.append("random access is assumed")
     return True
 
 
-def _read_share(job: Job, doubts: Doubts) -> float:
+def _read_share(job: Job, caveats: Caveats) -> float:
     reads, writes = (side.likely_requests if side else 0 for side in (job.read, job.write))
     measured = reads / (reads + writes)
     rw = job.options.get("rw", "").partition(":")[0]
@@ -86,11 +94,13 @@ def _read_share(job: Job, doubts: Doubts) -> float:
         return min(max(round(measured, 2), 0.01), 0.99) if reads and writes else measured
     # A small sample strays further: this is four standard deviations of an even mix.
     if abs(measured - stated) > _SHARE_TOLERANCE + 2 / math.sqrt(reads + writes):
-        doubts.oddities.append(f"{measured:.0%} of requests were reads, not {stated:.0%}; measure one load at a time")
+        caveats.deviations.append(
+            f"{measured:.0%} of requests were reads, not {stated:.0%}; measure one load at a time"
+        )
     return stated
 
 
-def _depth_and_jobs(job: Job, doubts: Doubts) -> tuple[int, int]:
+def _depth_and_jobs(job: Job, caveats: Caveats) -> tuple[int, int]:
     level, jobs = job.depth_level, job.members
     outstanding = sum(side.iops * (side.mean_us or 0) for side in (job.read, job.write)) / 1e6
     depth = whole_number("iodepth", job.options["iodepth"]) if "iodepth" in job.options else None
@@ -101,7 +111,7 @@ def _depth_and_jobs(job: Job, doubts: Doubts) -> tuple[int, int]:
         each = depth or (level if level != DEPTH_LEVELS[-1] else None)
         ratio = outstanding / each if each else 1
         jobs = max(1, round(ratio) if depth else math.floor(ratio * (1 + _DEPTH_TOLERANCE / 2)))
-        doubts.guesses.append(
+        caveats.guesses.append(
             "the number of jobs is from Little's law" if outstanding and each else "one job is assumed"
         )
     if depth is None:
@@ -110,27 +120,27 @@ def _depth_and_jobs(job: Job, doubts: Doubts) -> tuple[int, int]:
         depth = _near_power_of_two(outstanding / jobs, _DEPTH_TOLERANCE) or max(1, round(outstanding / jobs))
         if level:
             depth = max(depth, level) if level == DEPTH_LEVELS[-1] else min(max(depth, level), 2 * level - 1)
-        doubts.guesses.append("the depth is from the depth histogram and Little's law")
+        caveats.guesses.append("the depth is from the depth histogram and Little's law")
     return depth, jobs
 
 
-def _state(description: str) -> Literal["filled", "steady"] | None:
+def _state(description: str) -> DriveState | None:
     if "ssdtwin state=steady" in description:
         return "steady"
     return "filled" if "ssdtwin state=filled" in description else None
 
 
-def load_of(job: Job) -> tuple[Load, Doubts]:
-    doubts = Doubts()
-    depth, jobs = _depth_and_jobs(job, doubts)
+def load_of(job: Job) -> tuple[Load, Caveats]:
+    caveats = Caveats()
+    depth, jobs = _depth_and_jobs(job, caveats)
     load = Load(
-        random=_is_random(job, doubts),
-        read_share=_read_share(job, doubts),
-        bs_bytes=_block_bytes(job, doubts),
+        random=_is_random(job, caveats),
+        read_share=_read_share(job, caveats),
+        bs_bytes=_block_bytes(job, caveats),
         iodepth=depth,
         numjobs=jobs,
         ioengine=engine_of(job.options),
         region_bytes=size_bytes(job.options.get("size", ""), job.options) or None,
         state=_state(job.description),
     )
-    return load, doubts
+    return load, caveats

@@ -1,6 +1,12 @@
-"""fio's reports as points: each measurement once, however many jobs and formats tell of it."""
+"""fio's reports as points: each measurement once, however many jobs and formats report it.
+
+One file may hold the same run as JSON, terse and normal output. These are matched by their jobs' names, runtimes and
+rates, and merged. The jobs of a run are then divided into those that ran at the same time, and jobs with the same load
+are summed into one point. A point that shared the drive with another load is flagged.
+"""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,7 +14,7 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.validation.readers.fio_disks import judged_by_disks
 from ssdtwin.validation.readers.fio_jobs import Job, Report, Transfers
 from ssdtwin.validation.readers.fio_json import json_reports
-from ssdtwin.validation.readers.fio_loads import Doubts, load_of
+from ssdtwin.validation.readers.fio_loads import Caveats, load_of
 from ssdtwin.validation.readers.fio_options import devices_of, is_set, other_loads
 from ssdtwin.validation.readers.fio_terse import terse_reports
 from ssdtwin.validation.readers.fio_text import text_reports
@@ -18,7 +24,9 @@ from ssdtwin.validation.readers.points import PREPARING, Direction, Flag, Load, 
 
 # The p99 of several jobs lies between theirs, so it is known only if those are close.
 _MOST_P99_SPREAD = 1.25
+# Jobs' rates add up only if the shortest ran for this share of the longest's time.
 _LEAST_OVERLAP = 0.9
+# Normal output rounds a rate to about three digits.
 _PRINTED_IOPS_TOLERANCE = 0.01
 
 Pairs = list[tuple[Job, Job]]
@@ -52,12 +60,12 @@ def _completed(job: Job, other: Job) -> Job:
         options=other.options | job.options,
         members=other.members or job.members,
         trims=job.trims or other.trims,
-        oddity=job.oddity or other.oddity,
+        deviation=job.deviation or other.deviation,
     )
 
 
 def _each_run_once(formats: Sequence[list[Report]]) -> list[Report]:
-    """The figures are those of the first format that has the run, and the others add what it lacks."""
+    """The values are those of the first format that has the run, and the others add what it lacks."""
     runs: list[Report] = []
     for reports in formats:
         unmatched = list(range(len(runs)))
@@ -77,12 +85,13 @@ def _summed_side(sides: list[Transfers]) -> Transfers:
     sides = [side for side in sides if side]
     if len(sides) < 2:
         return sides[0] if sides else Transfers()
-    weights = [side.total_bytes / sum(each.total_bytes for each in sides) for side in sides]
+    total_bytes = sum(side.total_bytes for side in sides)
+    weights = [side.total_bytes / total_bytes for side in sides]
     means, tails = [side.mean_us or 0 for side in sides], [side.p99_us or 0 for side in sides]
     has_p99 = all(tails) and max(tails) <= _MOST_P99_SPREAD * min(tails)
     return Transfers(
         iops=sum(side.iops for side in sides),
-        total_bytes=sum(side.total_bytes for side in sides),
+        total_bytes=total_bytes,
         runtime_ms=max(side.runtime_ms for side in sides),
         requests=sum(side.likely_requests for side in sides),
         mean_us=sum(w * mean for w, mean in zip(weights, means, strict=True)) if all(means) else None,
@@ -105,7 +114,7 @@ def _summed(jobs: list[Job]) -> Job:
     )
 
 
-def _at_once(report: Report) -> Iterator[list[Job]]:
+def _concurrent_jobs(report: Report) -> Iterator[list[Job]]:
     """The jobs that ran together on each host. A group waits for the one before, unless new_group alone began it."""
     phases: dict[tuple[str, int], list[Job]] = {}
     phase_of: dict[tuple[str, int], int] = {}
@@ -116,21 +125,21 @@ def _at_once(report: Report) -> Iterator[list[Job]]:
     yield from phases.values()
 
 
-def _workloads(jobs: list[Job]) -> list[tuple[Load, list[Job], Doubts]]:
+def _workloads(jobs: list[Job]) -> list[tuple[Load, list[Job], Caveats]]:
     """Copies of one job are summed before anything is inferred, since noise would tell them apart."""
     copies: dict[object, list[Job]] = {}
     for job in jobs:
         shape = None if "rw" in job.options else (job.depth_level, bool(job.read), bool(job.write))
         copies.setdefault((job.name, tuple(job.options.items()), shape), []).append(job)
-    alike: dict[Load, tuple[Load, list[Job], Doubts]] = {}
+    alike: dict[Load, tuple[Load, list[Job], Caveats]] = {}
     for members in copies.values():
-        load, doubts = load_of(_summed(members))
+        load, caveats = load_of(_summed(members))
         key = replace(load, numjobs=1)
         if key in alike:
             first, others, earlier = alike[key]
             load, members = replace(load, numjobs=first.numjobs + load.numjobs), others + members
-            doubts = Doubts(earlier.guesses + doubts.guesses, earlier.oddities + doubts.oddities)
-        alike[key] = load, members, doubts
+            caveats = Caveats(earlier.guesses + caveats.guesses, earlier.deviations + caveats.deviations)
+        alike[key] = load, members, caveats
     return list(alike.values())
 
 
@@ -138,7 +147,7 @@ def _error_name(job: Job) -> str:
     return f"error {job.error} ({os.strerror(min(job.error, 2**16)).lower()})"
 
 
-def _oddities(members: list[Job], together: list[Job]) -> Iterator[str]:
+def _deviations(members: list[Job], together: list[Job]) -> Iterator[str]:
     others = [job.name for job in together if (job.did_io or job.trims) and not any(job is own for own in members)]
     if others:
         yield f"job {others[0]} ran another load at the same time; put stonewall between them"
@@ -147,8 +156,8 @@ def _oddities(members: list[Job], together: list[Job]) -> Iterator[str]:
             yield f"the job ended part-way with {_error_name(job)}; mend that and measure again"
         if job.trims:
             yield "the job also trimmed; measure reads and writes alone"
-        if job.oddity:
-            yield job.oddity
+        if job.deviation:
+            yield job.deviation
         yield from other_loads(job.options)
     if len(devices := {device for job in members for device in devices_of(job.options)}) > 1:
         yield f"the load was spread over {len(devices)} devices or folders; measure one drive at a time"
@@ -168,17 +177,17 @@ def _direction(side: Transfers, bs_bytes: int) -> Direction:
 
 def _points(file: str, together: list[Job]) -> Iterator[Point]:
     measured = [job for job in together if job.did_io and PREPARING not in job.description]
-    for load, members, doubts in _workloads(measured):
+    for load, members, caveats in _workloads(measured):
         job = _summed(members)
         flags: dict[Flag, str] = {}
-        if oddity := next(_oddities(members, together), None) or next(iter(doubts.oddities), None):
-            flags["other-load"] = oddity
+        if deviation := next(_deviations(members, together), None) or next(iter(caveats.deviations), None):
+            flags["other-load"] = deviation
         if job.why_cached:
             flags["cached"] = job.why_cached
         if any(each.is_modelled for each in members):
-            flags["modelled"] = "a model of ssdtwin made these figures, and no drive was measured"
-        if doubts.guesses:
-            flags["guessed"] = f"{', '.join(dict.fromkeys(doubts.guesses))}; fio 3's JSON output states the load"
+            flags["modelled"] = "a model of ssdtwin made these results, and no drive was measured"
+        if caveats.guesses:
+            flags["guessed"] = f"{', '.join(dict.fromkeys(caveats.guesses))}; fio 3's JSON output states the load"
         point = Point(
             file=file,
             job=f"{job.name} on {job.host}" if job.host else job.name,
@@ -198,11 +207,11 @@ def _why_no_point(job: Job) -> str:
     return f"job {job.name} did no reads or writes that fio timed; give it some, or a longer runtime"
 
 
-def _told_apart(points: list[Point]) -> list[Point]:
-    seen: dict[str, int] = {}
+def _with_unique_names(points: list[Point]) -> list[Point]:
+    seen: Counter[str] = Counter()
     named = []
     for point in points:
-        seen[point.job] = seen.get(point.job, 0) + 1
+        seen[point.job] += 1
         named.append(point if seen[point.job] == 1 else replace(point, job=f"{point.job} #{seen[point.job]}"))
     return named
 
@@ -217,9 +226,9 @@ def fio_points(file: str, text: str, problems: list[str]) -> list[Point] | None:
     for run in runs:
         idle = [job for job in run.jobs if not job.did_io and PREPARING not in job.description]
         problems += map(_why_no_point, idle)
-        for together in _at_once(judged_by_disks(run)):
+        for together in _concurrent_jobs(judged_by_disks(run)):
             try:
                 points += list(_points(file, together))
             except InputError as error:
                 problems.append(f"job {together[0].name}: {error}")
-    return _told_apart(points)
+    return _with_unique_names(points)

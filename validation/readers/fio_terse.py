@@ -1,4 +1,9 @@
-"""fio's terse output, versions 2 to 5: a line of figures for each job, with no options."""
+"""fio's terse output, versions 2 to 5: a line of numbers for each job, with no options.
+
+Nothing marks where one report ends and the next begins, and --status-interval prints many for one run. So a new report
+is taken to begin after other text, where the group's number falls, or where it repeats with other disk statistics. A
+report whose totals can have grown from those of the one before replaces it.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -17,6 +22,7 @@ from ssdtwin.validation.readers.fio_jobs import (
     amount,
     commonest_level,
     continues,
+    mean_total_us,
 )
 
 _START = re.compile(r"(?:(2)|([345]);fio-[^;]*);([^;]*);(\d{1,9});(\d{1,9});(?=\d+;\d+;\d+;\d+;.*%=)")
@@ -43,23 +49,22 @@ class _Line:
     shares: tuple[float, float]
 
 
-def _figure(field: str) -> float:
+def _number(field: str) -> float:
     # fio divides by zero for the shares of a job that has yet to begin.
     return 0.0 if field.endswith("nan%") else amount(field.removesuffix("%"), "a field")
 
 
 def _transfers(fields: list[str]) -> Transfers:
-    if not _figure(fields[_KIB]):
+    if not _number(fields[_KIB]):
         return Transfers()
-    percentiles = {_figure(key): _figure(value) for key, _, value in (f.partition("=") for f in fields[_PERCENTILES])}
-    submit_us, complete_us, total_us = (_figure(fields[at]) for at in (_SLAT_MEAN, _CLAT_MEAN, _LAT_MEAN))
+    percentiles = {_number(key): _number(value) for key, _, value in (f.partition("=") for f in fields[_PERCENTILES])}
     return Transfers(
-        iops=_figure(fields[_IOPS]),
-        total_bytes=_figure(fields[_KIB]) * KIB,
-        runtime_ms=_figure(fields[_RUNTIME]),
-        mean_us=total_us or (complete_us and submit_us + complete_us) or None,
+        iops=_number(fields[_IOPS]),
+        total_bytes=_number(fields[_KIB]) * KIB,
+        runtime_ms=_number(fields[_RUNTIME]),
+        mean_us=mean_total_us(*(_number(fields[at]) for at in (_SLAT_MEAN, _CLAT_MEAN, _LAT_MEAN))),
         p99_us=percentiles.get(99) or None,
-        range_us=(_figure(fields[_CLAT_MIN]), _figure(fields[_CLAT_MAX])),
+        range_us=(_number(fields[_CLAT_MIN]), _number(fields[_CLAT_MAX])),
     )
 
 
@@ -80,15 +85,15 @@ def _line(number: int, start: re.Match[str], following: str) -> _Line:
         group=int(start[4]),
         read=_transfers(sides[0]),
         write=_transfers(sides[1]),
-        depth_level=commonest_level([_figure(field) for field in fields[_CPU_FIELDS:end]]),
-        cpu_share=(_figure(fields[0]) + _figure(fields[1])) / 100,
+        depth_level=commonest_level([_number(field) for field in fields[_CPU_FIELDS:end]]),
+        cpu_share=(_number(fields[0]) + _number(fields[1])) / 100,
         error=int(start[5]),
-        trims=version != "3" and len(sides) > 2 and _figure(sides[2][_KIB]) > 0,
+        trims=version != "3" and len(sides) > 2 and _number(sides[2][_KIB]) > 0,
         # The description is last, or in version 2 on a line of its own.
         description=following if following.startswith(";") else ";".join(fields[end:]),
     )
     last_disk = max((at for at, field in enumerate(fields) if re.fullmatch(r"[\d.]+%", field)), default=0)
-    shares = _figure(sides[0][_GROUP_SHARE]) / 100, _figure(sides[1][_GROUP_SHARE]) / 100
+    shares = _number(sides[0][_GROUP_SHARE]) / 100, _number(sides[1][_GROUP_SHARE]) / 100
     return _Line(number, job, fields[end : last_disk + 1], shares)
 
 

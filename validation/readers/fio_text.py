@@ -14,6 +14,7 @@ from ssdtwin.validation.readers.fio_jobs import (
     Transfers,
     amount,
     commonest_level,
+    mean_total_us,
 )
 
 _HEADER = re.compile(r"(?:<\S+> )?(.*): \(g=(\d{1,9})\): rw=(\w+), (bs.*), ioengine=(.*), iodepth=(\d+)")
@@ -62,7 +63,7 @@ class _Printed:
 
 
 def _scaled(number: str, prefix: str, base: int) -> float:
-    return amount(number, "a figure") * float(base ** " KMGTP".index(prefix.upper() or " "))
+    return amount(number, "a value") * float(base ** " KMGTP".index(prefix.upper() or " "))
 
 
 def _header(match: re.Match[str]) -> _Header:
@@ -95,19 +96,18 @@ def _transfers(text: str | None, requests: float) -> Transfers:
     totals = _TOTALS[is_old].match(text)
     if not totals:
         raise InputError(f"cannot read the totals {text.splitlines()[0][:80]!r}; use fio's output unchanged")
-    submit_us, complete_us, total_us = (_mean_us(text, kind) for kind in ("slat", "clat", "lat"))
     return Transfers(
         iops=_scaled(totals[1], totals[2], 1000),
         total_bytes=_scaled(totals[3], totals[4], 1024 if is_old or totals[5] else 1000),
         runtime_ms=amount(totals[6], "the runtime"),
         requests=requests or None,
-        mean_us=total_us or (complete_us and submit_us + complete_us) or None,
+        mean_us=mean_total_us(*(_mean_us(text, kind) for kind in ("slat", "clat", "lat"))),
         p99_us=_p99_us(text, "clat") or _p99_us(text, "lat") or None,
     )
 
 
 def _options(block: _Block, report: _Printed, every_header: list[_Header]) -> tuple[dict[str, str], str]:
-    """What the lines above the report say of a job, and any doubt that they describe all of it."""
+    """What the lines above the report say of a job, and a caveat if they may not describe all of it."""
     name, group = block.title[1], int(block.title[2])
     reported = {other.title[1] for other in report.blocks if int(other.title[2]) == group}
     own = [header.options for header in report.headers if (header.name, header.group) == (name, group)]
@@ -121,12 +121,12 @@ def _options(block: _Block, report: _Printed, every_header: list[_Header]) -> tu
     return own[0], ""
 
 
-def _job(block: _Block, options: dict[str, str], oddity: str) -> Job:
+def _job(block: _Block, options: dict[str, str], deviation: str) -> Job:
     text = "\n".join(block.lines)
     cpu = re.search(r"^cpu *: usr=([^%]*)%, sys=([^%]*)%", text, re.MULTILINE)
     levels = re.search(r"^IO depths *:(.*>=64=.*%)", text, re.MULTILINE)
     if not cpu or not levels:
-        raise InputError("the job's figures are cut short; give all of fio's output")
+        raise InputError("the job's results are cut short; give all of fio's output")
     parts = _SIDE.split(text[: cpu.start()])
     sides = dict(zip(parts[1::2], parts[2::2], strict=True))
     if list(sides) == ["mixed"]:
@@ -136,7 +136,7 @@ def _job(block: _Block, options: dict[str, str], oddity: str) -> Job:
     depth = re.search(r"^latency *: target=.*depth=(\d+)\n", text + "\n", re.MULTILINE)
     description = re.search(r"^Description *: \[(.*)\]", text, re.MULTILINE)
     if re.search(r"^fsync/fdatasync", text, re.MULTILINE):
-        oddity = "the job also flushed the drive's cache; measure without fsync"
+        deviation = "the job also flushed the drive's cache; measure without fsync"
     return Job(
         name=block.title[1],
         group=int(block.title[2]),
@@ -149,7 +149,7 @@ def _job(block: _Block, options: dict[str, str], oddity: str) -> Job:
         error=int(block.title[4]),
         trims="trim" in sides,
         description=description[1] if description else "",
-        oddity=oddity,
+        deviation=deviation,
     )
 
 

@@ -1,4 +1,4 @@
-"""Doubts about a point that its own figures raise."""
+"""Flagging the points whose own numbers show that they may be unreliable."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,7 @@ from ssdtwin.validation.readers.points import Direction, Flag, Point
 # Optane takes 6 µs or more, and four lanes of PCIe 5 carry under 16 GB/s.
 _LEAST_DRIVE_US = 4
 _MOST_DRIVE_BYTES_PER_S = 16e9
+# The thresholds from here on are choices. Stricter ones would flag more sound points, and looser ones miss bad ones.
 _SATURATED = 0.9
 _LEAST_RUNTIME_S = 2
 _LEAST_REQUESTS = 500
@@ -22,11 +23,10 @@ _TURNAROUND_US = 2
 
 
 def _cached(point: Point) -> str | None:
-    load = point.load
-    latency_us = point.mean_us or load.outstanding / point.iops * 1e6
-    if point.iops * load.bs_bytes > _MOST_DRIVE_BYTES_PER_S:
-        speed = format_rate(point.iops * load.bs_bytes)
-    elif latency_us < _LEAST_DRIVE_US + load.bs_bytes / _MOST_DRIVE_BYTES_PER_S * 1e6:
+    latency_us = point.mean_us or point.cycle_us
+    if point.bytes_per_s > _MOST_DRIVE_BYTES_PER_S:
+        speed = format_rate(point.bytes_per_s)
+    elif latency_us < _LEAST_DRIVE_US + point.load.bs_bytes / _MOST_DRIVE_BYTES_PER_S * 1e6:
         speed = f"{format_time(latency_us / 1e6)} a request"
     else:
         return None
@@ -58,7 +58,7 @@ def _littles_law(point: Point) -> str | None:
     mean_us, outstanding = point.mean_us, point.load.outstanding
     if mean_us is None:
         return None
-    cycle_us = outstanding / point.iops * 1e6
+    cycle_us = point.cycle_us
     if -_LITTLE_TOLERANCE * cycle_us <= cycle_us - mean_us <= _LITTLE_TOLERANCE * cycle_us + _TURNAROUND_US:
         return None
     remedy = "check the depth, jobs and units" if mean_us > cycle_us else "check that the queue stayed full to the end"

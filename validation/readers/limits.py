@@ -33,7 +33,7 @@ def check_point(point: Point) -> Point:
     check_integer("numjobs", load.numjobs, 1, MAX_JOBS)
     if load.outstanding > MAX_OUTSTANDING:
         raise InputError(f"iodepth × numjobs is over the limit of {MAX_OUTSTANDING:,}; measure with fewer")
-    _check_range("an IOPS figure", point.iops, *_IOPS)
+    _check_range("an IOPS value", point.iops, *_IOPS)
     _check_range("a runtime in seconds", point.runtime_s, *_RUNTIME_S)
     for direction in (point.read, point.write):
         _check_range("a mean latency in µs", direction.mean_us, *_LATENCY_US)

@@ -10,6 +10,7 @@ from ssdtwin.common.units import format_size
 if TYPE_CHECKING:
     import pandas as pd
 
+DriveState = Literal["filled", "steady"]
 Flag = Literal["cached", "host-bound", "short", "littles-law", "guessed", "other-load", "modelled"]
 
 # The description of a fio job that only prepares the drive, and so gives no point.
@@ -18,7 +19,7 @@ PREPARING = "ssdtwin preconditioning"
 
 @dataclass(frozen=True)
 class Load:
-    """`numjobs` jobs, each of which keeps `iodepth` requests outstanding. None is what the source does not say."""
+    """`numjobs` jobs, each of which keeps `iodepth` requests outstanding. None means that it is not known."""
 
     random: bool
     read_share: float
@@ -27,11 +28,16 @@ class Load:
     numjobs: int = 1
     ioengine: str | None = None
     region_bytes: int | None = None
-    state: Literal["filled", "steady"] | None = None
+    state: DriveState | None = None
 
     @property
     def outstanding(self) -> int:
         return self.iodepth * self.numjobs
+
+    @property
+    def writes_at_random(self) -> bool:
+        """Such a load scatters the drive's data, and so ages it."""
+        return self.random and self.read_share < 1
 
     @property
     def rw(self) -> str:
@@ -65,7 +71,7 @@ def mean_latency_us(read: Direction, write: Direction) -> float | None:
 class Point:
     """`job` tells the points of one file apart. `cpu_share` is how busy each job kept its core, from 0 to 1.
 
-    `flags` gives the reason for each doubt about the point.
+    `flags` has each way in which the point may be unreliable, with the reason.
     """
 
     file: str
@@ -80,6 +86,15 @@ class Point:
     @property
     def iops(self) -> float:
         return self.read.iops + self.write.iops
+
+    @property
+    def bytes_per_s(self) -> float:
+        return self.iops * self.load.bs_bytes
+
+    @property
+    def cycle_us(self) -> float:
+        """The time from one request to the next in the same slot of the queue, by Little's law."""
+        return self.load.outstanding / self.iops * 1e6
 
     @property
     def mean_us(self) -> float | None:

@@ -13,7 +13,7 @@ from ssdtwin.common.output import PathLike
 from ssdtwin.common.settings import read_toml
 from ssdtwin.common.units import format_size
 from ssdtwin.validation.readers.csv_points import csv_points
-from ssdtwin.validation.readers.data_sheet import is_profile, looks_like_data_sheet, read_data_sheet
+from ssdtwin.validation.readers.data_sheet import data_sheet_points, is_profile, looks_like_data_sheet
 from ssdtwin.validation.readers.fio_points import fio_points
 from ssdtwin.validation.readers.flags import flag_notices
 from ssdtwin.validation.readers.limits import MAX_FILE_BYTES, MAX_FILES, MAX_POINTS
@@ -52,15 +52,15 @@ def _files_in(top: Path, seen: set[str]) -> Iterator[Path]:
             waiting += [each for each in inside if not _NOT_RESULTS.fullmatch(each.name)]
 
 
-def _paths(results: PathLike | Sequence[PathLike]) -> list[Path]:
+def named_paths(results: PathLike | Sequence[PathLike]) -> list[Path]:
     names = [results] if isinstance(results, str | os.PathLike) else list(results)
     if not names or "" in names:
-        raise InputError("no results were named; give a file or a folder of fio's output")
+        raise InputError("no results were named; give a file or a folder of fio's output", code="no-results")
     for name in names:
         try:
             Path(name).stat()
         except FileNotFoundError:
-            raise InputError(f"{name}: there is no such file or folder; check the name") from None
+            raise InputError(f"{name}: there is no such file or folder; check the name", code="no-such-file") from None
         except (OSError, ValueError) as error:
             raise InputError(f"{name}: cannot read it: {getattr(error, 'strerror', error)}") from None
     return [Path(name) for name in names]
@@ -70,7 +70,7 @@ def find_result_files(results: PathLike | Sequence[PathLike]) -> list[Path]:
     """The files that `read_results` reads, in its order, each once."""
     files: list[Path] = []
     seen: set[str] = set()
-    for path in _paths(results):
+    for path in named_paths(results):
         for file in _files_in(path, seen):
             files.append(file)
             if len(files) > MAX_FILES:
@@ -114,10 +114,7 @@ def _read_file(path: Path) -> Measurements:
     if found := _fio_or_csv(str(path), text):
         return found
     if looks_like_data_sheet(text):
-        try:
-            return read_data_sheet(path)
-        except InputError as error:
-            raise InputError(re.sub(rf"^{re.escape(str(path))}[:,] ", "", str(error).splitlines()[0])) from None
+        return data_sheet_points(str(path), text)
     if re.search(r"^\[.+\][ \t]*$", text, re.MULTILINE) and re.search(r"^(?:rw|bs|ioengine)=", text, re.MULTILINE):
         raise InputError("is a job file and not its results; run it with fio --output-format=json --output=FILE")
     if complaint := re.search(r"^fio: .*|.*: \(g=\d+\): rw=", text[:10_000], re.MULTILINE):
@@ -131,8 +128,10 @@ def _nothing_read(results: PathLike | Sequence[PathLike], skipped: dict[str, str
     lines = [f"{file}: {reason}" for file, reason in list(skipped.items())[:_MOST_NAMED]]
     if len(skipped) > _MOST_NAMED:
         lines.append(f"and {len(skipped) - _MOST_NAMED:,} more files cannot be read")
-    named = ", ".join(map(str, _paths(results)[:_MOST_NAMED]))
-    return InputError("\n".join(lines) or f"{named}: has no measurements; give fio's output, a CSV or a data sheet")
+    named = ", ".join(map(str, named_paths(results)[:_MOST_NAMED]))
+    return InputError(
+        "\n".join(lines) or f"{named}: has no measurements; give fio's output, a CSV or a data sheet", code="no-results"
+    )
 
 
 def read_results(results: PathLike | Sequence[PathLike]) -> Measurements:

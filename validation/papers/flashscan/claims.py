@@ -48,12 +48,11 @@ def _f4(bench: Bench) -> Iterator[Check]:
 
 
 def _f5(bench: Bench) -> Iterator[Check]:
-    times, late = table(bench.run(studies.one_pass), "projectivity", cardinality=1), "FlashJoin"
+    times = table(bench.run(studies.one_pass), "projectivity", cardinality=1)
+    late = _by_cardinality(bench, studies.one_pass, "FlashJoin")
     yield speedup("HNSM ÷ HPAX at 4% projectivity", 3, (times.HNSM / times.HPAX)[4])
     yield equal("HPAX ÷ FlashJoin at 1% cardinality", *times.HPAX / times.FlashJoin)
-    yield speedup(
-        "The same below 1%, at best", 3, (times.HPAX / _by_cardinality(bench, studies.one_pass, late).min(axis=1)).max()
-    )
+    yield speedup("The same below 1%, at best", 3, (times.HPAX / late.min(axis=1)).max())
 
 
 def _f6(bench: Bench) -> Iterator[Check]:

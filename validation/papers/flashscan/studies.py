@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ssdtwin.validation.papers.bench import MB, Bench, Values
+from ssdtwin.validation.papers.bench import Bench, Values
 from ssdtwin.workloads.database.synthetic import SyntheticTable
 from ssdtwin.workloads.query.query import query
 from ssdtwin.workloads.query.tpch_queries import TPCH_QUERIES
@@ -71,7 +71,7 @@ def _joins(
             "query",
             bench.ssds(DRIVE),
             options | {"db": dbs[layout], "join": join},
-            {"sql": others.get(method, queries), "operator_memory": bench.memories(memories_mb, MB)},
+            {"sql": others.get(method, queries), "operator_memory": bench.memories(memories_mb)},
             method=method,
         )
         for method, (layout, join) in METHODS.items()

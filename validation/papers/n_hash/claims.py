@@ -80,14 +80,11 @@ def _n6(_: Bench) -> Iterator[Check]:
     yield exactly("Values of B, O and I that agree", 3 * len(published.BUFFERS), right, "")
 
 
-def _bandwidth_figures(bench: Bench) -> Iterator[Figure]:
+def _figures_2_and_5(bench: Bench) -> Iterator[Figure]:
     for drive in bench.ssds(*DRIVES):
         if not is_physical(drive):
             rates = table(bench.run(studies.write_bandwidth), "iodepth", "size_kib", "bytes_per_s", device=drive) / 1e6
             yield Figure(f"Figure 2: writes on {drive}", "Outstanding", curves(rates, "{} KiB"), "MB/s", log_x=True)
-
-
-def _grace_figures(bench: Bench) -> Iterator[Figure]:
     for drive in bench.ssds(*DRIVES):
         lines = curves(table(bench.run(studies.grace_buffers), "memory_mb", device=drive))
         if not bench.device:
@@ -103,11 +100,6 @@ def _partition_figures(study: Study, title: str, bench: Bench) -> Iterator[Figur
         yield Figure(
             f"{title} on {drive}", "Memory (MB)", curves(table(named, "memory_mb", "curve", device=drive)), log_x=True
         )
-
-
-def _figures_2_and_5(bench: Bench) -> Iterator[Figure]:
-    yield from _bandwidth_figures(bench)
-    yield from _grace_figures(bench)
 
 
 PAPER = Paper(

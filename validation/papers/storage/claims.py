@@ -20,9 +20,7 @@ from ssdtwin.validation.papers.checks import (
 from ssdtwin.validation.papers.paper import Claim, Paper, table
 from ssdtwin.validation.papers.storage import figures, studies
 from ssdtwin.validation.papers.storage.crossovers import engine_crossover, fitted
-from ssdtwin.validation.papers.storage.studies import DISK, FAST, MEDIUM, RAID, SLOW
-
-_SSDS = (FAST, MEDIUM, SLOW)
+from ssdtwin.validation.papers.storage.studies import DISK, FAST, MEDIUM, RAID, SLOW, SSDS
 
 
 def _whole_rows(bench: Bench, study: Study, y: str = "time_s") -> pd.DataFrame:
@@ -43,7 +41,7 @@ def _crosses_over(bench: Bench, study: Study, name: str, drive: str, paper: floa
 def _r1(bench: Bench) -> Iterator[Check]:
     for study, name, paper in ((studies.wide_rows, "LINEITEM", 90), (studies.narrow_rows, "ORDERS", 75)):
         yield from _crosses_over(bench, study, name, DISK, paper)
-        yield not_above_one("The same on SSDs, at most", _rows_lead(bench, study)[bench.ssds(*_SSDS)].max())
+        yield not_above_one("The same on SSDs, at most", _rows_lead(bench, study)[bench.ssds(*SSDS)].max())
 
 
 def _r2(bench: Bench) -> Iterator[Check]:
@@ -63,7 +61,7 @@ def _r3(bench: Bench) -> Iterator[Check]:
 def _r4(bench: Bench) -> Iterator[Check]:
     gains = (_whole_rows(bench, studies.narrow_rows) / _whole_rows(bench, studies.compression)).max(axis=1)
     yield speedup("Plain ÷ compressed on the disk (a cut of 56%)", 1 / (1 - 0.56), gains[DISK])
-    yield speedup("The same on SSDs, at best (63%)", 1 / (1 - 0.63), gains[bench.ssds(*_SSDS)].max())
+    yield speedup("The same on SSDs, at best (63%)", 1 / (1 - 0.63), gains[bench.ssds(*SSDS)].max())
     lead = _rows_lead(bench, studies.compression)[bench.ssds(FAST, MEDIUM)].min()
     yield above_one("Compressed columns ÷ rows at 100% projectivity, on SSDs", lead)
 
@@ -75,7 +73,7 @@ def _r5(bench: Bench) -> Iterator[Check]:
     )
     yield speedup("Seeks with 256 KB ÷ with 6 MB", 16, seeks[DISK])
     yield above_one("Time with 256 KB ÷ with 6 MB, on the disk", times[DISK])
-    yield equal("The same on SSDs", *times[bench.ssds(*_SSDS)])
+    yield equal("The same on SSDs", *times[bench.ssds(*SSDS)])
 
 
 def _r6(bench: Bench) -> Iterator[Check]:
@@ -94,7 +92,7 @@ def _r6(bench: Bench) -> Iterator[Check]:
 
 
 def _r7(bench: Bench) -> Iterator[Check]:
-    slowdowns, ssds = figures.slowdowns(bench), bench.ssds(*_SSDS)
+    slowdowns, ssds = figures.slowdowns(bench), bench.ssds(*SSDS)
     yield shown("Two scans ÷ one, on the disk", 4, slowdowns[DISK][2])
     yield shown("The same on SSDs", 2, furthest(2, *slowdowns.loc[2, ssds]))
     yield above_one("The disk's slowdown ÷ the SSDs'", slowdowns[DISK][2] / slowdowns.loc[2, ssds].max())
@@ -106,7 +104,7 @@ def _r7(bench: Bench) -> Iterator[Check]:
 def _r8(bench: Bench) -> Iterator[Check]:
     times = table(bench.run(studies.concurrency), "device", "scheduler", "orders_s", scans=2)
     yield speedup("Fair ÷ FIFO for two scans, on the disk", 1.13, (times.fair / times.fifo)[DISK])
-    yield equal("The same on SSDs", *(times.fair / times.fifo)[bench.ssds(*_SSDS)])
+    yield equal("The same on SSDs", *(times.fair / times.fifo)[bench.ssds(*SSDS)])
 
 
 def _r9(bench: Bench) -> Iterator[Check]:

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, option_error
 
 
 def _check(zero_allowed: bool, **values: float) -> None:
     for name, value in values.items():
         if isinstance(value, bool) or not isinstance(value, int | float | np.number) or not 0 <= value < math.inf:
-            raise InputError(f"{name}: {value!r} is not a finite number of 0 or more")
+            raise option_error(name, f"{value!r} is not a finite number of 0 or more")
         if not value and not zero_allowed:
-            raise InputError(f"{name}: must be above 0")
+            raise option_error(name, "must be above 0")
 
 
 def row_scan_s(table_bytes: float, bytes_per_s: float) -> float:
@@ -49,7 +49,7 @@ def flash_crossover_columns(
     """Equation 4, or 5 with a `selectivity` below 1. `gamma` is the seconds of CPU that a byte adds."""
     _check(True, gamma=gamma, selectivity=selectivity)
     if selectivity > 1:
-        raise InputError(f"selectivity: {selectivity!r} is not a share from 0 to 1; write 5% as 0.05")
+        raise option_error("selectivity", f"{selectivity!r} is not a share from 0 to 1; write 5% as 0.05")
     transfer_s = column_scan_s(1, column_bytes, bytes_per_s, 0, alpha, 0)
     return row_scan_s(table_bytes, bytes_per_s) / (transfer_s + selectivity * gamma * column_bytes)
 

@@ -12,6 +12,7 @@ from ssdtwin.validation.papers.bench import Bench, Values
 from ssdtwin.workloads.query.query import query
 
 FAST, MEDIUM, SLOW, DISK, RAID = "ssd-fast", "ssd-medium", "ssd-slow", "barracuda-2009", "barracuda-2009-raid0"
+SSDS = (FAST, MEDIUM, SLOW)
 READING = {"io_unit": "128KiB", "read_ahead": "6MiB", "iodepth": 48}
 LAYOUTS = {"rows": "nsm", "columns": "dsm"}
 # Each has 60 million rows. The condition is on a column whose values are spread evenly, in no order.
@@ -73,7 +74,7 @@ def host_misfit(bench: Bench) -> float:
 
 
 def wide_rows(bench: Bench) -> pd.DataFrame:
-    return _by_projectivity(bench, "lineitem", [*bench.ssds(FAST, MEDIUM, SLOW), DISK, RAID])
+    return _by_projectivity(bench, "lineitem", [*bench.ssds(*SSDS), DISK, RAID])
 
 
 def selectivity(bench: Bench) -> pd.DataFrame:
@@ -83,15 +84,15 @@ def selectivity(bench: Bench) -> pd.DataFrame:
 
 
 def narrow_rows(bench: Bench) -> pd.DataFrame:
-    return _by_projectivity(bench, "orders32", [*bench.ssds(FAST, MEDIUM, SLOW), DISK])
+    return _by_projectivity(bench, "orders32", [*bench.ssds(*SSDS), DISK])
 
 
 def short_read_ahead(bench: Bench) -> pd.DataFrame:
-    return _by_projectivity(bench, "orders32", [*bench.ssds(FAST, MEDIUM, SLOW), DISK], read_ahead="256KiB", iodepth=2)
+    return _by_projectivity(bench, "orders32", [*bench.ssds(*SSDS), DISK], read_ahead="256KiB", iodepth=2)
 
 
 def compression(bench: Bench) -> pd.DataFrame:
-    return _by_projectivity(bench, "orders32", [*bench.ssds(FAST, MEDIUM, SLOW), DISK], compress=True)
+    return _by_projectivity(bench, "orders32", [*bench.ssds(*SSDS), DISK], compress=True)
 
 
 def indexes(bench: Bench) -> pd.DataFrame:
@@ -118,6 +119,6 @@ def concurrency(bench: Bench) -> pd.DataFrame:
     mixes = {
         ("SELECT * FROM orders32", *["SELECT * FROM lineitem"] * (each - 1)): {"scans": each} for each in (1, 2, 4, 8)
     }
-    devices, vary = [*bench.ssds(FAST, MEDIUM, SLOW), DISK], {"sql": mixes, "scheduler": ["fair", "fifo"]}
+    devices, vary = [*bench.ssds(*SSDS), DISK], {"sql": mixes, "scheduler": ["fair", "fifo"]}
     points = bench.sweep("query", devices, READING | {"db": db}, vary, TABLES_BYTES)
     return points.assign(orders_s=points["queries.0.elapsed_s"].fillna(points.elapsed_s) / bench.scale)

@@ -13,23 +13,23 @@ if TYPE_CHECKING:
     from ssdtwin import MeasuredSweep
     from ssdtwin.validation.readers.points import Load
 
-_FIGURES = (("Throughput", "IOPS"), ("Mean latency", "µs"))
+_METRICS = (("Throughput", "IOPS"), ("Mean latency", "µs"))
 
 
 def depth_plots(loads: Sequence["Load"], values: Sequence[tuple[float, float | None]]) -> Iterator[go.Figure]:
-    """`values` has the `_FIGURES` of each load."""
+    """`values` has the `_METRICS` of each load."""
     for subject, series in depth_series(loads):
         depths = {name: [loads[at].outstanding for at in places] for name, places in series.items()}
-        for column, (words, unit) in enumerate(_FIGURES):
+        for column, (words, unit) in enumerate(_METRICS):
             title = f"{words} of {subject} against depth"
-            figure = new_depth_plot(title, "Requests outstanding", f"{words} ({unit})", max(map(max, depths.values())))
+            plot = new_depth_plot(title, "Requests outstanding", f"{words} ({unit})", max(map(max, depths.values())))
             for name, places in series.items():
                 measured = [values[at][column] or None for at in places]
-                figure.add_scatter(
+                plot.add_scatter(
                     x=depths[name], y=measured, name=name, hovertext="measured", mode="lines+markers", line_width=1.5
                 )
-            if shown := [value for line in figure.data for value in line.y if value]:
-                yield figure.update_yaxes(log_axis(shown))
+            if shown := [value for line in plot.data for value in line.y if value]:
+                yield plot.update_yaxes(log_axis(shown))
 
 
 def plots(result: "MeasuredSweep") -> list[go.Figure]:

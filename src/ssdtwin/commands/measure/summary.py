@@ -54,7 +54,7 @@ def highest_points(rates: Sequence[tuple[float, float]]) -> Iterator[tuple[str, 
 
 
 def summary(result: "MeasuredSweep") -> Summary:
-    figures = [
+    facts = [
         ("Target", f"{result.path} ({result.target}, {format_size(result.size_bytes)})"),
         ("Plan", f"{result.plan}, {format_time(result.runtime_s)} a point"),
         ("Engine", result.ioengine or "the first that works"),
@@ -74,7 +74,7 @@ def summary(result: "MeasuredSweep") -> Summary:
     ]
     missing = [(str(point.load), point.file) for point in result.points if not point.outcome]
     points = [TextTable("Measured", header, rows), TextTable("To measure", ("load", "file"), missing)]
-    tables = [TextTable("", (), figures), *(table for table in points if table.rows)]
+    tables = [TextTable("", (), facts), *(table for table in points if table.rows)]
     rates = [(got.iops, got.bytes_per_s) for point in result.points if (got := point.outcome)]
     headline = [("Points measured", f"{len(rows):,} of {len(result.points):,}"), *highest_points(rates)]
     return Summary("Measurement", _finding(result), tables, result.notices, headline)

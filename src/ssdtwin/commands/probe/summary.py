@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def summary(result: "ProbeResult") -> Summary:
     evidence = result.evidence
     detail = result.state or result.io_engine
-    figures = [
+    facts = [
         ("Drive", result.device + (f" ({detail})" if detail else "")),
         ("Changed", changes(result)),
         ("Timed", f"{format_count(result.pairs, 'pair')} of reads, within {format_size(result.span_bytes)}"),
@@ -27,7 +27,7 @@ def summary(result: "ProbeResult") -> Summary:
     }
     times = [(words, microseconds(time_us)) for words, time_us in levels_us.items() if time_us is not None]
     tables = [
-        TextTable("", (), [(name, value) for name, value in figures if value]),
+        TextTable("", (), [(name, value) for name, value in facts if value]),
         TextTable(f"The mean time of two reads of {format_size(evidence.read_bytes)}", (), times),
     ]
     finding = (

@@ -25,8 +25,8 @@ def summary(result: "Measurements") -> Summary:
     ]
     files = format_count(len({point.file for point in result.points}), "file")
     flagged = sum(bool(point.flags) for point in result.points)
-    finding = f"Read {format_count(len(rows), 'point')} from {files}, and flagged {flagged or 'none'} as doubtful."
-    rates = [(point.iops, point.iops * point.load.bs_bytes) for point in result.points if not point.flags]
+    finding = f"Read {format_count(len(rows), 'point')} from {files}, and flagged {flagged or 'none'} as unreliable."
+    rates = [(point.iops, point.bytes_per_s) for point in result.points if not point.flags]
     tables = [TextTable("Points", ("load", "rate", "mean latency", "flags", "file"), rows)]
     return Summary(
         "Measurements", finding, tables, result.notices, [("Points", f"{len(rows):,}"), *highest_points(rates)]

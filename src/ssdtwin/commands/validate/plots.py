@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
-from ssdtwin.commands.validate.summary import FIGURE_WORDS
+from ssdtwin.commands.validate.summary import METRIC_WORDS
 from ssdtwin.common.units import format_size
 from ssdtwin.rendering.markup import plot_text, wrapped
 from ssdtwin.rendering.plots import COLOURS, GREY, latency_tails, log_axis, new_figure, new_row_figure
-from ssdtwin.validation.compare.comparison import FIGURES, PointRow, Row
+from ssdtwin.validation.compare.comparison import METRICS, PointRow, Row
 from ssdtwin.validation.compare.query_row import QueryRow
 from ssdtwin.validation.compare.trace_runs import SliceRow, TotalRow
 from ssdtwin.validation.readers.points import Load
@@ -28,19 +28,19 @@ _HOVER_CHARACTERS = 40
 _Pair = tuple[str, float | None, float | None, bool]
 
 
-def _title(figure: str) -> str:
-    return FIGURE_WORDS[figure].capitalize().replace("P99", "p99")
+def _title(metric: str) -> str:
+    return METRIC_WORDS[metric].capitalize().replace("P99", "p99")
 
 
 def _plotted(plot: go.Figure) -> list[float]:
     return [value for line in plot.data for value in line.y if value]
 
 
-def _scatter(figure: str, groups: Mapping[str, Sequence[_Pair]]) -> list[go.Figure]:
+def _scatter(metric: str, groups: Mapping[str, Sequence[_Pair]]) -> list[go.Figure]:
     """No plot if there is nothing that logarithmic axes can show."""
-    unit = _UNITS[figure]
-    plot = new_figure(f"{_title(figure)}: predicted against measured", f"Measured ({unit})", f"Predicted ({unit})")
-    plot.update_layout(meta={"name": f"predicted {FIGURE_WORDS[figure]}"}, showlegend=True)
+    unit = _UNITS[metric]
+    plot = new_figure(f"{_title(metric)}: predicted against measured", f"Measured ({unit})", f"Predicted ({unit})")
+    plot.update_layout(meta={"name": f"predicted {METRIC_WORDS[metric]}"}, showlegend=True)
     values: list[float] = []
     for number, (group, pairs) in enumerate(groups.items()):
         for counted in (True, False):
@@ -68,17 +68,17 @@ def _scatter(figure: str, groups: Mapping[str, Sequence[_Pair]]) -> list[go.Figu
 
 
 def scatter_plots(rows: Sequence[Row], noun: str = "points") -> list[go.Figure]:
-    """Predicted against measured, for each figure. `noun` names rows that are not loads."""
+    """Predicted against measured, for each metric. `noun` names rows that are not loads."""
     groups: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         groups[row.point.load.rw if isinstance(row, PointRow) else noun].append(row)
     plots = []
-    for figure in FIGURES:
+    for metric in METRICS:
         pairs = {
-            group: [(row.name, row.measured.of(figure), row.predicted.of(figure), row.counted) for row in members]
+            group: [(row.name, row.measured.of(metric), row.predicted.of(metric), row.counted) for row in members]
             for group, members in groups.items()
         }
-        plots += _scatter(figure, pairs)
+        plots += _scatter(metric, pairs)
     return plots
 
 
@@ -108,17 +108,17 @@ def new_depth_plot(title: str, x_title: str, y_title: str, greatest_depth: int) 
     return new_figure(title, x_title, y_title).update_layout(xaxis={"type": "log", "tickvals": ticks}, showlegend=True)
 
 
-def _depth_plot(title: str, figure: str, series: Mapping[str, Sequence[PointRow]]) -> list[go.Figure]:
+def _depth_plot(title: str, metric: str, series: Mapping[str, Sequence[PointRow]]) -> list[go.Figure]:
     plot = new_depth_plot(
         title,
         "Requests outstanding<br>Dots measured, lines predicted",
-        f"{_title(figure)} ({_UNITS[figure]})",
+        f"{_title(metric)} ({_UNITS[metric]})",
         max(row.point.load.outstanding for rows in series.values() for row in rows),
     )
     for colour, (name, rows) in zip(COLOURS, series.items(), strict=False):
         shared = {"x": [row.point.load.outstanding for row in rows], "name": name, "legendgroup": name}
         plot.add_scatter(
-            y=[row.measured.of(figure) or None for row in rows],
+            y=[row.measured.of(metric) or None for row in rows],
             mode="markers",
             marker={"color": colour, "size": 7, "symbol": ["circle" if row.counted else "circle-open" for row in rows]},
             hovertext="measured",
@@ -126,7 +126,7 @@ def _depth_plot(title: str, figure: str, series: Mapping[str, Sequence[PointRow]
         )
         # A line through one depth would not be drawn.
         plot.add_scatter(
-            y=[row.predicted.of(figure) or None for row in rows],
+            y=[row.predicted.of(metric) or None for row in rows],
             mode="lines" if len(set(shared["x"])) > 1 else "markers",
             line={"color": colour, "width": 1.5},
             marker={"symbol": "line-ew-open", "size": 18, "color": colour},
@@ -134,13 +134,13 @@ def _depth_plot(title: str, figure: str, series: Mapping[str, Sequence[PointRow]
             hovertext="predicted",
             **shared,
         )
-    if not any(row.measured.of(figure) for rows in series.values() for row in rows):
+    if not any(row.measured.of(metric) for rows in series.values() for row in rows):
         return []
     return [plot.update_yaxes(log_axis(_plotted(plot)))]
 
 
 def depth_series(loads: Sequence[Load]) -> Iterator[tuple[str, dict[str, list[int]]]]:
-    """The subject of each plot against depth, and its series as places in `loads`. It has a colour for each."""
+    """The subject of each plot against depth, and its series as indexes into `loads`, no more than the colours."""
     patterns: dict[str, list[int]] = defaultdict(list)
     for at, load in enumerate(loads):
         patterns[load.rw].append(at)
@@ -167,8 +167,8 @@ def depth_plots(rows: Sequence[PointRow]) -> list[go.Figure]:
     plots = []
     for subject, places in depth_series([row.point.load for row in rows]):
         series = {name: [rows[at] for at in each] for name, each in places.items()}
-        for figure in ("iops", "p99"):
-            plots += _depth_plot(f"{_title(figure)} of {subject} against depth", figure, series)
+        for metric in ("iops", "p99"):
+            plots += _depth_plot(f"{_title(metric)} of {subject} against depth", metric, series)
     return plots
 
 
@@ -184,12 +184,12 @@ def _distributions(total: TotalRow) -> go.Figure:
 
 def _latency_by_slice(slices: Sequence[SliceRow]) -> go.Figure:
     plot = new_figure("Latency of each slice", "Start of the slice (s)", "Latency (µs)")
-    for colour, figure in zip(COLOURS[2:], ("mean", "p99"), strict=False):
+    for colour, metric in zip(COLOURS[2:], ("mean", "p99"), strict=False):
         for side, mode in (("measured", "markers"), ("predicted", "lines")):
             plot.add_scatter(
                 x=[row.start_s for row in slices],
-                y=[getattr(row, side).of(figure) or None for row in slices],
-                name=f"{figure}, {side}",
+                y=[getattr(row, side).of(metric) or None for row in slices],
+                name=f"{metric}, {side}",
                 mode=mode,
                 marker_color=colour,
             )

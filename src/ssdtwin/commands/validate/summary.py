@@ -8,13 +8,13 @@ from ssdtwin.common.units import format_count, format_time
 from ssdtwin.rendering.run_tables import changes, format_iops, microseconds
 from ssdtwin.rendering.subjects import validation_subject
 from ssdtwin.rendering.text import UNKNOWN, Summary, TextTable
-from ssdtwin.validation.compare.comparison import FIGURES, ErrorSummary, PointRow, Row, worst_rows
+from ssdtwin.validation.compare.comparison import METRICS, ErrorSummary, PointRow, Row, worst_rows
 from ssdtwin.validation.compare.query_row import median_spread
 
 if TYPE_CHECKING:
     from ssdtwin import Validation
 
-FIGURE_WORDS = {"elapsed": "elapsed time", "iops": "throughput", "mean": "mean latency", "p99": "p99 latency"}
+METRIC_WORDS = {"elapsed": "elapsed time", "iops": "throughput", "mean": "mean latency", "p99": "p99 latency"}
 _LISTED = 10
 
 
@@ -22,24 +22,24 @@ def signed(error: float | None) -> str:
     return UNKNOWN if error is None else f"{round(error, 3) or 0:+,.1%}"
 
 
-def _shown(value: float | None, figure: str) -> str:
-    show: Callable[[float], str] = format_iops if figure == "iops" else microseconds
+def _shown(value: float | None, metric: str) -> str:
+    show: Callable[[float], str] = format_iops if metric == "iops" else microseconds
     return UNKNOWN if value is None else show(value)
 
 
-def _cells(row: Row, figure: str) -> tuple[str, str, str]:
-    return _shown(row.measured.of(figure), figure), _shown(row.predicted.of(figure), figure), signed(row.error(figure))
+def _cells(row: Row, metric: str) -> tuple[str, str, str]:
+    return _shown(row.measured.of(metric), metric), _shown(row.predicted.of(metric), metric), signed(row.error(metric))
 
 
 def error_table(errors: Mapping[str, ErrorSummary | None], title: str = "Absolute error") -> TextTable:
     rows = [
         (
-            FIGURE_WORDS[figure],
+            METRIC_WORDS[metric],
             *(f"{size:,.1%}" for size in (each.mean, each.median, each.worst)),
             signed(each.bias),
             f"{each.points:,}",
         )
-        for figure, each in errors.items()
+        for metric, each in errors.items()
         if each
     ]
     return TextTable(title, ("", "mean", "median", "worst", "bias", "points"), rows)
@@ -52,33 +52,34 @@ def _source(row: Row) -> list[str]:
     return [Path(row.point.file).name + flags]
 
 
-def _row_table(title: str, rows: Sequence[Row], figure: str) -> TextTable:
+def _row_table(title: str, rows: Sequence[Row], metric: str) -> TextTable:
     header = ("", "measured", "predicted", "error", *["file"] * any(isinstance(row, PointRow) for row in rows))
-    return TextTable(title, header, [(row.name, *_cells(row, figure), *_source(row)) for row in rows])
+    return TextTable(title, header, [(row.name, *_cells(row, metric), *_source(row)) for row in rows])
 
 
-def worst_table(rows: Sequence[Row], figure: str = "iops", count: int = 5) -> TextTable:
-    return _row_table(f"Worst points by {FIGURE_WORDS[figure]}", worst_rows(rows, figure, count), figure)
+def worst_table(rows: Sequence[Row], metric: str = "iops") -> TextTable:
+    return _row_table(f"Worst points by {METRIC_WORDS[metric]}", worst_rows(rows, metric), metric)
 
 
 def _share(size: float | None) -> str:
     return UNKNOWN if size is None else f"{size:,.1%}"
 
 
-def _size(result: "Validation", figure: str, statistic: str) -> str:
-    return _share(getattr(result.errors[figure], statistic, None))
+def _size(result: "Validation", metric: str, statistic: str) -> str:
+    return _share(getattr(result.errors[metric], statistic, None))
 
 
 def _fio_parts(result: "Validation") -> tuple[str, list[TextTable]]:
+    """The finding does not say "predicts", since the profile may have been fitted to these very points."""
     counted = format_count(sum(row.counted for row in result.points), "point")
-    tail = f", and the p99 latency with a median error of {_size(result, 'p99', 'median')}"
+    tail = f", and its p99 latency a median error of {_size(result, 'p99', 'median')}"
     finding = (
-        f"Over {counted}, the model predicts throughput with a mean error of {_size(result, 'iops', 'mean')}"
+        f"Over {counted}, the model's throughput has a mean error of {_size(result, 'iops', 'mean')}"
         f"{tail if result.errors['p99'] else ''}."
     )
     if not any(row.counted for row in result.points):
         finding = "No point counts, because the I/O of each did not reach a drive."
-    tables = [error_table(result.errors), *(worst_table(result.points, figure) for figure in ("iops", "p99"))]
+    tables = [error_table(result.errors), *(worst_table(result.points, metric) for metric in ("iops", "p99"))]
     left_out = [row for row in result.points if not row.counted]
     if left_out:
         title = "Not counted" + (f" (the first {_LISTED} of {len(left_out):,})" if left_out[_LISTED:] else "")
@@ -93,14 +94,18 @@ def _trace_parts(result: "Validation") -> tuple[str, list[TextTable]]:
         f"{signed(whole.error('mean'))} in mean latency and by {signed(whole.error('p99'))} in p99 latency."
     )
     totals = [
-        (*((row.name, f"{row.measured_latencies.count:,}") if at == 0 else ("", "")), words, *_cells(row, figure))
+        (
+            *((row.name, f"{row.measured_latencies.count:,}") if at == 0 else ("", "")),
+            METRIC_WORDS[metric],
+            *_cells(row, metric),
+        )
         for row in (result.totals if result.totals[2:] else result.totals[1:])
-        for at, (figure, words) in enumerate((figure, FIGURE_WORDS[figure]) for figure in FIGURES)
+        for at, metric in enumerate(METRICS)
     ]
     return finding, [
         error_table(result.errors, "Absolute error, over slices of time"),
         TextTable("The whole trace", ("", "requests", "", "measured", "predicted", "error"), totals),
-        *(worst_table(result.points, figure) for figure in ("mean", "p99")),
+        *(worst_table(result.points, metric) for metric in ("mean", "p99")),
     ]
 
 
@@ -108,7 +113,7 @@ def _query_parts(result: "Validation") -> tuple[str, list[TextTable]]:
     rows, spread = result.queries, median_spread(result.queries)
     beside = "with one run of each, the run-to-run spread is not known"
     finding = (
-        f"Over {len(rows):,} {'queries' if rows[1:] else 'query'}, the model predicts elapsed time with a median error "
+        f"Over {len(rows):,} {'queries' if rows[1:] else 'query'}, the model's elapsed time has a median error "
         f"of {_size(result, 'elapsed', 'median')}; "
         f"{beside if spread is None else f'the median run-to-run spread is {_share(spread)}'}."
     )
@@ -128,16 +133,16 @@ def _query_parts(result: "Validation") -> tuple[str, list[TextTable]]:
         TextTable("Elapsed time, worst first", header, elapsed),
         *(
             TextTable(
-                f"Requests: {FIGURE_WORDS[figure]}",
+                f"Requests: {METRIC_WORDS[metric]}",
                 header,
-                [(row.name, *_cells(row, figure), _share(row.spreads[figure])) for row in rows],
+                [(row.name, *_cells(row, metric), _share(row.spreads[metric])) for row in rows],
             )
-            for figure in FIGURES
+            for metric in METRICS
         ),
     ]
 
 
-def _key_figures(result: "Validation") -> TextTable:
+def _subject_table(result: "Validation") -> TextTable:
     rows = [("Model", result.device), *validation_subject(result)]
     if changed := changes(result):
         rows.append(("Changed", changed))
@@ -150,7 +155,7 @@ def _key_figures(result: "Validation") -> TextTable:
     rows += [
         (
             "Tolerance",
-            f"the {check.statistic} error of {FIGURE_WORDS[check.figure]}, {check.error:,.2%}, is "
+            f"the {check.statistic} error of {METRIC_WORDS[check.figure]}, {check.error:,.2%}, is "
             f"{'within' if check.holds else 'beyond'} {100 * check.tolerance:g}%",
         )
         for check in result.checks
@@ -161,12 +166,12 @@ def _key_figures(result: "Validation") -> TextTable:
 def _headline(result: "Validation") -> list[tuple[str, str]]:
     """The errors that the finding gives, and their like."""
     if result.kind == "trace":
-        return [(f"Error of {FIGURE_WORDS[figure]}", signed(result.totals[0].error(figure))) for figure in FIGURES]
-    statistics = {figure: "median" if figure in ("p99", "elapsed") else "mean" for figure in result.errors}
+        return [(f"Error of {METRIC_WORDS[metric]}", signed(result.totals[0].error(metric))) for metric in METRICS]
+    statistics = {metric: "median" if metric in ("p99", "elapsed") else "mean" for metric in result.errors}
     return [
-        (f"{statistic.capitalize()} error of {FIGURE_WORDS[figure]}", _size(result, figure, statistic))
-        for figure, statistic in statistics.items()
-        if result.errors[figure]
+        (f"{statistic.capitalize()} error of {METRIC_WORDS[metric]}", _size(result, metric, statistic))
+        for metric, statistic in statistics.items()
+        if result.errors[metric]
     ]
 
 
@@ -176,7 +181,7 @@ def summary(result: "Validation") -> Summary:
     return Summary(
         "Validation",
         finding + verdict[result.within_tolerance],
-        [_key_figures(result), *(table for table in tables if table.rows)],
+        [_subject_table(result), *(table for table in tables if table.rows)],
         result.notices,
         _headline(result),
     )
