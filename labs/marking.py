@@ -1,4 +1,8 @@
-"""Marking answers against what the simulator computes for each student's variant."""
+"""Marking answers against what the simulator computes for each student's variant.
+
+A student's file holds only a seed and answers. The seed gives the variant again, and each question runs the simulator
+on it to find the right answer. So there is no answer key to leak, and none of the student's code is run.
+"""
 
 import os
 import tempfile
@@ -18,7 +22,7 @@ from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.common.units import format_list
 from ssdtwin.labs.answer_file import SUFFIX, AnswerSheet, read_sheet, seed_of
 from ssdtwin.labs.marks import MarkedAnswer, Marks, Submission, check_csv_path, shown, write_csv
-from ssdtwin.labs.questions import Desk, Question
+from ssdtwin.labs.questions import MarkingContext, Question
 from ssdtwin.labs.submissions import find_submissions
 
 
@@ -33,7 +37,7 @@ def _judged(question: Question, answer: Any) -> MarkedAnswer:
 def _marked(file: str, sheet: AnswerSheet) -> Submission:
     lab, answers = sheet.lab, sheet.answers
     with tempfile.TemporaryDirectory(prefix="ssdtwin-lab-") as scratch:
-        questions = lab.questions(sheet.seed, Desk(answers, Path(scratch)))
+        questions = lab.questions(sheet.seed, MarkingContext(answers, Path(scratch)))
         judged = tuple(_judged(question, answers.get(question.name)) for question in questions)
     points = sum(each.status == "right" for each in judged)
     return Submission(
@@ -52,7 +56,7 @@ def _marked(file: str, sheet: AnswerSheet) -> Submission:
 
 
 def _marked_each(paths: Sequence[Path], folder: Path, progress: Progress | None) -> Iterator[Submission]:
-    """Named from `folder`. Whatever is wrong with one must not cost the others their marks."""
+    """Files are named relative to `folder`. One that cannot be marked gets an error, and the rest go on."""
     for done, path in enumerate(paths):
         if progress:
             progress("Marking", done / len(paths))
@@ -60,7 +64,7 @@ def _marked_each(paths: Sequence[Path], folder: Path, progress: Progress | None)
         try:
             yield _marked(file, read_sheet(path))
         except SsdtwinError as error:
-            yield Submission(file, error=str(error).removeprefix(f"{path}: "))
+            yield Submission(file, error=str(error))
 
 
 def _listed(names: Sequence[str], most: int = 5) -> str:
@@ -85,7 +89,7 @@ def _blank_writing(submissions: Sequence[Submission]) -> Iterator[Notice]:
             )
 
 
-def _doubtful_variants(submissions: Sequence[Submission]) -> Iterator[Notice]:
+def _variant_notices(submissions: Sequence[Submission]) -> Iterator[Notice]:
     files = defaultdict(list)
     for each in submissions:
         files[each.lab, each.seed].append(each.file)
@@ -150,7 +154,7 @@ def prepare_marking(options: MarkOptions) -> Prepared[Marks]:
         lone = f"is a lab's notebook, but its answers are in NAME{SUFFIX}, which is not beside it; ask for that file"
         submissions += (Submission(str(path.relative_to(folder)), error=lone) for path in found.lone_notebooks)
         submissions.sort(key=lambda each: each.file)
-        notices = (*found.notices, *_unknown_keys(submissions), *_doubtful_variants(submissions))
+        notices = (*found.notices, *_unknown_keys(submissions), *_variant_notices(submissions))
         marks = Marks(tuple(submissions), notices, os.fspath(out))
         write_csv(marks, out)
         return marks

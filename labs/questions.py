@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-_SLIPS_OF_UNIT = (1e-6, 1e-3, 1e-2, 1e2, 1e3, 1e6)
+# An answer that is off by one of these is probably in another unit, or a percentage in place of a share.
+_UNIT_FACTORS = (1e-6, 1e-3, 1e-2, 1e2, 1e3, 1e6)
 
 
 @dataclass(frozen=True)
-class Desk:
+class MarkingContext:
     """What a lab's questions may use: all of the student's answers, and a folder that is removed afterwards."""
 
     answers: Mapping[str, Any]
@@ -47,7 +48,7 @@ def number(name: str, right: Callable[[], float], within: float, hint: str) -> Q
 
         if is_near(1):
             return None
-        if any(map(is_near, _SLIPS_OF_UNIT)):
+        if any(map(is_near, _UNIT_FACTORS)):
             return "looks as if it is in another unit"
         return f"is not within {within:.0%}" if within else "is not right"
 
@@ -66,6 +67,6 @@ def choice(name: str, options: Collection[str], right: Callable[[], Collection[s
     return Question(name, fault, hint)
 
 
-def least_of(costs: Mapping[str, float], within: float = 0.03) -> list[str]:
-    """The cheapest, and any that a student could not tell from it."""
-    return [name for name, cost in costs.items() if cost <= (1 + within) * min(costs.values())]
+def least_of(costs: Mapping[str, float]) -> list[str]:
+    """The cheapest, and any within 3% of it, which a student could not tell apart."""
+    return [name for name, cost in costs.items() if cost <= 1.03 * min(costs.values())]

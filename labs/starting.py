@@ -62,7 +62,10 @@ def prepare(options: StartOptions) -> Prepared[StartedLab]:
     notebook, answers = Path(options.folder) / lab.notebook.name, Path(options.folder) / f"{lab.name}{SUFFIX}"
     for path in (notebook, answers):
         if os.path.lexists(path):
-            raise InputError(f"{path}: is there already, and may hold work; choose another folder, or remove it")
+            raise InputError(
+                f"{path}: is there already, and may hold work; choose another folder, or remove it",
+                code="already-exists",
+            )
     check_folder("folder", options.folder)
 
     def run() -> StartedLab:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ssdtwin.common.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from ssdtwin.labs.questions import Desk, Question
+    from ssdtwin.labs.questions import MarkingContext, Question
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Lab:
     def setup(self, seed: int) -> Any:
         return self._module().Variant(seed)
 
-    def questions(self, seed: int, desk: "Desk") -> "Sequence[Question]":
+    def questions(self, seed: int, context: "MarkingContext") -> "Sequence[Question]":
         """Nothing runs until an answer is judged."""
-        return list(self._module().questions(self.setup(seed), desk))
+        return list(self._module().questions(self.setup(seed), context))
 
 
 _LABS = (
@@ -57,4 +57,6 @@ def find_lab(name: str | int) -> Lab:
     for lab in _LABS:
         if str(name).lower() in (lab.name, str(lab.number)):
             return lab
-    raise InputError(f"{str(name)[:60]!r} is not a lab; {suggest(str(name), [lab.name for lab in _LABS])}")
+    raise InputError(
+        f"{str(name)[:60]!r} is not a lab; {suggest(str(name), [lab.name for lab in _LABS])}", code="unknown-lab"
+    )

@@ -19,7 +19,7 @@ class Setup:
         self._seed = seed
 
     def _shares(self, name: str, count: int) -> NDArray[np.float64]:
-        """Even draws from [0, 1). A hash, unlike a library's generator, is the same on the teacher's machine."""
+        """Uniform draws from [0, 1). A hash, unlike a library's generator, is the same on the teacher's machine."""
         words = hashlib.shake_128(f"{self._seed} {name}".encode()).digest(4 * count)
         return np.asarray(np.frombuffer(words, "<u4") / 2**32, np.float64)
 
@@ -30,8 +30,8 @@ class Setup:
         return [int(share * limit) for share in self._shares(name, count)]
 
     def __repr__(self) -> str:
-        told = {name: value for name, value in vars(self).items() if name[0] != "_"}
-        return "\n".join(f"setup.{name} = {_shown(value)}" for name, value in told.items())
+        public = {name: value for name, value in vars(self).items() if name[0] != "_"}
+        return "\n".join(f"setup.{name} = {_shown(value)}" for name, value in public.items())
 
 
 def _shown(value: object) -> str:

@@ -8,10 +8,10 @@ from typing import Any
 
 from ssdtwin.common.errors import InputError, suggest
 from ssdtwin.common.output import PathLike
-from ssdtwin.labs.answer_file import SUFFIX, read_sheet, write_sheet
+from ssdtwin.labs.answer_file import SUFFIX, AnswerSheet, read_sheet, write_sheet
 from ssdtwin.labs.marking import check_lab
 from ssdtwin.labs.marks import Marks
-from ssdtwin.labs.questions import Desk
+from ssdtwin.labs.questions import MarkingContext
 from ssdtwin.labs.syllabus import find_lab
 
 
@@ -35,16 +35,22 @@ class OpenLab:
 
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
-        sheet = read_sheet(path)
+        sheet = self._read()
         self.setup = sheet.lab.setup(sheet.seed)
         self._lab = sheet.lab
-        self._questions = [each.name for each in sheet.lab.questions(sheet.seed, Desk({}, path.parent))]
+        self._questions = [each.name for each in sheet.lab.questions(sheet.seed, MarkingContext({}, path.parent))]
+
+    def _read(self) -> AnswerSheet:
+        try:
+            return read_sheet(self.path)
+        except InputError as error:
+            raise error.at(str(self.path)) from None
 
     def _keep(self, values: Mapping[str, Any], names: Collection[str], noun: str) -> None:
         for name in values:
             if name not in names:
                 raise InputError(f"{name}: is not a {noun} of this lab; {suggest(name, names)}")
-        sheet = read_sheet(self.path)
+        sheet = self._read()
         given = {name: _as_data(name, value) for name, value in values.items() if not _is_blank(value)}
         if given:
             write_sheet(self.path, replace(sheet, answers=sheet.answers | given))

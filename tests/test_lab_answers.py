@@ -6,7 +6,7 @@ from importlib import import_module
 import pytest
 
 import ssdtwin
-from ssdtwin.labs.questions import Desk, choice, number
+from ssdtwin.labs.questions import MarkingContext, choice, number
 from support import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.uninstrumented]
@@ -51,7 +51,7 @@ def right_answers(lab, seed, folder, monkeypatch):
     monkeypatch.setattr(exercises, "choice", kept_choice, raising=False)
     return {
         each.name: rights[each.name]() if each.name in rights else list(map(each.fault, TRIED[each.name]))
-        for each in lab.questions(seed, Desk({"profile": PROFILE}, folder))
+        for each in lab.questions(seed, MarkingContext({"profile": PROFILE}, folder))
     }
 
 

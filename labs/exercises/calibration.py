@@ -1,4 +1,4 @@
-"""Lab 7: a hidden model stands in for a drive on the bench. It has an SLC cache, which no fit has."""
+"""Lab 7: a hidden model stands in for a real drive. It has an SLC cache, which `calibrate` cannot fit."""
 
 import time
 import tomllib
@@ -11,7 +11,7 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import GIB, MIB, Quantity, parse_option, parse_size
 from ssdtwin.device_models.profiles import Profile, in_state, profile_of
 from ssdtwin.device_models.schemas.flash import FlashProfile
-from ssdtwin.labs.questions import Desk, Question, number
+from ssdtwin.labs.questions import MarkingContext, Question, number
 from ssdtwin.labs.variants import Setup, teaching_drive
 from ssdtwin.workloads.synthetic.run import SyntheticResult, run
 
@@ -86,7 +86,7 @@ def _handed_in(text: Any) -> Profile:
     try:
         profile = profile_of("the profile", values)
     except InputError as error:
-        raise InputError(f"cannot be loaded: {error}") from None
+        raise error.at("cannot be loaded") from None
     assert isinstance(profile.settings, FlashProfile)
     shape = profile.settings.geometry
     is_large = shape.channels * shape.packages * shape.dies > _MOST_DIES
@@ -106,7 +106,7 @@ def _run(drive: Profile, load: _Load) -> SyntheticResult:
     return run(drive, rw=rw, bs=bs, iodepth=depth, number_ios=total_mib * MIB // parse_size(bs), progress=watch)
 
 
-def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
+def questions(setup: Variant, context: MarkingContext) -> Iterator[Question]:
     @cache
     def measured(load: _Load) -> SyntheticResult:
         return _run(setup._drive(), load)
@@ -127,7 +127,7 @@ def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
 
     def burst_fault(value: Any) -> str | None:
         try:
-            return number("", lambda: ratio(desk.answers.get("profile"), _BURST), 0.15, "").fault(value)
+            return number("", lambda: ratio(context.answers.get("profile"), _BURST), 0.15, "").fault(value)
         except InputError:
             return "is about your profile, so hand in one that loads"
 

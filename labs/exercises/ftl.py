@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ssdtwin.labs.questions import Desk, Question, is_list_of_integers, number
+from ssdtwin.labs.questions import MarkingContext, Question, is_list_of_integers, number
 from ssdtwin.labs.variants import Setup, teaching_drive
 from ssdtwin.simulator.drivers.stepping import ERASED, STALE, Step, SteppedDrive
 
@@ -71,7 +71,7 @@ def _copies_of_spreading(setup: Variant) -> int:
     return drive.pages_copied
 
 
-def questions(setup: Variant, _desk: Desk) -> Iterator[Question]:
+def questions(setup: Variant, _context: MarkingContext) -> Iterator[Question]:
     def attack_fault(pages: Any) -> str | None:
         if not is_list_of_integers(pages) or len(pages) != setup.attack_writes:
             return f"is not a list of {setup.attack_writes} whole numbers"

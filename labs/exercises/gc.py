@@ -10,7 +10,7 @@ import pandas as pd
 from ssdtwin.common.errors import InputError
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.victim_policy import Candidates, VictimPolicy
-from ssdtwin.labs.questions import Desk, Question, is_list_of_integers, is_number, number
+from ssdtwin.labs.questions import MarkingContext, Question, is_list_of_integers, is_number, number
 from ssdtwin.labs.variants import Setup, teaching_drive
 from ssdtwin.validation.theory.laws import greedy_write_amplification
 from ssdtwin.workloads.replay.replay import replay
@@ -94,7 +94,7 @@ def _victims_fault(setup: Variant, victims: Any) -> str | None:
     return None
 
 
-def questions(setup: Variant, _desk: Desk) -> Iterator[Question]:
+def questions(setup: Variant, _context: MarkingContext) -> Iterator[Question]:
     def spare_fault(spare: Any) -> str | None:
         if not is_number(spare) or not 0.02 <= spare <= 2:
             return "is not a ratio from 0.02 to 2, such as 0.25"

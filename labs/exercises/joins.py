@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.engine.storage.catalog import Layout
-from ssdtwin.labs.questions import Desk, Question, choice, least_of, number
+from ssdtwin.labs.questions import MarkingContext, Question, choice, least_of, number
 from ssdtwin.labs.variants import Setup, filled_drive
 from ssdtwin.workloads.database.load import load
 from ssdtwin.workloads.database.synthetic import SyntheticTable
@@ -39,11 +39,16 @@ class Variant(Setup):
         }
 
 
-def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
+def questions(setup: Variant, context: MarkingContext) -> Iterator[Question]:
     @cache
     def database(layout: Layout) -> Path:
-        load(desk.scratch / layout, synthetic=setup.tables, layout=layout, page_size="64k" if layout == "pax" else "8k")
-        return desk.scratch / layout
+        load(
+            context.scratch / layout,
+            synthetic=setup.tables,
+            layout=layout,
+            page_size="64k" if layout == "pax" else "8k",
+        )
+        return context.scratch / layout
 
     @cache
     def join(name: str, layout: Layout = "nsm", on_disk: bool = False, **options: Any) -> QueryResult:

@@ -8,7 +8,7 @@ import simpy
 
 from ssdtwin.common.errors import check_integer
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.labs.questions import Desk, Question, choice, is_number, number
+from ssdtwin.labs.questions import MarkingContext, Question, choice, is_number, number
 from ssdtwin.labs.variants import Setup, teaching_drive
 from ssdtwin.simulator.simpy_hosts.sim_drive import SimDrive
 from ssdtwin.workloads.synthetic.run import SyntheticResult, run
@@ -64,7 +64,7 @@ class Variant(Setup):
         return (env.now - began_us) / _PAIRS_TO_A_MEAN
 
 
-def questions(setup: Variant, _desk: Desk) -> Iterator[Question]:
+def questions(setup: Variant, _context: MarkingContext) -> Iterator[Question]:
     @cache
     def reads(depth: int, bs: str = "4k") -> SyntheticResult:
         return run(setup.drive(), bs=bs, iodepth=depth, number_ios=100_000 if bs == "4k" else 10_000)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.engine.storage.catalog import Layout
-from ssdtwin.labs.questions import Desk, Question, number
+from ssdtwin.labs.questions import MarkingContext, Question, number
 from ssdtwin.labs.variants import Setup, filled_drive
 from ssdtwin.simulator.targets import Device
 from ssdtwin.workloads.database.load import load
@@ -35,12 +35,12 @@ class Variant(Setup):
         return {"r": SyntheticTable(self.rows, self.row_bytes, self.selectivity, seed=self._seed)}
 
 
-def questions(setup: Variant, desk: Desk) -> Iterator[Question]:
+def questions(setup: Variant, context: MarkingContext) -> Iterator[Question]:
     @cache
     def database(layout: Layout) -> Path:
         page_size = f"{setup.pax_page_kib if layout == 'pax' else 8}KiB"
-        load(desk.scratch / layout, synthetic=setup.tables, layout=layout, page_size=page_size)
-        return desk.scratch / layout
+        load(context.scratch / layout, synthetic=setup.tables, layout=layout, page_size=page_size)
+        return context.scratch / layout
 
     def scan(sql: str, layout: Layout = "pax", device: Device = setup.ssd, **options: Any) -> QueryResult:
         return query(sql, database(layout), device, **options)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import KIB, MIB, NS_PER_S
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.labs.questions import Desk, Question, choice, is_number, least_of, number
+from ssdtwin.labs.questions import MarkingContext, Question, choice, is_number, least_of, number
 from ssdtwin.labs.variants import Setup, teaching_drive
 from ssdtwin.traces.convert import convert_trace
 from ssdtwin.workloads.replay.replay import replay
@@ -72,7 +72,7 @@ def _requests(name: str, op: str, times_s: NDArray[Any], offsets: NDArray[Any], 
     return pd.DataFrame(columns | {"size_bytes": size_bytes, "process": name})
 
 
-def questions(setup: Variant, _desk: Desk) -> Iterator[Question]:
+def questions(setup: Variant, _context: MarkingContext) -> Iterator[Question]:
     trace = cache(setup._trace)
 
     @cache
