@@ -1,6 +1,7 @@
 """TOML settings files: their field types, overrides by dotted key, and errors that name the key."""
 
 import copy
+import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -25,7 +26,6 @@ from ssdtwin.common.units import (
 )
 
 MAX_FILE_BYTES = 2**20
-_PACKAGE = Path(__file__).parents[1]
 
 
 class Section(BaseModel):
@@ -64,8 +64,8 @@ def read_small_file(path: Path, kind: str, remedy: str = "") -> str:
         raise InputError(f"{path}: cannot read it: {error.strerror}{remedy}") from None
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is over the limit of 1 MiB for {kind}; check that it is the right file")
-    # The package's own files are UTF-8, so a command that reads no others starts without loading chardet.
-    return TextDecoder(str(path), "utf-8" if path.is_relative_to(_PACKAGE) else "ascii").decode(content)
+    text = TextDecoder(str(path)).decode(content)
+    return re.sub(r"\r?\r\n|\r", "\n", text)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -66,7 +66,7 @@ def prepare(options: StartOptions) -> Prepared[StartedLab]:
                 f"{path}: is there already, and may hold work; choose another folder, or remove it",
                 code="already-exists",
             )
-    check_folder("folder", options.folder)
+    check_folder("lab start", options.folder)
 
     def run() -> StartedLab:
         notebook.parent.mkdir(parents=True, exist_ok=True)

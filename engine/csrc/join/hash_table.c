@@ -157,7 +157,7 @@ static void order_by_bucket(const hash_table *self, const uint64_t *hashes, uint
 }
 
 ptrdiff_t table_insert(hash_table *self, worker *who, const record_batch *rows, const uint64_t *hashes,
-                       row_index *rejected, table_relief *relief) {
+                       row_index *rejected, overflow_handler *overflow) {
     row_index ends[MOST_BUCKETS], *order = rejected;
     order_by_bucket(self, hashes, rows->count, order, ends);
     ptrdiff_t rejected_count = 0;
@@ -168,7 +168,8 @@ ptrdiff_t table_insert(hash_table *self, worker *who, const record_batch *rows, 
                 rejected[rejected_count++] = order[next++];
             ptrdiff_t stored = store(self, who, bucket, rows, order + next, ends[index] - next);
             guard_release(who->run, bucket->guard);
-            if (stored < 0 || ((next += (uint32_t)stored) < ends[index] && !relief->make_room(relief, who)))
+            if (stored < 0 ||
+                ((next += (uint32_t)stored) < ends[index] && !overflow->make_room(overflow, who)))
                 return -1;
         }
     }
@@ -280,7 +281,7 @@ bool table_index(hash_table *self, worker *who, uint32_t workers) {
              directory_bytes = records * sizeof(table_slot) / RECORDS_PER_SLOT;
     indexing job = {self, (uint32_t)MIN(workers - 1, spare_bytes / worker_bytes) + 1, RECORDS_PER_SLOT,
                     scratch_bytes};
-    /* Spare memory buys shorter searches. */
+    /* Spare memory goes to a larger directory, which shortens searches. */
     if (spare_bytes - (job.workers - 1) * worker_bytes >= directory_bytes)
         job.records_per_slot /= 2;
     self->directory_bytes = records * sizeof(table_slot) / job.records_per_slot;

@@ -1,10 +1,10 @@
 /*
  * One die is aged, and all the others start from its pattern (starting_state.c).
  *
- * A small die is really overwritten. For a large one that would take many seconds, so its miniature is
- * overwritten instead. Under uniform writes no unit differs from another, and the steady state is fully told
- * by how full and how old each block is. The large die takes those from the miniature, and gets its units in
- * a random order.
+ * A small die is really overwritten. For a large one that would take many seconds, so a scaled-down copy
+ * (miniature.h) is overwritten instead. Under uniform writes no unit differs from another, and the steady
+ * state is fully described by how full and how old each block is. The large die takes those from the
+ * miniature, and gets its units in a random order.
  */
 #include "device_models/csrc/flash/ftl/ageing.h"
 
@@ -136,7 +136,8 @@ static bool age_die(ftl *die, const flash_start *start, random_stream *random) {
     const flash_layout *layout = &die->layout;
     if (layout->slots_per_die.value <= SMALL_DIE_SLOTS)
         return overwrite_die(die, random, start->job);
-    ftl_design small = miniature_of(layout, &die->config, fewest_telling_blocks(layout, &die->config), 0);
+    ftl_design small =
+        miniature_of(layout, &die->config, fewest_representative_blocks(layout, &die->config), 0);
     ftl *miniature = ftl_open(&small.layout, &small.config, start, die->error);
     bool ok = miniature && overwrite_die(miniature, random, start->job) &&
               enlarge_die(miniature, die, random, start->job);
@@ -147,7 +148,7 @@ static bool age_die(ftl *die, const flash_start *start, random_stream *random) {
 static bool rest_die(ftl *self, uint32_t die) {
     room_status room = ROOM_COLLECTING;
     while (room == ROOM_COLLECTING)
-        room = ftl_tidy(self, die, NULL);
+        room = ftl_idle_gc_step(self, die, NULL);
     return room == ROOM_READY;
 }
 
@@ -180,7 +181,7 @@ bool age_drive(ftl *self, const flash_start *start, bool rests) {
             self->rank_shifts[die] = (uint32_t)random_below(&random, layout->starting_units_per_die);
         return age_die(self->aged_die, start, &random) && end_ageing(self->aged_die, rests);
     }
-    /* A merge leaves its block in order again, so only the log blocks remember, and they turn over quickly.
+    /* A merge leaves its block in order, so only the log blocks age, and they turn over quickly.
      */
     uint64_t rows = (uint64_t)2 * AGEING_OVERWRITES * self->config.log_blocks;
     uint64_t blocks_in_use = divide_up(layout->starting_units_per_die, layout->slots_per_block.value);
@@ -201,4 +202,11 @@ bool has_aged_itself(const ftl *self) {
     wear_summary wear;
     ftl_read_wear(self, &wear);
     return 2 * partly_stale > holding_data && 2 * wear.total_erases > wear.blocks;
+}
+
+bool has_erased_blocks_in_hand(const ftl *self) {
+    /* On demand, a die collects until it has two, and a paced one may be a block ahead. */
+    enum { MOST_ON_DEMAND = 3 };
+    const die_tables *tables = self->dies->started || !self->aged_die ? self->dies : self->aged_die->dies;
+    return tables->pool.free_count > MOST_ON_DEMAND;
 }

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* The blocks that are open or erased at any time are allowed for to within half a block, or 1% of 48. */
+/* The space in open and erased blocks is known only to half a block, which is 1% of 48 spare blocks. */
 enum { SPARE_BLOCKS = 48, LEAST_SLOTS = 1 << 16 };
 enum { BLOCK_SLOTS = 256, BATCH_SLOTS = 16 };
 
@@ -12,7 +12,7 @@ static uint32_t block_slots_for(const flash_layout *layout, const ftl_config *co
     return config->gc == VICTIM_CUSTOM ? slots : MIN(slots, (uint32_t)BLOCK_SLOTS);
 }
 
-uint32_t fewest_telling_blocks(const flash_layout *layout, const ftl_config *config) {
+uint32_t fewest_representative_blocks(const flash_layout *layout, const ftl_config *config) {
     double spare_share = 1 - (double)layout->units_per_die / layout->slots_per_die.value;
     double blocks =
         fmax(ceil(SPARE_BLOCKS / spare_share), (double)LEAST_SLOTS / block_slots_for(layout, config));

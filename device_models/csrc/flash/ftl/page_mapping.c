@@ -141,7 +141,7 @@ static room_status collect_one_step(ftl *self, uint32_t die, flash_sink *sink) {
     return ROOM_COLLECTING;
 }
 
-/* Levelling may free nothing, so it takes at most every other turn. */
+/* Wear levelling may free nothing, so it chooses at most every other victim. */
 static uint32_t next_victim(ftl *self, uint32_t die, flash_sink *sink) {
     die_tables *tables = &self->dies[die];
     bool may_level = sink && self->config.wear_levelling == LEVELLING_STATIC && !tables->levelled_last;
@@ -153,7 +153,7 @@ static uint32_t next_victim(ftl *self, uint32_t die, flash_sink *sink) {
     return victim;
 }
 
-/* Where the host's next write goes. Work that takes no time stands for the distant past, and skips the cache.
+/* Where the host's next write goes. Writes that set up the starting state skip the SLC cache.
  */
 static frontier_kind host_frontier(const ftl *self, const die_tables *tables, const flash_sink *sink) {
     bool can_open = tables->slc_blocks < self->layout.slc_blocks_per_die && tables->pool.free_count > 2;
@@ -218,10 +218,13 @@ static bool wants_free_blocks(const ftl *self, const die_tables *tables) {
     double spare_blocks =
         tables->pool.blocks - (double)tables->valid_units / self->layout.slots_per_block.value;
     uint32_t by_share = (uint32_t)(self->config.idle_free_share * (spare_blocks - 2));
-    return tables->pool.free_count <= MAX(self->config.idle_free_blocks, by_share);
+    /* The SLC cache's open block comes back erased. Were it missed, a first write would make every die
+     * collect. */
+    uint32_t in_hand = tables->pool.free_count + (tables->open[FRONTIER_SLC].block != NO_BLOCK);
+    return in_hand <= MAX(self->config.idle_free_blocks, by_share);
 }
 
-room_status ftl_tidy(ftl *self, uint32_t die, flash_sink *sink) {
+room_status ftl_idle_gc_step(ftl *self, uint32_t die, flash_sink *sink) {
     /* A die that has not been started is like the aged die, or else has all its spare blocks erased. */
     if (!self->dies[die].started && !(self->aged_die && wants_free_blocks(self, self->aged_die->dies)))
         return ROOM_READY;

@@ -1,12 +1,10 @@
 """`ssdtwin devices`"""
 
-from pathlib import Path
 from typing import Annotated
 
 from ssdtwin.cli.running import Reported, present, run_with_progress
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.options import Flag
-from ssdtwin.common.settings import read_small_file
 from ssdtwin.common.units import format_size
 from ssdtwin.device_models.profiles import Profile, devices, load_profile
 from ssdtwin.rendering.terminal import print_json, print_table
@@ -25,11 +23,6 @@ class Flags(PublishedOptions, Reported):
     """
 
     check: Annotated[bool, Flag("Run the model against the profile's published figures.")] = False
-
-
-def _text_of(profile: Path) -> str:
-    text = read_small_file(profile, "a profile")
-    return printable(text.replace("\r\n", "\n").expandtabs().rstrip())
 
 
 def _list_catalogue(as_json: bool) -> None:
@@ -52,7 +45,9 @@ def _print_profile(profile: Profile, flags: Flags) -> None:
     elif flags.overrides:
         raise InputError("the text of a profile cannot show --set; add --json", option="--set")
     else:
-        print(_text_of(profile.path))
+        from ssdtwin.common.settings import read_small_file
+
+        print(printable(read_small_file(profile.path, "a profile").expandtabs().rstrip()))
         print(f"\n# Capacity: {format_size(profile.capacity_bytes or 0)} ({profile.capacity_bytes:,} bytes)")
 
 
