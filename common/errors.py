@@ -1,6 +1,7 @@
 """The errors that users see."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 _MOST_CHOICES = 40
@@ -23,6 +24,11 @@ class InputError(SsdtwinError, ValueError):
     def at(self, place: str) -> "InputError":
         """The same mistake, with where it was made."""
         return InputError(f"{place}: {self}", code=self.code, option=self.option)
+
+
+def without_file_name(error: SsdtwinError, path: object) -> str:
+    """The first line of its message, for a list that names the file itself."""
+    return re.sub(rf"^{re.escape(str(path))}[:,] ", "", str(error)).partition("\n")[0]
 
 
 def option_error(option: str, cause: str, *, value: object = None, code: str = "bad-value") -> InputError:

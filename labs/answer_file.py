@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ssdtwin.common.decoding import TextDecoder
 from ssdtwin.common.errors import InputError, check_integer, option_error
 from ssdtwin.common.output import atomic_output
-from ssdtwin.common.settings import MAX_FILE_BYTES, check_format
+from ssdtwin.common.settings import MAX_FILE_BYTES, check_format, read_small_file
 from ssdtwin.labs.syllabus import Lab, find_lab
 
 FORMAT = 1
@@ -51,37 +50,27 @@ def _refuse_constant(word: str) -> NoReturn:
     raise ValueError(f"{word} is not a number")
 
 
-def _json_in(path: Path) -> Any:
-    try:
-        with path.open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError("is over the limit of 1 MiB for a lab's answers; check that it is the right file")
-    text = TextDecoder(name="").decode(content)
+def read_sheet(path: Path) -> AnswerSheet:
+    text = read_small_file(path, "a lab's answers")
     try:
         values = json.loads(text, parse_constant=_refuse_constant)
         # A number too large for a float is read as infinity, which could not be written again.
         json.dumps(values, allow_nan=False)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"is not valid JSON: {error}; mend it, or start the lab again elsewhere") from None
-    return values
-
-
-def read_sheet(path: Path) -> AnswerSheet:
-    """An error does not name the file, since a table of marks has a column for that."""
-    values = _json_in(path)
+        raise InputError(f"{path}: is not valid JSON: {error}; mend it, or start the lab again elsewhere") from None
     if not isinstance(values, dict) or values.get("kind") != KIND:
-        raise InputError(f"does not hold a lab's answers; those are in NAME{SUFFIX}, beside the notebook")
-    check_format(values, FORMAT, "answer sheet")
-    check_integer("format", values.get("format", 0), 1, FORMAT)
-    if not isinstance(values.get("answers"), dict):
-        raise InputError("answers: should be an object, with a key for each question")
-    seed = check_integer("seed", values.get("seed", -1), 0, LAST_SEED)
-    student = check_student("student", values.get("student"))
-    answers = {name: _flattened(answer) for name, answer in values["answers"].items()}
-    return AnswerSheet(find_lab(values.get("lab", "")), seed, student, answers)
+        raise InputError(f"{path}: does not hold a lab's answers; those are in NAME{SUFFIX}, beside the notebook")
+    check_format(values, FORMAT, str(path))
+    try:
+        check_integer("format", values.get("format", 0), 1, FORMAT)
+        if not isinstance(values.get("answers"), dict):
+            raise InputError("answers: should be an object, with a key for each question")
+        seed = check_integer("seed", values.get("seed", -1), 0, LAST_SEED)
+        student = check_student("student", values.get("student"))
+        answers = {name: _flattened(answer) for name, answer in values["answers"].items()}
+        return AnswerSheet(find_lab(values.get("lab", "")), seed, student, answers)
+    except InputError as error:
+        raise error.at(str(path)) from None
 
 
 def write_sheet(path: Path, sheet: AnswerSheet) -> None:

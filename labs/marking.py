@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ssdtwin.common.commands import Prepared, as_function
-from ssdtwin.common.errors import InputError, SsdtwinError
+from ssdtwin.common.errors import InputError, SsdtwinError, without_file_name
 from ssdtwin.common.native import Progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.options import Flag, WithProgress
@@ -64,7 +64,7 @@ def _marked_each(paths: Sequence[Path], folder: Path, progress: Progress | None)
         try:
             yield _marked(file, read_sheet(path))
         except SsdtwinError as error:
-            yield Submission(file, error=str(error))
+            yield Submission(file, error=without_file_name(error, path))
 
 
 def _listed(names: Sequence[str], most: int = 5) -> str:

@@ -76,6 +76,12 @@ def command_json(*arguments):
     return json.loads(done.stdout)
 
 
+def without_ending(path):
+    """Another name for the file, which promises no format."""
+    (link := path.with_name(f".{path.stem}-link")).symlink_to(path)
+    return link
+
+
 def error_of(*arguments):
     done = command(*arguments)
     assert done.returncode == 2, done.stderr

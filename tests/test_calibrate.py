@@ -17,7 +17,7 @@ from ssdtwin.validation.calibrate import calibrate as calibration
 from ssdtwin.validation.calibrate.sampling import folds, spanning
 from ssdtwin.validation.calibrate.search import Budget
 from ssdtwin.validation.readers.points import Direction, Load, Point
-from support import error_of, shared, with_extra
+from support import error_of, shared, with_extra, without_ending
 
 HIDDEN = {
     "geometry.channels": 4,
@@ -294,7 +294,7 @@ def test_a_bad_pin_is_refused_and_the_old_profile_kept(tmp_path, fit, options, m
 
 def test_the_results_are_never_overwritten(tmp_path):
     (tmp_path / "points.csv").write_text(READS)
-    assert "also uses that file" in error_of("calibrate", tmp_path, "--out", tmp_path / "points.csv")
+    assert "also uses that file" in error_of("calibrate", tmp_path, "--out", without_ending(tmp_path / "points.csv"))
     assert (tmp_path / "points.csv").read_text() == READS
 
 

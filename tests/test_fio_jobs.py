@@ -7,7 +7,7 @@ import pytest
 
 import ssdtwin
 from fio_job_support import job_file, modelled
-from support import READ_NS, SMALL_CAPACITY_BYTES, command, command_json, error_of
+from support import READ_NS, SMALL_CAPACITY_BYTES, command, command_json, error_of, without_ending
 
 MIB = 2**20
 QUEUED = "ioengine=libaio direct=1 bs=8k "
@@ -259,4 +259,4 @@ def test_the_command_shows_each_job_and_keeps_names_as_text(tmp_path, small):
     assert "<img/src" not in page
     assert [job["writes"] for job in command_json("run", path, "--device", small)["jobs"]] == [0, 20]
     assert "describes the load" in error_of("run", path, "--device", small, "--iodepth", "1")
-    assert "also uses that file" in error_of("run", path, "--device", small, "--report", path)
+    assert "also uses that file" in error_of("run", path, "--device", small, "--report", without_ending(path))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ssdtwin
-from ssdtwin.commands.probe import flags as probe_command
+from ssdtwin.commands.probe.flags import Flags, main
 from ssdtwin.common.native import Job
 from ssdtwin.device_models.striping import striping_of
 from ssdtwin.validation.probe.search import search
@@ -151,7 +151,7 @@ def test_the_command_repeats_itself_and_parascan_takes_its_answer(tmp_path):
 
 
 def test_no_pattern_is_not_a_failure_and_has_a_report(tmp_path, capsys):
-    probe_command.probe("null", report=tmp_path / "probe.html")
+    main(Flags(device="null", report=tmp_path / "probe.html"))
     assert capsys.readouterr().out.startswith("Result: no pattern found, because two reads take no longer")
     assert "Reads by stride" in (tmp_path / "probe.html").read_text()
 
@@ -199,4 +199,4 @@ def test_mistakes_name_their_remedy(tmp_path, written):
         with pytest.raises(ssdtwin.InputError, match=words):
             ssdtwin.probe(device, **options)
     with pytest.raises(ssdtwin.InputError, match="also uses that file"):
-        probe_command.probe(f"physical:{written}", report=written)
+        main(Flags(device=f"physical:{written}", report=written))

@@ -7,7 +7,7 @@ import pytest
 
 import ssdtwin
 from ssdtwin.device_models.saved_state import layout_of
-from support import PAGE, ROOT, SMALL_CAPACITY_BYTES, command_json, error_of, record, replayed, spaced
+from support import PAGE, ROOT, SMALL_CAPACITY_BYTES, command_json, error_of, record, replayed, spaced, without_ending
 
 # Made by `ssdtwin run --device teaching --state steady --rw randwrite --number_ios 2000 --save-state`, in format 1.
 RELEASED = ROOT / "tests" / "data" / "teaching-format-1.state"
@@ -101,8 +101,9 @@ def test_a_bad_file_is_named(tmp_path, change, message):
 def test_no_other_output_may_replace_the_state(tmp_path):
     saved = tmp_path / "drive.state"
     saved.write_bytes(RELEASED.read_bytes())
+    link = without_ending(saved)
     for option in ("--report", "--requests"):
-        assert "also uses that file" in error_of("run", "--device", "teaching", "--state", saved, option, saved)
+        assert "also uses that file" in error_of("run", "--device", "teaching", "--state", saved, option, link)
     assert "no state to save" in error_of("run", "--device", "toshiba-5400", "--save-state", saved)
     assert saved.read_bytes() == RELEASED.read_bytes()
 

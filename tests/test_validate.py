@@ -11,7 +11,7 @@ from ssdtwin.validation.compare.comparison import compare_points, errors_of, wor
 from ssdtwin.validation.compare.prediction import Prediction
 from ssdtwin.validation.compare.query_suite import tpch_suite
 from ssdtwin.validation.readers.points import Direction, Load, Point
-from support import DIES, PAGE, READ_NS, command, command_json, error_of, record, shared
+from support import DIES, PAGE, READ_NS, command, command_json, error_of, record, shared, without_ending
 
 approx = pytest.approx
 SCAN = "SELECT sum(o_totalprice) FROM orders"
@@ -141,7 +141,9 @@ def test_mistakes(sweep, small, options, message):
 def test_kinds_are_not_mixed_and_inputs_are_not_overwritten(sweep, small, tmp_path):
     with pytest.raises(ssdtwin.InputError, match=r"fio results \(.*\) and a trace \(.*t.json\)"):
         ssdtwin.validate([sweep, trace_of(tmp_path / "t.json", [100])], small)
-    assert "also uses that file" in error_of("validate", sweep, "--device", small, "--report", sweep / "a.json")
+    assert "also uses that file" in error_of(
+        "validate", sweep, "--device", small, "--report", without_ending(sweep / "a.json")
+    )
 
 
 def test_a_trace_is_compared_in_slices(tmp_path, small):
@@ -283,7 +285,7 @@ def test_a_file_of_sql(tpch, small, tmp_path):
     [
         (f'[[query]]\nsql = "{SCAN}"\nrecord_trace = "t.bin"', "query 1: record_trace: unknown key"),
         (f'[[query]]\nsql = "{SCAN}"\nio-unit = "4k"', "did you mean io_unit"),
-        (f'[[query]]\nname = "q"\nsql = "{SCAN}"\niodepth = 0', "query 'q': --iodepth"),
+        (f'[[query]]\nname = "q"\nsql = "{SCAN}"\niodepth = 0', "query 1: --iodepth"),
         (f'[[query]]\nname = "q"\nsql = "{SCAN}"\n' * 2, "2 queries are named 'q'"),
         ('[[query]]\nname = "q"', "sql: is missing"),
         (f'[query]\nsql = "{SCAN}"', "double brackets"),

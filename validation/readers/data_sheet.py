@@ -1,14 +1,14 @@
 """The rates and latencies that a data sheet quotes, in TOML, as points."""
 
 import re
-import tomllib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from ssdtwin.common.errors import InputError
-from ssdtwin.common.settings import MAX_FILE_BYTES, TIME, check_format, size_within, validate
+from ssdtwin.common.settings import TIME, check_format, read_toml, size_within, validate
 from ssdtwin.common.units import KIB, MIB, NS_PER_S
 from ssdtwin.device_models.schemas.base import Iops, Published
 from ssdtwin.validation.readers.flags import with_flags
@@ -44,24 +44,17 @@ def is_profile(values: dict[str, Any]) -> bool:
     return "kind" in values and "format" in values
 
 
-def _sheet(text: str) -> DataSheet:
-    if len(text) > MAX_FILE_BYTES:
-        raise InputError("is over the limit of 1 MiB for a data sheet; check that it is the right file")
-    try:
-        values = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(
-            f'is not valid TOML: {error}; values with units need straight quotes, like read_latency = "75us"'
-        ) from None
-    check_format(values, 1, "data sheet")
+def _sheet(path: Path) -> DataSheet:
+    values = read_toml(path)
+    check_format(values, 1, str(path))
     published = values.pop("published", {})
     if not isinstance(published, dict):
-        raise InputError("published: should be a section, [published], and not a single value")
+        raise InputError(f"{path}: published: should be a section, [published], and not a single value")
     # A profile's published random writes are by definition those of the steady state.
     values = {"steady": True} if is_profile(values) else values
     if twice := sorted(values.keys() & published.keys()):
-        raise InputError(f"{twice[0]}: is both at the top and under [published]; keep one")
-    return validate(DataSheet, values | published, "data sheet")
+        raise InputError(f"{path}: {twice[0]}: is both at the top and under [published]; keep one")
+    return validate(DataSheet, values | published, str(path))
 
 
 def _quoted_loads(sheet: DataSheet, op: str) -> Iterator[tuple[str, Load, Direction]]:
@@ -81,15 +74,17 @@ def _quoted_loads(sheet: DataSheet, op: str) -> Iterator[tuple[str, Load, Direct
         yield key if iops else f"{op}_latency", Load(True, share, 4 * KIB, 1, state=state), side
 
 
-def data_sheet_points(file: str, text: str) -> Measurements:
-    """An error does not name the file."""
-    sheet = _sheet(text)
-    points = [
-        check_point(Point(file, key, load, *((side, Direction()) if op == "read" else (Direction(), side))))
-        for op in ("read", "write")
-        for key, load, side in _quoted_loads(sheet, op)
-    ]
+def read_data_sheet(path: Path) -> Measurements:
+    sheet = _sheet(path)
+    try:
+        points = [
+            check_point(Point(str(path), key, load, *((side, Direction()) if op == "read" else (Direction(), side))))
+            for op in ("read", "write")
+            for key, load, side in _quoted_loads(sheet, op)
+        ]
+    except InputError as error:
+        raise error.at(str(path)) from None
     stated = {key: getattr(sheet, key) for key in ("capacity", "interface", "rpm") if getattr(sheet, key)}
     if not points and not stated:
-        raise InputError('quotes no figures; add some, like sequential_read = "550MB/s"')
+        raise InputError(f'{path}: quotes no figures; add some, like sequential_read = "550MB/s"')
     return Measurements(tuple(with_flags(point, {}) for point in points), stated | {"data_sheet": True})

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ssdtwin.common.decoding import TextDecoder
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, without_file_name
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.settings import read_toml
 from ssdtwin.common.units import format_list, format_size
 from ssdtwin.validation.readers.csv_points import csv_points
-from ssdtwin.validation.readers.data_sheet import data_sheet_points, is_profile, looks_like_data_sheet
+from ssdtwin.validation.readers.data_sheet import is_profile, looks_like_data_sheet, read_data_sheet
 from ssdtwin.validation.readers.fio_points import fio_points
 from ssdtwin.validation.readers.flags import flag_notices
 from ssdtwin.validation.readers.limits import MAX_FILE_BYTES, MAX_FILES, MAX_POINTS
@@ -114,7 +114,10 @@ def _read_file(path: Path) -> Measurements:
     if found := _fio_or_csv(str(path), text):
         return found
     if looks_like_data_sheet(text):
-        return data_sheet_points(str(path), text)
+        try:
+            return read_data_sheet(path)
+        except InputError as error:
+            raise InputError(without_file_name(error, path)) from None
     if re.search(r"^\[.+\][ \t]*$", text, re.MULTILINE) and re.search(r"^(?:rw|bs|ioengine)=", text, re.MULTILINE):
         raise InputError("is a job file and not its results; run it with fio --output-format=json --output=FILE")
     if complaint := re.search(r"^fio: .*|.*: \(g=\d+\): rw=", text[:10_000], re.MULTILINE):
