@@ -21,6 +21,9 @@ import simpy
 import nbd_client as nbd
 import ssdtwin
 from nbd_client import Client, quick_starts  # noqa: F401
+from ssdtwin.common.latency import Histogram
+from ssdtwin.common.native import ffi
+from ssdtwin.simulator.emulator.results import serving_fields
 from support import PAGE, PROGRAM, SMALL_CAPACITY_BYTES, SMALL_PROFILE, command, error_of, tool
 
 MIB = 2**20
@@ -289,4 +292,12 @@ def test_replies_that_come_early_are_reported(small):
             client.read(page * PAGE, PAGE)
     assert "less than the model's latency" in emulator.notices[0]
     of_replies = [notice.split(",")[0] for notice in emulator.result.notices if notice.startswith("replies")]
-    assert of_replies == ["replies came early"]
+    assert of_replies[0] == "replies came early"
+
+
+def test_early_replies_do_not_hide_late_ones():
+    totals = ffi.new("nbd_status *", {"replies_timed": 100, "early_sum_ns": 10**5, "late_sum_ns": 10**6})
+    totals.model.requests, totals.model.latency_sum_ns = 100, 10**6
+    fields, notices = serving_fields(totals, Histogram({}, 0), 1, False, (), 10**6, 10**6)
+    assert [notice.code for notice in notices] == ["replies-early", "replies-late", "slowdown-advised"]
+    assert fields["advised_slowdown"] == 20

@@ -69,8 +69,8 @@ class ServeResult(RunResult):
     lateness: Histogram = field(repr=False)
 
 
-def _late_share(late_ns: float, latency_ns: float, slowdown: float) -> float | None:
-    return late_ns / (latency_ns * slowdown) if latency_ns else None
+def _share_of_latency(time_ns: float, latency_ns: float, slowdown: float) -> float | None:
+    return time_ns / (latency_ns * slowdown) if latency_ns else None
 
 
 def status_between(before: Any, after: Any, slowdown: float) -> ServeStatus:
@@ -88,45 +88,39 @@ def status_between(before: Any, after: Any, slowdown: float) -> ServeStatus:
         depth=latency_ns / span_ns,
         mean_latency_us=latency_ns / requests / NS_PER_US if requests else None,
         write_amplification=programmed_bytes / settled_bytes if settled_bytes else None,
-        late_share=_late_share(after.late_sum_ns - before.late_sum_ns, latency_ns, slowdown),
+        late_share=_share_of_latency(after.late_sum_ns - before.late_sum_ns, latency_ns, slowdown),
         replies=requests,
     )
 
 
 def _timing_shortfalls(totals: Any, slowdown: float, syncs: bool) -> Iterator[Shortfall]:
-    share, early_share = (
-        _late_share(sum_ns, totals.model.latency_sum_ns, slowdown) or 0
+    """Some replies can be early and others late, so a run may get both notices."""
+    if totals.replies_timed < LEAST_REPLIES_TO_JUDGE:
+        return
+    late_share, early_share = (
+        _share_of_latency(sum_ns, totals.model.latency_sum_ns, slowdown) or 0
         for sum_ns in (totals.late_sum_ns, totals.early_sum_ns)
     )
-    if totals.replies_timed < LEAST_REPLIES_TO_JUDGE or max(share, early_share) <= LATE_SHARE_WORTH_A_NOTICE:
-        return
     if early_share > LATE_SHARE_WORTH_A_NOTICE:
-        yield Shortfall(
-            Notice(
-                "replies-early",
-                f"replies came early, so clients saw at least {early_share:.0%} less latency than these figures: the "
-                "round trip was shorter than was allowed for; lower --round-trip, or start again on a quiet machine",
-                "--round-trip",
-            ),
-            0,
+        text = (
+            f"replies came early, so clients saw at least {early_share:.0%} less latency than the model's: the "
+            "round trip was shorter than was allowed for; lower --round-trip, or start again on a quiet machine"
         )
+        yield Shortfall(Notice("replies-early", text, "--round-trip"), 0)
+    if late_share <= LATE_SHARE_WORTH_A_NOTICE:
         return
     least_slowdown = 0.0
     if totals.backing_wait_sum_ns > totals.late_sum_ns / 2:
         cause = f"the backing file was slower than the drive; {'use --no-sync, or ' * syncs}keep it on a faster disk"
     else:
-        # The lateness would stay as it is, at worst, while the latency grew.
-        least_slowdown = slowdown * share / LATE_SHARE_WORTH_A_NOTICE
+        # A slowdown lengthens the latency, while the lateness stays as it is at worst.
+        least_slowdown = slowdown * late_share / LATE_SHARE_WORTH_A_NOTICE
         cause = "the drive was faster than this machine could emulate, or no core was free"
-    yield Shortfall(
-        Notice(
-            "replies-late",
-            f"replies were {format_time(totals.late_sum_ns / totals.replies_timed / NS_PER_S)} late on average, so "
-            f"clients saw about {share:.0%} more latency than the model's: {cause}",
-            "--slowdown",
-        ),
-        least_slowdown,
+    text = (
+        f"replies were {format_time(totals.late_sum_ns / totals.replies_timed / NS_PER_S)} late on average, so "
+        f"clients saw about {late_share:.0%} more latency than the model's: {cause}"
     )
+    yield Shortfall(Notice("replies-late", text, "--slowdown"), least_slowdown)
 
 
 def _advised_slowdown(shortfalls: Sequence[Shortfall]) -> int | None:
@@ -192,8 +186,8 @@ def serving_fields(
         "active_iops": totals.model.requests * NS_PER_S / (elapsed_ns - idle_ns) if elapsed_ns > idle_ns else None,
         "lateness": lateness,
         "lateness_us": lateness.summary(),
-        "late_share": _late_share(totals.late_sum_ns, totals.model.latency_sum_ns, slowdown),
-        "early_share": _late_share(totals.early_sum_ns, totals.model.latency_sum_ns, slowdown),
+        "late_share": _share_of_latency(totals.late_sum_ns, totals.model.latency_sum_ns, slowdown),
+        "early_share": _share_of_latency(totals.early_sum_ns, totals.model.latency_sum_ns, slowdown),
         "connections": totals.connections,
         "dropped_connections": totals.connections_garbled + totals.connections_stalled + totals.connections_refused,
         "refused_requests": totals.refused_requests,
