@@ -33,16 +33,20 @@ RequestsFile = Annotated[PathLike | None, Flag("Write a CSV line for each reques
 RecordedTrace = Annotated[PathLike | None, Flag("Write the I/O as a binary blktrace.", "FILE"), Output("blktrace")]
 
 
+def _state_flag(default: str, *, can_settle: bool = False) -> Flag:
+    """Only a command that knows its writes in advance can settle a drive."""
+    states = "fresh (empty), filled (written in order), steady (aged by random writes), rested (aged, then idle)"
+    states += ", settled (aged by this load)" if can_settle else ""
+    return Flag(f"{states}, or a saved drive. Default: the profile's, else {default}.", "STATE|FILE")
+
+
+ServedState = Annotated[PathLike | None, _state_flag("rested")]
+ProbedState = Annotated[PathLike | None, _state_flag("filled")]
+
+
 class DriveOptions(WithProgress):
     overrides: Overrides = None
-    state: Annotated[
-        PathLike | None,
-        Flag(
-            "fresh (empty), filled (written in order), steady (aged by random writes), rested (aged, then idle), "
-            "settled (aged by this load), or a saved drive. Default: the profile's, else rested if the load writes.",
-            "STATE|FILE",
-        ),
-    ] = None
+    state: Annotated[PathLike | None, _state_flag("rested if the load writes", can_settle=True)] = None
     seed: Seed = 0
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ssdtwin
-from support import UNSTATED_PROFILE, command_json, error_of, shared
+from support import UNSTATED_PROFILE, command, command_json, error_of, shared
 
 MODERN = [
     *("generic-sata", "generic-nvme-tlc", "generic-nvme-qlc", "intel-d3-s4610", "sabrent-rkt4p-2tb"),
@@ -159,6 +159,15 @@ def test_each_kind_of_load_can_settle_a_drive(unstated, tpch, tmp_path):
 def test_settled_is_refused_where_the_load_is_not_known(unstated, tmp_path, monkeypatch, words):
     monkeypatch.chdir(tmp_path)
     assert "does not know in advance" in error_of(*words, "--device", unstated, "--state", "settled")
+
+
+@pytest.mark.parametrize(("name", "default"), [("serve", "rested"), ("probe", "filled")])
+def test_help_offers_only_the_states_that_a_command_takes(unstated, name, default):
+    shown = " ".join(command(name, "--help").stdout.split())
+    assert "settled" not in shown
+    assert f"else {default}." in shown
+    result = ssdtwin.serve(unstated, ["true"]) if name == "serve" else ssdtwin.probe(unstated)
+    assert result.state == default
 
 
 def test_a_target_is_not_met_by_a_first_burst(tmp_path):

@@ -10,13 +10,14 @@ from ssdtwin.common.options import AS_GIVEN, Flag, Number, Whole
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import Quantity
 from ssdtwin.simulator.emulator.results import MAX_SLOWDOWN, ServeStatus
-from ssdtwin.simulator.options import DriveOptions, ModelDevice, RecordedTrace, RequestsFile
+from ssdtwin.simulator.options import DriveOptions, ModelDevice, RecordedTrace, RequestsFile, ServedState
 
 
 class EmulatorOptions(DriveOptions):
     """With neither `socket` nor `port`, it listens on a private socket."""
 
     device: ModelDevice = Field(kw_only=False)
+    state: ServedState = None
     socket: Annotated[PathLike | None, Flag("The Unix socket, which only you can open.", "PATH")] = None
     port: Annotated[
         int | None, Flag("Listen on TCP instead, with no authentication. 0 is any free port.", "N"), Whole(0, 65535)

@@ -19,7 +19,7 @@ from ssdtwin.common.notices import Notice
 from ssdtwin.common.options import Flag
 from ssdtwin.common.units import KIB, NS_PER_S, Quantity, parse_option, parse_time_ns
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.simulator.options import AnyDevice, DriveOptions, IoEngine
+from ssdtwin.simulator.options import AnyDevice, DriveOptions, IoEngine, ProbedState
 from ssdtwin.simulator.seam.backends import BackendOptions, open_backend
 from ssdtwin.simulator.targets import PhysicalDrive, check_run_outputs, resolve_target
 from ssdtwin.validation.probe.evidence import Evidence, OffsetTime, StrideTime
@@ -106,6 +106,7 @@ class ProbeOptions(DriveOptions):
             "D",
         ),
     ] = Field(kw_only=False)
+    state: ProbedState = None
     io_engine: IoEngine = None
     time_limit: Annotated[
         Quantity | None, Flag("For a physical drive: give up after this long. Default: 120s.", "TIME")
