@@ -441,3 +441,14 @@ def test_plots_have_names_and_a_view_needs_no_plotly(small):
     assert all(isinstance(plot, go.Figure) for plot in plots.values())
     code = "import ssdtwin, sys; ssdtwin.run('null')._repr_html_(); print({'plotly', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(("channels", "delay", "labels"), [(8, "1s", {"<1%"}), (8, 0, {"100%"}), (9, 0, set())])
+def test_the_labels_of_dies_can_be_read_on_a_phone(opened, small, channels, delay, labels):
+    overrides = {"geometry.channels": channels, "host.delay": delay}
+    page = opened(ssdtwin.run(small, overrides=overrides, rw="read", bs=PAGE, iodepth=64, number_ios=4096))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.evaluate("Promise.all([...document.querySelectorAll('.js-plotly-plot')].map(Plotly.Plots.resize))")
+    shown = page.locator(".heatmap-label text")
+    assert set(shown.all_text_contents()) == labels
+    assert all(size >= 8 for size in shown.evaluate_all("all => all.map(each => parseFloat(each.style.fontSize))"))

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 _MOST_CHANNELS = 512
 _MOST_DIES_ON_A_CHANNEL = 256
 _MOST_CELLS_WITH_GAPS = 64
-_MOST_CELLS_WITH_TEXT = 10
+# Plotly shrinks a label to fit its cell. With more cells than this each way, "100%" is too small to read on a phone.
+_MOST_CELLS_WITH_TEXT = 8
 
 
 def _latency_over_time(result: "RunResult") -> go.Figure:
@@ -53,6 +54,12 @@ def _by_channel(result: "RunResult", title: str, y_title: str) -> tuple[go.Figur
     return figure, names[:_MOST_CHANNELS]
 
 
+def _busy_label(share: float | None) -> str:
+    if share is None:
+        return ""
+    return "<1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
 def _die_heat_map(result: "RunResult") -> go.Figure:
     rows = list(zip_longest(*result.die_utilisation[:_MOST_CHANNELS]))
     cut = f" (the first {_MOST_DIES_ON_A_CHANNEL} of {len(rows):,})" * (len(rows) > _MOST_DIES_ON_A_CHANNEL)
@@ -68,9 +75,10 @@ def _die_heat_map(result: "RunResult") -> go.Figure:
         colorbar={"title": "Busy (%)"},
         xgap=int(len(names) <= _MOST_CELLS_WITH_GAPS),
         ygap=int(len(rows) <= _MOST_CELLS_WITH_GAPS),
-        texttemplate="%{z:.3~r}" if max(len(names), len(rows)) <= _MOST_CELLS_WITH_TEXT else None,
         hovertemplate="channel %{x}, die %{y}: busy %{z:.3g}% of the time<extra></extra>",
     )
+    if max(len(names), len(rows)) <= _MOST_CELLS_WITH_TEXT:
+        figure.update_traces(text=[list(map(_busy_label, row)) for row in rows], texttemplate="%{text}")
     return figure.update_layout(yaxis_type="category")
 
 
