@@ -35,15 +35,17 @@ class Unused:
 
 class HostPath(Section):
     cpu_per_io_ns: Time = Field(
-        default=0, alias="cpu_per_io", description="The host's processor time for each request, before it is sent"
+        default=0, alias="cpu_per_io", description="The host's CPU time for each request, before it is sent"
     )
     delay_ns: Time = Field(
-        default=0, alias="delay", description="The host's other time for each request, such as an interrupt's"
+        default=0,
+        alias="delay",
+        description="The host's latency for each request that takes no CPU time, such as an interrupt's delay",
     )
     wake_up_ns: Time = Field(
         default=0,
         alias="wake_up",
-        description="Added when no other request is outstanding, as the host then sleeps deeply",
+        description="Latency added to a request when no other is outstanding, as the host wakes from deep sleep",
     )
 
     @property
@@ -54,13 +56,16 @@ class HostPath(Section):
 class HostCpu(HostPath):
     engines: dict[str, HostPath] = Field(
         default={},
-        description="Those three keys for fio results from another I/O engine, as `host.engines.spdk.cpu_per_io`",
+        description="`cpu_per_io`, `delay` and `wake_up` for a particular fio I/O engine, such as "
+        "`host.engines.spdk.cpu_per_io`",
     )
     cores: Annotated[int, Field(ge=1, le=4096)] | None = Field(
-        default=None, description="Cores that share that work; by default each job, or each CPU of a trace, has its own"
+        default=None,
+        description="Cores that share the work of `host.cpu_per_io`; by default each job, or each CPU of a trace, has "
+        "its own",
     )
     contended_iops: Iops = Field(
-        default=None, description="The most that it sends while several jobs together overflow the drive's queue"
+        default=None, description="The host's IOPS limit while several jobs together overflow the drive's queue"
     )
 
     @property
@@ -70,14 +75,22 @@ class HostCpu(HostPath):
 
 class Host(HostCpu):
     interface: Literal["nvme", "sata"] = Field(
-        default="nvme", description="SATA has one link for both directions, and runs each flush or trim alone"
+        default="nvme",
+        description="The host link's protocol. SATA has one link for both directions, and runs each flush or trim "
+        "alone",
     )
-    bytes_per_s: Rate = Field(default=None, alias="bandwidth", description="Of the link; by default unlimited")
+    bytes_per_s: Rate = Field(
+        default=None, alias="bandwidth", description="The host link's transfer rate; by default unlimited"
+    )
     write_bytes_per_s: Rate = Field(
-        default=None, alias="write_bandwidth", description="How fast the drive takes in data, if less than the link's"
+        default=None,
+        alias="write_bandwidth",
+        description="The host link's transfer rate for writes, if it is below `host.bandwidth`",
     )
     command_ns: Time = Field(
-        default=0, alias="command", description="How long each read or write holds the link, beside its data"
+        default=0,
+        alias="command",
+        description="The time for which each read or write holds the host link, in addition to its data's transfer",
     )
     queue_depth: Annotated[int, Field(ge=1, le=MAX_QUEUE_DEPTH)] | None = Field(
         default=None,
@@ -87,13 +100,16 @@ class Host(HostCpu):
         default=1, ge=1, le=256, description="NVMe submission queues; jobs, or the CPUs of a trace, take them in turn"
     )
     arbitration: Literal["round-robin", "weighted", "priority"] = Field(
-        default="round-robin", description="Which queue fills a free place in the drive; priority favours the first"
+        default="round-robin",
+        description="How the drive picks a submission queue when it has room for a command; priority favours the first",
     )
     weights: list[Annotated[int, Field(ge=1, le=256)]] = Field(
         default=[], description="For weighted arbitration: the commands that each queue sends in its turn"
     )
     max_transfer_bytes: Annotated[int, size_within(0, GIB)] = Field(
-        default=0, alias="max_transfer", description="Larger requests become several commands; 0 is no limit"
+        default=0,
+        alias="max_transfer",
+        description="The largest command; a larger request is split into several. 0 is no limit",
     )
 
     def check(self) -> None:
@@ -108,86 +124,136 @@ class Host(HostCpu):
 
 
 class Firmware(Section):
-    read_ns: Time = Field(default=0, alias="read", description="Added to each read; the times of commands overlap")
-    write_ns: Time = Field(default=0, alias="write", description="Added to each write")
-    flush_ns: Time = Field(default=0, alias="flush", description="Added to each flush, once the data is safe")
-    discard_ns: Time = Field(default=0, alias="discard", description="Added to each discard")
-    read_iops: Iops = Field(default=None, description="The most reads that it starts in a second")
-    write_iops: Iops = Field(default=None, description="The same for writes; a mix shares the one processor")
+    read_ns: Time = Field(
+        default=0,
+        alias="read",
+        description="Firmware latency added to each read; the latencies of different commands overlap",
+    )
+    write_ns: Time = Field(default=0, alias="write", description="Firmware latency added to each write")
+    flush_ns: Time = Field(
+        default=0, alias="flush", description="Firmware latency added to each flush, once the data is durable"
+    )
+    discard_ns: Time = Field(default=0, alias="discard", description="Firmware latency added to each discard")
+    read_iops: Iops = Field(default=None, description="The most reads that the firmware can start in a second")
+    write_iops: Iops = Field(
+        default=None,
+        description="The most writes that the firmware can start in a second; reads and writes share one processor",
+    )
     sequential_iops: Iops = Field(
-        default=None, description="In place of those, for a command that begins where another ended"
+        default=None,
+        description="The firmware's IOPS limit for sequential commands, in place of `read_iops` and `write_iops`",
     )
     batch_ns: Time = Field(
         default=0,
         alias="batch",
-        description="The processor's mean time for each batch; what comes while it is busy is the next",
+        description="The firmware's mean time for each batch of commands; those that arrive meanwhile form the next "
+        "batch",
     )
     read_variation: float = Field(
-        default=0, ge=0, le=3, description="Standard deviation ÷ mean of its times for a read, drawn log-normally"
+        default=0,
+        ge=0,
+        le=3,
+        description="The spread of the firmware's times for a read: standard deviation ÷ mean of a log-normal",
     )
-    write_variation: float = Field(default=0, ge=0, le=3, description="The same for a write")
+    write_variation: float = Field(
+        default=0,
+        ge=0,
+        le=3,
+        description="The spread of the firmware's times for a write: standard deviation ÷ mean of a log-normal",
+    )
     gather_ns: Time = Field(
         default=0,
         alias="gather",
-        description="A random read's mean wait for each other read of its job that is in the drive",
+        description="Mean latency added to a random read for each other read that its job has in the drive",
     )
     gather_limit_ns: Time = Field(
-        default=0, alias="gather_limit", description="The most that this mean comes to; 0 is no limit"
+        default=0,
+        alias="gather_limit",
+        description="The cap on the mean latency that `firmware.gather` adds to a read; 0 is no cap",
     )
     pause_ns: Time = Field(
-        default=0, alias="pause", description="How long the processor stops now and then, as to save its map"
+        default=0,
+        alias="pause",
+        description="How long the firmware stalls after each `firmware.pause_every` of writes, as if to save its map",
     )
     pause_every_bytes: Annotated[int, size_within(16 * KIB, 2**40)] = Field(
         default="1MiB",
         validate_default=True,
         alias="pause_every",
-        description="The data written from one pause to the next",
+        description="The data written between two stalls of `firmware.pause`",
     )
     merge_ns: Time = Field(
         default=0,
         alias="merge",
-        description="The processor's time for a write that fills only a part of a mapping unit",
+        description="The firmware's processor time for a write that covers only part of a mapping unit",
     )
     merge_bytes_per_s: Rate = Field(
-        default=None, alias="merge_bandwidth", description="How fast it then copies the rest of the unit"
+        default=None,
+        alias="merge_bandwidth",
+        description="How fast the firmware copies the rest of a mapping unit that a write covers only in part",
     )
 
 
 class Cache(Section):
     size_bytes: Annotated[int, size_within(0, 16 * GIB)] = Field(
-        default=0, alias="size", description="The write cache; a write completes once it is there"
+        default=0, alias="size", description="The write cache's size; a write completes once its data is in the cache"
     )
-    durable: bool = Field(default=False, description="The cache survives power loss, so flush and FUA need not wait")
+    durable: bool = Field(
+        default=False,
+        description="Whether the write cache survives power loss, so that flushes and FUA writes need not wait for the "
+        "medium",
+    )
     read_ahead_bytes: Annotated[int, size_within(0, 64 * MIB)] = Field(
-        default=0, alias="read_ahead", description="How far the drive reads ahead of each of 8 sequential streams"
+        default=0,
+        alias="read_ahead",
+        description="How far the drive prefetches ahead of each of up to 8 sequential streams",
     )
 
 
 class Power(Section):
-    idle_watts: Amount = Field(default=0, description="With nothing to do")
-    active_watts: Amount | None = Field(default=None, description="With any work; by default as when idle")
+    idle_watts: Amount = Field(default=0, description="The drive's power when it is idle")
+    active_watts: Amount | None = Field(
+        default=None, description="The drive's total power while it has any work; by default `power.idle_watts`"
+    )
 
 
 class Published(Section):
     """The figures that a profile is meant to meet."""
 
-    source: str = Field(default="", description="Where they come from; `ssdtwin devices NAME --check` compares them")
-    sequential_read: Rate = Field(default=None, description="With 1 MiB requests")
-    sequential_write: Rate = Field(default=None, description="With 1 MiB requests")
-    random_read_iops: Iops = Field(default=None, description="With 4 KiB requests over the whole drive")
-    random_write_iops: Iops = Field(default=None, description="The same, from the steady state")
-    depth: int = Field(default=32, ge=1, le=4096, description="Requests outstanding for the random figures")
-    misses: dict[Figure, str] = Field(default={}, description="For each figure that the model misses, the reason")
+    source: str = Field(
+        default="",
+        description="The origin of the published numbers, which `ssdtwin devices NAME --check` compares with the model",
+    )
+    sequential_read: Rate = Field(
+        default=None, description="The published throughput of sequential reads, checked with 1 MiB requests"
+    )
+    sequential_write: Rate = Field(
+        default=None, description="The published throughput of sequential writes, checked with 1 MiB requests"
+    )
+    random_read_iops: Iops = Field(
+        default=None, description="The published IOPS of random reads, checked with 4 KiB requests over the whole drive"
+    )
+    random_write_iops: Iops = Field(
+        default=None,
+        description="The published IOPS of random writes, checked with 4 KiB requests from the `steady` state",
+    )
+    depth: int = Field(
+        default=32, ge=1, le=4096, description="The queue depth at which the published random IOPS are checked"
+    )
+    misses: dict[Figure, str] = Field(
+        default={}, description="For each published number that the model is known to miss, the reason"
+    )
 
 
 class AnyProfile(Section):
     format: Literal[1] = Field(description="The version of this file format")
     kind: Literal["flash", "disk", "in-place", "raid0"] = Field(description="The kind of drive")
-    description: str = Field(default="", description="One line for `ssdtwin devices`")
+    description: str = Field(default="", description="The line that `ssdtwin devices` shows for the drive")
     price: float | None = Field(
         default=None,
         ge=0,
-        description="In any currency, for a sweep to show. An array's is by default that of its members",
+        description="The drive's price in any currency, for a sweep to show; for an array, by default the sum of its "
+        "members' prices",
     )
     published: Published = Field(default_factory=Published)
     calibration: CalibrationRecord = Field(default_factory=CalibrationRecord)

@@ -24,17 +24,22 @@ class MeasuredLoads(Section):
 
 class CalibrationRecord(Section):
     source: str = Field(default="", description="The measurements that `calibrate` fitted the profile to")
-    points: int = Field(default=0, ge=0, description="How many it used")
-    fit_error: float | None = Field(default=None, ge=0, description="The mean error in IOPS on those points")
-    cross_validated_error: float | None = Field(
-        default=None, ge=0, description="The same, for points that a fit had not seen"
+    points: int = Field(default=0, ge=0, description="The number of measured points that `calibrate` used")
+    fit_error: float | None = Field(
+        default=None, ge=0, description="The model's mean relative error in IOPS on the points that it was fitted to"
     )
-    fitted: list[str] = Field(default=[], description="Keys that the measurements fixed")
-    pinned: list[str] = Field(default=[], description="Keys that were given")
+    cross_validated_error: float | None = Field(
+        default=None, ge=0, description="The model's mean relative error in IOPS on points that were held out of a fit"
+    )
+    fitted: list[str] = Field(default=[], description="The keys whose values the measurements determined")
+    pinned: list[str] = Field(default=[], description="The keys whose values were given to `calibrate`, and not fitted")
     aged_by_writes: bool = Field(
-        default=False, description="Its random writes were measured aged, so they start aged unless a state is given"
+        default=False,
+        description="Whether random writes were measured on an aged drive. If so, the model starts aged for them, "
+        "unless a state is given",
     )
     loads: dict[LoadKind, MeasuredLoads] = Field(
         default={},
-        description="By kind of load: `least` and `most` size, `shallowest` and `deepest` queue, most `jobs`",
+        description="The range measured for each kind of load: the `least` and `most` request size, the `shallowest` "
+        "and `deepest` queue, and the most `jobs`",
     )

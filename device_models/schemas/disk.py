@@ -12,27 +12,37 @@ from ssdtwin.device_models.schemas.base import DriveProfile, Rate, Time, Unused
 
 
 class Platter(Section):
-    rpm: float = Field(ge=600, le=60_000, description="Revolutions a minute")
-    outer_bytes_per_s: Annotated[int, RATE] = Field(alias="outer_rate", description="Transfer at the first address")
+    rpm: float = Field(ge=600, le=60_000, description="The platter's speed, in revolutions a minute")
+    outer_bytes_per_s: Annotated[int, RATE] = Field(
+        alias="outer_rate", description="The transfer rate on the outermost track, which holds the first address"
+    )
     inner_bytes_per_s: Rate = Field(
-        default=None, alias="inner_rate", description="Transfer at the last; by default the same"
+        default=None,
+        alias="inner_rate",
+        description="The transfer rate on the innermost track; by default `platter.outer_rate`",
     )
 
 
 class Seek(Section):
-    track_ns: Time = Field(alias="track", description="To the next track")
-    average_ns: Time = Field(alias="average", description="Between two random tracks; this sets the curve's shape")
-    full_ns: Time = Field(alias="full", description="From edge to edge")
+    track_ns: Time = Field(alias="track", description="The seek time from one track to the next")
+    average_ns: Time = Field(
+        alias="average",
+        description="The mean seek time between two random tracks, which sets how seek time grows with distance",
+    )
+    full_ns: Time = Field(alias="full", description="The seek time from the outermost track to the innermost")
     write_ns: Time = Field(
-        default=0, alias="write", description="Added to a seek before a write, for the head to settle"
+        default=0, alias="write", description="Time added to a seek before a write, for the head to settle"
     )
     order: Literal["shortest-access", "shortest-seek", "fifo"] = Field(
-        default="shortest-access", description="Which waiting command goes next; access time includes rotation"
+        default="shortest-access",
+        description="How the disk picks the next waiting command; access time is seek plus rotation",
     )
 
 
 class DiskProfile(DriveProfile):
-    capacity_bytes: Annotated[int, size_within(MIB, 2**47)] = Field(alias="capacity", description="Up to 128 TiB")
+    capacity_bytes: Annotated[int, size_within(MIB, 2**47)] = Field(
+        alias="capacity", description="The disk's capacity, up to 128 TiB"
+    )
     platter: Platter
     seek: Seek
 

@@ -40,57 +40,90 @@ class Geometry(Section):
     planes: Count = Field(default=1, description="Planes in each die")
     blocks: Count = Field(description="Erase blocks in each plane")
     pages: Count = Field(description="Pages in each block")
-    page_bytes: Annotated[int, size_within(512, MIB)] = Field(alias="page_size", description="A power of two")
+    page_bytes: Annotated[int, size_within(512, MIB)] = Field(
+        alias="page_size", description="The size of a flash page, a power of two"
+    )
 
 
 class Striping(Section):
     chunk_bytes: Annotated[int | None, size_within(512, GIB)] = Field(
         default=None,
         alias="chunk_size",
-        description="Consecutive bytes that go to one domain; by default a page, or a mapping unit if that is larger",
+        description="Consecutive bytes that go to one `striping.domain`; by default a page, or a mapping unit if that "
+        "is larger",
     )
     domain: Literal["die", "package", "channel"] = Field(
-        default="die", description="What chunks are striped over; the dies of a domain take a page each in turn"
+        default="die",
+        description="The part of the drive that holds each chunk; the dies within it take a page each in turn",
     )
     order: Annotated[str, BeforeValidator(_check_order)] = Field(
-        default="CWDP", description="Channel, way (package), die and plane, from the one that changes at every chunk"
+        default="CWDP",
+        description="The order in which consecutive chunks step through channels (C), packages (W, for way), dies (D) "
+        "and planes (P); the first letter changes fastest",
     )
 
 
 class Timing(Section):
     read_ns: PageTimes = Field(
-        default=[0], alias="read", description="Sensing a page: one time, or a list with one for each bit of a cell"
+        default=[0],
+        alias="read",
+        description="The time to sense (read) a page: one time, or a list with one for each bit of a cell",
     )
     partial_read_ns: Time = Field(
-        default=0, alias="partial_read", description="Sensing when at most 4 KiB of the page is wanted; 0 is as above"
+        default=0,
+        alias="partial_read",
+        description="The time to sense a page of which at most 4 KiB is wanted; 0 means `timing.read`",
     )
-    program_ns: PageTimes = Field(default=[0], alias="program", description="Programming a page, in the same form")
-    erase_ns: Time = Field(default=0, alias="erase", description="Erasing a block")
-    suspend_ns: Time = Field(default=0, alias="suspend", description="Stopping a program or an erase for a read")
+    program_ns: PageTimes = Field(
+        default=[0],
+        alias="program",
+        description="The time to program a page: one time, or a list with one for each bit of a cell",
+    )
+    erase_ns: Time = Field(default=0, alias="erase", description="The time to erase a block")
+    suspend_ns: Time = Field(
+        default=0, alias="suspend", description="The time to suspend a program or an erase, so that a read can go first"
+    )
     variation: Ratio = Field(
-        default=0, ge=0, le=1, description="Standard deviation ÷ mean of each of those times, drawn log-normally"
+        default=0,
+        ge=0,
+        le=1,
+        description="The spread of read, program and erase times: standard deviation ÷ mean of a log-normal",
     )
-    retry_chance: Ratio = Field(default=0, ge=0, le=0.9, description="The chance that sensing must be repeated")
+    retry_chance: Ratio = Field(
+        default=0, ge=0, le=0.9, description="The probability that sensing a page must be repeated (a read retry)"
+    )
 
 
 class Flash(Section):
     cell: Literal["slc", "mlc", "tlc", "qlc"] = Field(
-        default="slc", description="Sets the number of page types in `timing`, and what the SLC cache costs in blocks"
+        default="slc",
+        description="The kind of cell, which sets the number of page types in `timing` and the blocks that the SLC "
+        "cache takes",
     )
-    multi_plane: bool = Field(default=False, description="One command acts on a page or a block in every plane")
-    interleave: bool = Field(default=True, description="The dies of a package can work at the same time")
+    multi_plane: bool = Field(
+        default=False, description="Whether one command acts on a page or a block in every plane of a die"
+    )
+    interleave: bool = Field(default=True, description="Whether the dies of a package can work at the same time")
     read_priority: bool | None = Field(
-        default=None, description="Reads go before waiting writes and collection; by default only with suspension"
+        default=None,
+        description="Whether a die serves reads before waiting writes and garbage collection; by default only with "
+        "`flash.suspension`",
     )
     suspension: Literal["none", "erase", "program-and-erase"] = Field(
-        default="none", description="What a read can interrupt"
+        default="none", description="The flash operations that a read can interrupt"
     )
-    max_suspensions: int = Field(default=8, ge=1, le=2**20, description="Of each program or erase")
-    endurance: Count | None = Field(default=None, description="Erases that a block lasts, for the projected lifetime")
+    max_suspensions: int = Field(
+        default=8, ge=1, le=2**20, description="The most times that one program or erase can be suspended"
+    )
+    endurance: Count | None = Field(
+        default=None, description="The number of erases that a block survives, for the projected lifetime"
+    )
 
 
 class Channel(Section):
-    bytes_per_s: Rate = Field(default=None, alias="bandwidth", description="Of each channel; by default unlimited")
+    bytes_per_s: Rate = Field(
+        default=None, alias="bandwidth", description="The transfer rate of each channel; by default unlimited"
+    )
 
 
 class Ftl(Section):
@@ -98,66 +131,101 @@ class Ftl(Section):
     unit_bytes: Annotated[int | None, size_within(512, 16 * MIB)] = Field(
         default=None,
         alias="mapping_unit",
-        description="What the FTL maps, a power of two; by default a page. Smaller writes read, modify and write it",
+        description="The size that the FTL maps as one piece, a power of two; by default a page. A smaller write must "
+        "read, modify and write its unit",
     )
-    mapping: Literal["page", "block", "hybrid"] = Field(default="page", description="How units find their place")
-    log_blocks: int = Field(default=4, ge=1, le=1024, description="On each die, for hybrid mapping")
+    mapping: Literal["page", "block", "hybrid"] = Field(
+        default="page", description="How the FTL maps logical addresses to flash"
+    )
+    log_blocks: int = Field(
+        default=4, ge=1, le=1024, description="The number of log blocks on each die, for hybrid mapping"
+    )
     placement: Literal["static", "dynamic"] = Field(
-        default="static", description="A write goes to the die that striping gives it, or to whichever is free"
+        default="static",
+        description="The die that a write goes to: the one that striping gives (static), or any that is free (dynamic)",
     )
     gc: Literal["greedy", "cost-benefit", "fifo", "d-choices", "custom"] = Field(
-        default="greedy", description="How garbage collection picks its victim"
+        default="greedy", description="How garbage collection picks the block to reclaim (the victim)"
     )
-    gc_choices: int = Field(default=8, ge=1, le=1024, description="Random blocks that d-choices takes the emptiest of")
+    gc_choices: int = Field(
+        default=8,
+        ge=1,
+        le=1024,
+        description="The number of random blocks among which `d-choices` garbage collection picks the emptiest",
+    )
     gc_paced: bool = Field(
-        default=False, description="Writes go on between a victim's moves, and do not wait for them all"
+        default=False,
+        description="Whether the host's writes go on between garbage collection's copies, instead of waiting for the "
+        "whole block",
     )
-    hot_cold: bool = Field(default=False, description="Data that collection moves goes to blocks of its own")
+    hot_cold: bool = Field(
+        default=False,
+        description="Whether data that garbage collection copies is kept in separate blocks from the host's writes",
+    )
     wear_levelling: Literal["none", "dynamic", "static"] = Field(
-        default="none", description="Dynamic prefers little-worn blocks; static also moves data off them"
+        default="none",
+        description="How wear is levelled. Dynamic prefers little-worn blocks, and static also moves data off them",
     )
-    wear_gap: Count = Field(default=16, description="The lead in erases at which static levelling acts")
+    wear_gap: Count = Field(
+        default=16,
+        description="The gap in erase counts between the most and the least worn block above which static wear "
+        "levelling acts",
+    )
     idle_after_ns: Time = Field(
         default="100ms",
         validate_default=True,
         alias="idle_after",
-        description="The rest after which the drive empties its caches and collects in advance",
+        description="The idle time after which the drive empties its caches and starts idle garbage collection",
     )
     idle_free_share: Annotated[Ratio, Field(ge=0, le=0.9)] | None = Field(
         default=None,
-        description="The share of its spare blocks that a die frees when idle; "
-        f"by default {_FREED_FOR_SLC_CACHE} with an SLC cache, else 0",
+        description="The share of each die's spare blocks that idle garbage collection frees; by default "
+        f"{_FREED_FOR_SLC_CACHE} with an SLC cache, else 0",
     )
     idle_free_blocks: Annotated[int, Field(ge=0, le=2**26)] | None = Field(
-        default=None, description="A number of blocks in place of that share"
+        default=None,
+        description="The number of blocks that idle garbage collection frees on each die, in place of "
+        "`ftl.idle_free_share`",
     )
     map_cache_bytes: Annotated[int, size_within(0, 64 * GIB)] = Field(
-        default=0, alias="map_cache", description="Memory for the map, at 4 bytes a unit; with 0 the whole map fits"
+        default=0,
+        alias="map_cache",
+        description="Memory that caches the FTL's map, at 4 bytes for each mapping unit; with 0 the whole map fits",
     )
     map_line_bytes: Annotated[int | None, size_within(4, 16 * MIB)] = Field(
-        default=None, alias="map_line", description="How much of the map a miss loads; by default a mapping unit"
+        default=None,
+        alias="map_line",
+        description="How much of the FTL's map a miss in `ftl.map_cache` loads; by default a mapping unit",
     )
 
 
 class SlcCache(Section):
     size_bytes: Annotated[int, size_within(0, 2**44)] = Field(
-        default=0, alias="size", description="The most data that is kept at one bit a cell, while erased blocks last"
+        default=0,
+        alias="size",
+        description="The most data that the SLC cache holds, at one bit a cell; it is also limited by the supply of "
+        "erased blocks",
     )
-    read_ns: Time = Field(default=0, alias="read", description="Sensing a page there")
-    program_ns: Time = Field(default=0, alias="program", description="Programming a page there")
+    read_ns: Time = Field(default=0, alias="read", description="The time to sense a page in the SLC cache")
+    program_ns: Time = Field(default=0, alias="program", description="The time to program a page in the SLC cache")
 
 
 class FlashPower(Power):
-    read_joules: Amount = Field(default=0, description="Added for each page read")
-    program_joules: Amount = Field(default=0, description="Added for each page programmed")
-    erase_joules: Amount = Field(default=0, description="Added for each block erased")
+    read_joules: Amount = Field(default=0, description="Energy added for each page read")
+    program_joules: Amount = Field(default=0, description="Energy added for each page programmed")
+    erase_joules: Amount = Field(default=0, description="Energy added for each block erased")
 
 
 class FlashProfile(DriveProfile):
     state: State | None = Field(
         default=None, description="What the drive holds at the start; by default rested if the load writes, else filled"
     )
-    used: Ratio = Field(default=1, gt=0, le=1, description="The share of the addresses, from 0, that start with data")
+    used: Ratio = Field(
+        default=1,
+        gt=0,
+        le=1,
+        description="The share of the address space, from address 0, that holds data at the start",
+    )
     geometry: Geometry
     striping: Striping = Field(default_factory=Striping)
     timing: Timing = Field(default_factory=Timing)

@@ -18,16 +18,22 @@ class Media(Section):
     channels: Count = Field(description="Buses between the controller and the dies")
     dies: Count = Field(default=1, description="Dies on each channel; consecutive units go to consecutive dies")
     unit_bytes: Annotated[int, size_within(512, MIB)] = Field(
-        default="4KiB", validate_default=True, alias="unit_size", description="What a die reads or writes at a time"
+        default="4KiB",
+        validate_default=True,
+        alias="unit_size",
+        description="The unit that a die reads or writes at a time",
     )
-    read_ns: Time = Field(default=0, alias="read", description="Reading a unit")
-    write_ns: Time = Field(default=0, alias="write", description="Writing a unit")
+    read_ns: Time = Field(default=0, alias="read", description="A die's time to read one unit")
+    write_ns: Time = Field(default=0, alias="write", description="A die's time to write one unit")
 
 
 class InPlaceProfile(DriveProfile):
-    state: State = Field(default="filled", description="All but fresh are the same, because nothing ages")
+    state: State = Field(
+        default="filled",
+        description="What the drive holds at the start. Nothing ages, so every state but fresh means filled",
+    )
     capacity_bytes: Annotated[int, size_within(MIB, 2**47)] = Field(
-        alias="capacity", description="Rounded down to a multiple of 256 units on each die"
+        alias="capacity", description="The drive's capacity, rounded down to a multiple of 256 units on each die"
     )
     media: Media
     channel: Channel = Field(default_factory=Channel)

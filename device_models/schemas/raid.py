@@ -14,13 +14,25 @@ MAX_DRIVES = 256
 
 class RaidProfile(AnyProfile):
     members: list[str] = Field(
-        min_length=1, max_length=MAX_DRIVES, description="Catalogue names, or profiles' paths from this file's folder"
+        min_length=1,
+        max_length=MAX_DRIVES,
+        description="The array's drives: catalogue names, or paths of profiles relative to this file's folder",
     )
-    copies: int = Field(default=1, ge=1, le=MAX_DRIVES, description="Repeats the members, up to 256 drives in all")
+    copies: int = Field(
+        default=1,
+        ge=1,
+        le=MAX_DRIVES,
+        description="How many times the list of `members` is repeated, up to 256 drives in all",
+    )
     chunk_bytes: Annotated[int, size_within(512, GIB)] = Field(
-        default="512KiB", validate_default=True, alias="chunk_size", description="Consecutive bytes on one member"
+        default="512KiB",
+        validate_default=True,
+        alias="chunk_size",
+        description="Consecutive bytes that go to one member before the next",
     )
-    member: dict[str, Any] = Field(default={}, description="Keys to change in every member, as `member.cache.size`")
+    member: dict[str, Any] = Field(
+        default={}, description="Keys to change in every member's profile, such as `member.cache.size`"
+    )
 
     def check(self) -> None:
         if self.chunk_bytes % 512:

@@ -15,23 +15,31 @@ Nanoseconds = Annotated[float, Field(ge=0, le=1e7)]
 
 
 class Cost(Section):
-    tuple_ns: Nanoseconds = Field(default=0, description="For each row scanned, and each row that a join produces")
-    byte_ns: Nanoseconds = Field(default=0, description="For each byte checked or copied")
-    hash_ns: Nanoseconds = Field(default=0, description="For each key hashed, inserted or looked up")
-    comparison_ns: Nanoseconds = Field(default=0, description="For each comparison or arithmetic step on a row")
-    request_ns: Nanoseconds = Field(default=0, description="For submitting and reaping one I/O request")
-    miss_ns: Nanoseconds = Field(default=0, description="For each visit to a hash table that misses the cache")
-    sleep_ns: Nanoseconds = Field(default=0, description="For each sleep until I/O ends, during which it passes")
+    tuple_ns: Nanoseconds = Field(
+        default=0, description="CPU time for each row scanned, and each row that a join produces"
+    )
+    byte_ns: Nanoseconds = Field(default=0, description="CPU time for each byte checked or copied")
+    hash_ns: Nanoseconds = Field(default=0, description="CPU time for each key hashed, inserted or looked up")
+    comparison_ns: Nanoseconds = Field(
+        default=0, description="CPU time for each comparison or arithmetic step on a row"
+    )
+    request_ns: Nanoseconds = Field(default=0, description="CPU time to submit and reap one I/O request")
+    miss_ns: Nanoseconds = Field(
+        default=0, description="CPU time for each hash table access that misses the CPU's cache"
+    )
+    sleep_ns: Nanoseconds = Field(
+        default=0, description="CPU time each time that a task sleeps to wait for I/O; it overlaps the wait"
+    )
 
 
 class HostProfile(Section):
     format: Literal[1] = Field(description="The version of this file format")
-    cores: int = Field(ge=1, le=4096, description="Tasks that can compute at once")
+    cores: int = Field(ge=1, le=4096, description="The number of tasks that can compute at once")
     cache_bytes: Annotated[int, size_within(0, 2**40)] = Field(
         default="4MiB",
         validate_default=True,
         alias="cache",
-        description="Visits to a larger hash table miss in proportion to its excess",
+        description="The size of the CPU's cache. Accesses to a larger hash table miss in proportion to the excess",
     )
     cost: Cost = Field(default_factory=Cost)
 
