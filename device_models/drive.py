@@ -1,4 +1,14 @@
-"""A running drive model."""
+"""A running drive model, opened from its profile.
+
+The C models stack: each single drive (a `Member`) may sit under RAID-0 arrays, and the whole may sit behind the host's
+CPU. `open_drive` builds that stack, from a named state or a saved file, and frees it afterwards.
+
+The C counters only grow. To leave a warm-up out of a result, a `Drive` remembers what the warm-up added, and subtracts
+that from each reading.
+
+The state `settled` needs the load's writes before the load has run. So the load first makes a trial run on a second
+copy of the drive, which logs them, and the real drive is then aged from that log.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -6,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ssdtwin.common.errors import InputError, check_integer
+from ssdtwin.common.errors import InputError, check_integer, option_error
 from ssdtwin.common.native import Job, call, enum_name, ffi, lib, new_struct, owned
 from ssdtwin.common.output import PathLike
 from ssdtwin.device_models.long_run import Continuation, LongRunCost, long_run_cost, settle
@@ -20,7 +30,7 @@ from ssdtwin.device_models.victim_policy import policy_callback
 
 _SEEDS = 2**64
 _TIMES = ("busy_ns", "gc_ns")
-# Odd and large, so that no member of an array shares its randomness with one under a nearby seed.
+# 2^64 over the golden ratio: odd and large, so that no two members of arrays with nearby seeds get the same seed.
 _MEMBER_SEED_STEP = 0x9E3779B97F4A7C15
 
 
@@ -89,7 +99,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Drive:
-    """`pointer` takes the requests, behind the host's processors if they cost anything."""
+    """`pointer` is the C device that takes requests: the host's CPU if `has_host_cpu`, else the drive or the array."""
 
     profile: Profile
     seed: int
@@ -104,14 +114,21 @@ class Drive:
         """A run that continues a saved drive must not repeat the addresses that were written to it."""
         return (self.seed + self.profile.earlier_runs * _MEMBER_SEED_STEP) % _SEEDS
 
+    @property
+    def flash_members(self) -> list[Member]:
+        """The members that are erased and wear out: neither disks nor drives that write in place."""
+        return [member for member in self.members if isinstance(member.settings, FlashProfile)]
+
     def resources(self, elapsed_ns: int) -> list[Resource]:
         now_ns = max(elapsed_ns, lib.device_now_ns(self.pointer))
         host = _resources(self.pointer, now_ns, 0) if self.has_host_cpu else []
         found = host + [item for at, part in enumerate(self.members) for item in part.resources(now_ns, at)]
+        if not self._uncounted_ns:
+            return found
         return [
             replace(item, **{key: getattr(item, key) - self._uncounted_ns[item.place, key] for key in _TIMES})
-            for item in (found if self._uncounted_ns else ())
-        ] or found
+            for item in found
+        ]
 
     def _busy_ns(self) -> dict[tuple[object, str], int]:
         """By place, because a core of the host is listed only once it has worked."""
@@ -138,9 +155,8 @@ class Drive:
 
     def long_run_costs(self, load: Continuation) -> list[tuple[Member, LongRunCost]]:
         """For each flash drive that has logged some writes."""
-        self.job.begin("Playing the load on")
-        flash = [member for member in self.members if isinstance(member.settings, FlashProfile)]
-        costs = [(each, long_run_cost(each.pointer, load, each.stripe_width, self.job)) for each in flash]
+        self.job.begin("Estimating the long run")
+        costs = [(each, long_run_cost(each.pointer, load, each.stripe_width, self.job)) for each in self.flash_members]
         return [(member, cost) for member, cost in costs if cost]
 
     def save(self, path: PathLike | None, job: Job) -> None:
@@ -157,7 +173,7 @@ class Drive:
 
 
 def host_cpu_of(profile: Profile, ioengine: str | None = None) -> HostCpu | None:
-    """An array's own cost, or else its dearest member's, since one host sends each request."""
+    """An array's own cost, or else the highest of its members', since one host sends each request."""
     hosts = [part.settings.host for part in profile.walk() if part.settings]
     hosts = [
         host.model_copy(update=dict(host.engines[ioengine])) if ioengine in host.engines else host for host in hosts
@@ -180,13 +196,15 @@ def behind_host(drive: Drive, ioengine: str | None = None) -> Iterator[Drive]:
 
 
 def has_long_run(profile: Profile) -> bool:
-    """The long run is worked out for an aged drive and for a lifetime, since one run would mislead on both."""
+    """Whether to estimate long-run write amplification: for an aged drive or a lifetime, one run would mislead."""
     flash = [each for each in profile.drives if isinstance(each, FlashProfile)]
     is_aged = profile.saved is not None or any(each.state in AGED_STATES for each in flash)
     return is_aged or profile.needs_long_run or all(each.flash.endurance for each in flash)
 
 
 class _Builder:
+    """Opens the C devices of a profile, from the members up. `stack` closes them."""
+
     def __init__(self, stack: ExitStack, profile: Profile, seed: int, job: Job, logging: int) -> None:
         self._members: list[Member] = []
         self._stack, self._seed, self._job, self._logging = stack, seed, job, logging
@@ -231,11 +249,11 @@ class _Builder:
             with self._read.failures_raised() as start.read_state:
                 return call(lib.flash_open, new_struct("flash_config", values), start)
         except InputError as error:
-            raise InputError(f"{self._saved.path}: {error}") from None
+            raise error.at(str(self._saved.path)) from None
 
 
 Trial = Callable[[Drive], Continuation]
-"""Runs the load on a drive, with no outputs, and says how it would go on."""
+"""A trial run: runs the load on a drive without writing any outputs, and returns how the load would continue."""
 
 
 def is_to_settle(profile: Profile) -> bool:
@@ -246,12 +264,12 @@ def is_to_settle(profile: Profile) -> bool:
 
 def _settle(drive: Drive, trial: Trial) -> None:
     with ExitStack() as stack:
-        twin = _Builder(stack, in_state(drive.profile, "rested"), drive.seed, drive.job, lib.LOG_EVERYTHING).build()
-        load = trial(stack.enter_context(behind_host(twin)) if drive.has_host_cpu else twin)
+        copy = _Builder(stack, in_state(drive.profile, "rested"), drive.seed, drive.job, lib.LOG_EVERYTHING).build()
+        load = trial(stack.enter_context(behind_host(copy)) if drive.has_host_cpu else copy)
         drive.job.begin("Settling the drive")
-        for member, tried in zip(drive.members, twin.members, strict=True):
+        for member, copied in zip(drive.members, copy.members, strict=True):
             if isinstance(member.settings, FlashProfile) and member.settings.state == "settled":
-                settle(member.pointer, tried.pointer, load, member.stripe_width, drive.job)
+                settle(member.pointer, copied.pointer, load, member.stripe_width, drive.job)
 
 
 @contextmanager
@@ -261,10 +279,11 @@ def open_drive(
     """`trial` is called if the drive is to be settled."""
     seed = check_integer("--seed", seed, 0, _SEEDS - 1)
     if is_to_settle(profile) and not trial:
-        raise InputError(
-            "--state settled: ages the drive by the load's own writes, which this command does not know in advance; "
+        raise option_error(
+            "--state",
+            "ages the drive by the load's own writes, which this command does not know in advance; "
             "use rested or steady, or a drive from `replay --state settled --save-state`",
-            option="--state",
+            value="settled",
         )
     with ExitStack() as stack:
         logging = lib.LOG_SAMPLE if has_long_run(profile) else lib.LOG_NOTHING

@@ -1,4 +1,4 @@
-"""A load that goes on for long: what it costs the flash, and a drive that has been aged by it.
+"""What a load costs the flash if it runs indefinitely, and ageing a drive by that load.
 
 The method is in `csrc/flash/long_run/long_run.c`.
 """
@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import option_error
 from ssdtwin.common.native import Job, call, ffi, lib, new_struct
 
 
 @dataclass(frozen=True)
 class WritePattern:
-    """A part of a generated load, as `write_pattern` describes it. `share` is its bytes over all that were written."""
+    """A part of a generated load, as C's `write_pattern`. `share` is its part of all the bytes written."""
 
     order: Literal["sequential", "uniform", "permuted", "scattered"]
     start_bytes: int
@@ -28,7 +28,7 @@ class WritePattern:
     discards: bool = False
 
     def on_member(self, stripe_width: int) -> "WritePattern":
-        """One drive's part of it, in an array whose chunks go round so many."""
+        """The part of the pattern that falls on one of an array's `stripe_width` drives."""
         slots = max(self.slots // stripe_width, 1)
         ranks = self.ranks and range(self.ranks.start // stripe_width, -(-self.ranks.stop // stripe_width))
         return replace(self, start_bytes=self.start_bytes // stripe_width, slots=slots, ranks=ranks)
@@ -40,7 +40,7 @@ class WritePattern:
 
 @dataclass(frozen=True)
 class Continuation:
-    """How a load would go on.
+    """How a load would continue after its run.
 
     A generated one draws new addresses from its `patterns`. Any other repeats what the drive logged, as a trace or a
     query does. If it `moves_on`, as a live program does, what it wrote only once goes to new addresses each time.
@@ -71,7 +71,7 @@ def _native(load: Continuation, stripe_width: int) -> Iterator[Any]:
 
 
 def long_run_cost(flash: Any, load: Continuation, stripe_width: int, job: Job) -> LongRunCost | None:
-    """Of what has run on a drive. None if it kept no log, or nothing was written."""
+    """For the load that has run on a drive. None if the drive kept no log, or nothing was written."""
     cost = ffi.new("long_run_cost *")
     with _native(load, stripe_width) as native:
         call(lib.flash_long_run, flash, native, job.control, cost)
@@ -79,12 +79,13 @@ def long_run_cost(flash: Any, load: Continuation, stripe_width: int, job: Job) -
 
 
 def settle(flash: Any, trial: Any, load: Continuation, stripe_width: int, job: Job) -> None:
-    """Age a drive by the load that has run on its twin."""
+    """Age the drive `flash` by the load that has run on `trial`, a copy of it."""
     if stripe_width > 1 and any(each.order == "scattered" for each in load.patterns):
-        raise InputError(
-            "--state settled: an array cannot be settled under zipf or pareto offsets; run the job on one of its "
+        raise option_error(
+            "--state",
+            "an array cannot be settled under zipf or pareto offsets; run the job on one of its "
             "drives, or use zoned offsets",
-            option="--state",
+            value="settled",
         )
     with _native(load, stripe_width) as native:
         call(lib.flash_settle, flash, trial, native, job.control)

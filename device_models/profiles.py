@@ -99,17 +99,18 @@ def _find(name: str, folder: Path, option: str) -> Path:
 
 
 def _refuse_unused_keys(settings: AnyProfile, in_file: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
-    """A key in the file may fall out of use through a change, so that a sweep can turn a feature off."""
+    """A key in the file is let through if --set turned its feature off, as a sweep over that feature does."""
     for unused in settings.unused():
         turned_off = any(key in changes for key in unused.depends_on.split(" or "))
         if unused.key in changes or (unused.key in in_file and not turned_off):
-            raise InputError(f"{unused.key}: has no effect with this {unused.depends_on}; {unused.remedy}")
+            raise option_error(
+                unused.key, f"has no effect with this {unused.depends_on}; {unused.remedy}", code="no-effect"
+            )
 
 
 def _refuse_member_keys(changes: Mapping[str, Any]) -> None:
-    of_members = {key for schema in SCHEMAS.values() for key, _ in fields_of(schema)} - set(
-        dict(fields_of(RaidProfile))
-    )
+    of_any_kind = {key for schema in SCHEMAS.values() for key, _ in fields_of(schema)}
+    of_members = of_any_kind.difference(dict(fields_of(RaidProfile)))
     if key := next((key for key in changes if key in of_members), None):
         raise option_error("--set", f"belongs to the array's members; write member.{key}", value=key)
 
@@ -122,7 +123,7 @@ def _capacity_bytes(settings: AnyProfile, members: tuple[Profile, ...]) -> int:
     assert isinstance(settings, RaidProfile)
     chunks = min(member.capacity_bytes or 0 for member in members) // settings.chunk_bytes
     if not chunks:
-        raise InputError("chunk_size: is larger than the smallest member; lower it")
+        raise option_error("chunk_size", "is larger than the smallest member; lower it")
     return chunks * settings.chunk_bytes * len(members)
 
 
@@ -133,16 +134,12 @@ def _load_members(settings: RaidProfile, state: str | None, within: tuple[Path, 
         if name not in loaded:
             path = _find(name, within[-1].parent, "members")
             if path.resolve() in map(Path.resolve, within) or len(within) > 4:
-                raise InputError(f"members: {name} holds this array, or arrays are nested more than 4 deep")
-            loaded[name] = _load(name, path, dotted(settings.member), state, within)
+                raise option_error("members", f"{name} holds this array, or arrays are nested more than 4 deep")
+            loaded[name] = _checked(name, read_toml(path), dotted(settings.member), state, (*within, path))
         drives += len(loaded[name].drives) * settings.copies
         if drives > MAX_DRIVES:
-            raise InputError(f"members: the array has over {MAX_DRIVES} drives; use fewer")
+            raise option_error("members", f"the array has over {MAX_DRIVES} drives; use fewer")
     return tuple(loaded[name] for name in settings.members) * settings.copies
-
-
-def _load(name: str, path: Path, overrides: Mapping[str, Any], state: str | None, within: tuple[Path, ...]) -> Profile:
-    return _checked(name, read_toml(path), overrides, state, (*within, path))
 
 
 def _checked(
@@ -162,7 +159,7 @@ def _checked(
     settings = validate(schema, values, name, changes)
     try:
         if isinstance(settings, FlashProfile) and settings.ftl.gc == "custom" and not policy:
-            raise InputError("ftl.gc: a profile runs no code; name the function with --set ftl.gc=FILE.py:NAME")
+            raise option_error("ftl.gc", "a profile runs no code; name the function with --set ftl.gc=FILE.py:NAME")
         settings.check()
         _refuse_unused_keys(settings, dotted(values), changes)
         members = _load_members(settings, state, paths) if isinstance(settings, RaidProfile) else ()
@@ -178,7 +175,7 @@ def _checked(
             overrides={key: _as_text(value) for key, value in overrides.items()},
         )
     except InputError as error:
-        raise InputError(f"{name}{' with --set' if overrides else ''}: {error}") from error.__cause__
+        raise error.at(f"{name} with --set" if overrides else name) from error.__cause__
 
 
 def _names_a_file(state: PathLike) -> bool:
@@ -214,16 +211,20 @@ def load_profile(
     saved = find_saved_state(Path(state)) if state is not None and _names_a_file(state) else None
     if saved and "state" in changes:
         raise InputError("--set state: the drive continues from the saved one; leave it out", option="--set")
-    word = None if state is None or saved else check_choice("--state", str(state), get_args(State))
-    if word and changes.get("state", word) != word:
-        raise InputError(f"--set state={changes['state']} and --state {word} disagree; give one", option="--set")
-    profile = _load(name, _find(name, Path(), option), changes, word, ())
+    state_name = None if state is None or saved else check_choice("--state", str(state), get_args(State))
+    if state_name and changes.get("state", state_name) != state_name:
+        raise InputError(f"--set state={changes['state']} and --state {state_name} disagree; give one", option="--set")
+    path = _find(name, Path(), option)
+    profile = _checked(name, read_toml(path), changes, state_name, (path,))
     if saved:
         saved.check_fits(name, [drive.native_values() for drive in profile.solid_drives])
     ignored = Notice("no-effect", "a hard disk behaves the same in every state, so --state changed nothing", "--state")
     is_given = state is not None or any(key.rpartition(".")[2] == "state" for key in changes)
     return replace(
-        profile, saved=saved, state_is_given=is_given, notices=(ignored,) if word and not profile.solid_drives else ()
+        profile,
+        saved=saved,
+        state_is_given=is_given,
+        notices=(ignored,) if state_name and not profile.solid_drives else (),
     )
 
 
@@ -245,7 +246,7 @@ def _is_state_fixed(profile: Profile) -> bool:
 
 
 def for_load(profile: Profile, writes: bool, *, in_order: bool = False) -> Profile:
-    """In the state for a load: the user's, else the profile's, else rested if the load writes.
+    """The profile in its starting state for a load: the user's, else the profile's, else rested if the load writes.
 
     A load that writes `in_order` keeps the state in which a calibrated drive's sequential writes were measured.
     """
@@ -262,7 +263,7 @@ def for_load(profile: Profile, writes: bool, *, in_order: bool = False) -> Profi
 
 
 def as_measured(profile: Profile, writes_at_random: bool, measured_in: State | None) -> Profile:
-    """In the state for predicting a measurement: the user's, else its own, else the one of the calibration."""
+    """The profile in the state that predicts a measurement: the user's, else `measured_in`, else the calibration's."""
     if _is_state_fixed(profile) or profile.settings is None:
         return profile
     if measured_in:

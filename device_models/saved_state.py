@@ -1,4 +1,9 @@
-"""The file that holds a drive's state: a line to know it by, a line of JSON, each drive's tables, and a checksum."""
+"""The file that holds a drive's state.
+
+It has four parts: a magic line, a header of one line of JSON, the tables of each solid-state drive as C writes them,
+and a CRC-32 of all that. The header has the profile's keys that decide where data lies. A state loads under any profile
+that agrees on those keys, so that timings and policies can change between runs.
+"""
 
 import json
 import zlib
@@ -55,7 +60,7 @@ def layout_of(values: dict[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class SavedState:
-    """`drives` has the starting state and the layout of each drive that keeps tables. It has been through `runs`."""
+    """`drives` has the starting state and the layout of each drive that keeps tables. `runs` counts its runs."""
 
     path: Path
     drives: tuple[dict[str, Any], ...]
@@ -115,21 +120,23 @@ def find_saved_state(path: Path) -> SavedState:
         return _read_header(stream, path)
 
 
-def _check_sum(stream: BinaryIO, path: Path) -> None:
+def _verify_checksum(stream: BinaryIO, path: Path) -> None:
     remaining_bytes, checksum = stream.seek(0, 2) - _CHECKSUM_BYTES, 0
     stream.seek(0)
     while remaining_bytes > 0 and (piece := stream.read(min(remaining_bytes, 2**20))):
         checksum = zlib.crc32(piece, checksum)
         remaining_bytes -= len(piece)
     if stream.read() != checksum.to_bytes(_CHECKSUM_BYTES, "little"):
-        raise InputError(f"{path}: is cut short or damaged; copy or save it again")
+        raise InputError(
+            f"{path}: is cut short or damaged; copy or save it again", code="unusable-state", option="--state"
+        )
     stream.seek(0)
 
 
 @contextmanager
 def reading_tables(saved: SavedState) -> Iterator[Callback]:
     with _opened(saved.path) as stream:
-        _check_sum(stream, saved.path)
+        _verify_checksum(stream, saved.path)
         if _read_header(stream, saved.path) != saved:
             raise InputError(f"{saved.path}: has changed since the profile was loaded; load it again")
         yield Callback("state_transfer", lambda data, size: stream.readinto(ffi.buffer(data, size)) == size, False)

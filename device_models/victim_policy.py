@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from ssdtwin.common.consent import run_code
-from ssdtwin.common.errors import InputError, suggest
+from ssdtwin.common.errors import InputError, option_error, suggest
 from ssdtwin.common.native import Callback, ffi
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Candidates:
-    """The blocks of one die that collection would gain from, with an element of each array for each block.
+    """The blocks of one die that garbage collection can choose from, with an element of each array for each block.
 
     A block has `slots` places for mapping units, of which `valid` hold current data. Its `age` is the number of
     blocks that the die has filled since this one, plus 1.
@@ -67,15 +67,16 @@ def policy_callback(policy: VictimPolicy) -> Callback:
         try:
             choice = policy(Candidates(native.die, native.slots, *columns))
         except Exception as error:
-            raise InputError(f"ftl.gc: the policy raised {type(error).__name__}: {error}") from error
+            raise option_error("ftl.gc", f"the policy raised {type(error).__name__}: {error}") from error
         if (
             isinstance(choice, bool)
             or not isinstance(choice, SupportsIndex)
             or not 0 <= operator.index(choice) < native.count
         ):
-            raise InputError(
-                f"ftl.gc: the policy returned {choice!r}; return a position in the arrays, from 0 to "
-                f"{native.count - 1}, as blocks.valid.argmin() does"
+            raise option_error(
+                "ftl.gc",
+                f"the policy returned {choice!r}; return a position in the arrays, from 0 to "
+                f"{native.count - 1}, as blocks.valid.argmin() does",
             )
         return operator.index(choice)
 

@@ -1,1 +1,1 @@
-"""The I/O seam with its back ends, the loops that drive a model, and the results of a run."""
+"""Running a drive in time: the engine's I/O back ends, the loops that issue requests, and the results of a run."""

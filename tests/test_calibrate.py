@@ -102,7 +102,7 @@ def test_a_what_if_that_runs_into_an_unfixed_limit_says_so():
     assert "channel.bandwidth" not in drive.settings.calibration.fitted
     result = ssdtwin.run(drive.name, overrides={"geometry.channels": 1}, bs="64k", iodepth=32, number_ios=500)
     assert result.bottleneck.name == "channel"
-    assert any("leans on channel.bandwidth" in each for each in result.notices)
+    assert any("depends on channel.bandwidth" in each for each in result.notices)
 
 
 @pytest.mark.parametrize("search", with_extra(["short"], ["full"]))
@@ -173,7 +173,7 @@ def test_what_is_pinned_is_kept(fit):
     assert pinned == {*pins, "geometry.blocks", "geometry.channels", "host.interface", "state"} - {"description"}
 
 
-def test_a_run_says_when_it_leans_on_assumptions(of_reads):
+def test_a_run_says_when_it_depends_on_assumptions(of_reads):
     result = of_reads
     assert by_key(result)["timing.program"][1] == "assumed"
 
@@ -186,7 +186,7 @@ def test_a_run_says_when_it_leans_on_assumptions(of_reads):
     assert "no random reads over 64 KiB" in notices(bs="1m")
     assert "no random reads from over 1 job" in notices(numjobs=2)
     assert "no random reads at a depth over 64" in notices(iodepth=256)
-    assert "leans on firmware.discard" in notices(rw="trim")
+    assert "depends on firmware.discard" in notices(rw="trim")
     assert "did not fix timing.program" in notices(overrides={"timing.program": "1ms"})
     assert "did not fix cache.read_ahead" in notices(overrides={"cache.read_ahead": "1MiB"})
     assert "did not fix geometry.channels" in notices(overrides={"geometry.channels": 2})

@@ -208,7 +208,7 @@ def test_a_query_over_a_cached_loop_device_runs_only_if_that_is_bypassed(tmp_pat
         db = database(folder)
         assert ssdtwin.query(SCAN, db, f"physical:{folder}").rows == 1
         with pytest.raises(ssdtwin.InputError, match="losetup --direct-io=on"):
-            direct_io.checked_witness(written(folder / "file"), MIB)
+            direct_io.check_target(written(folder / "file"), MIB)
 
 
 def test_a_loop_device_over_memory_is_refused(tmp_path, commands):

@@ -1,4 +1,9 @@
-"""The content of one file or pipe, unpacked and in UTF-8, and handing it to the C reader."""
+"""The content of one file or pipe, unpacked and in UTF-8, and handing it to the C reader.
+
+C reads a plain file by its descriptor, with no Python in the way. Anything else (a pipe, a compressed file, UTF-16 or
+UTF-32, or lines that end in a bare CR) goes through a chain of generators, from which C pulls by a callback. When C
+asks for position 0 again, the chain starts anew, so every source can be read more than once.
+"""
 
 import codecs
 import io
@@ -18,7 +23,7 @@ from ssdtwin.traces.pipes import Pipe
 HEAD_BYTES = 2**17
 
 Pieces = Generator[tuple[bytes, int], None, None]
-"""Each piece comes with how much of the source has been used."""
+"""Each piece comes with how much of the source has been consumed, for the progress bar."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pydantic import Field
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.display import Displayed
-from ssdtwin.common.errors import InputError, option_error, refuse_unused
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.file_endings import check_ending
 from ssdtwin.common.native import Job, call, enum_value, ffi, lib, owned
 from ssdtwin.common.options import Flag, WithProgress
@@ -51,7 +51,7 @@ def _noting_traits(batches: Iterable[Batch], traits: Any) -> Iterator[Batch]:
 
 
 def _encode(batches: Iterable[Batch], to: str, labels: Labels, stream: BinaryIO, out: PathLike) -> tuple[Counts, int]:
-    """Returns what was written, and how many requests overlapped a twin."""
+    """Returns what was written, and how many requests overlapped an unfinished one for the same range."""
     path = ffi.new("char[]", os.fsencode(out))
     opened = call(lib.trace_writer_open, enum_value("written_format", to), stream.fileno(), path)
     with owned(opened, lib.trace_writer_close) as writer:
@@ -74,15 +74,19 @@ def _write(reader: TraceReader, to: str, labels: Labels, stream: BinaryIO, out: 
 
         write_parquet(_noting_traits(batches_of(reader, ROW_GROUP_REQUESTS), traits), stream)
         source = reader.info()
-        written, twins = Counts(*(getattr(source, each.name) for each in fields(Counts))), 0
+        written, overlaps = Counts(*(getattr(source, each.name) for each in fields(Counts))), 0
     else:
-        written, twins = _encode(_noting_traits(batches_of(reader, _BATCH_REQUESTS), traits), to, labels, stream, out)
+        written, overlaps = _encode(
+            _noting_traits(batches_of(reader, _BATCH_REQUESTS), traits), to, labels, stream, out
+        )
         source = reader.info()
     if not written.requests:
-        raise InputError(f"{source.trace}: has no reads or writes, and {to} holds nothing else; choose another format")
+        raise InputError(
+            f"{source.trace}: has no reads or writes, and {to} holds nothing else; choose another format", option="--to"
+        )
     # Named devices have queues of their own, and only the kernel's formats name CPUs.
     traits.has_own_queues &= lib.trace_facts_of(reader.pointer).has_device_numbers
-    notices = (*source.notices, *loss_notices(to, source, traits, twins), *labels.notices())
+    notices = (*source.notices, *loss_notices(to, source, traits, overlaps), *labels.notices())
     return ConvertedTrace(**vars(replace(source, notices=notices)), to=to, out=os.fspath(out), written=written)
 
 
@@ -101,7 +105,7 @@ class ConvertOptions(WithProgress, TraceOptions):
 
 def prepare(options: ConvertOptions) -> Prepared[ConvertedTrace]:
     to, out, is_iolog = options.to, options.out, options.to.startswith("iolog")
-    refuse_unused(("--iolog-file", options.iolog_file, is_iolog, "--to iolog or --to iolog2"))
+    options.refuse_unless(is_iolog, "--to iolog or --to iolog2", "iolog_file")
     if str(out).endswith((".gz", ".xz", ".bz2", ".zst", ".zip")):
         raise option_error("--out", f"{out} would not be compressed; use --out - and pipe that to the compressor")
     files, job = find_trace(options.trace), Job(options.progress)

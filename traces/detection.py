@@ -1,4 +1,10 @@
-"""Finding a trace's format from its content."""
+"""Finding a trace's format from its content.
+
+Only the start of a file is looked at, after it has been unpacked. Parquet is known by its magic number. Next, C's
+readers of event formats, such as blktrace and ftrace, are asked whether they recognise it. Anything else is tried as a
+table of text (`tables/text_tables.py`). --format replaces the detection, but is refused if a binary file contradicts
+it.
+"""
 
 import tempfile
 from contextlib import ExitStack
@@ -43,7 +49,9 @@ def _of_rows(source: Any, name: str, format_name: str, options: TraceOptions, st
     from ssdtwin.traces.tables.frames import rows_as_text
 
     if options.format not in (None, format_name):
-        raise InputError(f"{name}: is a {format_name} table, and not {options.format}; leave out --format")
+        raise InputError(
+            f"{name}: is a {format_name} table, and not {options.format}; leave out --format", option="--format"
+        )
     layout, content = rows_as_text(source, name, format_name, options, stack)
     return Detected(format_name, [content], layout, layout.notices)
 
@@ -61,7 +69,10 @@ def _of_events(format_name: str, contents: list[Content], options: TraceOptions)
     given = [options.flag(name) for name in TABLE_OPTIONS if getattr(options, name) is not None]
     if given:
         raise InputError(
-            f"{contents[0].name}: the {format_name} format fixes its units and columns; leave out {' and '.join(given)}"
+            f"{contents[0].name}: the {format_name} format fixes its units and columns; leave out "
+            f"{' and '.join(given)}",
+            code="no-effect",
+            option=given[0],
         )
     return Detected(format_name, contents)
 
@@ -78,7 +89,9 @@ def _of_text_table(content: Content, options: TraceOptions, known: dict[Any, Any
             if is_archive
             else "give a table a header line or --columns, or name the --format: " + ", ".join(FORMATS)
         )
-        raise InputError(f"{content.name}: found no request of a known format near its start; {remedy}")
+        raise InputError(
+            f"{content.name}: found no request of a known format near its start; {remedy}", code="unknown-format"
+        )
     text = "the file starts with a tar header, which hides the first request; extract it with tar"
     hidden = (Notice("tar-header", text),) * is_archive
     return Detected(layout.format, [content], layout, layout.notices + hidden)
@@ -96,7 +109,7 @@ def detect(files: TraceFiles, options: TraceOptions, job: Job, stack: ExitStack)
     opened = [open_content(origin, name, job, stack) for origin, name in zip(files.origins, names, strict=True)]
     contents = [each for each in opened if each.head]
     if not contents:
-        raise InputError(f"{names[0]}: the trace is empty; check that the capture ran")
+        raise InputError(f"{names[0]}: the trace is empty; check that the capture ran", code="empty-trace")
     if opened[1:]:
         for each in contents:
             if _event_format(each) != "blktrace":
@@ -106,7 +119,7 @@ def detect(files: TraceFiles, options: TraceOptions, job: Job, stack: ExitStack)
         return _of_rows(_seekable(first, stack), first.name, "parquet", options, stack)
     found = _event_format(first)
     if found == "blktrace" and wanted not in (None, found):
-        raise InputError(f"{first.name}: is a binary blktrace, and not {wanted}; leave out --format")
+        raise InputError(f"{first.name}: is a binary blktrace, and not {wanted}; leave out --format", option="--format")
     chosen = wanted or found
     return (
         _of_events(chosen, contents, options)

@@ -40,7 +40,7 @@ class Snapshot:
 class TraceFiles:
     """`origins` has a path or a `Pipe` for each of the `paths`, or else one frame or snapshot.
 
-    `layouts` are those found so far.
+    `layouts` caches the layouts of tables, since a trace may be opened many times.
     """
 
     name: str

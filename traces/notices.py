@@ -7,8 +7,9 @@ from ssdtwin.common.native import enum_name, ffi, lib
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S, format_count, format_time
 
+# Requests in flight when a capture starts or stops lack an issue or a completion, so this many get no notice.
 _IN_FLIGHT_AT_THE_ENDS = 64
-# The clocks of two CPUs, or two threads that log, differ by less, which a coarse clock can show as a whole tick.
+# The clocks of two CPUs, or two threads that log, differ by less than this. A coarse clock can add a whole tick.
 _USUAL_STEP_BACK_NS = 10**6
 
 

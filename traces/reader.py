@@ -66,11 +66,14 @@ class TraceReader:
         self._files, self._layout = files, layout
 
     def peek(self, requests: int) -> None:
-        """Once, before any reading: `info` then covers the first requests, which are still to be read."""
+        """Call once, before any reading. `info` then covers the first `requests`, which remain to be read."""
         call(lib.trace_peek, self.pointer, requests)
 
     def assume(self, end_bytes: int, has_no_writes: bool) -> None:
-        """Reading fails at a second device, a request past that end, or such a write. `info` then includes it."""
+        """Makes reading fail at a second device, at a request past `end_bytes`, or at a write if `has_no_writes`.
+
+        `info` then includes the request that failed.
+        """
         lib.trace_assume(self.pointer, ffi.new("trace_assumptions *", [end_bytes, has_no_writes]))
 
     def scan(self) -> None:

@@ -1,1 +1,1 @@
-"""What a profile of each kind of drive may say. What it leaves out costs nothing."""
+"""What a profile of each kind of drive may say. A cost that a profile leaves out is zero."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import option_error
 from ssdtwin.common.settings import RATE, TIME, Section, size_within
 from ssdtwin.common.units import GIB, KIB, MIB
 from ssdtwin.device_models.schemas.calibration import CalibrationRecord
@@ -26,7 +26,7 @@ MAX_QUEUE_DEPTH = 65536
 
 @dataclass(frozen=True)
 class Unused:
-    """A key that has no effect, because of the value of the key, or the keys joined by `or`, that it depends on."""
+    """A key that has no effect, given the value of `depends_on`: another key, or several joined by " or "."""
 
     key: str
     depends_on: str
@@ -114,13 +114,15 @@ class Host(HostCpu):
 
     def check(self) -> None:
         if self.interface == "sata" and (self.queue_depth or 0) > SATA_QUEUE_DEPTH:
-            raise InputError(f"host.queue_depth: SATA queues at most {SATA_QUEUE_DEPTH} commands; lower it")
+            raise option_error("host.queue_depth", f"SATA queues at most {SATA_QUEUE_DEPTH} commands; lower it")
         if self.interface == "sata" and self.queues > 1:
-            raise InputError("host.queues: SATA has one queue; set it to 1")
+            raise option_error("host.queues", "SATA has one queue; set it to 1")
         if self.arbitration == "weighted" and len(self.weights) != self.queues:
-            raise InputError(f"host.weights: give one for each of the {self.queues} queues, like {[1] * self.queues}")
+            raise option_error(
+                "host.weights", f"give one for each of the {self.queues} queues, like {[1] * self.queues}"
+            )
         if self.max_transfer_bytes % 512:
-            raise InputError('host.max_transfer: is not a multiple of 512 bytes; write it like "128KiB"')
+            raise option_error("host.max_transfer", 'is not a multiple of 512 bytes; write it like "128KiB"')
 
 
 class Firmware(Section):
@@ -218,7 +220,7 @@ class Power(Section):
 
 
 class Published(Section):
-    """The figures that a profile is meant to meet."""
+    """The published performance, as from a data sheet, that the model should match."""
 
     source: str = Field(
         default="",
@@ -260,7 +262,7 @@ class AnyProfile(Section):
     host: HostCpu = Field(default_factory=HostCpu)
 
     def check(self) -> None:
-        """Refuse values that do not go together, with an error that begins with the key to change."""
+        """Refuse values that do not go together, with an error that names the key to change."""
 
     def unused(self) -> Iterator[Unused]:
         if not self.host.cpu_per_io_ns:
@@ -278,8 +280,8 @@ class DriveProfile(AnyProfile):
     def check(self) -> None:
         self.host.check()
         if self.power.active_watts is not None and self.power.active_watts < self.power.idle_watts:
-            raise InputError(
-                "power.active_watts: is the whole draw while working, so make it at least power.idle_watts"
+            raise option_error(
+                "power.active_watts", "is the whole draw while working, so make it at least power.idle_watts"
             )
 
     def unused(self) -> Iterator[Unused]:

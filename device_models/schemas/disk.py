@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import option_error
 from ssdtwin.common.settings import RATE, Section, size_within
 from ssdtwin.common.units import MIB
 from ssdtwin.device_models.schemas.base import DriveProfile, Rate, Time, Unused
@@ -49,11 +49,11 @@ class DiskProfile(DriveProfile):
     def check(self) -> None:
         super().check()
         if not self.seek.track_ns < self.seek.average_ns < self.seek.full_ns:
-            raise InputError("seek.average: must lie between seek.track and seek.full; it leaves out rotation")
+            raise option_error("seek.average", "must lie between seek.track and seek.full; it leaves out rotation")
         if (self.platter.inner_bytes_per_s or 0) > self.platter.outer_bytes_per_s:
-            raise InputError("platter.inner_rate: inner tracks are shorter, so make it at most platter.outer_rate")
+            raise option_error("platter.inner_rate", "inner tracks are shorter, so make it at most platter.outer_rate")
         if 0 < self.cache.size_bytes < 4096:
-            raise InputError('cache.size: is under 4 KiB; write it like "16MiB"')
+            raise option_error("cache.size", 'is under 4 KiB; write it like "16MiB"')
 
     def unused(self) -> Iterator[Unused]:
         yield from super().unused()

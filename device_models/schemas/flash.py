@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.settings import Section, size_within
 from ssdtwin.common.units import GIB, MIB
 from ssdtwin.device_models.schemas.base import Amount, Count, DriveProfile, Power, Rate, State, Time, Unused
@@ -247,16 +247,19 @@ class FlashProfile(DriveProfile):
         cell, ftl = self.flash.cell, self.ftl
         for key, times in (("read", self.timing.read_ns), ("program", self.timing.program_ns)):
             if len(times) not in (1, CELL_BITS[cell]):
-                raise InputError(
-                    f"timing.{key}: has {len(times)} times, but {cell} flash has pages of {CELL_BITS[cell]} "
-                    "types; give one time or one for each type, or change flash.cell"
+                raise option_error(
+                    f"timing.{key}",
+                    f"has {len(times)} times, but {cell} flash has pages of {CELL_BITS[cell]} "
+                    "types; give one time or one for each type, or change flash.cell",
                 )
         if self.flash.suspension != "none" and self.flash.read_priority is False:
-            raise InputError('flash.read_priority: suspension serves reads first; also set flash.suspension = "none"')
+            raise option_error(
+                "flash.read_priority", 'suspension serves reads first; also set flash.suspension = "none"'
+            )
         if self.slc_cache.size_bytes and cell == "slc":
-            raise InputError("slc_cache.size: this flash is SLC already; set flash.cell to mlc, tlc or qlc")
+            raise option_error("slc_cache.size", "this flash is SLC already; set flash.cell to mlc, tlc or qlc")
         if self.slc_cache.size_bytes and not {"read_ns", "program_ns"} <= self.slc_cache.model_fields_set:
-            raise InputError('slc_cache.size: also set slc_cache.read and slc_cache.program, to times like "30us"')
+            raise option_error("slc_cache.size", 'also set slc_cache.read and slc_cache.program, to times like "30us"')
         for key, in_use in (
             ("ftl.placement", ftl.placement == "dynamic"),
             ("ftl.hot_cold", ftl.hot_cold),
@@ -266,12 +269,12 @@ class FlashProfile(DriveProfile):
             ("slc_cache.size", self.slc_cache.size_bytes),
         ):
             if in_use and ftl.mapping != "page":
-                raise InputError(f"{key}: this value needs page mapping; change it, or ftl.mapping")
+                raise option_error(key, "this value needs page mapping; change it, or ftl.mapping")
 
     def unused(self) -> Iterator[Unused]:
         yield from super().unused()
         ftl, suspends, has_slc = self.ftl, self.flash.suspension != "none", self.slc_cache.size_bytes > 0
-        rests = self.cache.size_bytes or has_slc or ftl.idle_free_blocks or self.idle_free_share
+        has_idle_work = self.cache.size_bytes or has_slc or ftl.idle_free_blocks or self.idle_free_share
         for used, key, depends_on, remedy in (
             (self.state != "fresh", "used", "state", "choose one that holds data"),
             (suspends, "timing.suspend", "flash.suspension", "turn that on"),
@@ -284,7 +287,7 @@ class FlashProfile(DriveProfile):
             (ftl.mapping == "page", "ftl.idle_free_share", "ftl.mapping", "make that page"),
             (ftl.idle_free_blocks is None, "ftl.idle_free_share", "ftl.idle_free_blocks", "give only one of them"),
             (
-                rests,
+                has_idle_work,
                 "ftl.idle_after",
                 "ftl.idle_free_share or ftl.idle_free_blocks or cache.size or slc_cache.size",
                 "raise one above 0",

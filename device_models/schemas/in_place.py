@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import option_error
 from ssdtwin.common.settings import Section, size_within
 from ssdtwin.common.units import MIB
 from ssdtwin.device_models.schemas.base import Count, DriveProfile, State, Time
@@ -44,13 +44,15 @@ class InPlaceProfile(DriveProfile):
     def check(self) -> None:
         super().check()
         if self.media.unit_bytes.bit_count() != 1:
-            raise InputError('media.unit_size: is not a power of two; write it like "4KiB"')
+            raise option_error("media.unit_size", 'is not a power of two; write it like "4KiB"')
         if self.media.channels * self.media.dies > 2**16:
-            raise InputError("media.dies: channels × dies is over the limit of 65,536; lower one of them")
+            raise option_error("media.dies", "channels × dies is over the limit of 65,536; lower one of them")
         if not self._blocks_per_die():
-            raise InputError(f"capacity: leaves a die fewer than {_UNITS_PER_BLOCK} units; raise it")
+            raise option_error("capacity", f"leaves a die fewer than {_UNITS_PER_BLOCK} units; raise it")
         if self.capacity_bytes // self.media.unit_bytes > _MAX_UNITS:
-            raise InputError(f"capacity: is over the limit of {_MAX_UNITS:,} units; lower it, or raise media.unit_size")
+            raise option_error(
+                "capacity", f"is over the limit of {_MAX_UNITS:,} units; lower it, or raise media.unit_size"
+            )
 
     def native_values(self) -> dict[str, Any]:
         media = self.media

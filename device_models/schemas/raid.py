@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import option_error
 from ssdtwin.common.settings import size_within
 from ssdtwin.common.units import GIB
 from ssdtwin.device_models.schemas.base import AnyProfile
@@ -36,4 +36,4 @@ class RaidProfile(AnyProfile):
 
     def check(self) -> None:
         if self.chunk_bytes % 512:
-            raise InputError('chunk_size: is not a multiple of 512 bytes; write it like "64KiB"')
+            raise option_error("chunk_size", 'is not a multiple of 512 bytes; write it like "64KiB"')

@@ -12,10 +12,11 @@ from ssdtwin.device_models.drive import Member
 from ssdtwin.simulator.results.flash_activity import members_with_dies
 
 NEVER_NS = 2**63 - 1
+# Warm-ups count as ending together if they end within this share of the run.
 _NOTABLE_SHARE = 0.01
 
 
-class Fed(Protocol):
+class RequestTarget(Protocol):
     """A modelled or a real drive."""
 
     @property
@@ -27,7 +28,7 @@ class Fed(Protocol):
 
 @dataclass(frozen=True)
 class Stream:
-    """A job or a tenant, as `request_stream` describes it."""
+    """A job or a tenant, as C's `request_stream` describes it."""
 
     source: Any
     statistics: Any = ffi.NULL
@@ -57,14 +58,15 @@ def warm_up_notices(runs: Sequence[StreamRun]) -> Iterator[Notice]:
     if any(run.warm_up_requests and run.began_ns - first_ns > _NOTABLE_SHARE * (last_ns - first_ns) for run in runs):
         yield Notice(
             "uneven-warm-ups",
-            "the warm-ups ended at different times, so the totals understate the drive's rate; see each one's figures",
+            "the warm-ups ended at different times, so the totals understate the drive's rate; see each job's or "
+            "tenant's own results",
         )
 
 
 class Driver:
     """One run on a drive. `requests_descriptor` is a file for a CSV line on each request, or -1."""
 
-    def __init__(self, drive: Fed, job: Job, requests_descriptor: int, logs_sources: bool = False) -> None:
+    def __init__(self, drive: RequestTarget, job: Job, requests_descriptor: int, logs_sources: bool = False) -> None:
         self.statistics = ffi.new("run_statistics *")
         queues = max((member.settings.host.queues for member in drive.members), default=1)
         self.statistics.queue_count = queues if queues > 1 else 0
@@ -111,7 +113,7 @@ class Driver:
         call(lib.drive_at_fixed_depth, self._run, loop)
 
     def steadily(self, sources: Sequence[Any], depth: int, warm_up: int, measured: int, are_streams: bool) -> int:
-        """Records `measured` requests at the full depth, and returns the nanoseconds that they took."""
+        """After `warm_up` requests, records `measured` more at the full depth, and returns their span in ns."""
         pointers = ffi.new("request_source *[]", sources)
         loop = ffi.new("closed_loop *", [pointers, len(sources), depth, NEVER_NS, warm_up + measured, are_streams])
         self.steady_requests += warm_up + measured + depth * len(sources)

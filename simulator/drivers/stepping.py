@@ -1,4 +1,9 @@
-"""A tiny flash drive that takes one command at a time, and keeps a picture of its pages after every change."""
+"""A tiny flash drive that takes one command at a time, and keeps a picture of its pages after every change.
+
+It is the ordinary flash model, advanced one event at a time. After each event the contents of its blocks are read, and
+kept if they have changed. A picture's caption comes from how it differs from the one before: a page that has moved was
+copied by garbage collection, and a block whose erase count has risen was erased.
+"""
 
 import weakref
 from collections import deque
@@ -120,10 +125,10 @@ class SteppedDrive(Displayed):
         self._shape = lib.flash_read_shape(self._drive.pointer)
         self.logical_pages = int(self._shape.units)
         self.host_writes = 0
-        self._pictures = deque([self._look("At the start")], maxlen=MOST_PICTURES)
+        self._pictures = deque([self._take_picture("At the start")], maxlen=MOST_PICTURES)
         self._before_command = self.now
 
-    def _look(self, caption: str) -> FlashPicture:
+    def _take_picture(self, caption: str) -> FlashPicture:
         shape, size = self._shape, self._shape.slots_per_block
         slots, blocks = (
             ffi.new("uint32_t[]", shape.units),
@@ -149,10 +154,10 @@ class SteppedDrive(Displayed):
         """The latency, and the flash as it was before and after each change."""
         drive, done = self._drive.pointer, ffi.new("device_completion *")
         place = {"offset_bytes": page * self._page_bytes, "size_bytes": self._page_bytes}
-        began_ns, pictures = lib.device_now_ns(drive), [self._look("")]
+        began_ns, pictures = lib.device_now_ns(drive), [self._take_picture("")]
         call(lib.device_submit, drive, ffi.new("block_request *", place | {"op": op, "time_ns": began_ns}), 0)
         while True:
-            if (picture := self._look("")) != pictures[-1]:
+            if (picture := self._take_picture("")) != pictures[-1]:
                 pictures.append(picture)
             if (next_ns := lib.device_next_event_ns(drive)) == NEVER_NS:
                 return done.completed_ns - began_ns, pictures

@@ -1,4 +1,10 @@
-"""The file that holds a served drive's bytes, and the saved state that goes with it."""
+"""The file that holds a served drive's bytes, and the saved state that goes with it.
+
+The model knows where data lies in flash, but holds none. So the bytes go in a sparse file, and the model is saved
+beside it, as FILE.state, at a clean stop. After a crash, or with a file that another program wrote, the data is newer
+than the state; their modification times show this. The parts of the file that are not holes are then preloaded into the
+model, so that reading them takes the flash's time.
+"""
 
 import errno
 import fcntl
@@ -46,7 +52,8 @@ class Backing:
             place = self.path or f"a temporary file in {tempfile.gettempdir()}"
             raise InputError(
                 f"{place}: cannot be made {size_bytes:,} bytes long: {error.strerror}; serve less with --size, or "
-                "give --backing on another file system"
+                "give --backing on another file system",
+                option="--size",
             ) from None
 
     def check_size(self, size_bytes: int, capacity_bytes: int) -> None:
@@ -63,15 +70,15 @@ class Backing:
         )
 
     @property
-    def is_ahead_of_its_state(self) -> bool:
-        """It has data that no saved model knows of."""
+    def is_newer_than_its_state(self) -> bool:
+        """Whether the file has data that no saved model knows of."""
         if not (self.path and self.found):
             return False
         state = state_path_of(self.path)
         return not state.exists() or self.found.st_mtime_ns > state.stat().st_mtime_ns
 
     def sync(self) -> None:
-        """Its name too, which a new file's own sync does not cover."""
+        """Syncs the file and its folder, since a new file's own sync does not make its name durable."""
         if self.path:
             os.fsync(self.descriptor)
             folder = os.open(self.path.resolve().parent, os.O_RDONLY | os.O_DIRECTORY)
@@ -99,7 +106,7 @@ def _open_locked(path: Path) -> int:
 
 @contextmanager
 def opened_backing(backing: PathLike | None) -> Iterator[Backing]:
-    """Held against other servers. A file that this made is removed again if it never got its size."""
+    """The file is locked against other servers. If this created it, and it is still empty at the end, it is removed."""
     if backing is None:
         with tempfile.TemporaryFile() as scratch:
             yield Backing(scratch.fileno())
@@ -129,7 +136,9 @@ def continued(profile: Profile, backing: Backing) -> Profile:
     if not backing.found:
         raise InputError(
             f"{path}: is the state of a drive whose data is gone; delete it to start anew, or rename it and give it "
-            "as --state"
+            "as --state",
+            code="unusable-state",
+            option="--backing",
         )
     try:
         saved = find_saved_state(path)
@@ -137,7 +146,9 @@ def continued(profile: Profile, backing: Backing) -> Profile:
     except UnusableStateError as error:
         raise InputError(
             f"{error.cause}; serve {backing.path} with the profile and --set that it had, or delete the state to "
-            "keep only the data"
+            "keep only the data",
+            code=error.code,
+            option="--backing",
         ) from None
     resumed = replace(profile, saved=saved)
     notices = []
@@ -153,7 +164,7 @@ def continued(profile: Profile, backing: Backing) -> Profile:
                 "continues-saved-state", f"the drive continues from {path}; --state says only how it began", "--state"
             )
         )
-    if backing.is_ahead_of_its_state:
+    if backing.is_newer_than_its_state:
         notices.append(
             Notice(
                 "backing-changed",
@@ -183,7 +194,7 @@ def _data_extents(descriptor: int) -> Iterator[tuple[int, int]]:
 
 def preload_data(drive: Drive, backing: Backing) -> None:
     """A drive that is fresh, or was trimmed, would otherwise answer reads of new data without touching its flash."""
-    if backing.is_ahead_of_its_state and (drive.profile.saved or "fresh" in _starting_states(drive.profile)):
+    if backing.is_newer_than_its_state and (drive.profile.saved or "fresh" in _starting_states(drive.profile)):
         for member in members_with_dies(drive.members).values():
             lib.flash_preload_only_gaps(member.pointer)
         for start_bytes, end_bytes in _data_extents(backing.descriptor):

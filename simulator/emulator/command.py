@@ -1,6 +1,8 @@
 """The user's command that runs on a served drive, and ending it with all that it has started.
 
-It stays in the server's process group, since only there can it read the terminal. So its family is found in /proc.
+The command stays in the server's process group, since only there can it read the terminal. So it cannot be signalled as
+a group, and its descendants are found by their parents' ids in /proc. They get SIGTERM, and after a grace period
+SIGKILL.
 """
 
 import os
@@ -17,11 +19,11 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
 
 URI_VARIABLE = "SSDTWIN_URI"
-_PATIENCE_S, _LOOK_EVERY_S = 10, 0.05
+_GRACE_PERIOD_S, _POLL_S = 10, 0.05
 
 
 class _Process(NamedTuple):
-    """The start tells it from a later process with the same id."""
+    """The start time distinguishes a process from a later one with the same id."""
 
     id: int
     start_ticks: int
@@ -35,7 +37,7 @@ def check_command(command: Sequence[PathLike]) -> None:
 
 
 def _parent_ids() -> dict[_Process, int]:
-    """Of every process that is still running."""
+    """The parent's id for every process that is still running."""
     parents = {}
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, ValueError):  # It ended meanwhile.
@@ -46,7 +48,7 @@ def _parent_ids() -> dict[_Process, int]:
 
 
 def _with_descendants(processes: set[_Process]) -> set[_Process]:
-    """Without those that have ended."""
+    """These processes and their descendants, without those that have ended."""
     parents = _parent_ids()
     family, newest = set[_Process](), processes & parents.keys()
     while newest:
@@ -65,11 +67,11 @@ def _send(number: signal.Signals, processes: set[_Process]) -> None:
 
 def _end(child: "subprocess.Popen[bytes]") -> None:
     family = _with_descendants({each for each in _parent_ids() if each.id == child.pid})
-    deadline_s = time.monotonic() + _PATIENCE_S
+    deadline_s = time.monotonic() + _GRACE_PERIOD_S
     try:
         _send(signal.SIGTERM, family)
         while (family := _with_descendants(family)) and time.monotonic() < deadline_s:
-            time.sleep(_LOOK_EVERY_S)
+            time.sleep(_POLL_S)
     finally:
         _send(signal.SIGKILL, family)
         child.kill()
@@ -78,7 +80,7 @@ def _end(child: "subprocess.Popen[bytes]") -> None:
 
 @contextmanager
 def running(command: Sequence[PathLike], uri: str, output: int | None) -> Iterator["subprocess.Popen[bytes]"]:
-    """If it is still running at the end, it is asked to stop while the drive can still take its last writes."""
+    """A command that is still running at the end is asked to stop while the drive can still take its last writes."""
     words = [os.fspath(word).replace("{uri}", uri) for word in command]
     try:
         child = subprocess.Popen(words, stdout=output, env=os.environ | {URI_VARIABLE: uri})

@@ -1,4 +1,10 @@
-"""A modelled drive that is served in the background."""
+"""A modelled drive that is served in the background.
+
+A C server speaks NBD on a thread of its own. It keeps the data in the backing file, passes each request to the model,
+and holds the reply until the model's completion time, less the time that the socket will add. This module does what
+comes before and after: it opens the file, the socket and the model, measures the socket (`transport.py`), checks that
+the machine can keep up (`headroom.py`), and at the end saves the drive and builds the result.
+"""
 
 import os
 import weakref
@@ -22,7 +28,7 @@ from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.drivers.driver import Driver
 from ssdtwin.simulator.emulator.backing import continued, opened_backing, preload_data, state_path_of
 from ssdtwin.simulator.emulator.endpoint import listening
-from ssdtwin.simulator.emulator.headroom import judge_headroom
+from ssdtwin.simulator.emulator.headroom import estimate_headroom
 from ssdtwin.simulator.emulator.options import EmulatorOptions
 from ssdtwin.simulator.emulator.results import ServeResult, ServeStatus, serving_fields, status_between
 from ssdtwin.simulator.emulator.server import Server
@@ -60,7 +66,9 @@ def check_options(options: EmulatorOptions) -> Setup:
     if options.socket is not None and options.port is not None:
         raise InputError("--socket and --port: the emulator listens on one; leave out the other", option="--socket")
     if options.slowdown != 1 and not profile.settings:
-        raise option_error("--slowdown", "null takes no time, so there is none to stretch; leave it out")
+        raise option_error(
+            "--slowdown", "null takes no time, so there is none to stretch; leave it out", code="no-effect"
+        )
     state_path = state_path_of(backing) if backing is not None and profile.solid_drives else None
     own_files = {name: path for name, path in (("backing", backing), ("save_state", state_path)) if path is not None}
     check_run_outputs(profile, own_files | options.outputs, [options.socket])
@@ -102,14 +110,14 @@ class Emulator:
             trip_notices = () if trip_ns is None else tuple(given_trip_notices(trip_ns, self.transport))
             if trip_ns is not None:
                 self.transport = replace(self.transport, round_trip_us=trip_ns / NS_PER_US, slow_wake_us=0.0)
-            self._headroom = self._job.run(lambda: judge_headroom(profile, self.slowdown, self.transport, self._job))
+            self._headroom = self._job.run(lambda: estimate_headroom(profile, self.slowdown, self.transport, self._job))
             of_timing = (*trip_notices, *(each.notice for each in self._headroom.reads))
             self.notices = (*endpoint.notices, *profile.notices, *of_timing)
             self._backing.grow_to(self.size_bytes)
             if self._syncs:
                 self._backing.sync()
             if self._state_path and not self._state_path.exists():
-                # So that a kill does not also lose how the drive began.
+                # Saved now, so that the starting state survives if the server is killed.
                 self._job.run(lambda: self._drive.save(self._state_path, self._job))
                 # Files' times are coarse, and the first write may come within the same tick.
                 os.utime(self._state_path, (0, os.fstat(self._backing.descriptor).st_mtime - 1))
@@ -118,7 +126,8 @@ class Emulator:
             self._server.start()
             self._last_totals = self._server.totals()
             self._stack = stack.pop_all()
-        # One that is forgotten must not serve from freed memory. It ends as after a failure, and writes no files.
+        # An emulator that is garbage collected must not serve from freed memory. It ends as after a failure, and
+        # writes no files.
         self._abandon = weakref.finalize(self, self._stack.__exit__, SystemExit, SystemExit(), None)
 
     def _export_bytes(self, size: Quantity | None, profile: Profile) -> int:
@@ -169,12 +178,12 @@ class Emulator:
         if self._abandon.alive and self._server.has_ended:
             self.stop()
         if not self._abandon.alive:
-            raise InputError(f"the emulator at {self.uri} has stopped; its figures are in its result")
+            raise InputError(f"the emulator at {self.uri} has stopped; its metrics are in its result")
         before, self._last_totals = self._last_totals, self._server.totals()
         return status_between(before, self._last_totals, self.slowdown)
 
     def _finish_logs(self) -> Iterator[Notice]:
-        """A full disk must not also cost the run its figures."""
+        """A failure becomes a notice, so that a full disk does not also lose the result."""
         finishers = (lib.live_drive_finish_trace, lib.live_drive_finish_requests)
         for file, finish in zip(self._log_files, finishers, strict=True):
             try:
@@ -202,9 +211,9 @@ class Emulator:
             lateness = self._server.stop()
             last_ns = self._statistics.last_completion_ns
             elapsed_ns = drive_time_ns(self._drive, last_ns)
-            shortfalls = self._headroom.reads + self._headroom.writes * bool(
-                self._statistics.counts.requests[lib.OP_WRITE]
-            )
+            shortfalls = self._headroom.reads
+            if self._statistics.counts.requests[lib.OP_WRITE]:
+                shortfalls += self._headroom.writes
             own, notices = serving_fields(
                 self._server.totals(), lateness, self.slowdown, self._syncs, shortfalls, last_ns, elapsed_ns
             )

@@ -78,7 +78,9 @@ def _listen_on_port(port: int, bind: str, stack: ExitStack) -> Endpoint:
         listener = stack.enter_context(socket.create_server((str(address), port), family=family))
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise InputError(f"cannot listen on {host}:{port}: {cause}; choose another --port or --bind") from None
+        raise InputError(
+            f"cannot listen on {host}:{port}: {cause}; choose another --port or --bind", option="--port"
+        ) from None
     who = "every user of this machine" if address.is_loopback else f"anyone who can reach {host}"
     notices = [
         Notice("no-authentication", f"NBD has no authentication, so {who} can read and overwrite the drive", "--port")
@@ -110,7 +112,9 @@ def connected_pair(like: socket.socket) -> tuple[socket.socket, socket.socket]:
     """Two ends of the same kind of connection as the listener's, on this machine."""
     if like.family == socket.AF_UNIX:
         return socket.socketpair()
-    with socket.create_server(("::1" if like.family == socket.AF_INET6 else _LOOPBACK, 0), family=like.family) as door:
-        near = socket.create_connection(door.getsockname()[:2])
+    with socket.create_server(
+        ("::1" if like.family == socket.AF_INET6 else _LOOPBACK, 0), family=like.family
+    ) as server:
+        near = socket.create_connection(server.getsockname()[:2])
         near.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return near, door.accept()[0]
+        return near, server.accept()[0]

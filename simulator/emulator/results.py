@@ -17,13 +17,13 @@ from ssdtwin.simulator.results.run import RunResult
 MAX_SLOWDOWN = 1_000_000
 LATE_SHARE_WORTH_A_NOTICE = 0.05
 _IDLE_SHARE_WORTH_A_NOTICE = 0.05
-# A few say little about the machine, since the first after a pause finds the server asleep.
+# A few replies say little about the machine, since the first after a pause finds the server asleep.
 LEAST_REPLIES_TO_JUDGE = 50
 
 
 @dataclass(frozen=True)
 class ServeStatus:
-    """Since the status before it, in the drive's time. Only `requests` and `clients` are totals.
+    """Metrics since the previous status, in the drive's time. Only `requests` and `clients` are totals.
 
     `depth` is the mean number of requests in the drive. `late_share` is the replies' lateness over their latency.
     """
@@ -41,12 +41,12 @@ class ServeStatus:
 
 @dataclass(frozen=True, kw_only=True)
 class ServeResult(RunResult):
-    """The figures of a run are the model's, in the drive's time, from the first request to its last activity.
+    """The metrics of a run are the model's, in the drive's time, from the first request to its last activity.
 
     `active_iops` leaves out `idle_s`. `lateness_us` and `transport` are on the machine's clock: a client saw about
-    `slowdown` times the latency, plus the lateness. `late_share` is the second over the first. `early_share` is
-    the least by which clients with one request out saw less, as a share of all the latency. `advised_slowdown` is None
-    if the machine kept up, or if no slowdown would help.
+    `slowdown` times the latency, plus the lateness. `late_share` is the lateness as a share of that stretched
+    latency. `early_share` is the same for replies that came early; it is a lower bound, since only a client with one
+    request outstanding reveals them. `advised_slowdown` is None if the machine kept up, or if no slowdown would help.
     """
 
     uri: str
@@ -74,7 +74,7 @@ def _share_of_latency(time_ns: float, latency_ns: float, slowdown: float) -> flo
 
 
 def status_between(before: Any, after: Any, slowdown: float) -> ServeStatus:
-    """Of two `nbd_status`."""
+    """From two readings of C's `nbd_status`."""
     span_ns = max(after.time_ns - before.time_ns, 1) / slowdown
     requests = after.model.requests - before.model.requests
     latency_ns = after.model.latency_sum_ns - before.model.latency_sum_ns
@@ -124,7 +124,7 @@ def _timing_shortfalls(totals: Any, slowdown: float, syncs: bool) -> Iterator[Sh
 
 
 def _advised_slowdown(shortfalls: Sequence[Shortfall]) -> int | None:
-    """Enough for them all, and rounded up to one figure, as befits an estimate."""
+    """Enough for every shortfall. It is only an estimate, so it is rounded up to one significant digit."""
     if not (least := max((each.least_slowdown for each in shortfalls), default=0)):
         return None
     step = 10 ** max(math.floor(math.log10(least)), 0)

@@ -11,7 +11,7 @@ from ssdtwin.simulator.emulator.emulator import Emulator, check_options
 from ssdtwin.simulator.emulator.options import EmulatorOptions, ServeOptions
 from ssdtwin.simulator.emulator.results import ServeResult
 
-_LOOK_EVERY_S, _LOOKS_TO_A_STATUS = 0.1, 10
+_POLL_S, _POLLS_PER_STATUS = 0.1, 10
 
 
 def _run(options: ServeOptions) -> ServeResult:
@@ -20,10 +20,10 @@ def _run(options: ServeOptions) -> ServeResult:
         if options.on_ready:
             options.on_ready(emulator)
         with running(command, emulator.uri, options.command_output) if command else nullcontext() as child:
-            looks = 0
-            while not stop.wait(_LOOK_EVERY_S) and (child is None or child.poll() is None):
-                looks += 1
-                if not looks % _LOOKS_TO_A_STATUS:
+            polls = 0
+            while not stop.wait(_POLL_S) and (child is None or child.poll() is None):
+                polls += 1
+                if not polls % _POLLS_PER_STATUS:
                     status = emulator.status()
                     if options.on_status:
                         options.on_status(status)

@@ -19,7 +19,7 @@ class Server:
         self._pointer = call(lib.nbd_server_open, ffi.new("nbd_settings *", self._settings))
         self._failure: BaseException | None = None
         self._ended = threading.Event()
-        # Taken by the thread, or else by an end that comes first. After a signal, nobody knows whether it will begin.
+        # Taken by the thread, or by `_end` if that comes first: after a signal, the thread may or may not start.
         self._turn_to_run = threading.Lock()
 
     def adopt(self, descriptor: int) -> None:
@@ -48,7 +48,7 @@ class Server:
         return lib.nbd_server_status(self._pointer)
 
     def _end(self) -> None:
-        """Ctrl-C is put off, since the model must not be freed under the thread."""
+        """Ctrl-C is deferred, since the model must not be freed under the thread."""
         if self._turn_to_run.acquire(blocking=False):
             self._ended.set()
         lib.nbd_server_stop(self._pointer)

@@ -1,4 +1,13 @@
-"""Measuring what the socket and the server add to a request, on this machine and at this moment."""
+"""Measuring what the socket and the server add to a request, on this machine and at this moment.
+
+The emulator sends each reply early by this overhead, so that a client sees the model's latency. To find it, a private
+client reads from the real server code over the same kind of socket, from a drive that has only a fixed delay. With one
+request outstanding, the time between replies less that delay is the overhead.
+
+Four loads separate its parts. Small and large reads after a short delay give the round trip and the cost of each byte.
+Small reads after a long delay give the extra time to wake a client that has gone to sleep. Small reads at depth, with
+no delay, give the ceiling of IOPS.
+"""
 
 import socket
 import statistics
@@ -16,7 +25,9 @@ from ssdtwin.simulator.emulator.server import Server
 
 SMALL_BYTES, _LARGE_BYTES = 4 * KIB, 128 * KIB
 CEILING_DEPTH = 32
+# A --round-trip of over this many times the measured one gets a notice.
 _FAR_ABOVE_MEASURED = 3
+# More of each would steady the estimate, and delay the start of every server.
 _ROUNDS, _REPLIES_A_ROUND, _REPLIES_AT_DEPTH = 9, 80, 1500
 
 
@@ -24,7 +35,7 @@ _ROUNDS, _REPLIES_A_ROUND, _REPLIES_AT_DEPTH = 9, 80, 1500
 class Transport:
     """On the machine's clock. A reply leaves early by the round trip, and by `us_per_mib` for a read's data.
 
-    Most of that goes on waking the client, which takes `slow_wake_us` more once it has waited for a while.
+    Most of the round trip is the time to wake the client, which takes `slow_wake_us` more after a long wait.
     """
 
     round_trip_us: float

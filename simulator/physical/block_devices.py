@@ -1,4 +1,4 @@
-"""What the kernel tells of mounts and block devices, in /proc and /sys."""
+"""What the kernel reports about mounts and block devices, in /proc and /sys."""
 
 import os
 import re
@@ -55,7 +55,7 @@ def sysfs_folder(device: int) -> Path:
 
 
 def own_folder(path: Path) -> Path:
-    """That of a block device, or of a file's. Under Btrfs, an overlay or NFS, a file's does not exist."""
+    """The sysfs folder of a block device, or of a file's device. Under Btrfs, an overlay or NFS, none exists."""
     status = path.stat()
     return sysfs_folder(status.st_rdev if path.is_block_device() else status.st_dev)
 
@@ -136,7 +136,10 @@ class IoCounts:
 
 
 def counted_devices(path: Path, counts: IoCounts) -> frozenset[str]:
-    """Empty unless all keep counts: they can be switched off, and some drivers have none."""
+    """The devices at the bottom of `path`, if all of them count their I/O.
+
+    Counts can be switched off, and some drivers have none.
+    """
     bottom = [device for device, is_bottom in device_stack(devices_holding(path)) if is_bottom]
     if all(attribute(each, "queue/iostats") == "1" and any(counts.devices.get(each.name, ())) for each in bottom):
         return frozenset(device.name for device in bottom)

@@ -1,8 +1,8 @@
 """Making sure that timed I/O reaches a drive.
 
-A file system may accept O_DIRECT and still answer from memory. So a target is judged three times: by what the kernel
+A file system may accept O_DIRECT and still answer from memory. So a target is checked three times: by what the kernel
 says of it (its file system, statx and FIEMAP), by whether a repeated read is counted as I/O, and afterwards by whether
-the kernel counted as many bytes as were timed. `direct_io.sh` does the like with a shell's tools.
+the kernel counted as many bytes as were timed. `direct_io.sh` does the same with a shell's tools.
 """
 
 import errno
@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import ffi, lib, owned
@@ -34,6 +35,7 @@ from ssdtwin.simulator.physical.block_devices import (
 
 # These answer from memory, or from a cache of their own that no counter shows.
 UNFIT_FILE_SYSTEMS = ("tmpfs", "devtmpfs", "ramfs", "hugetlbfs", "zfs", "fuse", "fuseblk")
+# The kernel must count this share of the timed bytes, and this share of the sampled blocks must hold data.
 LEAST_REACHED_PERCENT = 90
 UNCHECKED = Notice(
     "direct-io-unchecked", "the kernel shows no counts of this target's I/O, so nothing proves that it reached a drive"
@@ -49,7 +51,7 @@ _LOOP_SET_DIRECT_IO = 0x4C08
 _ELSEWHERE = "use a folder on the drive to be measured, under ext4, XFS or Btrfs"
 _REWRITE = "use a file that was written in full, as by `dd if=/dev/urandom of=FILE bs=1M count=1024 conv=fsync`"
 _NOT_JOURNALLED = "mount it without data=journal, encryption or verity, or use another file system"
-_ODD_EXTENTS = {
+_UNFIT_EXTENTS = {
     lib.EXTENT_HOLE: ("has a hole", _REWRITE),
     lib.EXTENT_UNWRITTEN: ("has space that was allocated but never written", _REWRITE),
     lib.EXTENT_ENCODED: ("is compressed", "make it again in a new folder, on which you have run `chattr +C`"),
@@ -62,12 +64,14 @@ class NoDirectIoError(InputError):
     """The I/O would not reach a drive, or did not."""
 
     def __init__(self, name: Path, cause: str, remedy: str) -> None:
-        super().__init__(f"{name}: {cause}, so the times would be of memory and not of a drive; {remedy}")
+        super().__init__(
+            f"{name}: {cause}, so the times would be of memory and not of a drive; {remedy}", code="no-direct-io"
+        )
         self.cause = cause
 
-    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """A sweep's worker sends it back as a plain error."""
-        return InputError, (str(self),)
+        return InputError, (str(self),), vars(self)
 
 
 def descriptor_path(descriptor: int) -> Path:
@@ -144,14 +148,14 @@ def check_place(path: Path, name: Path | None = None) -> None:
                 _check_file(backing, name, f"the file behind {device.name} is")
 
 
-def odd_extent(path: Path, size_bytes: int, start_bytes: int = 0) -> tuple[str, str] | None:
+def unfit_extent(path: Path, size_bytes: int, start_bytes: int = 0) -> tuple[str, str] | None:
     """Why a read in this part of a file, or of a loop device's file, may not reach the drive, with the remedy."""
     if path.is_block_device():
         for own in devices_holding(path):
             if (backing := backing_of(own)) and os.access(backing, os.R_OK):
                 first_sector = int((own / "start").read_text()) if own != disk_of(own) else 0
                 start_bytes += first_sector * SECTOR_BYTES + int(attribute(own, "loop/offset"))
-                return odd_extent(backing, size_bytes, start_bytes)
+                return unfit_extent(backing, size_bytes, start_bytes)
         return None
     with path.open("rb", buffering=0) as stream:
         offset_bytes, end_bytes = ffi.new("uint64_t *", start_bytes), start_bytes + size_bytes
@@ -159,15 +163,15 @@ def odd_extent(path: Path, size_bytes: int, start_bytes: int = 0) -> tuple[str, 
         if kind == lib.EXTENT_UNTOLD:
             offset_bytes[0] = stream.seek(start_bytes, os.SEEK_HOLE)
             kind = lib.EXTENT_HOLE if offset_bytes[0] < end_bytes else kind
-    if kind not in _ODD_EXTENTS:
+    if kind not in _UNFIT_EXTENTS:
         return None
-    cause, remedy = _ODD_EXTENTS[kind]
+    cause, remedy = _UNFIT_EXTENTS[kind]
     return f"{cause} at byte {offset_bytes[0]:,}", remedy
 
 
 def _check_extents(path: Path, size_bytes: int, name: Path) -> None:
-    if odd := odd_extent(path, size_bytes):
-        raise NoDirectIoError(name, *odd)
+    if found := unfit_extent(path, size_bytes):
+        raise NoDirectIoError(name, *found)
 
 
 def _sampled_blocks(descriptor: int, size_bytes: int, count: int) -> Iterator[bytes]:
@@ -198,7 +202,7 @@ def check_written(path: Path, size_bytes: int) -> None:
 
 @dataclass(frozen=True)
 class Witness:
-    """The counts that show a target's I/O: those of the `devices` at the bottom of it, and perhaps the process's."""
+    """Checks a target's I/O against the kernel's counts for the `devices` under it, and perhaps for this process."""
 
     name: Path
     devices: frozenset[str]
@@ -209,7 +213,7 @@ class Witness:
         return () if self.devices or self.counts_own_reads else (UNCHECKED,)
 
     def check(self, before: IoCounts, read_bytes: int, written_bytes: int, after: IoCounts | None = None) -> None:
-        """Refuse I/O since `before`, of which the kernel counted too little."""
+        """Refuse the I/O since `before` if the kernel counted too little of it."""
         after = after or IoCounts.now()
         counted = []
         if self.devices:
@@ -242,7 +246,7 @@ def _trial_read_bytes(descriptor: int, size_bytes: int) -> int:
     return sum(map(len, _sampled_blocks(descriptor, size_bytes, _TRIAL_READS)))
 
 
-def checked_witness(path: Path, size_bytes: int, name: Path | None = None) -> Witness:
+def check_target(path: Path, size_bytes: int, name: Path | None = None) -> Witness:
     """Refuse a file or block device whose first `size_bytes`, as they stand, would not be read from a drive."""
     name = name or path
     check_place(path, name)
@@ -255,29 +259,29 @@ def checked_witness(path: Path, size_bytes: int, name: Path | None = None) -> Wi
         before = IoCounts.now()
         read_bytes = _trial_read_bytes(descriptor, size_bytes)
         counts_own_reads = before.own_read_bytes is not None and _has_drive_under_it(path, descriptor)
-    witness = Witness(name, counted_devices(path, before), counts_own_reads)
-    witness.check(before, read_bytes, 0)
-    return witness
+    io_check = Witness(name, counted_devices(path, before), counts_own_reads)
+    io_check.check(before, read_bytes, 0)
+    return io_check
 
 
 def check_finished_run(paths: list[Path], before: IoCounts, read_bytes: int, written_bytes: int) -> tuple[Notice, ...]:
     """Refuse a run on these files, and on scratch files in these folders, unless it reached drives. Gives notices."""
     after = IoCounts.now()
-    witnesses = []
+    io_checks = []
     for path in paths:
         if path.is_dir():
             check_place(path)
-            witnesses.append(Witness(path, counted_devices(path, before), True))
+            io_checks.append(Witness(path, counted_devices(path, before), True))
         else:
             with path.open("rb", buffering=0) as stream:
-                witnesses.append(checked_witness(path, stream.seek(0, os.SEEK_END)))
-    if not witnesses:
+                io_checks.append(check_target(path, stream.seek(0, os.SEEK_END)))
+    if not io_checks:
         return ()
-    devices = [each.devices for each in witnesses]
+    devices = [each.devices for each in io_checks]
     whole = Witness(
         paths[0],
         frozenset().union(*devices) if all(devices) else frozenset(),
-        all(each.counts_own_reads for each in witnesses),
+        all(each.counts_own_reads for each in io_checks),
     )
     whole.check(before, read_bytes, written_bytes, after)
     return whole.notices

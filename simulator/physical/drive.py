@@ -7,16 +7,16 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from ssdtwin.common.errors import check_choice, check_integer
 from ssdtwin.common.native import Job, call, ffi, lib, owned
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, NS_PER_S, format_count, format_size, format_time
 from ssdtwin.simulator.physical.block_devices import IoCounts
-from ssdtwin.simulator.physical.direct_io import Witness, descriptor_path, odd_extent
+from ssdtwin.simulator.physical.direct_io import Witness, descriptor_path, unfit_extent
 from ssdtwin.simulator.physical.targets import Target, opened, witness_of
-from ssdtwin.simulator.seam.backends import IO_ENGINES
+from ssdtwin.simulator.seam.backends import IO_ENGINE_NAMES, IO_ENGINES
 
+# Requests that were issued late by this share of their mean latency get a notice.
 _NOTABLE_LATENESS = 0.05
 
 
@@ -25,7 +25,7 @@ class RealDrive:
     name: str
     target: Target
     pointer: Any
-    witness: Witness
+    io_check: Witness
     members: tuple[()] = ()
 
     def uncounted(self) -> nullcontext[None]:
@@ -33,12 +33,12 @@ class RealDrive:
 
     @property
     def io_engine(self) -> str:
-        return next(name for name, kind in IO_ENGINES.items() if kind == lib.real_device_facts(self.pointer).io_engine)
+        return IO_ENGINE_NAMES[lib.real_device_facts(self.pointer).io_engine]
 
     def notices(self, mean_latency_ns: float) -> Iterator[Notice]:
         facts = lib.real_device_facts(self.pointer)
         yield from self.target.notices
-        yield from self.witness.notices
+        yield from self.io_check.notices
         if self.target.kind != "block device":
             yield Notice(
                 "file-system-included",
@@ -81,14 +81,13 @@ def open_real_drive(
     name: str, target: Target, keep: Sequence[PathLike], io_engine: str | None, seed: int, job: Job
 ) -> Iterator[RealDrive]:
     """`keep` are files that the target must not hold."""
-    kind = lib.IO_ENGINE_AUTO if io_engine is None else IO_ENGINES[check_choice("--io-engine", io_engine, IO_ENGINES)]
-    seed = check_integer("--seed", seed, 0, 2**64 - 1)
+    kind = IO_ENGINES[io_engine]
     with opened(target, keep) as claimed:
         if target.kind == "scratch file" or (
-            not target.read_only and odd_extent(descriptor_path(claimed), target.size_bytes)
+            not target.read_only and unfit_extent(descriptor_path(claimed), target.size_bytes)
         ):
             _fill(claimed, target.size_bytes, seed, job)
-        witness = witness_of(target, claimed)
+        io_check = witness_of(target, claimed)
         flags = os.O_DIRECT | (os.O_RDONLY if target.read_only else os.O_RDWR)
         with owned(os.open(descriptor_path(claimed), flags), os.close) as descriptor:
             path = ffi.new("char[]", os.fsencode(target.path))
@@ -98,8 +97,8 @@ def open_real_drive(
             )
             with owned(call(lib.real_device_open, native, job.control), lib.device_close) as pointer:
                 before = IoCounts.now()
-                yield RealDrive(name, target, pointer, witness)
+                yield RealDrive(name, target, pointer, io_check)
                 facts = lib.real_device_facts(pointer)
                 read_bytes, written_bytes = facts.moved_bytes
                 # What was discarded from a file is a hole, and is rightly read without the drive.
-                witness.check(before, 0 if facts.discards else read_bytes, written_bytes)
+                io_check.check(before, 0 if facts.discards else read_bytes, written_bytes)

@@ -51,7 +51,9 @@ def _check_space(path: Path, needed_bytes: int) -> None:
     if needed_bytes > 0 and free_bytes < needed_bytes + SPARE_BYTES:
         raise InputError(
             f"{path}: has {format_size(free_bytes)} free, and this needs {format_size(needed_bytes)} with "
-            f"{format_size(SPARE_BYTES)} to spare; free some space, or lower --size"
+            f"{format_size(SPARE_BYTES)} to spare; free some space, or lower --size",
+            code="no-space",
+            option="--size",
         )
 
 
@@ -67,9 +69,11 @@ def _existing_size_bytes(path: Path, size: Quantity | None, whole_bytes: int) ->
 def _kind(path: Path, keep: Sequence[PathLike], read_only: bool, destroy_data: bool) -> Kind:
     if path.is_dir() or not path.exists():
         if read_only or destroy_data:
+            flag = "--read-only" if read_only else "--destroy-data"
             raise InputError(
-                f"{path}: is not an existing file or block device, which "
-                f"{'--read-only' if read_only else '--destroy-data'} is for; leave that out to use a scratch file"
+                f"{path}: is not an existing file or block device, which {flag} is for; leave that out to use a "
+                "scratch file",
+                option=flag,
             )
         return "scratch file"
     kind: Kind = "block device" if stat.S_ISBLK(write_guard.check_kind(path).st_mode) else "file"
@@ -78,7 +82,9 @@ def _kind(path: Path, keep: Sequence[PathLike], read_only: bool, destroy_data: b
     elif not read_only:
         raise InputError(
             f"{path}: is an existing {kind}, and writing would destroy its data; name a folder to use a "
-            "scratch file there, or add --read-only, or add --destroy-data if you can lose all that it holds"
+            "scratch file there, or add --read-only, or add --destroy-data if you can lose all that it holds",
+            code="would-destroy-data",
+            option="--destroy-data",
         )
     return kind
 
@@ -86,7 +92,7 @@ def _kind(path: Path, keep: Sequence[PathLike], read_only: bool, destroy_data: b
 def find_target(
     path: Path, keep: Sequence[PathLike], size: Quantity | None, scratch_bytes: int, read_only: bool, destroy_data: bool
 ) -> Target:
-    """Look the target over, and refuse what may not be used. Nothing is written. It must not hold `keep`."""
+    """Inspect the target without writing to it, and refuse it if it may not be used or holds a file of `keep`."""
     if read_only and destroy_data:
         raise InputError("--read-only and --destroy-data contradict each other; give one", option="--read-only")
     kind = _kind(path, keep, read_only, destroy_data)
@@ -128,7 +134,10 @@ def find_target(
     block_bytes = direct_io.least_request_bytes(path)
     if read_only and (use := write_guard.first_use(path)):
         notices.append(
-            Notice("target-in-use", f"the target is in use ({use}), and any other load on it lowers these figures")
+            Notice(
+                "target-in-use",
+                f"the target is in use ({use}), and any other load on it lowers the measured performance",
+            )
         )
     identity = f"{kind}, {place}" + (f", on {drive}" if drive else "")
     return Target(path, kind, read_only, size_bytes, block_bytes, is_whole_drive, identity, tuple(notices))
@@ -151,4 +160,4 @@ def opened(target: Target, keep: Sequence[PathLike]) -> Iterator[int]:
 
 def witness_of(target: Target, descriptor: int) -> direct_io.Witness:
     """Refuses an open target whose reads do not reach a drive."""
-    return direct_io.checked_witness(direct_io.descriptor_path(descriptor), target.size_bytes, target.path)
+    return direct_io.check_target(direct_io.descriptor_path(descriptor), target.size_bytes, target.path)

@@ -1,4 +1,12 @@
-"""The guard against data loss: an existing file or block device is written only if it is unused and no volume."""
+"""The guard against data loss: an existing file or block device is written only if it is unused and holds no volume.
+
+No one test sees every use, so there are three. First, /proc and /sys are searched for mounts, swap, stacked devices,
+loop devices and processes that use the target, its partitions or its disk. Second, `volume_check.sh` looks for the
+signature of a volume, since one that is inactive has no user. Third, the kernel is asked: a block device is opened with
+O_EXCL, and a file is tested with a write lease.
+
+Only root can see other users' processes. So root is needed for a block device, and for a file that takes no lease.
+"""
 
 import errno
 import fcntl
@@ -106,7 +114,10 @@ def check_kind(path: PathLike) -> os.stat_result:
 
 
 def _in_use(path: PathLike, use: str) -> InputError:
-    return InputError(f"{path}: is in use, so it will not be written: {use}; end that use, or choose another target")
+    return InputError(
+        f"{path}: is in use, so it will not be written: {use}; end that use, or choose another target",
+        code="target-in-use",
+    )
 
 
 def _check_unused(path: PathLike, keep: Iterable[PathLike]) -> os.stat_result:
@@ -117,7 +128,10 @@ def _check_unused(path: PathLike, keep: Iterable[PathLike]) -> os.stat_result:
         whole = Path(kept).resolve()
         nearest = next(place for place in (whole, *whole.parents) if place.exists()).stat()
         if nearest.st_dev in devices or _identity(nearest) == _identity(status):
-            raise InputError(f"{path}: holds {kept}, which writing to it would destroy; put that on another drive")
+            raise InputError(
+                f"{path}: holds {kept}, which writing to it would destroy; put that on another drive",
+                code="would-destroy-data",
+            )
     if use := next(_uses(status), None):
         raise _in_use(path, use)
     return status

@@ -1,4 +1,8 @@
-"""Warnings for a run that leans on what a calibrated profile only assumes."""
+"""Warnings for a run that depends on what a calibrated profile only assumes.
+
+A calibrated profile records the loads that were measured, and the keys that were fitted or given. Its other values are
+assumptions. A run gets a notice if its load lies well outside the measured ones, or if it depends on an assumed key.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,17 +12,18 @@ from ssdtwin.common.units import format_count, format_size
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.schemas.calibration import CalibrationRecord, MeasuredLoads, load_kind
 
+# A calibration whose mean error in IOPS is above this gets a notice.
 POOR_ERROR = 0.15
-# How far beyond the measured sizes, depths and jobs a run may go unremarked.
+# A run may exceed the measured sizes, depths and jobs by this factor without a notice.
 _MARGIN = 2
-# Timing shows this only through the model's structure, so only the user's word makes it sure.
+# Timing shows this key only through the model's structure, so it counts as known only if the user gave it.
 _INFERRED = "ftl.overprovisioning"
 _NOT_OF_THE_DRIVE = ("description", "state", "published.", "calibration.")
 
 
 @dataclass(frozen=True)
 class Shape:
-    """What a generated load says of itself, and a trace or a query does not."""
+    """The access pattern and the number of jobs, which are known for a generated load but not a trace or a query."""
 
     random: bool
     jobs: int
@@ -78,18 +83,18 @@ def _of_one_drive(drive: Profile, record: CalibrationRecord, demand: Demand) -> 
             f"{drive.name} misses the measurements that it was calibrated on by {error:.0%}, on average",
         )
     if gaps := list(_unmeasured(record, demand)):
-        effect = "this result leans" if demand.shape else "any in this run lean"
+        effect = "this result depends" if demand.shape else "any in this run depend"
         yield Notice(
             "load-not-measured",
             f"{drive.name} was calibrated on no {' and no '.join(gaps)}, so {effect} on assumed values",
         )
-    sure = {*record.pinned, *(key for key in record.fitted if key != _INFERRED)}
-    if used := [key for key in demand.uses if key not in sure and key not in drive.overrides]:
+    known = {*record.pinned, *(key for key in record.fitted if key != _INFERRED)}
+    if used := [key for key in demand.uses if key not in known and key not in drive.overrides]:
         yield Notice(
             "key-not-measured",
-            f"this result leans on {' and '.join(used)}, which the measurements of {drive.name} did not fix",
+            f"this result depends on {' and '.join(used)}, which the measurements of {drive.name} did not fix",
         )
-    if changed := [key for key in drive.overrides if key not in sure and not key.startswith(_NOT_OF_THE_DRIVE)]:
+    if changed := [key for key in drive.overrides if key not in known and not key.startswith(_NOT_OF_THE_DRIVE)]:
         yield Notice(
             "key-not-measured",
             f"the measurements of {drive.name} did not fix {' or '.join(changed)}, so the effect of the change "

@@ -26,7 +26,7 @@ class Comparison(Displayed):
 
     @property
     def notices(self) -> tuple[Notice, ...]:
-        """Those of the runs. One that they all have is given once."""
+        """The runs' notices, each given once. One that only some runs have names them."""
         names: dict[Notice, list[str]] = {}
         for name, run in self.runs.items():
             for notice in dict.fromkeys(run.notices):

@@ -9,6 +9,7 @@ from ssdtwin.device_models.long_run import Continuation
 from ssdtwin.device_models.schemas.flash import FlashPower, FlashProfile
 
 _S_PER_YEAR = 365.25 * 86400
+# Until some block has this many erases, the ratio of the most to the mean is too coarse to project from.
 _ERASES_THAT_SHOW_SKEW = 10
 
 
@@ -35,7 +36,7 @@ class Lifetime:
 
 @dataclass(frozen=True)
 class LongRun:
-    """What a load settles at. The flash lasts for `lasting_bytes` of it, if each drive states its endurance."""
+    """A load's cost in the long run. The flash lasts for `lasting_bytes` of it, if each drive states its endurance."""
 
     write_amplification: float
     least_ns_per_byte: float
@@ -47,8 +48,8 @@ def summed_counters(members: Iterable[Member]) -> dict[str, int]:
     return {name: sum(each[name] for each in counters) for name in (counters[0] if counters else ())}
 
 
-def erase_counts(members: Iterable[Member]) -> EraseCounts | None:
-    wear = [member.wear() for member in members if isinstance(member.settings, FlashProfile)]
+def erase_counts(drive: Drive) -> EraseCounts | None:
+    wear = [member.wear() for member in drive.flash_members]
     if not wear:
         return None
     mean = sum(each["total_erases"] for each in wear) / sum(each["blocks"] for each in wear)
@@ -67,15 +68,14 @@ def long_run_of(drive: Drive, load: Continuation) -> LongRun | None:
     costs = drive.long_run_costs(load)
     if not costs:
         return None
-    flash = [member for member in drive.members if isinstance(member.settings, FlashProfile)]
     logged_bytes = sum(cost.host_bytes for _, cost in costs)
-    host_bytes = logged_bytes / sum(1 / member.stripe_width for member in flash)
+    host_bytes = logged_bytes / sum(1 / member.stripe_width for member in drive.flash_members)
     shared = [(member, cost, cost.host_bytes / host_bytes) for member, cost in costs]
     lasting_bytes = min(_rated_bytes(member) / (cost.wear_amplification * share) for member, cost, share in shared)
     return LongRun(
         sum(cost.write_amplification * cost.host_bytes for _, cost in costs) / logged_bytes,
         max(cost.least_ns_per_byte * share for _, cost, share in shared),
-        lasting_bytes if all(map(_rated_bytes, flash)) else None,
+        lasting_bytes if all(map(_rated_bytes, drive.flash_members)) else None,
     )
 
 

@@ -1,5 +1,18 @@
-"""Why a run took as long as it did: where each request's time went, and what limited the drive."""
+"""Why a run took as long as it did: where each request's time went, and what limited the drive.
 
+C splits each latency into parts, such as queueing and flash, and sums the parts over groups of requests with similar
+latency. The mean parts of the slowest 1% come from the slowest groups, with the last one taken in proportion.
+
+The bottleneck is found from utilisation, by the first of these rules that applies:
+
+1. Garbage collection, if it is most of the dies' work, the drive is saturated, and requests wait for it.
+2. The busiest saturated stage, such as the link, a channel or a die. Of stages that are about as busy, the first in
+   `_STAGES` is taken.
+3. A full write cache or command queue.
+4. The load itself, which is too light to saturate anything.
+"""
+
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,9 +35,12 @@ PART_WORDS = {
     "media": "media transfer",
 }
 
+# A resource counts as saturated from this utilisation. A lower value would blame stages that still have room.
 _SATURATED = 0.85
+# Utilisations that differ by less count as equal.
 _AS_BUSY = 0.05
-_SUSPECTS = (
+# The kind of resource, the bottleneck's name, and the start of its reason.
+_STAGES = (
     ("link", "link", "the host link is busy"),
     ("link-to-host", "link", "the link to the host is busy"),
     ("link-from-host", "link", "the link from the host is busy"),
@@ -35,8 +51,8 @@ _SUSPECTS = (
     ("package", "package", "the busiest package, whose dies take turns, is at work"),
     ("die", "die", "the busiest die is at work"),
 )
-# A stage that is saturated also keeps those before it waiting, so these count only if no other is.
-_WAITING_ROOMS = (
+# A stage that is saturated also keeps those before it waiting, so these count only if no stage is saturated.
+_BUFFERS = (
     ("write-cache", "write-cache", "writes wait for room in the cache"),
     ("command-queue", "command-queue", "requests wait for a place in the drive's queue"),
 )
@@ -52,10 +68,10 @@ class Bottleneck:
 
 def mean_parts_us(statistics: Any, histograms: Mapping[int, Histogram], slowest_share: float = 1) -> dict[str, float]:
     """The mean of each part over the slowest requests of the operations that key `histograms`."""
-    counts: dict[int, int] = {}
+    counts: Counter[int] = Counter()
     for histogram in histograms.values():
         for number, (count, _) in histogram.bins.items():
-            counts[number >> lib.PART_GROUP_BITS] = counts.get(number >> lib.PART_GROUP_BITS, 0) + count
+            counts[number >> lib.PART_GROUP_BITS] += count
     wanted = remaining = slowest_share * sum(counts.values())
     sums_ns = [0.0] * len(PARTS)
     for group in sorted(counts, reverse=True):
@@ -90,20 +106,20 @@ def find_bottleneck(resources: Sequence[Resource], elapsed_ns: int, parts_us: Ma
     latency_us = sum(parts_us.values())
     if not resources or not latency_us:
         return None
-    usual = mean_utilisation(resources, elapsed_ns)
-    collecting = usual.get("gc", 0) / (usual.get("die") or 1)
+    mean_shares = mean_utilisation(resources, elapsed_ns)
+    collecting = mean_shares.get("gc", 0) / (mean_shares.get("die") or 1)
     shares: dict[str, float] = {}
     for item in resources:
         shares[item.kind] = max(shares.get(item.kind, 0), item.busy_ns / elapsed_ns)
     keeps_waiting = parts_us["gc"] > latency_us / 4 or shares.get("die", 0) >= _SATURATED
-    if collecting > 0.5 and usual["drive"] >= _SATURATED and keeps_waiting:
+    if collecting > 0.5 and mean_shares["drive"] >= _SATURATED and keeps_waiting:
         return Bottleneck("gc", f"garbage collection takes {collecting:.0%} of the dies' work")
-    for suspects in (_SUSPECTS, _WAITING_ROOMS):
+    for candidates in (_STAGES, _BUFFERS):
         # Dies wait for their channel, so among stages that are about as busy, the first is the cause.
-        busiest = max(shares.get(kind, 0) for kind, _, _ in suspects)
-        for kind, name, words in suspects:
+        busiest = max(shares.get(kind, 0) for kind, _, _ in candidates)
+        for kind, name, words in candidates:
             if shares.get(kind, 0) >= max(_SATURATED, busiest - _AS_BUSY):
-                others = f", and the average die {usual['die']:.0%}" if kind == "die" else ""
+                others = f", and the average die {mean_shares['die']:.0%}" if kind == "die" else ""
                 return Bottleneck(name, f"{words} {shares[kind]:.0%} of the time{others}")
     largest = max(parts_us, key=lambda part: parts_us[part])
     share = f"{parts_us[largest] / latency_us:.0%} of the latency is {PART_WORDS[largest]}"

@@ -1,4 +1,4 @@
-"""Collection and wear in detail: how they went over a run, and how the erases are spread."""
+"""Garbage collection over the time of a run, and how the erases are spread over the blocks."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -8,7 +8,6 @@ from ssdtwin.common.native import ffi, lib
 from ssdtwin.common.units import NS_PER_S, divide_up
 from ssdtwin.device_models.drive import Drive, Member
 from ssdtwin.device_models.schemas.disk import DiskProfile
-from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.simulator.results.costs import EraseCounts
 
 COLLECTION_COLUMNS = ["start_s", "end_s", "host_bytes", "programmed_bytes", "blocks_erased", "gc_share"]
@@ -19,7 +18,7 @@ _TOTALS = ("host_bytes", "programmed_bytes", "blocks_erased", "gc_ns")
 
 
 def members_with_dies(members: Sequence[Member]) -> dict[int, Member]:
-    """By their numbers in the array."""
+    """The members that are not disks, by their numbers in the array."""
     return {number: each for number, each in enumerate(members) if not isinstance(each.settings, DiskProfile)}
 
 
@@ -52,14 +51,13 @@ def collection_rows(drive: Drive, elapsed_ns: int, dies: int) -> Iterator[tuple[
         yield from_ns / NS_PER_S, to_ns / NS_PER_S, *counts, gc_ns / dies / (to_ns - from_ns)
 
 
-def erase_rows(members: Sequence[Member], erases: EraseCounts | None) -> tuple[tuple[int, int, int], ...]:
+def erase_rows(drive: Drive, erases: EraseCounts | None) -> tuple[tuple[int, int, int], ...]:
     """Rows of `ERASE_COLUMNS`; none if no block was ever erased."""
     if not erases or not erases.most:
         return ()
     width = divide_up(erases.most - erases.least + 1, _MOST_ERASE_BINS)
     starts = range(erases.least, erases.most + 1, width)
     bins = ffi.new("uint64_t[]", len(starts))
-    for member in members:
-        if isinstance(member.settings, FlashProfile):
-            lib.flash_count_erases(member.pointer, erases.least, width, bins)
+    for member in drive.flash_members:
+        lib.flash_count_erases(member.pointer, erases.least, width, bins)
     return tuple((start, start + width - 1, blocks) for start, blocks in zip(starts, bins, strict=True))

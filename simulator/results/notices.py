@@ -1,4 +1,4 @@
-"""Warnings about what a modelled run's figures do not show."""
+"""Warnings about what a modelled run's metrics do not show."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,7 @@ HOST_LEFT_OUT = Notice(
 )
 WRITE_BURST = "write-burst"
 _WORTH_A_NOTICE = 0.05
-# The least time of the long run is itself an estimate.
+# Writes are a burst only if they beat the long-run rate by this factor, since that rate is itself an estimate.
 _BURST_MARGIN = 1.1
 
 

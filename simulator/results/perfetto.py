@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ssdtwin.common.errors import option_error, refuse_unused
+from ssdtwin.common.errors import option_error
 from ssdtwin.common.native import enum_name, ffi, lib
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import atomic_output
@@ -18,7 +18,6 @@ from ssdtwin.simulator.targets import PhysicalDrive
 
 MAX_SLICES = 500_000
 MAX_TRACKS = 65_536
-
 
 _OPTION = "--perfetto-window"
 
@@ -81,7 +80,7 @@ class PerfettoExport:
 
     def __init__(self, options: PerfettoOptions, target: Profile | PhysicalDrive) -> None:
         path, window = options.perfetto, options.perfetto_window
-        refuse_unused((_OPTION, window, path is not None, "--perfetto FILE.json"))
+        options.refuse_unless(path is not None, "--perfetto FILE.json", "perfetto_window")
         self._path = path
         self._start_ns, self._end_ns = _window_ns(".." if window is None else window)
         if path is None:
@@ -114,14 +113,14 @@ class PerfettoExport:
                 "perfetto-cut-short",
                 f"the Perfetto trace stops at {format_time(self._log.end_ns / NS_PER_S)}, at its limit of "
                 f"{MAX_SLICES:,} slices; {_OPTION} chooses another part",
-                "--perfetto-window",
+                _OPTION,
             )
         elif not self._log.count:
             yield Notice(
                 "perfetto-empty",
                 f"the Perfetto trace is empty, because no die worked in its window; the run ended at "
                 f"{format_time(run_end_ns / NS_PER_S)}",
-                "--perfetto-window",
+                _OPTION,
             )
 
     def write(self, elapsed_s: float) -> tuple[Notice, ...]:

@@ -80,7 +80,7 @@ class StreamResult(Counts):
 
 @dataclass(frozen=True, kw_only=True)
 class RunResult(Counts, Displayed):
-    """Rates are None if no time passed. The fields with defaults keep them where a drive cannot give the figure."""
+    """Rates are None if no time passed. The fields with defaults keep them where a drive cannot give the metric."""
 
     device: str
     overrides: dict[str, str] = field(default_factory=dict)
@@ -198,7 +198,7 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
     disk = costs.summed_counters(disks)
     parts_us = mean_parts_us(statistics, histograms)
     settled_bytes = flash.get("host_bytes_settled")
-    erases = costs.erase_counts(drive.members)
+    erases = costs.erase_counts(drive)
     return {
         "device": drive.profile.name,
         "overrides": drive.profile.overrides,
@@ -222,7 +222,7 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
         "queues": _queue_results(statistics, elapsed_ns),
         "resources": tuple(resources),
         "collection_rows": tuple(collection_rows(drive, elapsed_ns, sum(item.kind == "die" for item in resources))),
-        "erase_rows": erase_rows(drive.members, erases),
+        "erase_rows": erase_rows(drive, erases),
     }
 
 

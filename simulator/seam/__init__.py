@@ -1,1 +1,1 @@
-"""The engine's one way to files, I/O, the clock and tasks, on a model or a physical drive."""
+"""The seam: the engine's only interface to files, I/O, the clock and tasks, on a model or a physical drive."""

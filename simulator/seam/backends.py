@@ -1,4 +1,4 @@
-"""Opening the I/O seam on a model or a physical drive, with a meter on it."""
+"""Opening the engine's I/O interface (the seam) on a model or a physical drive, and recording what passes through."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +20,8 @@ from ssdtwin.simulator.physical.direct_io import check_finished_run, direct_loop
 from ssdtwin.simulator.seam.host import HostProfile, load_host
 from ssdtwin.simulator.targets import PhysicalDrive
 
-IO_ENGINES = {"io_uring": lib.IO_ENGINE_URING, "aio": lib.IO_ENGINE_AIO, "threads": lib.IO_ENGINE_THREADS}
+IO_ENGINE_NAMES = {lib.IO_ENGINE_URING: "io_uring", lib.IO_ENGINE_AIO: "aio", lib.IO_ENGINE_THREADS: "threads"}
+IO_ENGINES = {None: lib.IO_ENGINE_AUTO} | {name: kind for kind, name in IO_ENGINE_NAMES.items()}
 SCHEDULERS = ("fifo", "fair")
 
 
@@ -83,7 +84,7 @@ class Backend:
             return SeamFacts(
                 facts.cpu_ns, None, {enum_name("work_kind", kind): count for kind, count in enumerate(facts.work)}, ()
             )
-        engine = next(name for name, kind in IO_ENGINES.items() if kind == facts.io_engine)
+        engine = IO_ENGINE_NAMES[facts.io_engine]
         paths = [Path(os.fsdecode(ffi.string(facts.paths[at]))) for at in range(facts.path_count)]
         moved_bytes = self.statistics.counts.bytes
         notices = [
@@ -121,10 +122,10 @@ def _open_modelled_seam(drives: Sequence[Drive], options: BackendOptions) -> Any
     return call(lib.seam_open_modelled, [drive.pointer for drive in drives], len(drives), costs)
 
 
-def _trial_on(twin: Drive, options: BackendOptions, trial: Callable[[Any], None]) -> Continuation:
+def _trial_on(copy: Drive, options: BackendOptions, trial: Callable[[Any], None]) -> Continuation:
     with (
-        open_drive(Profile("null"), 0, twin.job) as index_drive,
-        owned(_open_modelled_seam([twin, index_drive], options), lib.seam_close) as seam,
+        open_drive(Profile("null"), 0, copy.job) as index_drive,
+        owned(_open_modelled_seam([copy, index_drive], options), lib.seam_close) as seam,
     ):
         trial(seam)
     return REPEATING
@@ -134,7 +135,7 @@ def _trial_on(twin: Drive, options: BackendOptions, trial: Callable[[Any], None]
 def open_backend(
     target: Profile | PhysicalDrive, job: Job, options: BackendOptions, trial: Callable[[Any], None] | None = None
 ) -> Iterator[Backend]:
-    """Use the back end on the thread that opens it. `trial` runs the load on a seam, for a drive to be settled by."""
+    """Use the back end on the thread that opens it. `trial` runs the load on a seam, if the drive must be settled."""
     options.check(target)
     with ExitStack() as stack:
         trace = ffi.NULL
@@ -147,11 +148,11 @@ def open_backend(
             if target.path:
                 stack.enter_context(direct_loops(target.path))
             counts = IoCounts.now()
-            seam = call(lib.seam_open_physical, IO_ENGINES.get(options.io_engine or "", lib.IO_ENGINE_AUTO))
+            seam = call(lib.seam_open_physical, IO_ENGINES[options.io_engine])
         else:
-            on_twin = partial(_trial_on, options=options, trial=trial) if trial else None
+            on_copy = partial(_trial_on, options=options, trial=trial) if trial else None
             for profile in filter(None, [target, options.second_drive]):
-                opened = open_drive(profile, options.seed, job, with_host_cpu=False, trial=None if drives else on_twin)
+                opened = open_drive(profile, options.seed, job, with_host_cpu=False, trial=None if drives else on_copy)
                 drives.append(stack.enter_context(opened))
             seam = _open_modelled_seam(drives, options)
         second = drives[1] if len(drives) > 1 else None

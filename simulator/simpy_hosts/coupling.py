@@ -78,8 +78,8 @@ class Coupling:
         batch = self._batches.pop(ticket, None)
         self._events.pop(ticket).succeed_after(delay, batch[0] if batch else completion_of(self._finished_record))
 
-    def _attend_to(self, status: int) -> None:
-        """For a call that stopped short, and is then repeated."""
+    def _handle(self, status: int) -> None:
+        """Handles the status with which a call to C stopped early. The caller then repeats the call."""
         if status == _FINISHED:
             self._deliver(self._model.port, 0)
         elif status == lib.HOST_FULL:
@@ -104,7 +104,7 @@ class Coupling:
             horizon_ns = self._clock.horizon_ns(until_time)
             until_ns = NEVER_NS if horizon_ns is None else max(until_ns, horizon_ns)
         while (status := lib.host_port_advance(port, until_ns)) < _FINISHED:
-            self._attend_to(status)
+            self._handle(status)
         if status == _FINISHED:
             until_ns, status = port.finished.completion_ns, port.next_event_ns
             delay = self._delay_until(until_ns) if until_ns > due_ns else 0
@@ -127,7 +127,7 @@ class Coupling:
     def _send(self, function: Callable[..., int], *arguments: Any) -> simpy.Event:
         try:
             while (status := function(*arguments)) < 0:
-                self._attend_to(status)
+                self._handle(status)
             event = self._events[self.next_ticket] = DriveEvent(self._env)
             self.next_ticket += 1
             self._set_alarm(status)
@@ -160,7 +160,7 @@ class Coupling:
         port, now_ns = self._model.open_port(), self._present_ns()
         try:
             while (status := lib.host_port_advance(port, now_ns)) < 0:
-                self._attend_to(status)
+                self._handle(status)
         except KeyboardInterrupt:
             self.close()
             raise

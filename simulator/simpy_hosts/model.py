@@ -25,7 +25,7 @@ _IDLE_SHARE_WORTH_A_NOTICE = 0.05
 class SimDriveResult(RunResult):
     """`elapsed_s` begins `start_s` after the drive was opened, and ends when the result was asked for.
 
-    The figures leave out `warm_up_requests`, which came before that, and `unfinished_requests`.
+    The metrics leave out `warm_up_requests`, which came before that, and `unfinished_requests`.
     """
 
     start_s: float
@@ -90,7 +90,7 @@ class OpenModel:
         if unfinished:
             yield Notice(
                 "unfinished-requests",
-                f"{format_count(unfinished, 'request')} had not finished, and the figures cover only those that had",
+                f"{format_count(unfinished, 'request')} had not finished, and the metrics cover only those that had",
             )
         elif self.port.first_arrival_ns != NEVER_NS:
             used_ns = self.port.counted_from_ns + self._statistics.last_completion_ns - self.port.first_arrival_ns

@@ -119,7 +119,7 @@ class SimDrive:
         self._model.count_from(self._coupling.next_ticket, self._coupling.catch_up())
 
     def result(self) -> SimDriveResult:
-        """The figures from the opening, or the last `reset_statistics`, until now. The drive can then go on."""
+        """The metrics from the opening, or the last `reset_statistics`, until now. The drive can then go on."""
         return self._model.result(self._coupling.catch_up(), tuple(self._clock.notices(self.env.now)))
 
     def close(self, *, save_state: PathLike | None = None) -> None:

@@ -1,4 +1,4 @@
-"""The description of a workload. A figure that the trace cannot give is None."""
+"""The description of a workload. A metric that the trace cannot give is None."""
 
 from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""From the sums that C keeps to the figures of a workload."""
+"""Turning the sums and histograms of C's pass over a trace into the metrics of its workload."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -54,7 +54,7 @@ def _sequentiality(survey: Any, seeks_bytes: Distribution) -> Sequentiality | No
 
 def _footprint(survey: Any) -> Footprint:
     read, written = int(survey.read.blocks), int(survey.written.blocks)
-    # The three are sampled apart, and must not contradict each other.
+    # The three footprints are sampled separately, and must not contradict each other.
     touched = min(max(int(survey.touched.blocks), read, written), read + written)
     sizes_bytes = (blocks * lib.FOOTPRINT_BLOCK_BYTES for blocks in (touched, read, written))
     errors = (

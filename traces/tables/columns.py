@@ -1,4 +1,12 @@
-"""What the columns of a table are for, by their names or as the user says."""
+"""What the columns of a table are for, by their names or as the user says.
+
+Each role, such as time or offset, has a ranked list of the names that tools give it. Names are compared without case,
+punctuation or a unit at the end. --columns is applied first, and each remaining role takes the best-ranked free column.
+Some names, such as "type" and "event", have several meanings, so the column's first values must also suit the role.
+
+A notice lists the guesses. A column of 0s and 1s for the operation is never guessed, since tools disagree on which of
+them is a write.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,9 +16,9 @@ from ssdtwin.common.errors import InputError, check_choice, option_error, sugges
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import KIB, NS_PER_S, SECTOR_BYTES, format_list
 from ssdtwin.traces.options import TraceOptions
-from ssdtwin.traces.tables.units import SPELT_TIME_UNITS_NS, Units, choose_units, has_clocks, tells_latency_unit
+from ssdtwin.traces.tables.units import SPELT_TIME_UNITS_NS, Units, choose_units, has_clocks, shares_time_unit
 
-# For each role, the names that are taken for it, from the best.
+# For each role, the names that are taken for it, best first.
 _NAMES = {
     role: names.split()
     for role, names in {
@@ -54,7 +62,7 @@ _MOST_LISTED = 8
 _DIRECTIONS = ("op", "is-read", "is-write")
 
 Sampler = Callable[[int], Sequence[str]]
-"""The first values of the column in a place."""
+"""Gives the first values of a column, by its index."""
 
 
 def _words(name: str) -> list[str]:
@@ -154,13 +162,16 @@ def _refuse_incomplete(table: str, names: Sequence[str], sample: Sampler, column
             column = names[place] or place + 1
             raise InputError(
                 f"{table}: the column {column} has 0 and 1, which mean opposite things in different tools; say which "
-                f"with --columns is_write={column} or --columns is_read={column}"
+                f"with --columns is_write={column} or --columns is_read={column}",
+                option="--columns",
             )
     if missing:
         among = f" among {', '.join(filter(None, names[:12]))}" * any(names)
         raise InputError(
             f"{table}: found no column for the {' or the '.join(missing)} of a request{among}; "
-            f"if it has them, name them with --columns {','.join(f'{role}=COLUMN' for role in missing)}"
+            f"if it has them, name them with --columns {','.join(f'{role}=COLUMN' for role in missing)}",
+            code="missing-column",
+            option="--columns",
         )
 
 
@@ -173,7 +184,7 @@ class Columns:
     notices: tuple[Notice, ...]
 
 
-def _choices(names: Sequence[str], places: Mapping[str, int], wanted: Mapping[str, str]) -> Iterator[Notice]:
+def _guess_notices(names: Sequence[str], places: Mapping[str, int], wanted: Mapping[str, str]) -> Iterator[Notice]:
     guessed = [
         f"{role.replace('-', '_')}={names[place]}"
         for role, place in sorted(places.items(), key=lambda pair: pair[1])
@@ -205,12 +216,14 @@ def choose_columns(
                 )
             del places[role]
     _refuse_incomplete(table, names, sample, places)
-    measures = {role: place for role, place in places.items() if role in _UNITS}
+    with_units = {role: place for role, place in places.items() if role in _UNITS}
     stated = {
-        role: unit for role, place in measures.items() if (unit := typed_unit(place) or stated_unit(role, names[place]))
+        role: unit
+        for role, place in with_units.items()
+        if (unit := typed_unit(place) or stated_unit(role, names[place]))
     }
     in_blocks = (role for role in ("offset", "size") if _COUNTS_BLOCKS.search(plain_name(names[places[role]])))
-    samples = {role: sample(place) for role, place in measures.items()}
+    samples = {role: sample(place) for role, place in with_units.items()}
     left_out = []
     if "latency" in samples and "latency" not in stated and options.latency_unit is None:
         if has_clocks(samples["latency"]):
@@ -218,7 +231,7 @@ def choose_columns(
         elif (
             "time" not in places
             or typed_unit(places["time"])
-            or not tells_latency_unit(samples["time"], samples["latency"])
+            or not shares_time_unit(samples["time"], samples["latency"])
         ):
             del samples["latency"], places["latency"]
             left_out.append(
@@ -237,4 +250,4 @@ def choose_columns(
                 "--columns",
             )
         )
-    return Columns(places, units, (*_choices(names, places, wanted), *assumed, *left_out))
+    return Columns(places, units, (*_guess_notices(names, places, wanted), *assumed, *left_out))

@@ -18,7 +18,7 @@ _LETTER, _WORD = "[rw]", "read|write|[rw]"
 class DataSet:
     """`cells` are the name, the role and the pattern of each column.
 
-    `units` are the format's own, and `open_units` the usual ones where it leaves them open. `is_typical` tells rows
+    `units` are the format's own, and `open_units` the usual ones where it leaves them open. `is_typical` accepts rows
     that could hardly be anything else, and `is_possible` rules out other tables of the same shape.
     """
 
@@ -39,7 +39,7 @@ class DataSet:
         return {role: place for place, (_, role, _) in enumerate(self.cells) if role != "unused"}
 
     def rows_among(self, rows: Rows) -> list[int]:
-        """The places of those that have its shape."""
+        """The indexes of the rows that have this data set's shape."""
         most = len(self.cells) + 24 * (self.allows_more_columns or "process" in self.columns)
         places = [place for place, row in enumerate(rows) if len(self.cells) <= len(row) <= most]
         pattern = "\n".join(f"(?:{each})" for _, _, each in self.cells) + r"(?:\n.*)?" * self.allows_more_columns

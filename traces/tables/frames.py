@@ -70,7 +70,7 @@ def _of_frame(frame: Any) -> _Table:
 
 
 def _unit_ns(values: Any) -> int | None:
-    """A time of day has none, since it is read as a clock."""
+    """The unit that a column's type fixes. A time of day has none, since it is parsed as text such as 12:30:05."""
     return None if pa.types.is_time(values.type) else TIME_UNITS_NS.get(getattr(values.type, "unit", ""))
 
 
@@ -81,7 +81,7 @@ def _sample(values: Any) -> list[str]:
 
 
 def _plain(values: Any) -> Any:
-    """In a type whose text fits on one line."""
+    """The values, in a type whose text fits on one line."""
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     if _unit_ns(values):
@@ -108,7 +108,7 @@ def rows_as_text(
     with _failures_named(name):
         table = _of_parquet(source, name, stack) if format_name == "parquet" else _of_frame(source)
         if not table.row_count:
-            raise InputError(f"{name}: the trace is empty; it has no rows")
+            raise InputError(f"{name}: the trace is empty; it has no rows", code="empty-trace")
         first = cache(lambda place: next(table.batches([place], _SAMPLE_ROWS))[0])
         columns = choose_columns(
             name,

@@ -1,4 +1,13 @@
-"""Recognising a table of requests from the start of its text."""
+"""Recognising a table of requests from the start of its text.
+
+Published data sets often have no header, so they are known by their shape. Each one's patterns are matched against the
+first lines, under each separator. The data set that fits the most lines wins, and a tie goes to one whose values are
+typical of it, such as times in its own epoch.
+
+A header outranks a shape, unless it has the data set's own names. A table with any other header, or with --columns, has
+its columns found by `columns.py` instead. A match whose values are not typical gets a notice, since another table could
+have the same shape.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +28,7 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_FOR_A_SHAPE = 200
 # A time, an offset and a size.
 _LEAST_COLUMNS = 3
+# In a short file, this many more lines may fail to match, as a summary at its end would.
 _USUAL_TRAILER_LINES = 8
 _LONGEST_HEADER = 2**14
 _FRACTION_MARKS = re.compile("[.,eE]")
@@ -50,7 +60,7 @@ class _Head:
 
 
 def _columns_named(wanted: Mapping[str, str], line: str, separator: str) -> int:
-    """0 if the line could not be a header."""
+    """The number of known columns' names in a line, or 0 if it could not be a header."""
     names = split_line(line.lstrip("#"), separator) if len(line) < _LONGEST_HEADER and "\0" not in line else []
     words = [name for name in names if not name[:1].isdigit()]
     if len(names) < _LEAST_COLUMNS or not all(map(str.isprintable, names[:3])) or 2 * len(words) <= len(names):
@@ -62,7 +72,7 @@ def _columns_named(wanted: Mapping[str, str], line: str, separator: str) -> int:
 
 
 def _find_header(head: _Head, wanted: Mapping[str, str]) -> _Header:
-    """A table with none gets blank names, on line 0."""
+    """A table without a header gets blank names, on line 0."""
     dialect = find_dialect(head.text, head.separators, partial(_columns_named, wanted), _LEAST_COLUMNS)
     if line := head.lines.get(dialect.header_line):
         return _Header(
@@ -161,7 +171,10 @@ def _of_data_set(name: str, head: _Head, match: _Match, header: _Header | None, 
             *notices,
         )
     if match.format == "msr" and options.time_unit is None and has_fractions(_column_of(match.rows, 0)):
-        raise InputError(f"{name}: its times have decimals, so they are not MSR's ticks; give their --time-unit")
+        raise InputError(
+            f"{name}: its times have decimals, so they are not MSR's ticks; give their --time-unit",
+            option="--time-unit",
+        )
     is_disksim = match.format == "disksim-ascii"
     layout = Layout(
         match.format,
@@ -189,7 +202,9 @@ def _of_any_table(name: str, head: _Head, header: _Header, options: TraceOptions
         raise InputError(f"{name}: has {len(header.names):,} columns, over the limit of {lib.MAX_TABLE_COLUMNS}")
     rows = head.rows(header.separator, header.line)
     if not rows:
-        raise InputError(f"{name}: holds no reads, writes, discards or flushes after its header; copy it again")
+        raise InputError(
+            f"{name}: holds no reads, writes, discards or flushes after its header; copy it again", code="empty-trace"
+        )
     columns = choose_columns(name, header.names, cache(lambda place: _column_of(rows, place)), options, lambda _: None)
     count = len(header.names)
     shape = f"the {count} columns of the header" if header.line else f"{count} columns"
@@ -214,7 +229,10 @@ def layout_of_text(name: str, start: bytes, is_whole: bool, options: TraceOption
             return _of_data_set(name, head, match, header, options)
     if format_name and formats:
         listed = " ".join(each for each, _, _ in DATA_SETS[format_name][0].cells)
-        raise InputError(f"{name}: no line near its start has the columns of {format_name}, `{listed}`; try --columns")
+        raise InputError(
+            f"{name}: no line near its start has the columns of {format_name}, `{listed}`; try --columns",
+            option="--format",
+        )
     if header and header.names[:2] == ["TIME(ms)", "DISK"] and not wanted:
         raise InputError(
             f"{name}: bpftrace's biosnoop has no direction, offset or size to replay; use bcc's, or blktrace"

@@ -1,4 +1,12 @@
-"""The units of a table's columns: given by the user, stated by the table, or assumed from its values."""
+"""The units of a table's columns: given by the user, stated by the table, or assumed from its values.
+
+Those sources are tried in that order, and each assumption gets a notice.
+
+- Times that lie in the range of a date, on the clock of Unix or of Windows, have that clock's unit, unless they advance
+  too fast for one. Other whole numbers are nanoseconds, and numbers with fractions are seconds.
+- Latencies have the unit of the times.
+- Offsets and sizes are bytes if at least half are multiples of 512, and otherwise sectors.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,6 +29,7 @@ SPELT_TIME_UNITS_NS = {word: TIME_UNITS_NS[unit] for unit, words in _TIME_SPELLI
 
 _TIME_WORDS = {TIME_UNITS_NS[unit]: words[0] for unit, words in _TIME_SPELLINGS.items()} | {100: "100 ns ticks"}
 _NUMBER = re.compile(r"[-+]?(?=[.,]?\d)\d*(?:[.,](\d*))?(?:[eE]([-+]?\d{1,3}))?", re.ASCII)
+# Bounds on the mean gap between requests, which tell a date from a count of nanoseconds.
 _LEAST_GAP_NS, _USUAL_GAP_NS, _LONGEST_GAP_NS = 500, 5 * NS_PER_S, 3600 * NS_PER_S
 # Clocks that read between 2001 and 2063: Unix's in four units, and that of Windows.
 _EPOCHS = (
@@ -42,7 +51,7 @@ class Units:
 
 
 def given_units(options: TraceOptions) -> dict[str, int]:
-    """By role."""
+    """The units that the options give, by role."""
     times = {"time": options.time_unit, "latency": options.latency_unit}
     sizes = {"offset": options.offset_unit, "size": options.size_unit}
     given = {
@@ -71,7 +80,7 @@ def numbers_in(values: Sequence[str]) -> list[float]:
 
 
 def _assumed_time_ns(name: str, values: Sequence[str]) -> tuple[int, bool]:
-    """Also whether that rests on the times being whole."""
+    """The unit of the times, and whether that guess depends on their all being whole numbers."""
     times, is_whole = numbers_in(values), not has_fractions(values)
     for least, most, unit_ns in _EPOCHS if times else ():
         # A count of nanoseconds also passes through these ranges, but moves on far faster than a date does.
@@ -82,7 +91,8 @@ def _assumed_time_ns(name: str, values: Sequence[str]) -> tuple[int, bool]:
             return unit_ns, False
         if least <= times[0] < most and gap * unit_ns <= _LONGEST_GAP_NS:
             raise InputError(
-                f"{name}: its times could be a date in {_TIME_WORDS[unit_ns]}, or nanoseconds; give the --time-unit"
+                f"{name}: its times could be a date in {_TIME_WORDS[unit_ns]}, or nanoseconds; give the --time-unit",
+                option="--time-unit",
             )
     return (1, True) if is_whole else (NS_PER_S, False)
 
@@ -91,7 +101,7 @@ def has_clocks(values: Sequence[str]) -> bool:
     return any(":" in each for each in values[:100])
 
 
-def tells_latency_unit(times: Sequence[str], latencies: Sequence[str]) -> bool:
+def shares_time_unit(times: Sequence[str], latencies: Sequence[str]) -> bool:
     """Whether the latencies can be taken to have the unit of the times: both are whole numbers, or neither."""
     return (
         bool(times)
@@ -103,9 +113,9 @@ def tells_latency_unit(times: Sequence[str], latencies: Sequence[str]) -> bool:
 def _assumed_bytes(values: Sequence[str], least_bytes: float) -> int:
     """A drive's offsets and sizes in bytes are multiples of 512, as counts of sectors seldom are."""
     counts = [int(each, 16) for each in values if re.fullmatch(r"0[xX][\da-fA-F]{1,16}", each)] or numbers_in(values)
-    telling = [each for each in counts if each]
-    in_bytes = sum(each % SECTOR_BYTES == 0 or each > least_bytes for each in telling)
-    return 1 if 2 * in_bytes >= len(telling) else SECTOR_BYTES
+    nonzero = [each for each in counts if each]
+    in_bytes = sum(each % SECTOR_BYTES == 0 or each > least_bytes for each in nonzero)
+    return 1 if 2 * in_bytes >= len(nonzero) else SECTOR_BYTES
 
 
 def describe_unit(role: str, unit: int) -> str:
@@ -121,10 +131,12 @@ def choose_units(
     usual: Mapping[str, int],
     options: TraceOptions,
 ) -> tuple[Units, tuple[Notice, ...]]:
-    """All are by role. `usual` units are assumed before the values are looked at. Also gives what was assumed."""
+    """The mappings are by role. A `usual` unit is assumed without looking at the values."""
     given = given_units(options)
     for role in given.keys() - samples.keys():
-        raise InputError(f"--{role}-unit: {name} has no column for the {role}; leave this out, or add --columns")
+        raise option_error(
+            f"--{role}-unit", f"{name} has no column for the {role}; leave this out, or add --columns", code="no-effect"
+        )
     units, assumed, must_be_whole = {**stated, **given}, {}, False
     times = samples.get("time", ())
     if has_clocks(times):
@@ -143,7 +155,7 @@ def choose_units(
         elif role == "latency":
             units[role] = units.get("time", NS_PER_S)
         else:
-            # No request has thousands of sectors as a rule.
+            # A size over 4,096 also counts as bytes, since requests seldom have that many sectors.
             units[role] = _assumed_bytes(samples[role], 4096 if role == "size" else float("inf"))
         assumed[role] = units[role]
     plurals = {"time": "times", "latency": "latencies", "offset": "offsets", "size": "sizes"}

@@ -10,7 +10,7 @@ from ssdtwin.traces.reader import TraceDevice, TraceProcess, TraceReader
 
 @dataclass(frozen=True)
 class Batch:
-    """The next batch reuses the arrays. Processes come in the order of their numbers, starting with the blank."""
+    """The next batch reuses the arrays. Processes come in the order of their numbers, starting with the unknown one."""
 
     requests: Any
     details: Any

@@ -21,14 +21,14 @@ _MINOR_BITS = 20
 _LOCAL_DEVICE = 240 << _MINOR_BITS
 # Linux gives out no pid this large.
 _FIRST_MADE_UP_PID = 1 << 22
-# fio reads 256, and a suffix takes up to 6.
+# fio reads up to 256 bytes of a file's name, and our suffix for a device takes up to 6.
 _MOST_FILE_NAME_BYTES = 240
 
 Label = tuple[int, str]
 
 
 class Labels:
-    """A number or a text for each device and process, as the format has it. This one has neither."""
+    """A number or a text for each device and process, as the format has it. This base class gives neither."""
 
     def __init__(self) -> None:
         self._renamed: dict[str, str] = {}

@@ -11,6 +11,10 @@ from ssdtwin.traces.reader import TraceInfo
 _LOSSLESS = "parquet and csv keep them"
 
 
+def _loss(code: str, text: str) -> Notice:
+    return Notice(code, text, "--to")
+
+
 def _requests(count: int) -> str:
     return format_count(count, "request")
 
@@ -23,87 +27,73 @@ def _bare_requests(to: str, traits: Any) -> Iterator[Notice]:
         (traits.with_process, "processes"),
     ):
         if count:
-            yield Notice(
-                "fields-lost", f"{to} has no {what}, so left out those of {_requests(count)}; {_LOSSLESS}", "--to"
-            )
+            yield _loss("fields-lost", f"{to} has no {what}, so left out those of {_requests(count)}; {_LOSSLESS}")
 
 
 def _iolog(to: str, source: TraceInfo, traits: Any) -> Iterator[Notice]:
     if to == "iolog2" and source.duration_s:
-        yield Notice(
+        yield _loss(
             "times-lost",
             f"left out the times of all {_requests(source.requests)}, because fio does not read a version 2 "
             "`wait` as its manual says; --to iolog keeps them",
-            "--to",
         )
     if to == "iolog" and traits.finer_than_us:
-        yield Notice(
-            "times-rounded",
-            f"rounded the times of {_requests(traits.finer_than_us)} down to whole microseconds",
-            "--to",
+        yield _loss(
+            "times-rounded", f"rounded the times of {_requests(traits.finer_than_us)} down to whole microseconds"
         )
     if source.discards:
         trims = format_count(source.discards, "discard")
-        yield Notice(
+        yield _loss(
             "trims-need-newer-fio",
             f"wrote {trims} as `trim`, which older versions of fio, such as 3.33, skip with `bad ddir: 2`",
-            "--to",
         )
 
 
-def _blktrace(source: TraceInfo, traits: Any, twins: int) -> Iterator[Notice]:
-    yield Notice(
+def _blktrace(source: TraceInfo, traits: Any, overlaps: int) -> Iterator[Notice]:
+    yield _loss(
         "queue-times-made-up",
         "each queue (Q) event has the time of its issue (D), so btt's times before the issue mean nothing",
-        "--to",
     )
     if traits.timed < source.requests:
-        yield Notice(
+        yield _loss(
             "completions-lost",
             f"wrote no completion for {_requests(source.requests - traits.timed)} of unknown latency"
             + ("; a reader may take one for a first attempt if its range is issued again soon" if traits.timed else ""),
-            "--to",
         )
-    if twins:
-        yield Notice(
+    if overlaps:
+        yield _loss(
             "completions-ambiguous",
-            f"{_requests(twins)} overlapped another for the same range, and blktrace cannot say which completion "
+            f"{_requests(overlaps)} overlapped another for the same range, and blktrace cannot say which completion "
             "is whose, so a reader may pair them otherwise",
-            "--to",
         )
 
 
-def loss_notices(to: str, source: TraceInfo, traits: Any, twins: int) -> Iterator[Notice]:
+def loss_notices(to: str, source: TraceInfo, traits: Any, overlaps: int) -> Iterator[Notice]:
     if to == "mqsim" and source.discards + source.flushes:
         dropped = f"{format_count(source.discards, 'discard')} and {format_count(source.flushes, 'flush')}"
-        yield Notice("requests-lost", f"mqsim has only reads and writes, so left out {dropped}; {_LOSSLESS}", "--to")
+        yield _loss("requests-lost", f"mqsim has only reads and writes, so left out {dropped}; {_LOSSLESS}")
     if to in ("mqsim", "blktrace") and traits.unaligned:
-        yield Notice(
-            "requests-widened",
-            f"widened {_requests(traits.unaligned)} to whole {lib.SECTOR_BYTES}-byte sectors",
-            "--to",
+        yield _loss(
+            "requests-widened", f"widened {_requests(traits.unaligned)} to whole {lib.SECTOR_BYTES}-byte sectors"
         )
     if to in ("iolog", "iolog2", "blktrace") and traits.oversized:
         discards = format_count(traits.oversized, "discard")
-        yield Notice(
-            "discards-split",
-            f"split {discards} of 4 GiB or more into pieces of {format_size(lib.WRITTEN_PIECE_BYTES)}",
-            "--to",
+        yield _loss(
+            "discards-split", f"split {discards} of 4 GiB or more into pieces of {format_size(lib.WRITTEN_PIECE_BYTES)}"
         )
     if to in ("iolog", "iolog2"):
         yield from _iolog(to, source, traits)
     if to in ("iolog", "iolog2", "mqsim"):
         yield from _bare_requests(to, traits)
     if to == "blktrace":
-        yield from _blktrace(source, traits, twins)
+        yield from _blktrace(source, traits, overlaps)
     if not source.duration_s and source.requests > 1 and to != "iolog2":
         yield Notice(
             "no-times",
             f"the trace has no times that differ, so all {_requests(source.requests)} are written as simultaneous",
         )
     if traits.has_own_queues and traits.queues > 1:
-        yield Notice(
+        yield _loss(
             "queues-lost",
             f"left out which of {traits.queues:,} CPUs issued each request, which picks its queue in a replay",
-            "--to",
         )

@@ -1,6 +1,8 @@
 """The rules that hold for every plot, applied once it has its data.
 
-They read an axis's title, which is its quantity, any unit in brackets, and any remark on a second line.
+A long time axis gets a longer unit, a linear axis reaches 0, each series gets a hover label, and the title and the
+legend get room at a phone's width. The rules learn what an axis shows from its title, which must have the form
+"Quantity (unit)". The unit is optional, and a remark may follow on a second line.
 """
 
 import math
@@ -23,7 +25,7 @@ _MOST_OF_A_UNIT = {"µs": 10_000, "ms": 10_000, "s": 1000}
 
 
 def _quantity(axis: Any) -> tuple[str, str]:
-    """Its words and its unit."""
+    """The name and the unit of an axis's quantity."""
     first_line = (axis.title.text or "").partition("<br>")[0]
     match = re.fullmatch(r"(.*) \(([^()]*)\)", first_line)
     return (match[1], match[2]) if match else (first_line, "")
@@ -84,7 +86,7 @@ def _label_hovers(figure: go.Figure) -> None:
 
 
 def _place_legend(figure: go.Figure) -> None:
-    """Below, where it can take as many lines as the width calls for."""
+    """The legend goes below the plot, where it can take as many lines as the width calls for."""
     listed = [each for each in figure.data if each.showlegend is not False]
     is_shown = len(listed) > 1 if figure.layout.showlegend is None else figure.layout.showlegend
     if not (is_shown and listed):
@@ -115,7 +117,7 @@ def _place_titles(figure: go.Figure) -> None:
 
 
 def finished(figure: go.Figure) -> go.Figure:
-    """Changes the figure, and only the first time."""
+    """Applies the rules in place. A second call changes nothing."""
     if figure.layout.title.y is None:
         for letter in "xy":
             _choose_time_unit(figure, letter)

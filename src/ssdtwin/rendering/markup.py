@@ -34,13 +34,9 @@ def plot_text(text: str, characters: int = 48) -> str:
 
 
 def _width_in_letters(character: str) -> float:
-    return (
-        2
-        if character in "MWmw@%" or unicodedata.east_asian_width(character) in "WF"
-        else 1.3
-        if character.isupper()
-        else 1
-    )
+    if character in "MWmw@%" or unicodedata.east_asian_width(character) in "WF":
+        return 2
+    return 1.3 if character.isupper() else 1
 
 
 def wrapped(label: str, characters: int) -> str:

@@ -53,7 +53,7 @@ def notebook_html(result: Displayed) -> str:
     if more := summary.notices[_MOST_NOTICES:]:
         notices += f"<li>And {len(more):,} more, in <code>notices</code>.</li>"
     tables = "".join(
-        f"<div><strong>{html_text(table.title or 'Key figures')}</strong>"
+        f"<div><strong>{html_text(table.title or 'Key metrics')}</strong>"
         f"{table_html(table, _LIMITS, _CELL_STYLE)}</div>"
         for table in summary.tables[:_MOST_TABLES]
     )

@@ -1,4 +1,8 @@
-"""One self-contained HTML page, of bounded size. All its text outside the plots is escaped here."""
+"""One self-contained HTML page, of bounded size. All its text outside the plots is escaped here.
+
+The page embeds Plotly's script, so that it opens offline. Tables have a budget of bytes, and plots get what is left of
+`MAX_REPORT_BYTES`. A table or a plot that does not fit is left out whole, and a notice on the page counts them.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
@@ -51,7 +55,7 @@ pre { background: #f4f6f8; padding: .8rem; white-space: pre-wrap; margin: 0 0 1.
 
 
 def _is_wide(table: TextTable) -> bool:
-    """One with a header does not wrap."""
+    """Whether a table needs the full width. Only one with a header does, since its cells do not wrap."""
     columns = zip(table.header, *table.rows[: _LIMITS.rows], strict=False)
     return sum(max(map(len, column)) + 1 for column in columns) > _NARROW_CHARACTERS and bool(table.header)
 
@@ -65,7 +69,7 @@ def _leading(summary: Summary) -> list[TextTable]:
 
 
 def _sections(summary: Summary) -> Iterator[str]:
-    untitled = "Overview" if summary.headline else "Key figures"
+    untitled = "Overview" if summary.headline else "Key metrics"
     # A narrow table above a wide one would leave half a row empty.
     opens_wide = any(map(_is_wide, _leading(summary)))
     for number, table in enumerate(summary.tables):
@@ -105,7 +109,7 @@ def _opening(summary: Summary) -> str:
 
 
 def render_page(summary: Summary, figures: Sequence[go.Figure], code: str = "") -> str:
-    """The finding and the key figures, the first tables, the plots, and then the other tables."""
+    """The finding and the key metrics, the first tables, the plots, and then the other tables."""
     script, opening, leading = get_plotlyjs(), _opening(summary), len(_leading(summary))
     listing = f"<pre>{html_text(code, _LONGEST_CODE)}</pre>" if code else ""
     notices = [f"<li>{html_text(sentence(notice))}</li>" for notice in summary.notices[:_MOST_NOTICES]]

@@ -27,7 +27,7 @@ PART_COLOURS = dict(
 _REQUESTS_TO_A_POINT = 50
 _ROW_NAME_CHARACTERS = 24
 _MARGIN_DECADES = 0.1
-# Of a plot with a row for each name.
+# The limit for a plot that has a row for each name.
 MOST_ROWS = 64
 
 
@@ -76,7 +76,7 @@ def log_axis(values: Sequence[float]) -> dict[str, Any]:
 
 
 def rounded(values: Iterable[float]) -> list[float]:
-    """To more digits than a plot can show, and a third of the bytes."""
+    """Five digits are more than a plot can show, and take a third of the bytes."""
     return [float(f"{value:.5g}") for value in values]
 
 

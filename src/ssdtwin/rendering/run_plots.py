@@ -120,7 +120,7 @@ def _latency_dots(streams: Mapping[str, "StreamResult"], noun: str) -> go.Figure
 
 
 def stream_plots(streams: Mapping[str, "StreamResult"], noun: str) -> list[go.Figure]:
-    """No more get a line than there are colours."""
+    """With more streams than colours, only the slowest get a line, and a plot of dots shows them all."""
     if len(streams) <= len(COLOURS):
         return side_by_side(streams, f"each {noun}", noun) if len(streams) > 1 else []
     slowest = sorted(streams, key=lambda name: -streams[name].latency_us.p99)[: len(COLOURS)]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
 from ssdtwin.rendering.text import UNKNOWN, TextTable
+from ssdtwin.simulator.results.explanation import PART_WORDS
 from ssdtwin.simulator.results.notices import WRITE_BURST
 
 if TYPE_CHECKING:
@@ -103,8 +104,6 @@ def drive_figures(result: "RunResult") -> Iterator[tuple[str, str]]:
 
 def parts_in_words(groups: Mapping[str, Mapping[str, float]]) -> dict[str, dict[str, float]]:
     """The parts of each group's latency, by their names in words. Groups and parts that took no time are left out."""
-    from ssdtwin.simulator.results.explanation import PART_WORDS
-
     groups = {name: parts for name, parts in groups.items() if any(parts.values())}
     present = [part for part in PART_WORDS if any(parts[part] for parts in groups.values())]
     return {name: {PART_WORDS[part]: parts[part] for part in present} for name, parts in groups.items()}
@@ -116,15 +115,15 @@ def parts_by_group(result: "RunResult") -> dict[str, dict[str, float]]:
 
 
 def run_headline(result: "RunResult") -> list[tuple[str, str]]:
-    figures = [("Requests", f"{result.requests:,}"), ("Elapsed", format_time(result.elapsed_s))]
+    metrics = [("Requests", f"{result.requests:,}"), ("Elapsed", format_time(result.elapsed_s))]
     if result.iops is not None and result.bytes_per_s is not None:
-        figures += [("Rate", format_iops(result.iops)), ("Throughput", format_rate(result.bytes_per_s))]
+        metrics += [("Rate", format_iops(result.iops)), ("Throughput", format_rate(result.bytes_per_s))]
     latency = result.latency_us
-    figures += [("Mean latency", microseconds(latency.mean)), ("p99 latency", microseconds(latency.p99))]
+    metrics += [("Mean latency", microseconds(latency.mean)), ("p99 latency", microseconds(latency.p99))]
     amplifications = [
         (f"Write amplification {words}", f"{value:.2f}") for words, value in _amplifications(result).items()
     ]
-    return figures + amplifications[:1]
+    return metrics + amplifications[:1]
 
 
 def latency_table(title: str, noun: str, latencies: Mapping[str, "Latency"]) -> TextTable:

@@ -79,7 +79,8 @@ def show(result: Displayed, as_json: bool, details: bool = False, already_shown:
         print(printable(summary.finding))
         for table in summary.tables:
             print(f"\n{printable(table.title)}" if table.title else "")
-            print_table([table.header, *table.rows] if table.header else table.rows)
+            for line in table_lines(table):
+                print(line)
 
 
 def save_report(result: Displayed, report: PathLike | None) -> None:

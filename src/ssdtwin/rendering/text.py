@@ -18,7 +18,7 @@ class TextTable:
 
 @dataclass(frozen=True)
 class Summary:
-    """`headline` has the few figures that open a report, each as a name and a value.
+    """`headline` has the few metrics that open a report, each as a name and a value.
 
     `tables_before_plots` is for a report whose first tables are its point, however long they are.
     """

@@ -69,7 +69,7 @@ def _was_amplified(result: "RunResult") -> bool:
 
 
 def wear_plots(result: "RunResult") -> Iterator[go.Figure]:
-    """None that would be a flat line."""
+    """Leaves out any plot that would be a flat line."""
     if _was_amplified(result):
         yield _amplification(result)
     if result.collection_rows and result.utilisation.get("gc"):

@@ -13,13 +13,15 @@ from ssdtwin.rendering.text import UNKNOWN, Summary, TextTable, known_columns
 if TYPE_CHECKING:
     from ssdtwin import Comparison, RunResult
 
+# Runs whose deciding metric differs by less than this share are reported as the same.
 _ALIKE = 0.005
+# IOPS are comparable only if the mean sizes of requests agree to within this share.
 _SAME_SIZE = 0.01
 
 
 @dataclass(frozen=True)
-class Measure:
-    """`read` gives 0 where a run has no such figure. Plots show it times `scale`, in `unit`."""
+class Metric:
+    """`read` gives 0 where a run has no such metric. Plots show it times `scale`, in `unit`."""
 
     words: str
     read: Callable[["RunResult"], float]
@@ -29,19 +31,19 @@ class Measure:
     more_is_better: bool = False
 
 
-ELAPSED = Measure("elapsed time", lambda run: run.elapsed_s, format_time, "ms", 1000)
-_RATE = Measure("rate", lambda run: run.iops or 0, format_iops, "IOPS", 1, True)
-_THROUGHPUT = Measure("throughput", lambda run: run.bytes_per_s or 0, format_rate, "MB/s", 1e-6, True)
-_MEAN = Measure("mean latency", lambda run: run.latency_us.mean, microseconds, "µs")
-P99 = Measure("p99 latency", lambda run: run.latency_us.p99, microseconds, "µs")
+ELAPSED = Metric("elapsed time", lambda run: run.elapsed_s, format_time, "ms", 1000)
+_RATE = Metric("rate", lambda run: run.iops or 0, format_iops, "IOPS", 1, True)
+_THROUGHPUT = Metric("throughput", lambda run: run.bytes_per_s or 0, format_rate, "MB/s", 1e-6, True)
+_MEAN = Metric("mean latency", lambda run: run.latency_us.mean, microseconds, "µs")
+P99 = Metric("p99 latency", lambda run: run.latency_us.p99, microseconds, "µs")
 
 
 def _keeps_recorded_times(run: "RunResult") -> bool:
     return getattr(getattr(run, "pacing", None), "pace", None) == "recorded"
 
 
-def deciding_measure(runs: Sequence["RunResult"]) -> Measure:
-    """The one that describes the drive or the method, and not only the load."""
+def deciding_metric(runs: Sequence["RunResult"]) -> Metric:
+    """The metric that describes the drive or the method, and not only the load."""
     if all(hasattr(run, "cpu_s") for run in runs):
         return ELAPSED
     if any(_keeps_recorded_times(run) or not run.iops for run in runs):
@@ -50,20 +52,20 @@ def deciding_measure(runs: Sequence["RunResult"]) -> Measure:
     return _RATE if max(sizes_bytes) <= (1 + _SAME_SIZE) * min(sizes_bytes) or not min(sizes_bytes) else _THROUGHPUT
 
 
-def _finding(result: "Comparison", measure: Measure) -> str:
-    values = {name: measure.read(run) for name, run in result.runs.items()}
+def _finding(result: "Comparison", metric: Metric) -> str:
+    values = {name: metric.read(run) for name, run in result.runs.items()}
     lowest, highest = min(values, key=values.__getitem__), max(values, key=values.__getitem__)
     low, high = values[lowest], values[highest]
     if high <= (1 + _ALIKE) * low:
-        return f"The {len(values)} runs have the same {measure.words}, {measure.show(high)}, to within {_ALIKE:.1%}."
+        return f"The {len(values)} runs have the same {metric.words}, {metric.show(high)}, to within {_ALIKE:.1%}."
     times = f"{high / low:,.2f} times as much" if low else ""
-    if measure.more_is_better:
+    if metric.more_is_better:
         return (
-            f"“{highest}” has the highest {measure.words}, {measure.show(high)}: {times} as “{lowest}”, with "
-            f"{measure.show(low)}."
+            f"“{highest}” has the highest {metric.words}, {metric.show(high)}: {times} as “{lowest}”, with "
+            f"{metric.show(low)}."
         )
     return (
-        f"“{lowest}” has the lowest {measure.words}, {measure.show(low)}; “{highest}” has {measure.show(high)}"
+        f"“{lowest}” has the lowest {metric.words}, {metric.show(low)}; “{highest}” has {metric.show(high)}"
         f"{', ' * bool(times)}{times}."
     )
 
@@ -89,14 +91,14 @@ def _cautions(runs: Sequence["RunResult"]) -> Iterator[Notice]:
         )
 
 
-def _figures(result: "Comparison", deciding: Measure) -> TextTable:
-    measures = (ELAPSED, _RATE, _THROUGHPUT, _MEAN, P99)
+def _metrics_table(result: "Comparison", deciding: Metric) -> TextTable:
+    metrics = (ELAPSED, _RATE, _THROUGHPUT, _MEAN, P99)
     baseline = deciding.read(next(iter(result.runs.values())))
     rows = [
         (
             name,
             f"{deciding.read(run) / baseline:,.2f}×" if baseline else UNKNOWN,
-            *(each.show(each.read(run)) if run.elapsed_s else UNKNOWN for each in measures),
+            *(each.show(each.read(run)) if run.elapsed_s else UNKNOWN for each in metrics),
             *(
                 UNKNOWN if ratio is None else f"{ratio:.2f}"
                 for ratio in (run.long_run_write_amplification, run.write_amplification)
@@ -106,7 +108,7 @@ def _figures(result: "Comparison", deciding: Measure) -> TextTable:
         )
         for name, run in result.runs.items()
     ]
-    header = ("run", f"{deciding.words} ÷ first", *(each.words for each in measures))
+    header = ("run", f"{deciding.words} ÷ first", *(each.words for each in metrics))
     amplifications = ("long-run write amplification", "write amplification of the run")
     return known_columns("", (*header, *amplifications, "CPU", "memory"), rows)
 
@@ -133,10 +135,10 @@ def parts_by_run(result: "Comparison") -> dict[str, dict[str, float]]:
 
 def summary(result: "Comparison") -> Summary:
     runs = list(result.runs.values())
-    measure = deciding_measure(runs)
+    metric = deciding_metric(runs)
     latencies = latency_table("Latency", "run", {name: run.latency_us for name, run in result.runs.items()})
-    tables = [_figures(result, measure), _setups(result), latencies]
+    tables = [_metrics_table(result, metric), _setups(result), latencies]
     if groups := parts_by_run(result):
         rows = [(name, *(microseconds(us) if us else UNKNOWN for us in each.values())) for name, each in groups.items()]
         tables.append(TextTable("Where the time went, on average", ("run", *next(iter(groups.values()))), rows))
-    return Summary("Runs side by side", _finding(result, measure), tables, [*_cautions(runs), *result.notices])
+    return Summary("Runs side by side", _finding(result, metric), tables, [*_cautions(runs), *result.notices])

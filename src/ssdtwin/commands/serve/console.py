@@ -39,7 +39,7 @@ class Console:
         """A closing terminal or a supervisor may repeat its signal, so only a second Ctrl-C gives up."""
         if not self._is_stopping:
             self._is_stopping = True
-            # Either could wait here for a lock that the interrupted code holds.
+            # In a signal handler, printing or setting the event could wait for a lock that the interrupted code holds.
             threading.Thread(target=self._begin_stopping, args=[number]).start()
         elif number == signal.SIGINT:
             raise SsdtwinError("stopped by a second Ctrl-C, so the model's state and the files may not be saved")
@@ -54,7 +54,7 @@ class Console:
         self._progress = self._bar.enter_context(progress_display())
         for number in _STOP_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
-                # They stay to the program's end, since the report is written last.
+                # The handlers stay to the program's end, since the report is written last.
                 signal.signal(number, self._on_signal)
         self._stack.callback(self._write, _CLEAR_LINE * self._rewrites)
         self.shown_notices = emulator.notices

@@ -22,7 +22,11 @@ class Flags(ServeOptions, Reported):
 
 def main(flags: Flags) -> None:
     if flags.socket is None and flags.port is None and not flags.command:
-        raise InputError("say where clients will find the drive: give --socket PATH, --port N, or -- COMMAND")
+        raise InputError(
+            "say where clients will find the drive: give --socket PATH, --port N, or -- COMMAND",
+            code="missing-option",
+            option="--socket",
+        )
     with ExitStack() as stack:
         console = Console(stack, bool(flags.command))
         hooks = {name: getattr(console, name) for name in ("stop", "on_ready", "on_status", "progress")}

@@ -47,7 +47,7 @@ def _serving_rows(result: "ServeResult") -> list[tuple[str, str]]:
     transport = result.transport
     rows = [("Connections", f"{result.connections:,}")]
     if result.slowdown != 1:
-        rows.append(("Slowdown", f"{result.slowdown:g}; the figures above are in the drive's time"))
+        rows.append(("Slowdown", f"{result.slowdown:g}; the metrics above are in the drive's time"))
     rows += [
         (
             "Round trip",

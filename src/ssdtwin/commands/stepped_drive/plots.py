@@ -49,7 +49,7 @@ def _controls(count: int) -> dict[str, Any]:
 
 
 def flash_animation(pictures: Sequence[FlashPicture], before: FlashPicture | None = None) -> go.Figure:
-    """`before` is the picture that came before the first, from which that one's changes are told."""
+    """`before` is the picture that came before the first, and shows which of the first one's pages are new."""
     first, is_moving = pictures[0], len(pictures) > 1
     cells = list(map(_cells, pictures, [before or first, *pictures]))
     figure = new_figure(first.caption, "Erase block", "Page in the block", "animation" if is_moving else "flash")

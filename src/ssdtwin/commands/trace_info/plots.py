@@ -106,10 +106,10 @@ def _distributions(info: "TraceWorkload") -> Iterator[go.Figure]:
 
 
 def plots(info: "TraceWorkload") -> list[go.Figure]:
-    figures = [*_offsets(info), *(_over_time(info) if info.arrivals else ()), *_distributions(info)]
-    for figure in figures:
+    all_plots = [*_offsets(info), *(_over_time(info) if info.arrivals else ()), *_distributions(info)]
+    for figure in all_plots:
         for series in figure.data:
             if colour := OP_COLOURS.get(series.name):
                 series.update(marker_color=colour, line_color=colour)
                 figure.update_layout(showlegend=True)
-    return figures
+    return all_plots

@@ -31,7 +31,7 @@ def _one_line(name: str) -> str:
 
 
 def _share(share: float) -> str:
-    """Never rounded to none or to all."""
+    """A percentage that is never rounded to 0% or 100%."""
     return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
 
 
