@@ -75,6 +75,11 @@ class Profile:
         """The profiles and policies that it was made from."""
         return [path for part in self.walk() for path in (part.path, part.policy_path) if path]
 
+    def continuing(self, saved: SavedState) -> "Profile":
+        """The same drive, starting from a saved state. It refuses a state with another layout."""
+        saved.check_fits(self.name, [drive.native_values() for drive in self.solid_drives])
+        return replace(self, saved=saved)
+
     def to_dict(self) -> dict[str, Any]:
         """Its `profile` holds every setting, in bytes and nanoseconds."""
         return {
@@ -217,15 +222,11 @@ def load_profile(
     path = _find(name, Path(), option)
     profile = _checked(name, read_toml(path), changes, state_name, (path,))
     if saved:
-        saved.check_fits(name, [drive.native_values() for drive in profile.solid_drives])
+        profile = profile.continuing(saved)
     ignored = Notice("no-effect", "a hard disk behaves the same in every state, so --state changed nothing", "--state")
     is_given = state is not None or any(key.rpartition(".")[2] == "state" for key in changes)
-    return replace(
-        profile,
-        saved=saved,
-        state_is_given=is_given,
-        notices=(ignored,) if state_name and not profile.solid_drives else (),
-    )
+    notices = (ignored,) if state_name and not profile.solid_drives else ()
+    return replace(profile, state_is_given=is_given, notices=notices)
 
 
 def profile_of(name: str, values: Mapping[str, Any]) -> Profile:

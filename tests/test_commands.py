@@ -64,6 +64,8 @@ def test_numbers_may_come_from_numpy():
         ({"bs": ["4k", "8k"]}, "bad-value", "--bs", "give a single value"),
         ({"overrides": "geometry.channels=2"}, "bad-value", "--set", "is not a table"),
         ({"overrides": {"geometry.channels": -1}}, "bad-value", "geometry.channels", "--set geometry.channels"),
+        ({"overrides": {"ftl.gc_choices": 2}}, "no-effect", "ftl.gc_choices", "has no effect"),
+        ({"overrides": {"host.max_transfer": 1000}}, "bad-value", "host.max_transfer", "multiple of 512"),
         ({"perfetto_window": "..1ms"}, "no-effect", "--perfetto-window", "only with --perfetto"),
     ],
 )

@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ssdtwin.common.errors import InputError, option_error
-from ssdtwin.common.native import call, lib
+from ssdtwin.common.native import call, lib, owned
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, SECTOR_BYTES
@@ -81,11 +81,8 @@ class Backing:
         """Syncs the file and its folder, since a new file's own sync does not make its name durable."""
         if self.path:
             os.fsync(self.descriptor)
-            folder = os.open(self.path.resolve().parent, os.O_RDONLY | os.O_DIRECTORY)
-            try:
+            with owned(os.open(self.path.resolve().parent, os.O_RDONLY | os.O_DIRECTORY), os.close) as folder:
                 os.fsync(folder)
-            finally:
-                os.close(folder)
 
 
 def _open_locked(path: Path) -> int:
@@ -141,8 +138,7 @@ def continued(profile: Profile, backing: Backing) -> Profile:
             option="--backing",
         )
     try:
-        saved = find_saved_state(path)
-        saved.check_fits(profile.name, [drive.native_values() for drive in profile.solid_drives])
+        resumed = profile.continuing(find_saved_state(path))
     except UnusableStateError as error:
         raise InputError(
             f"{error.cause}; serve {backing.path} with the profile and --set that it had, or delete the state to "
@@ -150,7 +146,6 @@ def continued(profile: Profile, backing: Backing) -> Profile:
             code=error.code,
             option="--backing",
         ) from None
-    resumed = replace(profile, saved=saved)
     notices = []
     if profile.state_is_given and not (profile.saved and profile.saved.path.samefile(path)):
         if _starting_states(profile) != (began := _starting_states(resumed)):

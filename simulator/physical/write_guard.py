@@ -47,11 +47,13 @@ def _identity_at(path: PathLike) -> _Identity | None:
         return None
 
 
-def _overlapping_devices(device: int) -> dict[int, Path]:
-    """The device, with its partitions or with the disk that it is a partition of."""
-    own = sysfs_folder(device)
+def _overlapping_devices(status: os.stat_result) -> dict[int, Path]:
+    """A block device, with its partitions or with the disk that it is a partition of. Empty for a file."""
+    if not stat.S_ISBLK(status.st_mode):
+        return {}
+    own = sysfs_folder(status.st_rdev)
     others = [own.parent] if (own / "partition").exists() else [mark.parent for mark in own.glob("*/partition")]
-    return {device: own} | {device_number(kernel_lines(folder / "dev")[0]): folder for folder in others}
+    return {status.st_rdev: own} | {device_number(kernel_lines(folder / "dev")[0]): folder for folder in others}
 
 
 def _loop_backings() -> dict[int, str]:
@@ -79,7 +81,7 @@ def _process_uses(identities: set[_Identity]) -> Iterator[str]:
 
 
 def _uses(status: os.stat_result, own_loop: int | None = None) -> Iterator[str]:
-    devices = _overlapping_devices(status.st_rdev) if stat.S_ISBLK(status.st_mode) else {}
+    devices = _overlapping_devices(status)
     identities: set[_Identity] = {_identity(status), *((device, None) for device in devices)}
     for mount in mounts() if devices else ():
         # Btrfs gives its mounts numbers of their own, so the source is looked at too.
@@ -123,7 +125,7 @@ def _in_use(path: PathLike, use: str) -> InputError:
 def _check_unused(path: PathLike, keep: Iterable[PathLike]) -> os.stat_result:
     """Refuse, without opening it, a target that is in use or that holds one of `keep`, which need not exist yet."""
     status = check_kind(path)
-    devices = _overlapping_devices(status.st_rdev) if stat.S_ISBLK(status.st_mode) else {}
+    devices = _overlapping_devices(status)
     for kept in keep:
         whole = Path(kept).resolve()
         nearest = next(place for place in (whole, *whole.parents) if place.exists()).stat()

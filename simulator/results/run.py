@@ -29,6 +29,8 @@ from ssdtwin.simulator.results.notices import drive_notices
 if TYPE_CHECKING:
     import pandas as pd
 
+TimelineRows = tuple[tuple[float | None, ...], ...]
+
 _DISK_COUNTERS = ("seeks", "host_bytes_settled", "buffer_bytes_read", "read_ahead_bytes_read")
 _TIMELINE_COLUMNS = ["time_s", "iops", "read_bytes_per_s", "write_bytes_per_s", "mean_latency_us", "max_latency_us"]
 
@@ -41,7 +43,7 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
-def _timeline(rows: tuple[tuple[float | None, ...], ...]) -> "pd.DataFrame":
+def _timeline(rows: TimelineRows) -> "pd.DataFrame":
     import pandas as pd
 
     return pd.DataFrame(rows, columns=_TIMELINE_COLUMNS, dtype=float)
@@ -70,7 +72,7 @@ class StreamResult(Counts):
     latency_us_by_op: dict[str, Latency]
     latency_parts_us: dict[str, float]
     histograms: dict[str, Histogram] = field(repr=False)
-    timeline_rows: tuple[tuple[float | None, ...], ...] = field(repr=False)
+    timeline_rows: TimelineRows = field(repr=False)
 
     @property
     def timeline(self) -> "pd.DataFrame":
@@ -113,7 +115,7 @@ class RunResult(Counts, Displayed):
     resources: tuple[Resource, ...] = field(default=(), repr=False)
     collection_rows: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
     erase_rows: tuple[tuple[int, int, int], ...] = field(default=(), repr=False)
-    timeline_rows: tuple[tuple[float | None, ...], ...] = field(repr=False)
+    timeline_rows: TimelineRows = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

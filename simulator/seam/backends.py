@@ -87,34 +87,26 @@ class Backend:
         engine = IO_ENGINE_NAMES[facts.io_engine]
         paths = [Path(os.fsdecode(ffi.string(facts.paths[at]))) for at in range(facts.path_count)]
         moved_bytes = self.statistics.counts.bytes
-        notices = [
-            *check_finished_run(paths, self.counts_at_start, moved_bytes[lib.OP_READ], moved_bytes[lib.OP_WRITE])
-        ]
+        notices = check_finished_run(paths, self.counts_at_start, moved_bytes[lib.OP_READ], moved_bytes[lib.OP_WRITE])
+        return SeamFacts(facts.cpu_ns, engine, None, (*notices, *self._physical_notices(facts, engine)))
+
+    def _physical_notices(self, facts: Any, engine: str) -> Iterator[Notice]:
         if self.options.seed:
-            notices.append(
-                Notice(
-                    "no-effect",
-                    "--seed had no effect, because it fixes a model's randomness and this drive is physical",
-                    "--seed",
-                )
+            yield Notice(
+                "no-effect",
+                "--seed had no effect, because it fixes a model's randomness and this drive is physical",
+                "--seed",
             )
         if self.options.io_engine is None and engine != "io_uring":
-            notices.append(
-                Notice(
-                    "io-uring-refused",
-                    f"this machine refuses io_uring, so the I/O went through {engine}",
-                    "--io-engine",
-                )
+            yield Notice(
+                "io-uring-refused", f"this machine refuses io_uring, so the I/O went through {engine}", "--io-engine"
             )
         if facts.location_unknown:
-            notices.append(
-                Notice(
-                    "file-locations-unknown",
-                    "this file system does not say where files lie (FIEMAP), so seeks, traces and ParaScan's domains "
-                    "take each file to be in one piece",
-                )
+            yield Notice(
+                "file-locations-unknown",
+                "this file system does not say where files lie (FIEMAP), so seeks, traces and ParaScan's domains "
+                "take each file to be in one piece",
             )
-        return SeamFacts(facts.cpu_ns, engine, None, tuple(notices))
 
 
 def _open_modelled_seam(drives: Sequence[Drive], options: BackendOptions) -> Any:

@@ -9,6 +9,7 @@ from ssdtwin.common.notices import Notice
 from ssdtwin.traces.tables.units import Units
 
 _NUMBER_ROLES = ("time", "offset", "size", "device-number", "major", "minor", "is-read", "is-write", "disksim-flags")
+_SAME_IN_C = ("header_line", "column_count", "allows_more_columns", "allows_blank_op", "time_is_completion", "has_rows")
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,9 @@ class Layout:
         texts = {"name": self.format, "shape": self.shape, "header": self.header}
         fields = {key: ffi.new("char[]", text.encode(errors="surrogateescape")) for key, text in texts.items()}
         kept += fields.values()
+        fields |= {name: getattr(self, name) for name in _SAME_IN_C}
         fields |= {
-            "header_line": self.header_line,
             "separator": self.separator.encode(),
-            "column_count": self.column_count,
             "number_count": sum(role in _NUMBER_ROLES for role in self.columns),
             "roles": roles,
             "role_bits": sum(1 << role for role in set(roles)),
@@ -53,10 +53,6 @@ class Layout:
             "offset_unit_bytes": self.units.offset_bytes,
             "size_unit_bytes": self.units.size_bytes,
             "time_must_be_whole": self.units.time_must_be_whole,
-            "allows_more_columns": self.allows_more_columns,
-            "allows_blank_op": self.allows_blank_op,
-            "time_is_completion": self.time_is_completion,
-            "has_rows": self.has_rows,
         }
         kept.append(ffi.new("line_layout *", fields))
         return kept[-1]

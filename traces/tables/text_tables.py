@@ -4,9 +4,8 @@ Published data sets often have no header, so they are known by their shape. Each
 first lines, under each separator. The data set that fits the most lines wins, and a tie goes to one whose values are
 typical of it, such as times in its own epoch.
 
-A header outranks a shape, unless it has the data set's own names. A table with any other header, or with --columns, has
-its columns found by `columns.py` instead. A match whose values are not typical gets a notice, since another table could
-have the same shape.
+A table whose header disagrees with that data set, or for which --columns is given, has its columns found by
+`columns.py` instead. A match whose values are not typical gets a notice, since another table could have the same shape.
 """
 
 import re

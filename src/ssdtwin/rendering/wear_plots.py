@@ -53,9 +53,9 @@ def _erases(result: "RunResult") -> go.Figure:
     figure = new_figure("Wear of the blocks", "Times erased", "Blocks")
     least, most, blocks = zip(*result.erase_rows, strict=True)
     figure.add_bar(
-        x=[(low + high) / 2 for low, high in zip(least, most, strict=True)],
+        x=[(low + high) / 2 for low, high, _ in result.erase_rows],
         y=blocks,
-        customdata=[f"{low:,}" + f" to {high:,}" * (high > low) for low, high in zip(least, most, strict=True)],
+        customdata=[f"{low:,}" + f" to {high:,}" * (high > low) for low, high, _ in result.erase_rows],
         # The few most worn blocks matter most, and their bars can be too low to see.
         text=[f"{count:,}" for count in blocks] if len(blocks) <= 12 else None,
         hovertemplate="%{y:,} blocks, erased %{customdata} times<extra></extra>",
