@@ -1,6 +1,6 @@
 #include "engine/csrc/spill/partitioner.h"
 
-/* The first is the most that the paper's benchmark kept outstanding. */
+/* MOST_WRITES is the most that the benchmark of the N-Hash paper (partitioner.h) kept outstanding. */
 enum { MOST_WRITES = 512, LEAST_SUB_BUFFERS = 4 };
 
 uint64_t partitioner_bytes(uint64_t partitions, uint64_t buffer_bytes) {
@@ -68,7 +68,7 @@ static bool write_up_to(partitioner *self, worker *who, uint32_t partition, uint
 
 static bool await_writes(partitioner *self, worker *who, int64_t started_ns) {
     bool ok = spill_submit(&self->queue, who, &self->pending);
-    ADD_TO_FIGURE(who->working_for->writing_ns, seam_now_ns(who->run->io) - started_ns);
+    ADD_TO_STAT(who->working_for->writing_ns, seam_now_ns(who->run->io) - started_ns);
     return ok;
 }
 

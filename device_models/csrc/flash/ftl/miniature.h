@@ -1,7 +1,7 @@
 /*
- * A page-mapped drive in miniature. What garbage collection costs depends on the share of the flash that is
- * spare, and hardly on how much flash there is. So fewer dies with shorter blocks, run by the same FTL, reach
- * the same steady state in a small part of the time.
+ * A miniature: a scaled-down copy of a page-mapped drive. What garbage collection costs depends on the share
+ * of the flash that is spare, and hardly on how much flash there is. So fewer dies with shorter blocks, run
+ * by the same FTL, reach the same steady state in a small part of the time.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ typedef struct {
 } ftl_design;
 
 /* The fewest blocks with which a die still behaves like a large one, under writes that are spread evenly. */
-uint32_t fewest_telling_blocks(const flash_layout *layout, const ftl_config *config);
+uint32_t fewest_representative_blocks(const flash_layout *layout, const ftl_config *config);
 
 /* It has dies of up to `most_blocks`, and as many of them as `most_slots` allows. A drive within that stays
  * as it is. */
