@@ -1,4 +1,12 @@
-"""The guard against data loss: an existing file or block device is written only if it is unused and no volume."""
+"""The guard against data loss: an existing file or block device is written only if it is unused and holds no volume.
+
+No one test sees every use, so there are three. First, /proc and /sys are searched for mounts, swap, stacked devices,
+loop devices and processes that use the target, its partitions or its disk. Second, `volume_check.sh` looks for the
+signature of a volume, since one that is inactive has no user. Third, the kernel is asked: a block device is opened with
+O_EXCL, and a file is tested with a write lease.
+
+Only root can see other users' processes. So root is needed for a block device, and for a file that takes no lease.
+"""
 
 import errno
 import fcntl
@@ -39,11 +47,13 @@ def _identity_at(path: PathLike) -> _Identity | None:
         return None
 
 
-def _overlapping_devices(device: int) -> dict[int, Path]:
-    """The device, with its partitions or with the disk that it is a partition of."""
-    own = sysfs_folder(device)
+def _overlapping_devices(status: os.stat_result) -> dict[int, Path]:
+    """A block device, with its partitions or with the disk that it is a partition of. Empty for a file."""
+    if not stat.S_ISBLK(status.st_mode):
+        return {}
+    own = sysfs_folder(status.st_rdev)
     others = [own.parent] if (own / "partition").exists() else [mark.parent for mark in own.glob("*/partition")]
-    return {device: own} | {device_number(kernel_lines(folder / "dev")[0]): folder for folder in others}
+    return {status.st_rdev: own} | {device_number(kernel_lines(folder / "dev")[0]): folder for folder in others}
 
 
 def _loop_backings() -> dict[int, str]:
@@ -71,7 +81,7 @@ def _process_uses(identities: set[_Identity]) -> Iterator[str]:
 
 
 def _uses(status: os.stat_result, own_loop: int | None = None) -> Iterator[str]:
-    devices = _overlapping_devices(status.st_rdev) if stat.S_ISBLK(status.st_mode) else {}
+    devices = _overlapping_devices(status)
     identities: set[_Identity] = {_identity(status), *((device, None) for device in devices)}
     for mount in mounts() if devices else ():
         # Btrfs gives its mounts numbers of their own, so the source is looked at too.
@@ -106,18 +116,24 @@ def check_kind(path: PathLike) -> os.stat_result:
 
 
 def _in_use(path: PathLike, use: str) -> InputError:
-    return InputError(f"{path}: is in use, so it will not be written: {use}; end that use, or choose another target")
+    return InputError(
+        f"{path}: is in use, so it will not be written: {use}; end that use, or choose another target",
+        code="target-in-use",
+    )
 
 
 def _check_unused(path: PathLike, keep: Iterable[PathLike]) -> os.stat_result:
     """Refuse, without opening it, a target that is in use or that holds one of `keep`, which need not exist yet."""
     status = check_kind(path)
-    devices = _overlapping_devices(status.st_rdev) if stat.S_ISBLK(status.st_mode) else {}
+    devices = _overlapping_devices(status)
     for kept in keep:
         whole = Path(kept).resolve()
         nearest = next(place for place in (whole, *whole.parents) if place.exists()).stat()
         if nearest.st_dev in devices or _identity(nearest) == _identity(status):
-            raise InputError(f"{path}: holds {kept}, which writing to it would destroy; put that on another drive")
+            raise InputError(
+                f"{path}: holds {kept}, which writing to it would destroy; put that on another drive",
+                code="would-destroy-data",
+            )
     if use := next(_uses(status), None):
         raise _in_use(path, use)
     return status
