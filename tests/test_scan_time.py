@@ -55,8 +55,8 @@ def test_parascan_says_when_it_must_guess(rows):
         ("a2 = a3", {"scan": "index"}, "no condition on r can use an index"),
         ("a2 = 1", {"scan": "index", "threads": 4}, "so r had 1"),
         ("a2 = 1", {"scheduler": "fair"}, "nothing to decide"),
-        ("a2 = 1", {"buffer_pool": "128k"}, "held the read-ahead of r to 64 KiB"),
-        ("a2 = 1", {"read_ahead": "4m", "buffer_pool": "1m"}, "held the read-ahead of r to 512 KiB"),
+        ("a2 = 1", {"buffer_pool": "128k"}, "scan of r had buffers for only 64 KiB"),
+        ("a2 = 1", {"read_ahead": "4m", "buffer_pool": "1m"}, "scan of r had buffers for only 512 KiB"),
     ],
 )
 def test_a_choice_that_cannot_be_followed_gives_a_notice(rows, condition, options, notice):

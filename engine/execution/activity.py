@@ -1,4 +1,10 @@
-"""When each operator of a query was at work."""
+"""When each operator of a query was at work.
+
+A log of every time that a worker enters or leaves an operator would grow with the query. So the engine keeps two sums
+for each bin of time: the arrivals less the departures, and the same for their times (`operator_activity` in query.h).
+The worker time spent in an operator up to the start of a bin, T, is T times the workers then present, less the sum of
+those times. Its difference between two bins, divided by the time between them, is the mean number of workers.
+"""
 
 from dataclasses import dataclass
 from itertools import accumulate, pairwise

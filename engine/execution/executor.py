@@ -10,10 +10,10 @@ from ssdtwin.common.native import Job, call, enum_value, ffi, lib
 from ssdtwin.common.units import KIB, MIB
 from ssdtwin.engine.execution.memory import (
     UNLIMITED,
-    Division,
+    DryRun,
     Limit,
+    MemoryBudget,
     Needs,
-    Rehearsal,
     Sizes,
     batch_rows_within,
     divide,
@@ -27,20 +27,11 @@ _LEAST_PAGE_BYTES = 4 * KIB
 
 
 @dataclass(frozen=True)
-class Spilling:
-    """A request size of None is a page. An `allocation` that is named also bounds the scans' read-ahead."""
-
-    folder: Path = Path()
-    request_bytes: int | None = MOST_IO_UNIT_BYTES
-    partitioner: str = "classic"
-    # The least that gave all three drives of the N-Hash paper their full bandwidth.
-    sub_buffer_bytes: int = 64 * KIB
-    allocation: str | None = None
-
-
-@dataclass(frozen=True)
 class Controls:
-    """An I/O unit of None is a page."""
+    """How the engine reads, spills and uses memory.
+
+    An `io_unit_bytes` or `spill_request_bytes` of None is a page. Naming an `allocation` also bounds the read-ahead.
+    """
 
     iodepth: int = 16
     transfer_unit_bytes: int = 4 * KIB
@@ -49,16 +40,21 @@ class Controls:
     pool_bytes: int | None = None
     limit: Limit | None = None
     scans_wait: bool = False
-    spilling: Spilling = Spilling()
     hash_overhead_bytes: int = 0
+    spill_folder: Path = Path()
+    spill_request_bytes: int | None = MOST_IO_UNIT_BYTES
+    partitioner: str = "classic"
+    # The least that gave all three drives of the N-Hash paper their full bandwidth.
+    sub_buffer_bytes: int = 64 * KIB
+    allocation: str | None = None
 
 
 @dataclass(frozen=True)
-class Order:
-    """The rows to keep go to a file, for `read_rows`, so that showing them is not timed."""
+class Statement:
+    """A plan that is ready to run. Its rows go to `rows_descriptor`, so that formatting them is not timed."""
 
     plan: NativePlan
-    division: Division
+    budget: MemoryBudget
     rows_descriptor: int = -1
     row_limit: int | None = None
     rows_to_keep: int | None = None
@@ -75,14 +71,14 @@ class Outcome:
 
 
 def _pool_bytes(plan: NativePlan, controls: Controls) -> int:
-    """Of each size of frame."""
+    """There is a buffer pool for each size of frame, and they are equally large."""
     frame_sizes = {max(native.table.page_bytes, controls.transfer_unit_bytes) for native in plan.tables.values()}
     return max(controls.pool_bytes // len(frame_sizes), 1) if controls.pool_bytes else 0
 
 
-def _settings(order: Order, controls: Controls, folder: Any) -> dict[str, Any]:
-    root, sizes, spilling, limit = order.plan.source, order.division.sizes, controls.spilling, controls.limit
-    pool_bytes = _pool_bytes(order.plan, controls)
+def _settings(statement: Statement, controls: Controls, folder: Any) -> dict[str, Any]:
+    root, sizes, limit = statement.plan.source, statement.budget.sizes, controls.limit
+    pool_bytes = _pool_bytes(statement.plan, controls)
     return {
         "threads": root.workers,
         "batch_rows": sizes.batch_rows,
@@ -95,71 +91,74 @@ def _settings(order: Order, controls: Controls, folder: Any) -> dict[str, Any]:
         "pool_bytes": pool_bytes,
         "spill_folder": folder,
         "page_bytes": sizes.page_bytes,
-        "spill_request_bytes": spilling.request_bytes or sizes.page_bytes,
-        "sub_buffer_bytes": spilling.sub_buffer_bytes,
-        "partitioner": enum_value("partitioner_method", spilling.partitioner),
-        "allocation": enum_value("allocation_method", spilling.allocation or "haas"),
-        "allocation_binds_scans": spilling.allocation is not None,
+        "spill_request_bytes": controls.spill_request_bytes or sizes.page_bytes,
+        "sub_buffer_bytes": controls.sub_buffer_bytes,
+        "partitioner": enum_value("partitioner_method", controls.partitioner),
+        "allocation": enum_value("allocation_method", controls.allocation or "haas"),
+        "allocation_binds_scans": controls.allocation is not None,
         "hash_overhead_bytes": controls.hash_overhead_bytes,
         "memory_limit_bytes": limit.size_bytes if limit and not limit.is_for_each_operator else UNLIMITED,
-        "row_limit": UNLIMITED if order.row_limit is None else order.row_limit,
-        "rows_to_keep": UNLIMITED if order.rows_to_keep is None else order.rows_to_keep,
-        "rows_descriptor": order.rows_descriptor,
+        "row_limit": UNLIMITED if statement.row_limit is None else statement.row_limit,
+        "rows_to_keep": UNLIMITED if statement.rows_to_keep is None else statement.rows_to_keep,
+        "rows_descriptor": statement.rows_descriptor,
     }
 
 
-def _run(orders: Sequence[Order], seam: Any, controls: Controls, job: Job, is_rehearsal: bool) -> list[tuple[Any, Any]]:
-    """The order of each plan as the engine left it, and the figures of its operators."""
-    folder = ffi.new("char[]", os.fsencode(controls.spilling.folder))
-    figures = [ffi.new("operator_figures[]", len(order.plan.operators)) for order in orders]
-    native = ffi.new("query_order[]", len(orders))
-    for place, order in enumerate(orders):
-        for node, pointer in order.plan.nodes.items():
-            pointer.working_bytes = 0 if is_rehearsal else order.division.working_bytes.get(node, UNLIMITED)
-            pointer.must_block = node in order.division.blocking
-        settings = _settings(order, controls, folder) | {"is_rehearsal": is_rehearsal}
-        own = figures[place]
-        native[place] = {"root": order.plan.root, "settings": settings, "figures": own, "figure_count": len(own)}
-        native[place].activity = order.activity_records or ffi.NULL
+def _run(
+    statements: Sequence[Statement], seam: Any, controls: Controls, job: Job, is_dry_run: bool
+) -> list[tuple[Any, Any]]:
+    """For each statement, its `query_order` as the engine left it, and the metrics of its operators."""
+    folder = ffi.new("char[]", os.fsencode(controls.spill_folder))
+    metrics = [ffi.new("operator_figures[]", len(statement.plan.operators)) for statement in statements]
+    native = ffi.new("query_order[]", len(statements))
+    for place, statement in enumerate(statements):
+        for node, pointer in statement.plan.nodes.items():
+            pointer.working_bytes = 0 if is_dry_run else statement.budget.working_bytes.get(node, UNLIMITED)
+            pointer.must_block = node in statement.budget.blocking
+        settings = _settings(statement, controls, folder) | {"is_rehearsal": is_dry_run}
+        own = metrics[place]
+        native[place] = {"root": statement.plan.root, "settings": settings, "figures": own, "figure_count": len(own)}
+        native[place].activity = statement.activity_records or ffi.NULL
     call(lib.queries_run, seam, native, len(native), job.control)
     # An item of an array does not keep the array alive.
-    return [(ffi.new("query_order *", done), own) for done, own in zip(native, figures, strict=True)]
+    return [(ffi.new("query_order *", done), own) for done, own in zip(native, metrics, strict=True)]
 
 
-def rehearse(plan: NativePlan, sizes: Sizes, controls: Controls, scratch_seam: Any) -> Rehearsal:
-    """An allocation only lowers the scans' read-ahead, by an amount that is not yet known."""
-    unbound = replace(controls, limit=None, spilling=replace(controls.spilling, allocation=None))
-    order = Order(plan, Division(sizes, {}, {}), rows_to_keep=0)
-    ((done, figures),) = _run([order], scratch_seam, unbound, Job(), is_rehearsal=True)
+def dry_run(plan: NativePlan, sizes: Sizes, controls: Controls, untimed_seam: Any) -> DryRun:
+    """Sets the plan up in the engine without reading a row, to find the memory that each operator needs."""
+    # An allocation can only lower the scans' read-ahead, and by how much depends on memory that is not yet divided.
+    unbound = replace(controls, limit=None, allocation=None)
+    statement = Statement(plan, MemoryBudget(sizes), rows_to_keep=0)
+    ((done, metrics),) = _run([statement], untimed_seam, unbound, Job(), is_dry_run=True)
     needs = {
         operator.node: Needs(own.peak_memory_bytes, own.least_bytes, own.wanted_bytes, own.keeping_bytes)
-        for operator, own in zip(plan.operators, figures, strict=True)
+        for operator, own in zip(plan.operators, metrics, strict=True)
         if operator.node
     }
-    return Rehearsal(done.shared_memory_bytes, needs)
+    return DryRun(done.shared_memory_bytes, needs)
 
 
-def without_a_limit(plan: NativePlan, controls: Controls) -> Division:
-    """Spill files have the pages of the table with the smallest."""
+def default_sizes(plan: NativePlan, controls: Controls) -> Sizes:
+    """For a query with no memory limit. Spill files take the smallest page size of its tables."""
     page_bytes = min(node.scan.rows.table.page_bytes for node in plan.nodes if node.scan)
-    sizes = Sizes(batch_rows_within(plan.source, UNLIMITED), UNLIMITED, max(page_bytes, controls.transfer_unit_bytes))
-    return Division(sizes, {}, {})
+    return Sizes(batch_rows_within(plan.source, UNLIMITED), UNLIMITED, max(page_bytes, controls.transfer_unit_bytes))
 
 
-def divide_memory(plan: NativePlan, controls: Controls, limit: Limit, scratch_seam: Any) -> Division:
-    usual = without_a_limit(plan, controls).sizes
+def divide_memory(plan: NativePlan, controls: Controls, limit: Limit, untimed_seam: Any) -> MemoryBudget:
+    default = default_sizes(plan, controls)
     least = Sizes(batch_rows_within(plan.source, 0), 0, max(_LEAST_PAGE_BYTES, controls.transfer_unit_bytes))
-    return divide(plan.source, limit, usual, least, lambda sizes: rehearse(plan, sizes, controls, scratch_seam))
+    return divide(plan.source, limit, default, least, lambda sizes: dry_run(plan, sizes, controls, untimed_seam))
 
 
-def execute(orders: Sequence[Order], seam: Any, controls: Controls, job: Job) -> list[Outcome]:
+def execute(statements: Sequence[Statement], seam: Any, controls: Controls, job: Job) -> list[Outcome]:
     """Run the plans at the same time."""
     outcomes = []
-    for order, (done, figures) in zip(orders, _run(orders, seam, controls, job, is_rehearsal=False), strict=True):
-        limits = order.division.limits_bytes
+    for statement, (done, metrics) in zip(
+        statements, _run(statements, seam, controls, job, is_dry_run=False), strict=True
+    ):
         operators = tuple(
-            operator_result(operator, own, order.has_estimates, limits.get(operator.node) if operator.node else None)
-            for operator, own in zip(order.plan.operators, figures, strict=True)
+            operator_result(operator, own, statement.has_estimates, statement.budget)
+            for operator, own in zip(statement.plan.operators, metrics, strict=True)
         )
         outcomes.append(Outcome(done.rows, done.peak_memory_bytes, done.ended_ns - done.started_ns, operators))
     return outcomes

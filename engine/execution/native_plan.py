@@ -19,14 +19,14 @@ from ssdtwin.engine.storage.folders import Folder
 from ssdtwin.engine.storage.native_table import NativeTable, value_type
 
 Locator = Callable[[Index | None], tuple[Folder, int]]
-"""The folder and the number of the drive that hold an index, or else the tables."""
+"""Gives the folder and the number of the drive that hold an index or, for None, the tables."""
 
 _FIELD_KINDS = {"column": "value", "null-flag": "null-flag", "row-number": "row-number"}
 
 
 @dataclass(frozen=True)
 class Operator:
-    """What a set of figures is about. `level` counts the operators above it."""
+    """What the engine keeps metrics for: a node, or an index that a scan probes. `level` is its depth in the plan."""
 
     name: str
     level: int
@@ -78,7 +78,7 @@ class NativePlan:
             self.tables[table.stem] = NativeTable(table, *self._locate(index))
         return self.tables[table.stem]
 
-    def _table_scan(self, scan: TableScan, figures: int, index: Index | None = None) -> dict[str, Any]:
+    def _table_scan(self, scan: TableScan, operator_number: int, index: Index | None = None) -> dict[str, Any]:
         table, available = self._table(scan.table, index), list(scan.fields)
         fields = [
             [
@@ -91,7 +91,7 @@ class NativePlan:
         ]
         return {
             "table": table.pointer,
-            "figures": figures,
+            "figures": operator_number,
             "whole_pages": scan.whole_pages,
             "fields": self._new("scan_field[]", fields),
             "tests": self._new(
@@ -104,7 +104,7 @@ class NativePlan:
             "stage_count": max(scan.fields.values()) + 1,
         }
 
-    def _scan(self, scan: Scan, figures: int, level: int) -> dict[str, Any]:
+    def _scan(self, scan: Scan, operator_number: int, level: int) -> dict[str, Any]:
         probes = []
         for probe in scan.probes:
             own = self._add_operator(
@@ -113,7 +113,7 @@ class NativePlan:
             parts = [self._table_scan(part, own, probe.index) for part in (probe.fences, probe.entries)]
             probes.append([*parts, probe.index.entries_per_fence])
         return {
-            "rows": self._table_scan(scan.rows, figures),
+            "rows": self._table_scan(scan.rows, operator_number),
             "workers": scan.workers,
             "probes": self._new("index_probe[]", probes),
             "probe_count": len(probes),
@@ -157,7 +157,7 @@ class NativePlan:
         return fields | {"outputs": self._new("uint32_t[]", [readable.index(column) for column in node.columns])}
 
     def _work(self, node: Node, available: list[Expression]) -> dict[str, Any]:
-        """What it does with the columns of its input."""
+        """The fields of a `plan_node` that refer to the columns of its input."""
         fields = self._records(node) if node.keys else {}
         if node.condition:
             fields["condition"] = self._expression(node.condition, available)
@@ -165,11 +165,11 @@ class NativePlan:
         if node.kind == "project":
             expressions = [self._expression(item, available) for item in node.columns]
             fields["expressions"] = self._new("expression *[]", expressions)
-        totals = [
+        aggregates = [
             [enum_value("aggregate_kind", item.kind), available.index(item.operands[0]) if item.operands else 0]
-            for item in node.totals
+            for item in node.aggregates
         ]
-        return fields | {"aggregates": self._new("aggregate_plan[]", totals)}
+        return fields | {"aggregates": self._new("aggregate_plan[]", aggregates)}
 
     def _node(self, node: Node, level: int) -> Any:
         scan = node.scan
@@ -179,10 +179,10 @@ class NativePlan:
         else:
             table = scan.rows.table.name if scan else None
             operator = Operator(node.name or node.kind, level, table, node.fields.get("workers"), node)
-        figures = self._add_operator(operator)
+        operator_number = self._add_operator(operator)
         fields: dict[str, Any] = node.fields | {
             "kind": enum_value("node_kind", node.kind),
-            "figures": figures,
+            "figures": operator_number,
             "output_types": self._new("value_type[]", [value_type(column.type) for column in node.columns]),
             "output_count": len(node.columns),
             "estimated_rows": math.ceil(min(node.estimated_rows, MOST_ESTIMATED_ROWS)),
@@ -192,7 +192,7 @@ class NativePlan:
             if child:
                 fields[side] = self._node(child, level + 1)
         if scan:
-            fields["scan"] = self._scan(scan, figures, level)
+            fields["scan"] = self._scan(scan, operator_number, level)
         self.nodes[node] = self._new(
             "plan_node *", fields | (self._work(node, node.input.columns) if node.input else {})
         )

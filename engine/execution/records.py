@@ -1,4 +1,10 @@
-"""The formats in which operators hold rows, in memory and in spill files."""
+"""The formats in which operators hold rows, in memory and in spill files.
+
+Between operators, rows travel as batches of columns. An operator that has to hold rows packs each into a record of
+fixed size: first its keys, encoded so that they compare as bytes, and then the other columns that it will output. One
+hash table, one sorter and one partitioner then serve every type. A key is stored a second time if its value is wanted
+but cannot be read back from its encoding.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -41,7 +47,7 @@ def _fields(node: Node, side: Node, keys: Sequence[Field], size_of: Callable[[Ex
 
 
 def formats_of(node: Node) -> list[list[Field]]:
-    """The fields of its input's records, and then those of its build side's. A join's keys match byte for byte."""
+    """The fields of a node's input records, and then of its build side's. A join's keys have one size on both sides."""
     assert node.input
     table_rows = {each.alias: each.scan.rows.table.rows for each in node.walk() if each.scan}
 

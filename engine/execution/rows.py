@@ -18,7 +18,7 @@ _BYTES_PER_TABLE = 2**23
 
 
 def spooled_columns(spool: BinaryIO, root: Node) -> Iterator[dict[Expression, bytes]]:
-    """Joins the engine's small batches into larger ones. There is always at least one, even if it is empty."""
+    """The spooled rows, as the bytes of each column, in large batches. There is always one, even if it is empty."""
     spool.seek(0)
     for is_first in itertools.chain([True], itertools.repeat(False)):
         parts: list[list[bytes]] = [[] for _ in root.columns]

@@ -1,22 +1,33 @@
-"""Estimates of how many rows pass each step, from a sample of each table. They stand in for a database's statistics."""
+"""Estimates of how many rows pass each step of a query.
+
+The order of joins and the division of memory need them. A database keeps statistics for this; here the engine reads a
+sample of each table before the clock starts. The sample is some runs of neighbouring rows, evenly spaced, or all of a
+small table. It gives the share of rows that pass the table's conditions, and the number of distinct values in each
+column that is joined or grouped on.
+
+Joins are then estimated as in System R: conditions are taken to be independent, and an equality matches one pair of
+rows in N, where N is the larger of its two sides' numbers of distinct values.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ssdtwin.engine.planner.nodes import Node, projected
-from ssdtwin.engine.planner.scans import Scan, table_scan
+from ssdtwin.engine.planner.scans import full_scan
 from ssdtwin.engine.sql.expressions import FLAG_CLEAR, FLAG_SET, Expression, choice, columns_of, logical
 from ssdtwin.engine.storage.catalog import Table
 
 Sampler = Callable[[Node], Mapping[Expression, bytes]]
 """Runs a small plan, untimed, and returns its columns."""
 
+# Runs read fewer pages than single rows would, and more runs cover a sorted table better.
 _RUNS, _ROWS_PER_RUN = 32, 128
 # Wider values are taken to be all different.
 _WIDEST_SAMPLED_BYTES = 64
+# A guess, for each condition of a join that is not an equality.
 _SHARE_PASSING_OTHER_CONDITIONS = 0.5
 MOST_ESTIMATED_ROWS = 2**34
 
@@ -33,7 +44,7 @@ class Estimates:
         return self.passing.get(alias, self.tables[alias].rows)
 
     def values_of(self, expressions: Iterable[Expression]) -> float:
-        """How many different combinations they have. The columns of a table have no more than it has rows."""
+        """The distinct combinations of the columns that these read. One table gives no more than it has rows."""
         columns = [column for column in columns_of(expressions) if column.kind == "column"]
         return math.prod(
             max(1, min(table.rows, math.prod(self.values_of_column.get(each, table.rows) for each in own)))
@@ -42,7 +53,7 @@ class Estimates:
         )
 
     def share_matching(self, keys: list[tuple[Expression, Expression]], other_conditions: int) -> float:
-        """Of all pairs of rows. Several keys between two tables are taken to be one key of the smaller."""
+        """A join's selectivity. Several keys between two tables are taken as one composite key of the smaller."""
         by_tables: dict[frozenset[str], list[float]] = {}
         for left, right in keys:
             values = max(self.values_of([left]), self.values_of([right]))
@@ -64,10 +75,8 @@ def _distinct_values(sample: bytes, width_bytes: int, table_rows: int) -> float:
 def _sample_plan(table: Table, columns: list[Expression]) -> Node:
     fields = columns_of(columns)
     is_small = table.rows <= _RUNS * _ROWS_PER_RUN
-    scan = Scan(
-        "flashscan",
-        table_scan("flashscan", table, [], fields),
-        workers=1,
+    scan = replace(
+        full_scan("flashscan", table, fields),
         sample_rows=0 if is_small else _ROWS_PER_RUN,
         sample_stride_rows=table.rows // _RUNS,
     )
@@ -75,12 +84,12 @@ def _sample_plan(table: Table, columns: list[Expression]) -> Node:
 
 
 def estimate(
-    tables: Mapping[str, Table], own_conditions: Mapping[str, list[Expression]], keys: list[Expression], run: Sampler
+    tables: Mapping[str, Table], table_conditions: Mapping[str, list[Expression]], keys: list[Expression], run: Sampler
 ) -> Estimates:
     """`keys` are what the query joins or groups on."""
     estimates = Estimates(tables)
     for alias, table in tables.items():
-        conditions = own_conditions[alias]
+        conditions = table_conditions[alias]
         passes = [choice(logical("and", conditions), FLAG_SET, FLAG_CLEAR)] if conditions else []
         counted = [
             column
@@ -91,7 +100,7 @@ def estimate(
             continue
         sample = run(_sample_plan(table, passes + counted))
         for flags in (sample[column] for column in passes):
-            # Where none of a sample passes, half a row of it is a fair guess.
+            # If no row of a partial sample passes, others still may, so it counts as half a row.
             passed = flags.count(1) or (0 if len(flags) == table.rows else 0.5)
             estimates.passing[alias] = table.rows * passed / len(flags)
         for column in counted:

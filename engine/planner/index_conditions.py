@@ -1,4 +1,13 @@
-"""Which conditions an index can serve, and how."""
+"""Which conditions an index can serve, and how.
+
+An index has sorted entries, and for each group of entries a fence with the group's least and greatest key (see
+storage/indexes.py). An index scan reads the fences, then the groups that may hold a match, and then the matching rows.
+
+So a condition on the indexed column is rewritten twice. For the entries, the column is simply replaced by their key.
+For the fences, it becomes a test that a group must pass if any of its keys is to match: `x < 5` becomes `least < 5`,
+and `x = 5` becomes `least <= 5 AND 5 <= most`. LIKE with a fixed prefix is a range too. An AND can use any of its
+parts, but an OR needs all of them. A condition that gives no such test cannot use the index.
+"""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +18,7 @@ from ssdtwin.engine.storage.catalog import Column, Index
 
 
 def _on_column(expression: Expression, column: Column) -> Expression:
-    """The same, with this column in place of its only one."""
+    """An expression of one column, with this column in its place."""
     if expression.column:
         value = column_of("", column)
         return value if expression.kind == "column" else null_flag_of(value)
@@ -63,7 +72,7 @@ def _may_hold(condition: Expression, least: Column, most: Column) -> Expression 
 
 
 def conditions_by_column(conditions: Sequence[Expression]) -> dict[Column, Expression]:
-    """For each column that an index would help with, all that is asked of it alone."""
+    """For each column that an index would help with, the AND of the conditions that read only that column."""
     alone: dict[Column, list[Expression]] = {}
     for condition in conditions:
         if len(columns := condition.stored_columns()) == 1:

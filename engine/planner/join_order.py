@@ -1,4 +1,11 @@
-"""Choosing the order of joins. It is the same for every algorithm, so that they can be compared."""
+"""Choosing the order of joins. It is the same for every join algorithm, so that they can be compared.
+
+The search is greedy. Each table starts as a tree of its own. Of all pairs of trees that have an equality between them,
+the pair with the smallest estimated result is joined, with the side of fewer rows as the build side. That repeats until
+one tree is left, which may be bushy. Cross products are refused.
+
+`--join-order written` skips the search: each table in FROM is the build side of a join with all those before it.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -54,7 +61,6 @@ def _as_written(trees: list[JoinTree], conditions: Sequence[Expression], estimat
 
 
 def order_joins(conditions: Sequence[Expression], estimates: Estimates, order: JoinOrder) -> JoinTree:
-    """Joins first the two inputs with the smallest result, and builds on the one with fewer rows."""
     trees = [JoinTree((alias,), estimates.rows_of(alias)) for alias in estimates.tables]
     if order == "written":
         return _as_written(trees, conditions, estimates)

@@ -1,8 +1,13 @@
 """From an order of joins to operators, with early or late materialization.
 
-Early, a scan gives every column that anything above needs. Late, as in section 4.3 of Tsirogiannis and others, "Query
-Processing Techniques for Solid State Drives", it gives only the next join's keys and a row number, and each other
-column is fetched just before its first use.
+With early materialization, a scan gives every column that anything above it needs, and the joins carry them all. With
+late materialization, a scan gives only the next join's keys and a row number, and each other column is fetched by that
+number just before its first use. The joins then hold and spill much less, at the price of random reads. That is section
+4.3 of Tsirogiannis and others, "Query Processing Techniques for Solid State Drives".
+
+One recursion plans both. It asks each subtree for the columns that are needed `now`, and for a way to get those that
+are needed `later`: the column itself if it is present anyway, or else its table's row number. Early materialization
+asks for everything now.
 """
 
 from collections.abc import Mapping
@@ -13,15 +18,14 @@ from ssdtwin.common.native import enum_value
 from ssdtwin.engine.planner.estimates import Estimates
 from ssdtwin.engine.planner.join_order import JoinTree
 from ssdtwin.engine.planner.nodes import Node, with_columns
-from ssdtwin.engine.planner.scans import Scan, ScanPlanner, table_scan
+from ssdtwin.engine.planner.scans import ScanPlanner, full_scan
 from ssdtwin.engine.sql.expression_text import all_of, text_of
 from ssdtwin.engine.sql.expressions import ROW_NUMBER, Expression, columns_of, distinct, logical
 
 FetchMethod = Literal["tuple", "sort", "hash"]
-FETCH_METHODS: tuple[FetchMethod, ...] = ("tuple", "sort", "hash")
 
 # A key and two row numbers, with their share of a hash table.
-_USUAL_KERNEL_ENTRY_BYTES = 16
+_TYPICAL_KERNEL_ENTRY_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -54,9 +58,9 @@ def _row_number(alias: str) -> Expression:
     return replace(ROW_NUMBER, alias=alias)
 
 
-def _carried(in_hand: list[Expression], wanted: list[Expression]) -> list[Expression]:
+def _carried(present: list[Expression], wanted: list[Expression]) -> list[Expression]:
     """Each wanted column, or else the row number by which to fetch it."""
-    return distinct(column if column in in_hand else _row_number(column.alias) for column in wanted)
+    return distinct(column if column in present else _row_number(column.alias) for column in wanted)
 
 
 def _of(tree: JoinTree, columns: list[Expression]) -> list[Expression]:
@@ -70,22 +74,22 @@ class JoinPlanner:
     algorithm: Algorithm
     scans: ScanPlanner
     estimates: Estimates
-    own_conditions: Mapping[str, list[Expression]]
+    table_conditions: Mapping[str, list[Expression]]
     memory_bytes: int | None
 
     def _scan(self, tree: JoinTree, now: list[Expression], later: list[Expression]) -> Node:
         (alias,), columns = tree.aliases, _carried(now, now + later)
-        conditions = self.own_conditions[alias]
+        conditions = self.table_conditions[alias]
         scan = self.scans.plan(self.estimates.tables[alias], conditions, columns)
         return Node("scan", columns, tree.rows, scan=scan, alias=alias, detail=all_of(conditions))
 
     def _leading_alias(self, node: Node) -> str | None:
-        """The table to fetch first: that whose order the rows probably have, or ParaHashJoin's outer table."""
+        """The table to fetch first: the one whose order the rows probably still have, or ParaHashJoin's outer one."""
         while node.input and not self._sorts(node):
             spills = (
                 node.build
                 and self.memory_bytes
-                and node.build.estimated_rows * _USUAL_KERNEL_ENTRY_BYTES > self.memory_bytes
+                and node.build.estimated_rows * _TYPICAL_KERNEL_ENTRY_BYTES > self.memory_bytes
             )
             if spills and not self.algorithm.is_parallel:
                 return None
@@ -93,6 +97,7 @@ class JoinPlanner:
         return node.alias if node.workers == 1 or self.algorithm.is_parallel else None
 
     def _sorts(self, node: Node) -> bool:
+        """Whether the node is a fetch that will probably reorder its rows."""
         if node.kind != "fetch" or not node.scan or self.algorithm.fetch == "tuple":
             return False
         table = node.scan.rows.table
@@ -100,6 +105,7 @@ class JoinPlanner:
         return self.algorithm.fetch != "by-memory" or table_bytes > (self.memory_bytes or table_bytes)
 
     def _fetched(self, node: Node, now: list[Expression], later: list[Expression]) -> Node:
+        """Adds a fetch for each table whose columns are needed now and are not yet present."""
         missing: dict[str, list[Expression]] = {}
         for column in now:
             if column not in node.columns:
@@ -116,7 +122,7 @@ class JoinPlanner:
                 node,
                 detail=", ".join(dict.fromkeys(map(text_of, columns))),
                 keys=[_row_number(alias)],
-                scan=Scan("flashscan", table_scan("flashscan", table, [], columns), node.workers),
+                scan=full_scan("flashscan", table, columns, node.workers),
                 alias=alias,
                 may_be_in_order=alias == leader and node.workers == 1,
                 fields={"fetch": enum_value("fetch_method", self.algorithm.fetch or "")},

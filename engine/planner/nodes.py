@@ -25,7 +25,7 @@ class Node:
     keys: list[Expression] = field(default_factory=list)
     build_keys: list[Expression] = field(default_factory=list)
     descending: frozenset[Expression] = frozenset()
-    totals: list[Expression] = field(default_factory=list)
+    aggregates: list[Expression] = field(default_factory=list)
     condition: Expression | None = None
     scan: Scan | None = None
     alias: str = ""

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from ssdtwin.common.errors import InputError, check_integer
+from ssdtwin.common.errors import check_integer, option_error
 from ssdtwin.common.native import lib
 from ssdtwin.engine.planner.nodes import Node, with_columns
-from ssdtwin.engine.planner.scans import Scan, table_scan
+from ssdtwin.engine.planner.scans import full_scan
 from ssdtwin.engine.sql.expressions import Expression, column_of, null_flag_of
 from ssdtwin.engine.sql.nulls import or_else
 from ssdtwin.engine.sql.types import INTEGER
@@ -30,13 +30,13 @@ def grace_allocation(memory_pages: int, table_pages: float) -> BufferAllocation:
     """Haas and others' buffers for a Grace hash join. `table_pages` is |R|F, the size of a hash table of the input."""
     memory_pages = check_integer("memory_pages", memory_pages, 2, 2**50)
     if not (isinstance(table_pages, int | float) and math.isfinite(table_pages) and 0 <= table_pages <= 2**60):
-        raise InputError(f"table_pages: {table_pages!r} is not a number of pages from 0 to 2^60")
+        raise option_error("table_pages", f"{table_pages!r} is not a number of pages from 0 to 2^60")
     found = lib.allocate_for_grace(memory_pages, table_pages)
     return BufferAllocation(found.partitions, found.output_pages, found.input_pages)
 
 
 def divide_buffers(memory_pages: int, partitions: int, input_pages: int | None) -> BufferAllocation:
-    """Without `input_pages`, the input buffer is about as large as an output buffer, as in equations 2 and 3."""
+    """Without `input_pages`, the input buffer is about as large as an output buffer, as Haas and others advise."""
     if input_pages is not None:
         return BufferAllocation(partitions, (memory_pages - input_pages) // partitions, input_pages)
     found = lib.allocate_for_partitions(memory_pages, partitions)
@@ -47,7 +47,7 @@ def plan_partitioning(table: Table, key: Column, partitions: int, output_buffer_
     """Whole rows are written, with their tuple headers."""
     values = [column_of(table.name, column) for column in table.stored_columns]
     columns = values + [null_flag_of(value) for value in values if value.column and value.column.nullable]
-    scan = Node("scan", columns, table.rows, scan=Scan("plain", table_scan("plain", table, [], columns), workers=1))
+    scan = Node("scan", columns, table.rows, scan=full_scan("plain", table, columns))
     hashed = or_else(column_of(table.name, key))
     return Node(
         "partition",

@@ -1,11 +1,13 @@
 """From a query to a tree of operators.
 
-A condition is applied as soon as its tables are present, and a column is carried only as far as it is needed.
+Every plan has the same shape, from the bottom: scans, joins, grouping, the HAVING filter, and a sort or a projection. A
+condition is applied as soon as its tables are present, so one on a single table is tested by that table's scan. A
+column is carried only as far up as it is needed.
 """
 
 from dataclasses import dataclass
 
-from ssdtwin.engine.planner.conditions import opened
+from ssdtwin.engine.planner.conditions import factor_disjunctions
 from ssdtwin.engine.planner.estimates import Estimates, Sampler, estimate
 from ssdtwin.engine.planner.join_order import JoinOrder, order_joins
 from ssdtwin.engine.planner.joins import Algorithm, JoinPlanner
@@ -29,18 +31,18 @@ class Planning:
 
 
 def _grouped_values(grouping: Grouping) -> list[Expression]:
-    return distinct([*grouping.keys, *(operand for total in grouping.totals for operand in total.operands)])
+    return distinct([*grouping.keys, *(operand for aggregate in grouping.aggregates for operand in aggregate.operands)])
 
 
 def _grouped(rows: Node, grouping: Grouping, estimates: Estimates, needed: list[Expression]) -> Node:
     node = Node(
         "group" if grouping.keys else "aggregate",
-        [*grouping.keys.values(), *grouping.totals.values()],
+        [*grouping.keys.values(), *grouping.aggregates.values()],
         min(rows.estimated_rows, estimates.values_of(grouping.keys)) if grouping.keys else 1,
         with_columns(_grouped_values(grouping), rows),
         detail=grouping.text,
         keys=list(grouping.keys),
-        totals=list(grouping.totals),
+        aggregates=list(grouping.aggregates),
     )
     if not grouping.having:
         return node
@@ -60,8 +62,8 @@ def _sorted(rows: Node, ordering: Ordering, columns: list[Expression], limit: in
     )
 
 
-def _own_conditions(select: Select, conditions: list[Expression]) -> dict[str, list[Expression]]:
-    """A condition on no table goes to the first."""
+def _conditions_by_table(select: Select, conditions: list[Expression]) -> dict[str, list[Expression]]:
+    """The conditions that each table's scan can test. One that reads no table goes to the first."""
     own: dict[str, list[Expression]] = {alias: [] for alias in select.tables}
     for condition in conditions:
         if len(aliases := condition.aliases()) < 2:
@@ -70,14 +72,14 @@ def _own_conditions(select: Select, conditions: list[Expression]) -> dict[str, l
 
 
 def has_estimates(select: Select) -> bool:
-    """Only operators that hold rows need them."""
+    """Only operators that hold rows need estimates, so other queries take no sample."""
     return len(select.tables) > 1 or bool(select.ordering or (select.grouping and select.grouping.keys))
 
 
 def plan(select: Select, planning: Planning) -> Node:
     grouping, ordering = select.grouping, select.ordering
-    conditions = opened(select.conditions)
-    own = _own_conditions(select, conditions)
+    conditions = factor_disjunctions(select.conditions)
+    own = _conditions_by_table(select, conditions)
     keys = [item for item in conditions if item.kind == "equal" and len(item.aliases()) > 1]
     keys += grouping.keys if grouping else ()
     estimates = (

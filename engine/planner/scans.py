@@ -1,4 +1,13 @@
-"""Planning a scan: which parts of a table are read, at which stage, and by whom.
+"""Planning a scan: which parts of a table are read, at which stage, and by how many workers.
+
+The engine has one scan loop, which takes a window of rows through stages. Each stage reads some columns and tests some
+conditions, and a later stage reads only where rows are still left. The kinds of scan differ in the plan that they get:
+
+    plain          Whole pages. On DSM, each condition's columns are a stage, and the other outputs are the last.
+    flashscan      On PAX, only the minipages of the columns in use, in one stage.
+    flashscan-opt  The conditions' columns first, and the other outputs in a second stage.
+    parascan       As plain, but the workers divide the drive's domains (its parallel units) between them.
+    index          Only the rows that the indexes find.
 
 FlashScan and FlashScanOpt are from Tsirogiannis and others, "Query Processing Techniques for Solid State Drives". The
 column scan is that of "Revisiting Database Storage Optimizations on Flash".
@@ -93,6 +102,11 @@ def table_scan(name: ScanName, table: Table, conditions: Sequence[Expression], o
     )
 
 
+def full_scan(name: ScanName, table: Table, outputs: list[Expression], workers: int = 1) -> Scan:
+    """A scan with no conditions."""
+    return Scan(name, table_scan(name, table, [], outputs), workers)
+
+
 @dataclass(frozen=True)
 class Striping:
     chunk_bytes: int
@@ -117,14 +131,14 @@ class ScanPlanner:
         assert self.striping
         table, chunk_bytes, domains = rows.table, self.striping.chunk_bytes, self.striping.domains
         unit_bytes = max(chunk_bytes, table.page_bytes, self.transfer_unit_bytes)
+        # Reads that are this many units apart begin on the same domain.
         lanes = domains // math.gcd(domains, 1 if unit_bytes % chunk_bytes else unit_bytes // chunk_bytes)
         if unit_bytes > chunk_bytes and domains > 1:
             self.notices.append(
                 Notice(
                     "read-spans-chunks",
                     f"each read of {table.name} spans chunks of {format_size(chunk_bytes)}, so ParaScan's tasks take "
-                    "groups of "
-                    "domains; for a task on each, use pages and a transfer unit no larger than a chunk",
+                    "groups of domains; for a task on each, use pages and a transfer unit no larger than a chunk",
                 )
             )
         if table.layout == "dsm" and len({item.column for item in rows.fields}) > 1:

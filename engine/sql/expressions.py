@@ -1,4 +1,10 @@
-"""Typed expressions, and SQL's rules for combining them."""
+"""Typed expressions, and SQL's rules for combining them.
+
+The engine's operators convert nothing: both operands of one must already have the same type. So the functions here
+check the types, and put in each conversion as an expression of its own. A decimal is an integer times 10^-scale. To add
+or compare two of them, the one with fewer places is multiplied up, and a product has the sum of their scales. Division,
+or any double among the operands, makes them all doubles.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,8 +21,8 @@ MAX_SCALE = 18
 class Expression:
     """`kind` names an `expression_kind` of the C engine, a field of a scan, or a `result` of grouping.
 
-    `null`, `is-null` and `guarded` are SQL's, and `nulls` removes them. A field belongs to a table of the query, by
-    alias, and a result has its number there. `sql` is how to show one that no longer looks as it was written.
+    It can also be `null`, `is-null` or `guarded`, which nulls.py removes before the engine sees them. `alias` is a
+    field's table, or a result's number. `sql` is the text to show for an expression that has been rewritten.
     """
 
     kind: str

@@ -1,4 +1,10 @@
-"""GROUP BY and aggregates: what the engine must total, and how later expressions are made of its results."""
+"""GROUP BY and aggregates: what the engine must compute for each group, and the expressions over those results.
+
+The engine's grouping knows only count, sum, min and max, and no NULL. It gives one numbered result column for each key
+and each aggregate. `GroupedBinder` collects those as it binds the outputs, HAVING and ORDER BY, and returns expressions
+over the result columns. So avg becomes a sum divided by a count. A NULL input is replaced by a value that does not
+change the aggregate, and the aggregate is NULL where the count of the other inputs is zero.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -30,16 +36,16 @@ _ZERO, _ONE = constant(0, INTEGER), constant(1, INTEGER)
 
 @dataclass(frozen=True)
 class Grouping:
-    """Keys and totals are each given with the result that stands for them. A total's kind is an `aggregate_kind`."""
+    """Keys and aggregates each map to their result column. An aggregate's kind is an `aggregate_kind`."""
 
     keys: dict[Expression, Expression]
-    totals: dict[Expression, Expression]
+    aggregates: dict[Expression, Expression]
     having: Expression | None
     text: str
     having_text: str
 
 
-def _never_chosen(kind: str, value: Expression) -> Expression:
+def _identity_value(kind: str, value: Expression) -> Expression:
     """A value that `min` or `max` takes only if there is no other."""
     if value.type.kind == "text":
         return constant(b"\xff", FLAG) if kind == "min" else FLAG_CLEAR
@@ -63,14 +69,14 @@ class GroupedBinder(Binder):
         super().__init__(tables)
         self._rows = Binder(tables)
         self._keys: dict[Expression, Expression] = {}
-        self._totals: dict[Expression, Expression] = {}
+        self._aggregates: dict[Expression, Expression] = {}
         self._key_values = {key: self._key_value(key) for key in map(self._rows.value, keys)}
         self._text = ", ".join(key.sql(dialect=DIALECT) for key in keys)
         if not keys:
-            self._result(self._totals, _ROW_COUNT)
+            self._result(self._aggregates, _ROW_COUNT)
 
     def _result(self, results: dict[Expression, Expression], source: Expression) -> Expression:
-        number = len(self._keys) + len(self._totals)
+        number = len(self._keys) + len(self._aggregates)
         return results.setdefault(source, Expression("result", source.type, alias=str(number)))
 
     def _key_value(self, key: Expression) -> Expression:
@@ -79,16 +85,16 @@ class GroupedBinder(Binder):
 
     def _count(self, value: Expression | None) -> Expression:
         missing = is_null(value) if value else None
-        total = Expression("count", INTEGER, (choice(missing, _ZERO, _ONE),)) if missing else _ROW_COUNT
-        return self._result(self._totals, total)
+        aggregate = Expression("count", INTEGER, (choice(missing, _ZERO, _ONE),)) if missing else _ROW_COUNT
+        return self._result(self._aggregates, aggregate)
 
-    def _total(self, kind: str, value: Expression) -> Expression:
+    def _computed(self, kind: str, value: Expression) -> Expression:
         if kind in ("min", "max"):
-            total = Expression(kind, value.type, (or_else(value, _never_chosen(kind, value)),))
+            aggregate = Expression(kind, value.type, (or_else(value, _identity_value(kind, value)),))
         else:
             sum_type = replace(value.type, width_bytes=WIDE_BYTES) if value.type.is_exact_number else value.type
-            total = Expression("sum", sum_type, (or_else(value),))
-        return self._result(self._totals, total)
+            aggregate = Expression("sum", sum_type, (or_else(value),))
+        return self._result(self._aggregates, aggregate)
 
     def _aggregate(self, node: exp.Expr) -> Expression:
         kind = AGGREGATES[type(node)]
@@ -102,15 +108,15 @@ class GroupedBinder(Binder):
             return self._count(value)
         if kind in ("sum", "avg") and not value.type.is_number:
             raise InputError(f"{shown(node)} needs a number, and not {value.type.kind}")
-        total = self._total(kind, value)
+        aggregate = self._computed(kind, value)
         # Over no values it is NULL, but a group has at least one row.
         is_empty = comparison("equal", self._count(value), _ZERO) if is_null(value) or not self._keys else None
-        return guarded(_mean(total, self._count(value)) if kind == "avg" else total, is_empty)
+        return guarded(_mean(aggregate, self._count(value)) if kind == "avg" else aggregate, is_empty)
 
     def bind(self, node: exp.Expr) -> Expression:
         if type(node) in AGGREGATES:
             return self._aggregate(node)
-        # What is no key, or has an aggregate or the name of an output in it, is bound part by part below.
+        # Binding over rows fails if the node holds an aggregate or an output's name. It is then bound part by part.
         with suppress(InputError):
             if (value := self._rows.bind(node)).columns() and value in self._key_values:
                 return self._key_values[value]
@@ -125,5 +131,5 @@ class GroupedBinder(Binder):
         """Call it when all else is bound."""
         condition = when(check_condition(self.bind(having.this)), True) if having else None
         return Grouping(
-            self._keys, self._totals, condition, self._text, having.this.sql(dialect=DIALECT) if having else ""
+            self._keys, self._aggregates, condition, self._text, having.this.sql(dialect=DIALECT) if having else ""
         )

@@ -1,8 +1,11 @@
-"""SQL's NULL, turned into expressions that have none.
+"""SQL's NULL, rewritten into expressions that have none, so that the C engine needs no three-valued logic.
 
-A column that may be NULL comes with a flag. A value is NULL if any flag under it is set, and is then never used. Each
-condition becomes two, for where it is true and where it is false; where it is unknown, neither holds. A
-`guarded` value is already free of NULL, and brings its own condition for where it stands for one.
+A column that may be NULL is read as two: its value and a flag. An expression is NULL if the flag of any column in it is
+set, and its value is then never used. A condition becomes two ordinary ones, `when(condition, True)` and
+`when(condition, False)`. Where SQL's answer is unknown, neither holds. NOT swaps the two, and WHERE takes the first.
+
+CASE and aggregates do not follow the rule of "NULL if any input is". They are rewritten as they are bound, and wrapped
+as a `guarded` value: one that is already free of NULL, with its own condition for where it stands for NULL.
 """
 
 from collections.abc import Sequence
@@ -22,6 +25,7 @@ from ssdtwin.engine.sql.expressions import (
 )
 from ssdtwin.engine.sql.types import BOOLEAN
 
+# A CASE with more branches is split in halves, which tests some conditions twice but keeps the expression shallow.
 _LONGEST_CHAIN = 8
 
 
@@ -30,7 +34,7 @@ def guarded(value: Expression, null_where: Expression | None) -> Expression:
     return Expression("guarded", value.type, (value, null_where) if null_where else (value,))
 
 
-def _causes(value: Expression) -> list[Expression]:
+def _null_conditions(value: Expression) -> list[Expression]:
     """Conditions of which any makes the value NULL."""
     if value.kind == "null":
         return [TRUE]
@@ -38,7 +42,7 @@ def _causes(value: Expression) -> list[Expression]:
         return list(value.operands[1:])
     if value.column and value.column.nullable:
         return [Expression("is-set", BOOLEAN, (null_flag_of(value),))]
-    return distinct(cause for operand in value.operands for cause in _causes(operand))
+    return distinct(is_missing for operand in value.operands for is_missing in _null_conditions(operand))
 
 
 def _zero(value: Expression) -> Expression:
@@ -56,10 +60,10 @@ def _unguarded(value: Expression) -> Expression:
 
 
 def is_null(value: Expression) -> Expression | None:
-    """None if it never is."""
+    """The condition for where the value is NULL, or None if it never is."""
     if value.type == BOOLEAN:
         return logical("not", [logical("or", [when(value, True), when(value, False)])])
-    return logical("or", causes) if (causes := _causes(value)) else None
+    return logical("or", conditions) if (conditions := _null_conditions(value)) else None
 
 
 def or_else(value: Expression, filler: Expression | None = None) -> Expression:
@@ -89,11 +93,12 @@ def _flag(test: Expression | None) -> Expression:
 
 
 def _safe(value: Expression) -> Expression:
+    """The value without NULL. Where it is NULL, no arithmetic is done, since that could fail."""
     return _unguarded(value) if value.column or value.kind in ("guarded", "null") else or_else(value)
 
 
 def _first_that_holds(branches: Sequence[tuple[Expression, Expression]], otherwise: Expression) -> Expression:
-    """A long list is halved, so that the expression stays shallow."""
+    """The value of the first branch whose condition holds."""
     if all(value == otherwise for _, value in branches):
         return otherwise
     first, rest = branches[: len(branches) // 2], branches[len(branches) // 2 :]
@@ -122,5 +127,8 @@ def when(condition: Expression, outcome: bool) -> Expression:
     if kind == "is-null":
         guards, test = [], is_null(operands[0]) or FALSE
     else:
-        guards, test = [logical("not", [cause]) for cause in _causes(condition)], _unguarded(condition)
+        guards, test = (
+            [logical("not", [is_missing]) for is_missing in _null_conditions(condition)],
+            _unguarded(condition),
+        )
     return logical("and", [*guards, test if outcome else logical("not", [test])])

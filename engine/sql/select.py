@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import sqlglot
 from sqlglot import TokenType, exp
 
-from ssdtwin.common.errors import InputError, suggest
+from ssdtwin.common.errors import InputError
 from ssdtwin.engine.sql.expressions import Expression, check_condition, conjuncts
 from ssdtwin.engine.sql.grouping import GroupedBinder, Grouping
 from ssdtwin.engine.sql.nulls import as_key, when
@@ -42,7 +42,7 @@ class Ordering:
 
 @dataclass(frozen=True)
 class Select:
-    """All but the outputs has been freed of NULL. With a grouping, outputs and ordering are made of its results."""
+    """Only `outputs` can still hold NULL. With a grouping, the outputs and the ordering are made of its results."""
 
     tables: dict[str, Table]
     conditions: list[Expression]
@@ -61,10 +61,13 @@ def _parse(sql: str) -> exp.Select:
         first = error.errors[0] if error.errors else {}
         raise InputError(
             f"the query is not valid SQL at line {first.get('line')}, column {first.get('col')}, near "
-            f"`{first.get('highlight')}`; check the text before that place"
+            f"`{first.get('highlight')}`; check the text before that place",
+            code="invalid-sql",
         ) from None
     except sqlglot.TokenError:
-        raise InputError("the query is not valid SQL; check that its quotes and comments are closed") from None
+        raise InputError(
+            "the query is not valid SQL; check that its quotes and comments are closed", code="invalid-sql"
+        ) from None
     if len(statements) != 1:
         raise InputError(f"expected one SELECT statement, but found {len(statements)} statements")
     if not isinstance(statements[0], exp.Select):
@@ -98,8 +101,7 @@ def _tables(select: exp.Select, catalog: Catalog) -> dict[str, Table]:
             allow_only(node.args["alias"], "this")
         name, alias = node.name.lower(), node.alias_or_name.lower()
         if name not in catalog.tables:
-            remedy = suggest(name, catalog.tables) if catalog.tables else "it is empty, so load it first"
-            raise InputError(f"the database has no table {name!r}; {remedy}")
+            raise InputError(catalog.no_such_table(name), code="unknown-table")
         if alias in tables:
             raise InputError(f"the query names {alias} twice; give one an alias, like `{alias} AS other`")
         tables[alias] = catalog.tables[name]
@@ -190,7 +192,16 @@ def _conditions(select: exp.Select, binder: Binder) -> list[Expression]:
     ]
 
 
-def _describe(sql: str, catalog: Catalog) -> Select:
+@contextmanager
+def deep_nesting_refused() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise InputError("the query is nested too deeply; simplify it") from None
+
+
+@deep_nesting_refused()
+def read_select(sql: str, catalog: Catalog) -> Select:
     select = _parse(sql)
     allow_only(select, "expressions", "from_", "joins", "where", "group", "having", "order", "limit")
     if "+" in sql:
@@ -207,16 +218,3 @@ def _describe(sql: str, catalog: Catalog) -> Select:
     ordering = _ordering(order, items, outputs, binder) if order else None
     grouping = binder.grouping(having) if isinstance(binder, GroupedBinder) else None
     return Select(tables, conditions, outputs, _limit(select), grouping, ordering)
-
-
-@contextmanager
-def deep_nesting_refused() -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        raise InputError("the query is nested too deeply; simplify it") from None
-
-
-def read_select(sql: str, catalog: Catalog) -> Select:
-    with deep_nesting_refused():
-        return _describe(sql, catalog)

@@ -14,6 +14,7 @@ from ssdtwin.engine.sql.types import BOOLEAN, DATE, DOUBLE, INTEGER, SqlType
 from ssdtwin.engine.storage.catalog import Table
 
 DIALECT = "duckdb"
+# Removing NULL repeats parts of a CASE, so nested ones multiply in size.
 MAX_CASE_OPERATIONS = 20_000
 
 AGGREGATES: dict[type[exp.Expr], str] = {
@@ -47,7 +48,8 @@ _CLAUSE_NAMES = {
 def unsupported(what: str) -> InputError:
     return InputError(
         f"{what} is not supported; a query is one SELECT with inner equi-joins, WHERE, GROUP BY, HAVING, "
-        "ORDER BY and LIMIT, of arithmetic, CASE, count, sum, min, max and avg"
+        "ORDER BY and LIMIT, of arithmetic, CASE, count, sum, min, max and avg",
+        code="unsupported-sql",
     )
 
 
@@ -154,7 +156,7 @@ class Binder:
             return self.named_outputs[name]
         if not found:
             names = (item.column.name for item in self.all_columns(alias) if item.column)
-            raise InputError(f"there is no column {shown(node)}; {suggest(node.name, names)}")
+            raise InputError(f"there is no column {shown(node)}; {suggest(node.name, names)}", code="unknown-column")
         if len(found) > 1:
             raise InputError(f"{shown(node)} is in more than one table; write {found[0].alias}.{node.name}")
         return found[0]

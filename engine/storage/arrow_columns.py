@@ -32,8 +32,12 @@ def _raw(array: pa.Array, dtype: str, per_value: int = 1) -> npt.NDArray[Any]:
     return values[array.offset * per_value : (array.offset + len(array)) * per_value : per_value]
 
 
+def longest_bytes(texts: pa.Array) -> int:
+    return int(pc.max(pc.binary_length(texts)).as_py() or 0)
+
+
 def _padded_text(array: pa.Array, column: Column, place: str) -> npt.NDArray[Any]:
-    if (pc.max(pc.binary_length(array)).as_py() or 0) > column.width_bytes:
+    if longest_bytes(array) > column.width_bytes:
         raise InputError(f"{place}: has text longer than its width of {column.width_bytes} bytes")
     if pc.any(pc.match_substring(array, "\0")).as_py():
         raise InputError(f"{place}: has text with a zero byte, which cannot be stored")
@@ -80,6 +84,7 @@ def _array_of(data: bytes, sql_type: SqlType) -> pa.Array:
         if sql_type.kind == "integer":
             return pa.array(integers)
         if sql_type.kind == "date":
+            # The years 1 to 9999, in days from 1970.
             if len(integers) and not -719162 <= integers.min() <= integers.max() <= 2932896:
                 raise InputError("a date in the result is outside the years 1 to 9999")
             return pa.array(integers.astype("<i4"), pa.date32())

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ssdtwin.common.errors import InputError
+from ssdtwin.common.errors import InputError, suggest
 from ssdtwin.common.native import lib
 from ssdtwin.common.output import atomic_output
 from ssdtwin.common.settings import Section, check_format, validate
@@ -24,7 +24,7 @@ NAME_PATTERN = r"[a-z_][a-z0-9_]{0,62}"
 STEM_PATTERN = rf"{NAME_PATTERN}\.\d+(\.[a-z0-9-]+)*"
 
 Layout = Literal["nsm", "pax", "dsm"]
-Encoding = Literal["plain", "bit-packing", "dictionary", "for-delta"]
+Compression = Literal["bit-packing", "dictionary", "for-delta"]
 
 _NUMBER_WIDTHS_BYTES = {"integer": (4, 8), "decimal": (4, 8), "double": (8,), "date": (4,)}
 
@@ -37,7 +37,7 @@ class Column(Section):
     width_bytes: int = Field(ge=1, le=MAX_TEXT_BYTES)
     scale: int = Field(default=0, ge=0, le=18)
     nullable: bool = False
-    encoding: Encoding = "plain"
+    encoding: Literal["plain", Compression] = "plain"
     code_bits: int = Field(default=0, ge=0, le=lib.MAX_CODE_BITS)
     base: int = Field(default=0, ge=-(2**63), lt=2**63)
     dictionary_entries: int = Field(default=0, ge=0, le=2**16)
@@ -56,7 +56,7 @@ class Column(Section):
 
     @property
     def is_whole_number(self) -> bool:
-        """As it is stored."""
+        """Decimals and dates are stored as whole numbers too."""
         return self.type not in ("double", "text")
 
     @property
@@ -108,8 +108,8 @@ class Table(Section):
             return [f"{self.stem}.{number}.dsm" for number in range(len(self.stored_columns))]
         return [f"{self.stem}.{self.layout}"]
 
-    def beside(self, suffix: str, columns: list[Column], rows: int = 0) -> "Table":
-        """A table of rows that belongs to this one, with pages large enough for them."""
+    def auxiliary(self, suffix: str, columns: list[Column], rows: int = 0) -> "Table":
+        """A table that belongs to this one, for a dictionary or an index. Its pages grow if its rows need that."""
         row_bytes = sum(column.width_bytes + 1 for column in columns) + lib.CHECKSUM_BYTES
         page_bytes = max(self.page_bytes, 1 << row_bytes.bit_length() if row_bytes > self.page_bytes else 0)
         stem = f"{self.stem}.{suffix}"
@@ -124,7 +124,7 @@ class Table(Section):
 
     def dictionary(self, column: Column) -> "Table":
         suffix = f"{self.columns.index(column)}.dictionary"
-        return self.beside(suffix, [column.plain("entry", nullable=False)], column.dictionary_entries)
+        return self.auxiliary(suffix, [column.plain("entry", nullable=False)], column.dictionary_entries)
 
     def with_dictionaries(self) -> list["Table"]:
         return [self, *(self.dictionary(column) for column in self.columns if column.dictionary_entries)]
@@ -145,6 +145,11 @@ class Catalog(Section):
     generation: int = Field(ge=0, description="Counts loads, so that a new table file never takes an old one's name")
     tables: dict[str, Table]
 
+    def no_such_table(self, name: str) -> str:
+        """The message for a name that is not one of `tables`."""
+        remedy = suggest(name, self.tables) if self.tables else "it is empty, so load it first"
+        return f"the database has no table {name!r}; {remedy}"
+
     def paths(self, database: Path) -> Iterator[Path]:
         for table in self.tables.values():
             yield from (database / name for part in table.with_dictionaries() for name in part.files)
@@ -152,7 +157,7 @@ class Catalog(Section):
                 yield from (Path(index.folder or database) / part.files[0] for part in (index.entries, index.fences))
 
     def paths_with_its_own(self, database: Path) -> list[Path]:
-        """All that an output must not overwrite."""
+        """With the catalog's own: the files that an output must not overwrite."""
         return [database / CATALOG_NAME, *self.paths(database)]
 
 
@@ -165,16 +170,22 @@ def read_catalog(database: Path) -> Catalog:
     try:
         values = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{database}: is not a database; make one with `ssdtwin load --db DIR --tpch 0.1`") from None
+        raise InputError(
+            f"{database}: is not a database; make one with `ssdtwin load --db DIR --tpch 0.1`", code="no-database"
+        ) from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: is damaged ({error}); load the database again into a new folder") from None
+        raise InputError(
+            f"{path}: is damaged ({error}); load the database again into a new folder", code="damaged-database"
+        ) from None
     if not isinstance(values, dict):
         raise InputError(f"{path}: is not an ssdtwin catalog; choose another folder")
     check_format(values, CATALOG_FORMAT, str(path))
     stated = values.pop("checksum", None)
     catalog = validate(Catalog, values, str(path))
     if stated != _checksum(values):
-        raise InputError(f"{path}: is damaged or was edited; load the database again into a new folder")
+        raise InputError(
+            f"{path}: is damaged or was edited; load the database again into a new folder", code="damaged-database"
+        )
     return catalog
 
 

@@ -1,4 +1,13 @@
-"""Building an index. Each section of the table is sorted by itself, so memory does not grow with the table."""
+"""Building an index.
+
+A B-tree over a whole table would need an external sort to build. Here the table is cut into sections of a fixed number
+of rows, and each is sorted by itself, so memory does not grow with the table. The price is that a lookup visits every
+section.
+
+An index is two ordinary tables. `entries` has each section's keys in order, each with its row's number in the section.
+`fences` has the least and the greatest key of each group of entries, where a group is at most a page long. A scan of
+the small fence table thus shows which pages of entries are worth reading.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -39,8 +48,8 @@ def _fences(keys: pa.Array, step: int) -> pa.RecordBatch:
 def build_index(table: Table, column: Column, values: Iterable[pa.ChunkedArray], folder: Folder, tag: str) -> Index:
     """`values` are the column's, in the table's order. `tag` keeps the files' names apart from an older index's."""
     prefix = f"{table.columns.index(column)}.{tag}"
-    entries = table.beside(f"{prefix}.entries", [column.plain("key", nullable=column.nullable), _ROW])
-    fences = table.beside(
+    entries = table.auxiliary(f"{prefix}.entries", [column.plain("key", nullable=column.nullable), _ROW])
+    fences = table.auxiliary(
         f"{prefix}.fences", [column.plain(name, nullable=column.nullable) for name in ("least", "most")]
     )
     step = 1 << (NativeTable(entries).rows_per_page().bit_length() - 1)

@@ -1,4 +1,10 @@
-"""Changing a database. Nothing is visible until the catalog is replaced, at the very end."""
+"""Changing a database, so that a load that fails or is killed leaves it as it was.
+
+Files that the catalog lists are never changed. A load writes new ones, whose names hold the next generation number, and
+syncs them. It then replaces the catalog in one step, and only that makes them visible. Last it deletes the files that
+the catalog does not list: the replaced ones after a success, and the new ones after a failure. What a killed load has
+left in the database's folder is deleted by the next. A lock admits one load at a time.
+"""
 
 import os
 import re
@@ -17,7 +23,7 @@ from ssdtwin.engine.storage.catalog import (
     STEM_PATTERN,
     Catalog,
     Column,
-    Encoding,
+    Compression,
     Index,
     Layout,
     Table,
@@ -48,7 +54,7 @@ class Storage:
     page_bytes: int = 8192
     header_bytes: int = 0
     compress: bool = False
-    encoding: Encoding | None = None
+    encoding: Compression | None = None
 
 
 def _owner_tag(database: Path) -> str:
@@ -83,7 +89,9 @@ class Change:
         )
         dictionaries: dict[str, pa.Array] = {}
         if storage.compress:
-            table, dictionaries = compressed(table, source.batches(f"Surveying {source.name}"), storage.encoding)
+            table, dictionaries = compressed(
+                table, source.batches(f"Choosing encodings for {source.name}"), storage.encoding
+            )
         table = NativeTable(table).table.model_copy(update={"salt": zlib.crc32(ascii(table.model_dump()).encode())})
         write_dictionaries(table, self.folders[0], dictionaries)
         with writing_table(table, self.folders[0], dictionaries) as writer:
@@ -128,7 +136,10 @@ def _remove_unlisted(database: Path, others: Iterable[Path]) -> None:
 def _open_catalog(database: Path) -> Catalog:
     if not (database / CATALOG_NAME).exists():
         if _table_files(database):
-            raise InputError(f"{database}: has table files but no {CATALOG_NAME}; restore it, or choose another --db")
+            raise InputError(
+                f"{database}: has table files but no {CATALOG_NAME}; restore it, or choose another --db",
+                code="damaged-database",
+            )
         write_catalog(database, Catalog(format=1, generation=0, tables={}))
     return read_catalog(database)
 

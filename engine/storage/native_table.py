@@ -44,7 +44,8 @@ class NativeTable:
             widest = max(table.columns, key=lambda column: column.bits)
             raise InputError(
                 f"{table.name}: its rows do not fit pages of {format_size(table.page_bytes)}, and its widest column, "
-                f"{widest.name}, has {widest.width_bytes:,} bytes; raise --page-size, or leave out wide columns"
+                f"{widest.name}, has {widest.width_bytes:,} bytes; raise --page-size, or leave out wide columns",
+                option="--page-size",
             )
 
     def _column(self, column: Column, folder: Folder | None, drive: int) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Cutting a stream of rows at other places than where it came in pieces."""
+"""Regrouping batches of rows of any length into whole pages or blocks."""
 
 from collections.abc import Sequence
 from typing import Any

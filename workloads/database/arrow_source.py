@@ -7,13 +7,14 @@ import pyarrow.compute as pc
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.notices import Notice
+from ssdtwin.engine.storage.arrow_columns import longest_bytes
 from ssdtwin.engine.storage.catalog import MAX_TEXT_BYTES, Column
 
 _WANTED_TYPES = {"integer": pa.int64(), "double": pa.float64(), "date": pa.date32(), "text": pa.string()}
 
 
 def _storable_type(given: pa.DataType, place: str) -> tuple[pa.DataType, str | None]:
-    """And what to tell the user, if the column will not behave as it did."""
+    """The nearest type that the engine can store, and a notice's text if the column will then behave differently."""
     kinds = pa.types
     if kinds.is_dictionary(given):
         return _storable_type(given.value_type, place)
@@ -33,7 +34,10 @@ def _storable_type(given: pa.DataType, place: str) -> tuple[pa.DataType, str | N
     if kinds.is_timestamp(given) or kinds.is_time(given):
         return pa.string(), "its times were stored as text (--type can make them dates)"
     if kinds.is_nested(given) or kinds.is_duration(given) or kinds.is_interval(given):
-        raise InputError(f"{place}: has the type {given}, which cannot be stored; leave it out with --type COLUMN=skip")
+        raise InputError(
+            f"{place}: has the type {given}, which cannot be stored; leave it out with --type COLUMN=skip",
+            option="--type",
+        )
     return pa.string(), None
 
 
@@ -53,7 +57,8 @@ class ArrowColumn:
         self._type, notice = (_WANTED_TYPES[wanted], None) if wanted in _WANTED_TYPES else _storable_type(given, place)
         if wanted and wanted not in _WANTED_TYPES and not (wanted == "decimal" and pa.types.is_decimal(self._type)):
             raise InputError(
-                f"{place}: cannot turn {given} into {wanted}; choose from {', '.join(_WANTED_TYPES)} and skip"
+                f"{place}: cannot turn {given} into {wanted}; choose from {', '.join(_WANTED_TYPES)} and skip",
+                option="--type",
             )
         self.notices = [Notice("type-changed", f"{place}: {notice}", "--type")] if notice else []
         self._nullable, self._longest_bytes = False, 1
@@ -66,13 +71,13 @@ class ArrowColumn:
             array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
             return array.cast(self._type, safe=self._type != pa.float64())
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise InputError(f"{self._place}: {error}; choose another --type, or skip") from None
+            raise InputError(f"{self._place}: {error}; choose another --type, or skip", option="--type") from None
 
     def observe(self, array: pa.Array) -> None:
         array = self.convert(array)
         self._nullable |= array.null_count > 0
         if self._type == pa.string():
-            self._longest_bytes = max(self._longest_bytes, pc.max(pc.binary_length(array)).as_py() or 0)
+            self._longest_bytes = max(self._longest_bytes, longest_bytes(array))
         elif pa.types.is_decimal(self._type):
             extremes = pc.min_max(array).as_py()
             self._least, self._most = min(self._least, extremes["min"] or 0), max(self._most, extremes["max"] or 0)
@@ -85,11 +90,8 @@ class ArrowColumn:
         scale = scale if scale <= 18 and largest < 10 ** (18 - scale) else self._places_used
         for width_bytes, digits in ((4, 9), (8, 18)):
             half = 2 ** (8 * width_bytes - 1)
-            if (
-                (scale <= digits and largest < 10 ** (digits - scale))
-                if scale
-                else -half <= self._least <= self._most < half
-            ):
+            fits_as_decimal = scale <= digits and largest < 10 ** (digits - scale)
+            if fits_as_decimal if scale else -half <= self._least <= self._most < half:
                 return Column(
                     name=self._name,
                     type="decimal" if scale else "integer",
@@ -98,7 +100,8 @@ class ArrowColumn:
                     nullable=self._nullable,
                 )
         raise InputError(
-            f"{self._place}: {largest} needs over 18 digits; store the column with --type COLUMN=double or text"
+            f"{self._place}: {largest} needs over 18 digits; store the column with --type COLUMN=double or text",
+            option="--type",
         )
 
     def column(self) -> Column:
@@ -107,7 +110,8 @@ class ArrowColumn:
         if self._longest_bytes > MAX_TEXT_BYTES:
             raise InputError(
                 f"{self._place}: has a text of {self._longest_bytes:,} bytes, over the limit of 64 KiB; leave it "
-                "out with --type COLUMN=skip"
+                "out with --type COLUMN=skip",
+                option="--type",
             )
         kind = next((name for name, each in _WANTED_TYPES.items() if each == self._type), "integer")
         width_bytes = self._longest_bytes if kind == "text" else self._type.byte_width

@@ -1,4 +1,12 @@
-"""A CSV file as batches of text. Its dialect is found from its first lines, and Arrow splits the fields."""
+"""A CSV file as batches of text.
+
+The first lines give the delimiter, any title lines above the table, and whether there is a header. The first record is
+taken as a header unless it has numbers or dates in the same columns as the records below it.
+
+Arrow splits the fields, but it is not given the file itself. The text is decoded here and cut into pieces that end with
+a whole record, allowing for line ends inside quotes. So memory is bounded, the file need not be UTF-8, and an error can
+name its line.
+"""
 
 import itertools
 import re
@@ -15,10 +23,11 @@ from ssdtwin.common.dialects import SAMPLE_RECORDS, find_dialect, records_of, us
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Progress
 from ssdtwin.common.notices import Notice
+from ssdtwin.common.packed_files import read_errors_named, unpacked
 from ssdtwin.workloads.database.text_columns import NULL_WORDS, looks_typed
-from ssdtwin.workloads.database.text_file import read_text
 
 _DELIMITERS = "\t;|,"
+_PIECE_BYTES = 2**22
 _SAMPLE_CHARACTERS = 2**21
 _MAX_RECORD_CHARACTERS = 2**22
 _LINE_END = re.compile(r"\r\n|\n|\r")
@@ -31,6 +40,15 @@ class CsvOptions:
     delimiter: str | None = None
     header: bool | None = None
     nulls: tuple[str, ...] = ()
+
+
+def _read_text(path: Path, decoder: TextDecoder) -> Iterator[tuple[str, float]]:
+    """Pieces of the text, each with the share of the file read."""
+    with read_errors_named(decoder.name), path.open("rb") as raw, unpacked(raw, decoder.name) as stream:
+        size_bytes = path.stat().st_size
+        while piece := stream.read(_PIECE_BYTES):
+            yield decoder.decode(piece, is_last=len(piece) < _PIECE_BYTES), raw.tell() / max(size_bytes, 1)
+        yield decoder.decode(b""), 1
 
 
 def _count_lines(text: str) -> int:
@@ -68,7 +86,7 @@ class CsvFile:
         self._path, self._name, self._options, self._progress = path, name, options, progress
         self.encoding = "ascii"
         self.notices: list[Notice] = []
-        start = next(read_text(path, TextDecoder(name)))[0][:_SAMPLE_CHARACTERS]
+        start = next(_read_text(path, TextDecoder(name)))[0][:_SAMPLE_CHARACTERS]
         if "\0" in start:
             raise InputError(
                 f"{name}: has a zero byte, so it is neither CSV text nor Parquet; save the table as one of those"
@@ -107,22 +125,14 @@ class CsvFile:
             is_data = _is_data(rows[first], rows[first + 1 :])
             has_header = not is_data
             if is_data is None:
-                self.notices.append(
-                    Notice(
-                        "header-assumed",
-                        f"{self._name}: its first line was taken as names (--no-header takes it as a row)",
-                        "--header",
-                    )
+                text = f"{self._name}: its first line was taken as names (--no-header takes it as a row)"
+                self.notices.append(Notice("header-assumed", text, "--header"))
+            if is_data:
+                text = (
+                    f"{self._name}: its first line looks like a row, so the columns are numbered (--header takes it "
+                    "as their names)"
                 )
-            if not has_header:
-                self.notices.append(
-                    Notice(
-                        "header-assumed",
-                        f"{self._name}: its first line looks like a row, so the columns are numbered (--header takes "
-                        "it as their names)",
-                        "--header",
-                    )
-                )
+                self.notices.append(Notice("header-assumed", text, "--header"))
         later_fields = [field for row in rows[first:] for field in row[1:] if field]
         self._is_spaced = bool(later_fields) and all(field.startswith(" ") for field in later_fields)
         if self._is_spaced:
@@ -136,7 +146,7 @@ class CsvFile:
         """Runs of whole records, each with the number of its first line and the share of the file read."""
         held, line, to_skip = "", self._skipped_lines + 1, self._skipped_lines
         decoder = TextDecoder(self._name)
-        for text, share in itertools.chain(read_text(self._path, decoder), [(None, 1.0)]):
+        for text, share in itertools.chain(_read_text(self._path, decoder), [(None, 1.0)]):
             # The last line may lack its end, or be followed by the end-of-file mark of DOS.
             held = held + text if text is not None else re.sub(r"(?<=[^\n])\Z", "\n", held.removesuffix("\x1a"))
             while to_skip and (end := _LINE_END.search(held)):

@@ -10,7 +10,8 @@ import pyarrow as pa
 from ssdtwin.common.native import Job, Progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.engine.execution.executor import Controls, Order, execute, without_a_limit
+from ssdtwin.engine.execution.executor import Controls, Statement, default_sizes, execute
+from ssdtwin.engine.execution.memory import MemoryBudget
 from ssdtwin.engine.execution.native_plan import NativePlan
 from ssdtwin.engine.execution.rows import read_rows
 from ssdtwin.engine.planner.nodes import Node
@@ -27,7 +28,7 @@ from ssdtwin.simulator.seam.backends import BackendOptions, open_backend
 def stored_rows(
     database: Path, table: Table, columns: Sequence[Column], stage: str, progress: Progress | None
 ) -> Iterator[pa.Table]:
-    """Some columns of a stored table, in order. `stage` says what they are for."""
+    """Some columns of a stored table, in order. `stage` is shown with the progress."""
     outputs = [Output(column.name, column_of("", column)) for column in columns]
     fields = [field for output in outputs for field in value_and_flag(output.expression)]
     root = Node("scan", fields, table.rows, scan=ScanPlanner().plan(table, [], fields))
@@ -37,7 +38,12 @@ def stored_rows(
     def spool_to(descriptor: int) -> None:
         with open_backend(Profile("null"), job, BackendOptions()) as backend:
             job.begin(f"Reading {table.name}")
-            execute([Order(plan, without_a_limit(plan, Controls()), descriptor)], backend.seam, Controls(), job)
+            execute(
+                [Statement(plan, MemoryBudget(default_sizes(plan, Controls())), descriptor)],
+                backend.seam,
+                Controls(),
+                job,
+            )
 
     with tempfile.TemporaryFile(dir=scratch_location(database)) as spool:
         job.run(lambda: spool_to(spool.fileno()))
@@ -64,7 +70,10 @@ class QueryIndexes:
     def __init__(
         self, database: Path, has_own_drive: bool | None, stack: ExitStack | None, progress: Progress | None
     ) -> None:
-        """On physical drives `has_own_drive` is None, and the file system decides. With no `stack`, none is built."""
+        """`has_own_drive` says whether indexes are on a second drive. If it is None, their file system tells.
+
+        With no `stack`, no temporary index can be built.
+        """
         self.notices: list[Notice] = []
         self._database, self._has_own_drive, self._progress = database, has_own_drive, progress
         self._scratch = ScratchFolder(scratch_location(database), stack) if stack else None

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
@@ -15,7 +15,7 @@ from ssdtwin.common.native import no_progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import check_folder
 from ssdtwin.common.units import parse_option, parse_size
-from ssdtwin.engine.storage.catalog import NAME_PATTERN, PAGE_SIZES_BYTES, Column, Encoding, Table
+from ssdtwin.engine.storage.catalog import NAME_PATTERN, PAGE_SIZES_BYTES, Column, Compression, Table
 from ssdtwin.engine.storage.loader import Change, Storage, TableSource, changing
 from ssdtwin.engine.storage.native_table import NativeTable
 from ssdtwin.workloads.database.csv_file import CsvOptions
@@ -74,6 +74,10 @@ def _type_name(column: Column) -> str:
     return f"text({column.width_bytes})" if column.type == "text" else column.type
 
 
+def _size_bytes(parts: Iterable[Table]) -> int:
+    return sum(NativeTable(part).size_bytes for part in parts)
+
+
 def _described(table: Table) -> LoadedTable:
     return LoadedTable(
         table.name,
@@ -81,19 +85,19 @@ def _described(table: Table) -> LoadedTable:
         table.rows,
         math.ceil(sum(column.bits + column.nullable for column in table.stored_columns) / 8),
         table.page_bytes,
-        sum(NativeTable(part).size_bytes for part in table.with_dictionaries()),
+        _size_bytes(table.with_dictionaries()),
         tuple(
             LoadedColumn(each.name, _type_name(each), each.nullable, each.encoding, each.bits) for each in table.columns
         ),
     )
 
 
-def storage_of(options: StorageOptions, header_bytes: int, encoding: str | None) -> Storage:
+def storage_of(options: StorageOptions, header_bytes: int, encoding: Compression | None) -> Storage:
     page_bytes = parse_option("--page-size", parse_size, options.page_size)
     if page_bytes not in PAGE_SIZES_BYTES:
         raise option_error("--page-size", f"{options.page_size!r} is not a power of two from 4KiB to 1MiB")
     is_compressed = options.compress or encoding is not None
-    return Storage(options.layout, page_bytes, header_bytes, is_compressed, cast(Encoding | None, encoding))
+    return Storage(options.layout, page_bytes, header_bytes, is_compressed, encoding)
 
 
 def _table_name(name: str) -> str:
@@ -108,7 +112,11 @@ def _check_names(names: list[str], database: Path, change: Change, replace: bool
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"the load names the table {twice[0]} twice; rename one")
     if (clashes := [name for name in names if name in change.tables]) and not replace:
-        raise InputError(f"{database}: already has {', '.join(clashes)}; add --replace, or choose another --db")
+        raise InputError(
+            f"{database}: already has {', '.join(clashes)}; add --replace, or choose another --db",
+            code="table-exists",
+            option="--replace",
+        )
 
 
 def _indexed_column(wanted: str, tables: Mapping[str, Sequence[Column]]) -> tuple[str, int]:
@@ -154,7 +162,8 @@ def prepare(options: LoadOptions) -> Prepared[LoadedDatabase]:
         )
     if not names and storage != Storage():
         raise InputError(
-            "the layout, page size, header and compression belong to a table, and none is being loaded; leave them out"
+            "the layout, page size, header and compression belong to a table, and none is being loaded; leave them out",
+            code="no-effect",
         )
     options.refuse_unless(indexes, "--index", "index_dir")
     if options.index_dir is not None:
@@ -187,11 +196,7 @@ def prepare(options: LoadOptions) -> Prepared[LoadedDatabase]:
                 column = change.tables[name].columns[place]
                 values = column_values(database, change.tables[name], column, options.progress)
                 index = change.add_index(name, column, values, location)
-                built.append(
-                    LoadedIndex(
-                        name, column.name, sum(NativeTable(part).size_bytes for part in (index.entries, index.fences))
-                    )
-                )
+                built.append(LoadedIndex(name, column.name, _size_bytes([index.entries, index.fences])))
         if lost:
             notices.append(
                 Notice(

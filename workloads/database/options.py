@@ -6,11 +6,10 @@ from typing import Annotated, Any
 from pydantic import Field, StrictBool
 
 from ssdtwin.common.errors import option_error
-from ssdtwin.common.options import AS_GIVEN, Flag, Number, OneOf, Options, Size, WithProgress
+from ssdtwin.common.options import AS_GIVEN, Flag, Number, Options, Size, WithProgress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import Quantity
-from ssdtwin.engine.storage.catalog import MAX_HEADER_BYTES, Layout
-from ssdtwin.engine.storage.compression import ENCODINGS
+from ssdtwin.engine.storage.catalog import MAX_HEADER_BYTES, Compression, Layout
 from ssdtwin.workloads.database.synthetic import SyntheticTable
 from ssdtwin.workloads.database.tpch import MAX_SCALE, MIN_SCALE
 
@@ -73,7 +72,7 @@ class LoadOptions(StorageOptions, WithProgress):
     tuple_header: Annotated[
         Quantity, Flag("Bytes added to each row; PostgreSQL has 23.", "SIZE"), Size(0, MAX_HEADER_BYTES)
     ] = 0
-    encoding: Annotated[str | None, Flag("Compress with this scheme alone."), OneOf(ENCODINGS)] = None
+    encoding: Annotated[Compression | None, Flag("Compress with this scheme alone.")] = None
     indexes: Annotated[
         str | Sequence[str],
         Flag("Build an index, for `query --scan index`.", "TABLE.COLUMN", names=("--index",), repeats=True),

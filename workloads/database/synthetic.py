@@ -1,4 +1,9 @@
-"""The synthetic tables of Tsirogiannis and others, "Query Processing Techniques for Solid State Drives"."""
+"""The synthetic tables of Tsirogiannis and others, "Query Processing Techniques for Solid State Drives".
+
+Every value is a function of the seed, the table's name, the column and the row's number. So a table of any size is made
+batch by batch, and is the same each time that it is read. Random columns hash the row's number. Columns that must match
+in an exact share of the rows take the row's rank in a random permutation, and the lowest ranks are those that match.
+"""
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,13 @@
-"""Finding the type of a column of text from all of its values, and converting it."""
+"""Finding the type of a column of text from all of its values, and converting it.
+
+A guess from the first rows can fail far into a load, so every value is looked at. A column starts with three candidate
+kinds: exact number, double and date. Each batch removes those that any of its values does not match, and counts the
+digits of the numbers. If no kind is left, the column is text. Exact numbers become integers or decimals if their digits
+fit, and otherwise doubles, or text if they are whole.
+
+Where a reading is ambiguous, as when a comma may mark decimals or group thousands, the column stays text or gets a
+notice. If a text column at first or mostly looked like numbers or dates, the notice names a value that was not.
+"""
 
 import re
 
@@ -7,8 +16,9 @@ import pyarrow.compute as pc
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.notices import Notice
+from ssdtwin.engine.storage.arrow_columns import longest_bytes
 
-# In a column that otherwise holds numbers or dates.
+# These mean NULL only in a column that otherwise holds numbers or dates.
 NULL_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "NaT")
 # With more places, products would run out of exact digits.
 _MOST_DECIMAL_PLACES = 4
@@ -19,7 +29,7 @@ _LOOSE_EXACT = r"[-+]?(\d+(\.\d*)?|\.\d+)"
 _EXPONENT = r"([eE][-+]?\d+)?|[-+]?(?i:nan|inf|infinity)"
 _DATE = r"\d{4}[-/]\d\d[-/]\d\d([ T]00:00(:00(\.0+)?)?)?"
 _OTHER_DATE = r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{1,4}([ T].*)?"
-_DRESSED_NUMBER = r"[-−+(]?[$€£]?[-−]?\d[\d,.'\x{a0}\x{202f} ]*[%$€£)]?"
+_FORMATTED_NUMBER = r"[-−+(]?[$€£]?[-−]?\d[\d,.'\x{a0}\x{202f} ]*[%$€£)]?"
 
 
 def looks_typed(field: str) -> bool:
@@ -33,10 +43,6 @@ def _matching(values: pa.Array, pattern: str) -> pa.Array:
 def _first_not(values: pa.Array, passed: pa.Array) -> str | None:
     failed = values.filter(pc.invert(passed))
     return str(failed[0].as_py()) if len(failed) else None
-
-
-def _longest(values: pa.Array) -> int:
-    return int(pc.max(pc.binary_length(values)).as_py() or 0)
 
 
 class TextColumn:
@@ -65,7 +71,7 @@ class TextColumn:
         return pc.utf8_ltrim(pc.replace_substring(values, ",", ".") if "," in self._marks else values, "+")
 
     def _as_date(self, values: pa.Array) -> pa.Array:
-        """NULL where it is none. Arrow reads 30 February as a day in March, so each is also written back."""
+        """NULL where a value is no date. Arrow reads 30 February as a day in March, so each is checked in reverse."""
         form = self._date_format or "%Y-%m-%d"
         if not self._date_format:
             values = pc.if_else(
@@ -91,8 +97,8 @@ class TextColumn:
         if pc.all(passed["exact"]).as_py():
             passed["double"] = passed["exact"]
             parts = pc.extract_regex(numbers, r"^[-+]?0*(?P<whole>\d*)\.?(?P<places>\d*)")
-            self._whole_digits = max(self._whole_digits, _longest(parts.field("whole")))
-            self._places = max(self._places, _longest(parts.field("places")))
+            self._whole_digits = max(self._whole_digits, longest_bytes(parts.field("whole")))
+            self._places = max(self._places, longest_bytes(parts.field("places")))
         else:
             passed["double"] = _matching(numbers, exact + _EXPONENT)
         return passed
@@ -116,10 +122,11 @@ class TextColumn:
         if odd_value is not None and self._wanted:
             raise InputError(
                 f"{self._place}: {odd_value[:40]!r} is not of type {self._wanted}; correct it, name it with "
-                "--null, or change --type"
+                "--null, or change --type",
+                option="--type",
             )
         nearly = (
-            passed[best].true_count + _matching(values, f"{_OTHER_DATE}|{_DRESSED_NUMBER}").true_count
+            passed[best].true_count + _matching(values, f"{_OTHER_DATE}|{_FORMATTED_NUMBER}").true_count
             if odd_value
             else 0
         )
@@ -175,4 +182,4 @@ class TextColumn:
         try:
             return self._as_number(self._trimmed(array)).cast(self.arrow_type)
         except pa.ArrowInvalid as error:
-            raise InputError(f"{self._place}: {error}; choose another --type") from None
+            raise InputError(f"{self._place}: {error}; choose another --type", option="--type") from None

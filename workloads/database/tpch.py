@@ -60,7 +60,9 @@ def _column(entry: str) -> Column:
 def tpch_names(scale: float | None, only: Sequence[str] | None) -> list[str]:
     if scale is None:
         if only is not None:
-            raise option_error("--only", "picks among the TPC-H tables; add --tpch SCALE, or leave this out")
+            raise option_error(
+                "--only", "picks among the TPC-H tables; add --tpch SCALE, or leave this out", code="no-effect"
+            )
         return []
     return list(dict.fromkeys(check_choice("--only", name, _COLUMNS) for name in only or TABLES))
 

@@ -168,10 +168,10 @@ class UserTables:
         names = self._usable_names(table.column_names, label)
         return _Columns(names, table.schema.types, lambda _: (batch.columns for batch in table.to_batches(_BATCH_ROWS)))
 
-    def _source(self, name: str, label: str, given: _Columns, is_typed: bool) -> TableSource:
+    def _source(self, name: str, label: str, given: _Columns, has_wanted_types: bool) -> TableSource:
         kept = {
             place: ArrowColumn(
-                each, f"{label}, column {each}", given.types[place], None if is_typed else self._wanted(each)
+                each, f"{label}, column {each}", given.types[place], None if has_wanted_types else self._wanted(each)
             )
             for place, each in enumerate(given.names)
             if self._wanted(each) != "skip"
@@ -219,6 +219,7 @@ class UserTables:
         if self.csv != CsvOptions() and not any_csv:
             raise InputError(
                 "--delimiter, --header and --null describe a CSV file, and none is being loaded; leave them out",
+                code="no-effect",
                 option="--delimiter",
             )
         return sources

@@ -9,7 +9,7 @@ from ssdtwin.common.output import PathLike, check_folder
 from ssdtwin.common.units import KIB, bytes_of, divide_up, format_size, parse_size, size_option
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.striping import striping_of
-from ssdtwin.engine.execution.executor import MOST_IO_UNIT_BYTES, Controls, Spilling
+from ssdtwin.engine.execution.executor import MOST_IO_UNIT_BYTES, Controls
 from ssdtwin.engine.execution.memory import Limit
 from ssdtwin.engine.planner.joins import ALGORITHMS, Algorithm
 from ssdtwin.engine.planner.scans import Striping
@@ -18,12 +18,12 @@ from ssdtwin.simulator.seam.backends import SCHEDULERS, BackendOptions
 from ssdtwin.simulator.targets import PhysicalDrive
 from ssdtwin.workloads.query.options import EngineOptions, PlanOptions
 
-_USUAL_IO_UNIT_BYTES = 128 * KIB
-_USUAL_DOMAINS = 8
+_DEFAULT_IO_UNIT_BYTES = 128 * KIB
+_ASSUMED_DOMAINS = 8
 
 
 def holding(drive: Profile | PhysicalDrive, database: Path) -> Profile | PhysicalDrive:
-    """A physical drive must be the one that holds the database, which plain `physical` means."""
+    """Checks that a physical drive is the one that holds the database. `physical` with no path means that one."""
     if not isinstance(drive, PhysicalDrive):
         return drive
     if drive.path is None:
@@ -75,7 +75,7 @@ def _limit_of(options: PlanOptions) -> Limit | None:
 
 
 def spill_folder(spill_dir: PathLike | None, database: Path, target: Profile | PhysicalDrive) -> Path:
-    """On a model it only holds the bytes, so any folder will do."""
+    """On a model the folder only holds the bytes and does not affect the time, so any will do."""
     is_physical = isinstance(target, PhysicalDrive)
     if spill_dir is None:
         return database if is_physical else scratch_location(database)
@@ -88,43 +88,38 @@ def spill_folder(spill_dir: PathLike | None, database: Path, target: Profile | P
     return folder
 
 
-def _spilling_of(options: PlanOptions, folder: Path) -> Spilling:
-    sub_buffer_bytes = bytes_of(options.sub_buffer) or Spilling.sub_buffer_bytes
-    if sub_buffer_bytes % (4 * KIB):
-        raise option_error("--sub-buffer", f"{options.sub_buffer!r} is not a multiple of 4KiB")
-    return Spilling(
-        folder=folder,
-        partitioner=options.partitioner or Spilling.partitioner,
-        sub_buffer_bytes=sub_buffer_bytes,
-        allocation=options.allocation,
-    )
-
-
-def controls_of(options: PlanOptions, usual_depth: int, spill_to: Path) -> Controls:
+def controls_of(options: PlanOptions, default_depth: int, spill_to: Path) -> Controls:
     unit_bytes, io_unit = parse_size(options.transfer_unit), options.io_unit
     if unit_bytes.bit_count() != 1:
         raise option_error("--transfer-unit", f"{options.transfer_unit!r} is not a power of two")
     io_unit_bytes = (
         None
         if io_unit == "page"
-        else size_option("--io-unit", io_unit, 512, MOST_IO_UNIT_BYTES) or max(_USUAL_IO_UNIT_BYTES, unit_bytes)
+        else size_option("--io-unit", io_unit, 512, MOST_IO_UNIT_BYTES) or max(_DEFAULT_IO_UNIT_BYTES, unit_bytes)
     )
     if io_unit_bytes and io_unit_bytes % unit_bytes:
         raise option_error(
             "--io-unit", f"{io_unit!r} is not `page` or a multiple of the transfer unit, {format_size(unit_bytes)}"
         )
-    limit, pool_bytes, spilling = _limit_of(options), bytes_of(options.buffer_pool), _spilling_of(options, spill_to)
+    limit, pool_bytes = _limit_of(options), bytes_of(options.buffer_pool)
+    sub_buffer_bytes = bytes_of(options.sub_buffer) or Controls.sub_buffer_bytes
+    if sub_buffer_bytes % (4 * KIB):
+        raise option_error("--sub-buffer", f"{options.sub_buffer!r} is not a multiple of 4KiB")
     if pool_bytes and limit and not limit.is_for_each_operator and pool_bytes >= limit.size_bytes:
         raise option_error("--buffer-pool", "is a part of --memory, so make it smaller than that")
     return Controls(
-        iodepth=options.iodepth or usual_depth,
+        iodepth=options.iodepth or default_depth,
         transfer_unit_bytes=unit_bytes,
         io_unit_bytes=io_unit_bytes,
         read_ahead_bytes=bytes_of(options.read_ahead),
         pool_bytes=pool_bytes,
         limit=limit,
-        spilling=spilling if io_unit is None else replace(spilling, request_bytes=io_unit_bytes),
         hash_overhead_bytes=bytes_of(options.hash_overhead) or 0,
+        spill_folder=spill_to,
+        spill_request_bytes=Controls.spill_request_bytes if io_unit is None else io_unit_bytes,
+        partitioner=options.partitioner or Controls.partitioner,
+        sub_buffer_bytes=sub_buffer_bytes,
+        allocation=options.allocation,
     )
 
 
@@ -135,10 +130,10 @@ def parascan_striping(
     controls: Controls,
     notices: list[Notice],
 ) -> Striping:
-    """What the options say, or else the model, or else an assumption."""
+    """The chunk size and the domains: from the options, or else from the model, or else assumed with a notice."""
     known = striping_of(target) if isinstance(target, Profile) else None
-    usual = known or (controls.io_unit_bytes or 4 * KIB, threads or _USUAL_DOMAINS)
-    striping = Striping(bytes_of(options.chunk_size) or usual[0], options.domains or usual[1])
+    default = known or (controls.io_unit_bytes or 4 * KIB, threads or _ASSUMED_DOMAINS)
+    striping = Striping(bytes_of(options.chunk_size) or default[0], options.domains or default[1])
     if not known and (options.chunk_size is None or options.domains is None):
         text = (
             f"{target.name} has no striping that ssdtwin knows of, so ParaScan assumed chunks of "

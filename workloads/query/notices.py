@@ -1,25 +1,26 @@
-"""What a user should know of a query that has run, before trusting its figures."""
+"""What a user should know of a query that has run, before relying on its metrics."""
 
 from collections.abc import Iterator, Sequence
 
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_size
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.engine.execution.executor import Controls, Order, Outcome, without_a_limit
+from ssdtwin.engine.execution.executor import Controls, Outcome, Statement, default_sizes
 from ssdtwin.engine.execution.operator_results import OperatorResult
 from ssdtwin.simulator.targets import PhysicalDrive
 from ssdtwin.workloads.query.options import QueryOptions
 
 _MANY_READS_PER_PAGE = 1.5
-_FAR_TOO_LOW = 10
+# An estimate is called poor if a scan gave over this many times its rows.
+_POOR_ESTIMATE_FACTOR = 10
 
 
 def _operator_notices(each: OperatorResult, spills: bool) -> Iterator[Notice]:
     if each.short_of_buffers:
         yield Notice(
             "read-ahead-limited",
-            f"its buffers held the read-ahead of {each.table} to {format_size(each.read_ahead_bytes or 0)}, which "
-            "also bounds the depth and the size of requests",
+            f"the scan of {each.table} had buffers for only {format_size(each.read_ahead_bytes or 0)} of read-ahead, "
+            "which also bounds the depth and the size of its requests",
             "--buffer-pool",
         )
     if (each.reads_per_page or 0) > _MANY_READS_PER_PAGE:
@@ -29,7 +30,7 @@ def _operator_notices(each: OperatorResult, spills: bool) -> Iterator[Notice]:
             f"{each.reads_per_page:,.1f} times; --fetch sort reads them once",
             "--fetch",
         )
-    if spills and "scan" in each.operator and each.rows > _FAR_TOO_LOW * (each.estimated_rows or each.rows):
+    if spills and "scan" in each.operator and each.rows > _POOR_ESTIMATE_FACTOR * (each.estimated_rows or each.rows):
         yield Notice(
             "poor-estimate",
             f"the planner's sample suggested {each.estimated_rows:,} rows of {each.table}, and there were "
@@ -37,10 +38,10 @@ def _operator_notices(each: OperatorResult, spills: bool) -> Iterator[Notice]:
         )
 
 
-def _idle_options(
-    orders: Sequence[Order], operators: list[OperatorResult], options: QueryOptions, spills: bool
+def _options_without_effect(
+    statements: Sequence[Statement], operators: list[OperatorResult], options: QueryOptions, spills: bool
 ) -> Iterator[Notice]:
-    joins = any(node.build for order in orders for node in order.plan.nodes)
+    joins = any(node.build for statement in statements for node in statement.plan.nodes)
     fetches = any(each.fetch for each in operators)
     partitions = any(each.partitions and (each.fetch == "hash" or "join" in each.operator) for each in operators)
     writes = any(each.bytes_written for each in operators)
@@ -58,7 +59,7 @@ def _idle_options(
 
 
 def query_notices(
-    orders: Sequence[Order],
+    statements: Sequence[Statement],
     outcomes: Sequence[Outcome],
     controls: Controls,
     target: Profile | PhysicalDrive,
@@ -66,18 +67,16 @@ def query_notices(
 ) -> Iterator[Notice]:
     operators = [operator for outcome in outcomes for operator in outcome.operators]
     spills = any((each.passes or 0) > 1 for each in operators)
-    yield from _idle_options(orders, operators, options, spills)
+    yield from _options_without_effect(statements, operators, options, spills)
     for each in operators:
         yield from _operator_notices(each, spills)
-    for order, outcome in zip(orders, outcomes, strict=True):
-        page_bytes, usual_bytes = (
-            order.division.sizes.page_bytes,
-            without_a_limit(order.plan, controls).sizes.page_bytes,
-        )
-        if page_bytes < usual_bytes and any(each.bytes_written for each in outcome.operators):
+    for statement, outcome in zip(statements, outcomes, strict=True):
+        page_bytes = statement.budget.sizes.page_bytes
+        default_bytes = default_sizes(statement.plan, controls).page_bytes
+        if page_bytes < default_bytes and any(each.bytes_written for each in outcome.operators):
             yield Notice(
                 "small-spill-pages",
-                f"to fit in memory, spills had pages of {format_size(page_bytes)}, not {format_size(usual_bytes)}",
+                f"to fit in memory, spills had pages of {format_size(page_bytes)}, not {format_size(default_bytes)}",
                 "--memory",
             )
     if isinstance(target, PhysicalDrive) and spills:

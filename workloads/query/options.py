@@ -10,7 +10,7 @@ from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import GIB, KIB, MIB, Quantity
 from ssdtwin.engine.execution.executor import MOST_IO_UNIT_BYTES
 from ssdtwin.engine.planner.join_order import JoinOrder
-from ssdtwin.engine.planner.joins import ALGORITHMS, FETCH_METHODS
+from ssdtwin.engine.planner.joins import ALGORITHMS, FetchMethod
 from ssdtwin.engine.planner.partitioning import MAX_PARTITIONS
 from ssdtwin.engine.planner.scans import MAX_THREADS, ScanName
 from ssdtwin.simulator.options import AnyDevice, DriveOptions, HostFile, IoEngine, PerfettoOptions, RecordedTrace
@@ -54,9 +54,8 @@ class PlanOptions(Options):
         JoinOrder | None, Flag("From a sample, or as in FROM with the first table probing. Default: estimated.")
     ] = None
     fetch: Annotated[
-        str | None,
+        FetchMethod | None,
         Flag("How flashjoin and parahashjoin get the columns that are not keys. Default: by memory."),
-        OneOf(FETCH_METHODS),
     ] = None
     partitioner: Annotated[Partitioner | None, Flag("How hash joins write their spills. Default: classic.")] = None
     sub_buffer: SubBuffer = None

@@ -3,25 +3,24 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.csv
 
 from ssdtwin.common.errors import option_error
 from ssdtwin.common.file_endings import has_ending_of
-from ssdtwin.common.native import Progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike, atomic_output
 from ssdtwin.common.text import spreadsheet_column, spreadsheet_value
 from ssdtwin.common.units import format_count
 from ssdtwin.engine.sql.select import Select
+from ssdtwin.workloads.query.options import QueryOptions
 
 _COUNT = re.compile(r"\d[\d_,]*(e\d+|[km])?", re.IGNORECASE)
 
 
 def check_rows_file(rows: PathLike | None, selects: Sequence[Select]) -> None:
-    """`load` and `host` have a --rows that is a count."""
+    # `load` and `host` have a --rows that is a count, so users may give one here by mistake.
     if isinstance(rows, str) and _COUNT.fullmatch(rows):
         raise option_error(
             "--rows",
@@ -41,7 +40,7 @@ def check_rows_file(rows: PathLike | None, selects: Sequence[Select]) -> None:
 
 
 class _RowsFile:
-    """It is opened by the first table, which has the schema, and takes its name when `stack` closes."""
+    """The file is opened at the first table, which has the schema. It gets its name only when `stack` closes."""
 
     def __init__(self, path: PathLike, stack: ExitStack) -> None:
         self._path, self._stack = path, stack
@@ -72,35 +71,25 @@ class _RowsFile:
         self._writer.write_table(table)
 
 
-@dataclass(frozen=True)
-class Delivered:
-    kept: pa.Table
-    notices: tuple[Notice, ...] = ()
-
-
-def deliver(
-    tables: Iterator[pa.Table], total_rows: int, keep_rows: int | None, path: PathLike | None, progress: Progress | None
-) -> Delivered:
-    """Write all rows to the file, if there is one, and return those to keep."""
+def deliver(tables: Iterator[pa.Table], total_rows: int, options: QueryOptions, notices: list[Notice]) -> pa.Table:
+    """Writes all rows to the file of --rows, if there is one, and returns those to keep in memory."""
     kept: list[pa.Table] = []
-    room, written_rows = keep_rows, 0
+    room, written_rows = options.keep_rows, 0
     with ExitStack() as stack:
-        file = None if path is None else _RowsFile(path, stack)
+        file = None if options.rows is None else _RowsFile(options.rows, stack)
         for table in tables:
             if file:
                 file.write(table)
                 written_rows += table.num_rows
-                if progress:
-                    progress("Writing the rows", written_rows / max(total_rows, 1))
+                if options.progress:
+                    options.progress("Writing the rows", written_rows / max(total_rows, 1))
             if room != 0 or not kept:
                 kept.append(table.slice(0, room))
                 room = None if room is None else room - kept[-1].num_rows
-    if not (file and file.marked_texts):
-        return Delivered(pa.concat_tables(kept))
-    notice = Notice(
-        "formulas-marked",
-        f"--rows has a ' before {format_count(file.marked_texts, 'text')} that a spreadsheet would take for a formula, "
-        "a number or a date; --rows FILE.parquet keeps exact values",
-        "--rows",
-    )
-    return Delivered(pa.concat_tables(kept), (notice,))
+    if file and file.marked_texts:
+        text = (
+            f"--rows has a ' before {format_count(file.marked_texts, 'text')} that a spreadsheet would take for a "
+            "formula, a number or a date; --rows FILE.parquet keeps exact values"
+        )
+        notices.append(Notice("formulas-marked", text, "--rows"))
+    return pa.concat_tables(kept)

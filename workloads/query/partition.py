@@ -1,11 +1,16 @@
-"""Hash partitioning by itself, as in Shin and others, "Optimizing Hash Partitioning for Solid State Drives"."""
+"""Hash partitioning by itself, as in Shin and others, "Optimizing Hash Partitioning for Solid State Drives".
+
+The memory holds one input buffer, and an output buffer for each partition. With --buffers, the user gives their total.
+With --memory, the limit must also cover the batches and the engine's bookkeeping, and that depends on the number of
+partitions, which depends on the buffers. So the buffers first get the whole limit, a dry run measures by how much the
+plan is then over, and they shrink by that much until it fits.
+"""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,11 +21,11 @@ from ssdtwin.common.notices import Notice
 from ssdtwin.common.options import checked
 from ssdtwin.common.units import KIB, bytes_of, divide_up, size_option
 from ssdtwin.device_models.profiles import Profile, for_load
-from ssdtwin.engine.execution.executor import MOST_IO_UNIT_BYTES, Controls, Order, Outcome, execute, rehearse
+from ssdtwin.engine.execution.executor import MOST_IO_UNIT_BYTES, Controls, Statement, dry_run, execute
 from ssdtwin.engine.execution.memory import (
     UNLIMITED,
-    Division,
     Limit,
+    MemoryBudget,
     Sizes,
     batch_rows_within,
     needed_bytes,
@@ -36,7 +41,7 @@ from ssdtwin.engine.planner.partitioning import (
     grace_allocation,
     plan_partitioning,
 )
-from ssdtwin.engine.storage.catalog import Column, Table, read_catalog
+from ssdtwin.engine.storage.catalog import Catalog, Column, Table, read_catalog
 from ssdtwin.engine.storage.folders import Folder
 from ssdtwin.engine.storage.native_table import NativeTable
 from ssdtwin.simulator.results.run import RunResult
@@ -45,8 +50,8 @@ from ssdtwin.simulator.targets import check_run_outputs, resolve_target
 from ssdtwin.workloads.query.controls import backend_of, controls_of, holding, spill_folder
 from ssdtwin.workloads.query.options import PartitionOptions, PlanOptions
 from ssdtwin.workloads.query.results import drive_fields
-from ssdtwin.workloads.query.scratch import Scratch, open_scratch
 from ssdtwin.workloads.query.states import run_unrecorded
+from ssdtwin.workloads.query.untimed import UntimedDrive
 
 # Short batches leave the memory to the buffers that are being studied.
 _BATCHES_BYTES = 16 * KIB
@@ -74,20 +79,19 @@ class PartitionResult(RunResult):
     work: dict[str, int] | None
 
 
-def _find(tables: Mapping[str, Table], table: str, key: str) -> tuple[Table, Column]:
-    if table.lower() not in tables:
-        remedy = suggest(table, tables) if tables else "it is empty, so load it first"
-        raise option_error("--table", f"the database has no table {table!r}; {remedy}")
-    columns = {column.name.lower(): column for column in tables[table.lower()].columns}
+def _find(catalog: Catalog, name: str, key: str) -> tuple[Table, Column]:
+    if not (table := catalog.tables.get(name.lower())):
+        raise option_error("--table", catalog.no_such_table(name), code="unknown-table")
+    columns = {column.name.lower(): column for column in table.columns}
     if key.lower() not in columns:
-        raise option_error("--key", f"{table} has no column {key!r}; {suggest(key, columns)}")
-    return tables[table.lower()], columns[key.lower()]
+        raise option_error("--key", f"{name} has no column {key!r}; {suggest(key, columns)}", code="unknown-column")
+    return table, columns[key.lower()]
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Candidate:
     allocation: BufferAllocation
-    order: Order
+    statement: Statement
     controls: Controls
     needed_bytes: int
 
@@ -99,7 +103,7 @@ class _Partitioning:
     partitions: int | None
     input_pages: int | None
     controls: Controls
-    scratch: Scratch
+    untimed: UntimedDrive
 
     @property
     def least_pages(self) -> int:
@@ -123,17 +127,14 @@ class _Partitioning:
                 "the input buffer is larger than the table, so a part of it was not used",
                 "--input-buffer",
             )
-        if (
-            self.controls.spilling.partitioner == "n-hash"
-            and allocation.output_pages * self.table.page_bytes == 4 * KIB
-        ):
+        if self.controls.partitioner == "n-hash" and allocation.output_pages * self.table.page_bytes == 4 * KIB:
             yield Notice(
                 "one-sub-buffer",
                 "an output buffer of 4 KiB has only one sub-buffer, so N-Hash had nothing to write together",
                 "--sub-buffer",
             )
 
-    def with_buffers(self, pages: int) -> _Trial:
+    def with_buffers(self, pages: int) -> _Candidate:
         page_bytes, table_pages = self.table.page_bytes, HASH_TABLE_FACTOR * self.table_pages
         most = min(pages - (self.input_pages or 1), MAX_PARTITIONS)
         allocation = divide_buffers(
@@ -141,90 +142,92 @@ class _Partitioning:
         )
         output_bytes = min(allocation.output_pages * page_bytes, MOST_IO_UNIT_BYTES)
         plan = NativePlan(
-            plan_partitioning(self.table, self.key, allocation.partitions, output_bytes), self.scratch.locate
+            plan_partitioning(self.table, self.key, allocation.partitions, output_bytes), self.untimed.locate
         )
         input_bytes = allocation.input_pages * page_bytes
         controls = replace(self.controls, read_ahead_bytes=input_bytes, scans_wait=True)
         sizes = Sizes(batch_rows_within(plan.source, _BATCHES_BYTES), input_bytes, page_bytes)
-        needs = needed_bytes(plan.source, rehearse(plan, sizes, controls, self.scratch.seam), Limit(UNLIMITED), {})
-        return _Trial(allocation, Order(plan, Division(sizes, {}, {})), controls, needs)
+        needs = needed_bytes(plan.source, dry_run(plan, sizes, controls, self.untimed.seam), Limit(UNLIMITED), {})
+        return _Candidate(allocation, Statement(plan, MemoryBudget(sizes)), controls, needs)
 
-    def within(self, limit: Limit) -> _Trial:
-        """The buffers get what their descriptions and the batches leave."""
+    def within(self, limit: Limit) -> _Candidate:
         least = self.with_buffers(self.least_pages)
         if least.needed_bytes > limit.size_bytes:
             raise too_small(limit, least.needed_bytes, "--partitions or --input-buffer")
         pages = limit.size_bytes // self.table.page_bytes
         while pages > self.least_pages:
-            trial = self.with_buffers(pages)
-            if trial.needed_bytes <= limit.size_bytes:
-                return trial
-            pages -= divide_up(trial.needed_bytes - limit.size_bytes, self.table.page_bytes)
+            candidate = self.with_buffers(pages)
+            if candidate.needed_bytes <= limit.size_bytes:
+                return candidate
+            pages -= divide_up(candidate.needed_bytes - limit.size_bytes, self.table.page_bytes)
         return least
 
-    def within_buffers(self, size_bytes: int) -> _Trial:
+    def within_buffers(self, size_bytes: int) -> _Candidate:
         if size_bytes < (least_bytes := self.least_pages * self.table.page_bytes):
             raise option_error(
                 "--buffers",
                 f"each needs a page, so the least that would do is {least_bytes // KIB}KiB; raise it, or "
                 "lower --partitions or --input-buffer",
+                code="too-little-memory",
             )
         return self.with_buffers(size_bytes // self.table.page_bytes)
-
-
-def _own_fields(trial: _Trial, outcome: Outcome, page_bytes: int) -> dict[str, Any]:
-    writer, reader = outcome.operators[0], outcome.operators[-1]
-    return {
-        "rows": reader.rows,
-        "partitions": trial.allocation.partitions,
-        "read_s": reader.io_wait_s,
-        "write_s": writer.write_s,
-        "input_buffer_bytes": trial.allocation.input_pages * page_bytes,
-        "output_buffer_bytes": writer.output_buffer_bytes,
-        "most_writes_outstanding": writer.most_writes_outstanding,
-        "peak_memory_bytes": outcome.peak_memory_bytes,
-    }
 
 
 def prepare(options: PartitionOptions) -> Prepared[PartitionResult]:
     database = Path(options.db)
     catalog = read_catalog(database)
-    stored, column = _find(catalog.tables, options.table, options.key)
+    stored, column = _find(catalog, options.table, options.key)
     options.refuse_unless(options.method == "n-hash", "--method n-hash", "sub_buffer")
     options.refuse_unless(options.io_unit, "--io-unit", "iodepth")
     if (options.memory is None) == (options.buffers is None):
-        raise InputError("give either --memory, which bounds everything, or --buffers, the size of the buffers alone")
+        raise InputError(
+            "give either --memory, which bounds everything, or --buffers, the size of the buffers alone",
+            option="--memory",
+        )
     input_bytes = size_option("--input-buffer", options.input_buffer, stored.page_bytes, 2**30)
     target = holding(resolve_target(options.device, options.overrides, options.state), database)
     check_run_outputs(target, options.outputs, [*catalog.paths_with_its_own(database), options.host])
     wanted = backend_of(options, target)
     as_for_a_query = {"io_unit": MOST_IO_UNIT_BYTES, "partitioner": options.method} | options.given(PlanOptions)
     controls = controls_of(checked(PlanOptions, as_for_a_query), 1, spill_folder(options.spill_dir, database, target))
-    with open_scratch(lambda _index: (Folder(database), 0)) as scratch:
+    with UntimedDrive(lambda _index: (Folder(database), 0)) as untimed:
         input_pages = input_bytes and input_bytes // stored.page_bytes
-        work = _Partitioning(stored, column, options.partitions, input_pages, controls, scratch)
-        trial = work.within(controls.limit) if controls.limit else work.within_buffers(bytes_of(options.buffers) or 0)
-    notices, job = list(work.notices(trial.allocation)), Job(options.progress)
+        work = _Partitioning(stored, column, options.partitions, input_pages, controls, untimed)
+        candidate = (
+            work.within(controls.limit) if controls.limit else work.within_buffers(bytes_of(options.buffers) or 0)
+        )
+    notices, job = list(work.notices(candidate.allocation)), Job(options.progress)
     drive = for_load(target, True) if isinstance(target, Profile) else target
 
     def run() -> PartitionResult:
         with (
             tempfile.TemporaryFile() as spool,
-            open_backend(drive, job, wanted, partial(run_unrecorded, [trial.order], trial.controls, job)) as backend,
+            open_backend(
+                drive, job, wanted, partial(run_unrecorded, [candidate.statement], candidate.controls, job)
+            ) as backend,
         ):
             job.begin("Partitioning")
             outcomes = execute(
-                [replace(trial.order, rows_descriptor=spool.fileno())], backend.seam, trial.controls, job
+                [replace(candidate.statement, rows_descriptor=spool.fileno())], backend.seam, candidate.controls, job
             )
-            fields = drive_fields(backend, outcomes, notices) | _own_fields(trial, outcomes[0], stored.page_bytes)
-            (sizes,) = next(spooled_columns(spool, trial.order.plan.source)).values()
+            fields = drive_fields(backend, outcomes, notices)
+            (sizes,) = next(spooled_columns(spool, candidate.statement.plan.source)).values()
+        writer, reader = outcomes[0].operators[0], outcomes[0].operators[-1]
         return PartitionResult(
             **fields,
             db=str(options.db),
             table=stored.name,
             key=column.name,
             method=options.method,
+            rows=reader.rows,
+            partitions=candidate.allocation.partitions,
             partition_rows=tuple(np.frombuffer(sizes, "<i8").tolist()),
+            read_s=reader.io_wait_s,
+            write_s=writer.write_s,
+            input_buffer_bytes=candidate.allocation.input_pages * stored.page_bytes,
+            output_buffer_bytes=writer.output_buffer_bytes or 0,
+            most_writes_outstanding=writer.most_writes_outstanding,
+            peak_memory_bytes=outcomes[0].peak_memory_bytes,
         )
 
     return Prepared(partial(job.run, run))

@@ -1,4 +1,9 @@
-"""Running SQL on a modelled or a physical drive."""
+"""Running SQL on a modelled or a physical drive.
+
+`prepare` checks the SQL against the catalog, plans each query and divides its memory. The samples and dry runs that
+this takes use a drive that takes no time, so none of it is measured. `run` opens the drive that the user named and runs
+all the queries at once. Their rows are spooled to temporary files, and are converted only after the clock has stopped.
+"""
 
 import tempfile
 from collections.abc import Sequence
@@ -15,12 +20,12 @@ from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import is_stream
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.engine.execution.activity import new_activity_records
-from ssdtwin.engine.execution.executor import Controls, Order, Outcome, execute
+from ssdtwin.engine.execution.executor import Controls, Outcome, Statement, execute
 from ssdtwin.engine.execution.native_plan import NativePlan
 from ssdtwin.engine.execution.rows import read_rows
 from ssdtwin.engine.planner.joins import Algorithm
 from ssdtwin.engine.planner.planner import Planning, has_estimates, plan
-from ssdtwin.engine.planner.scans import ScanName, ScanPlanner, Striping
+from ssdtwin.engine.planner.scans import ScanPlanner
 from ssdtwin.engine.sql.select import Select, deep_nesting_refused, read_select
 from ssdtwin.engine.storage.catalog import Catalog, read_catalog
 from ssdtwin.simulator.results.explanation import with_engine_cpu
@@ -42,8 +47,8 @@ from ssdtwin.workloads.query.notices import query_notices
 from ssdtwin.workloads.query.options import QueryOptions
 from ssdtwin.workloads.query.output import check_rows_file, deliver
 from ssdtwin.workloads.query.results import QueryResult, drive_fields, index_drive_result, query_fields, single_query
-from ssdtwin.workloads.query.scratch import Scratch, open_scratch
-from ssdtwin.workloads.query.states import in_its_state, run_unrecorded
+from ssdtwin.workloads.query.states import run_in_default_state, run_unrecorded
+from ssdtwin.workloads.query.untimed import UntimedDrive
 
 MAX_QUERIES = 64
 
@@ -65,22 +70,22 @@ def _read_selects(texts: Sequence[str], catalog: Catalog) -> list[Select]:
         try:
             selects.append(read_select(text, catalog))
         except InputError as error:
-            raise InputError(f"query {number}: {error}" if texts[1:] else str(error)) from None
+            raise (error.at(f"query {number}") if texts[1:] else error) from None
     return selects
 
 
-def _order_of(select: Select, planning: Planning, scratch: Scratch, controls: Controls) -> Order:
+def _statement_of(select: Select, planning: Planning, untimed: UntimedDrive, controls: Controls) -> Statement:
     with deep_nesting_refused():
-        native = NativePlan(plan(select, planning), scratch.locate)
-    division = scratch.divide_memory(native, controls)
-    return Order(native, division, row_limit=select.limit, has_estimates=has_estimates(select))
+        native = NativePlan(plan(select, planning), untimed.locate)
+    budget = untimed.divide_memory(native, controls)
+    return Statement(native, budget, row_limit=select.limit, has_estimates=has_estimates(select))
 
 
 @dataclass(frozen=True)
 class _Plans:
-    """An order for each query. Notices from planning come before those of the run, and those of indexes after."""
+    """A statement for each query. `notices` are shown before those of the run, and `index_notices` after them."""
 
-    orders: list[Order]
+    statements: list[Statement]
     notices: list[Notice]
     index_notices: list[Notice]
 
@@ -93,31 +98,29 @@ class _Queries:
     target: Profile | PhysicalDrive
     backend: BackendOptions
     algorithm: Algorithm
-    scan: ScanName | None
-    threads: int | None
-    striping: Striping | None
+    scans: ScanPlanner
     controls: Controls
     export: PerfettoExport
-    notices: Sequence[Notice]
 
     def plan(self, temporary_indexes: ExitStack | None) -> _Plans:
-        options, controls, notices = self.options, self.controls, list(self.notices)
+        """Without a stack to keep temporary indexes on, a query that needs one raises `IndexNeededError`."""
+        options, controls, notices = self.options, self.controls, list(self.scans.notices)
         has_index_drive = bool(self.backend.second_drive)
         has_own_drive = None if isinstance(self.target, PhysicalDrive) else has_index_drive
         indexes = QueryIndexes(Path(options.db), has_own_drive, temporary_indexes, options.progress)
-        scans = ScanPlanner(self.scan, self.threads, controls.transfer_unit_bytes, self.striping, indexes.find, notices)
-        share_bytes = controls.limit.usual_share_bytes if controls.limit else None
-        with open_scratch(indexes.locate, has_index_drive) as scratch:
-            planning = Planning(scans, self.algorithm, options.join_order or "estimated", share_bytes, scratch.sample)
-            orders = [_order_of(select, planning, scratch, controls) for select in self.selects]
-        most_requests = controls.iodepth * sum(order.plan.source.workers for order in orders)
+        scans = replace(self.scans, find_indexes=indexes.find, notices=notices)
+        share_bytes = controls.limit.typical_share_bytes if controls.limit else None
+        with UntimedDrive(indexes.locate, has_index_drive) as untimed:
+            planning = Planning(scans, self.algorithm, options.join_order or "estimated", share_bytes, untimed.sample)
+            statements = [_statement_of(select, planning, untimed, controls) for select in self.selects]
+        most_requests = controls.iodepth * sum(statement.plan.source.workers for statement in statements)
         if options.scheduler and options.partitioner != "n-hash" and most_requests <= self.backend.drive_depth:
             text = (
                 f"the scheduler had nothing to decide, because the queries ask for at most {most_requests} requests at "
                 f"once and it lets {self.backend.drive_depth} through; lower --drive-depth"
             )
             notices.append(Notice("no-effect", text, "--scheduler"))
-        return _Plans(orders, notices, indexes.notices)
+        return _Plans(statements, notices, indexes.notices)
 
     def _attempt(
         self,
@@ -126,51 +129,47 @@ class _Queries:
         job: Job,
         drive: Profile | PhysicalDrive,
         controls: Controls,
-        records: bool,
-    ) -> tuple[list[Order], list[Outcome], dict[str, Any]]:
-        orders = []
-        for order, spool in zip(plans.orders, spools, strict=True):
+        writes_outputs: bool,
+    ) -> tuple[list[Statement], list[Outcome], dict[str, Any]]:
+        statements = []
+        for statement, spool in zip(plans.statements, spools, strict=True):
             spool.seek(0)
             spool.truncate()
-            orders.append(
+            statements.append(
                 replace(
-                    order,
+                    statement,
                     rows_descriptor=spool.fileno(),
                     rows_to_keep=self.options.keep_rows if self.options.rows is None else None,
-                    activity_records=new_activity_records(len(order.plan.operators)),
+                    activity_records=new_activity_records(len(statement.plan.operators)),
                 )
             )
-        wanted = self.backend if records else replace(self.backend, record_trace=None)
-        with open_backend(drive, job, wanted, partial(run_unrecorded, orders, controls, job)) as backend:
+        wanted = self.backend if writes_outputs else replace(self.backend, record_trace=None)
+        with open_backend(drive, job, wanted, partial(run_unrecorded, statements, controls, job)) as backend:
             job.begin("Running the queries" if self.texts[1:] else "Running the query")
             self.export.watch(backend.device)
-            outcomes = execute(orders, backend.seam, controls, job)
-            own = query_notices(orders, outcomes, controls, drive, self.options)
+            outcomes = execute(statements, backend.seam, controls, job)
+            own = query_notices(statements, outcomes, controls, drive, self.options)
             fields = drive_fields(backend, outcomes, [*plans.notices, *own, *plans.index_notices])
-            fields["notices"] += self.export.write(fields["elapsed_s"]) if records else ()
-            return orders, outcomes, fields | {"index_drive": index_drive_result(backend, outcomes)}
+            fields["notices"] += self.export.write(fields["elapsed_s"]) if writes_outputs else ()
+            return statements, outcomes, fields | {"index_drive": index_drive_result(backend, outcomes)}
 
     def run(self, plans: _Plans | None) -> QueryResult:
         options, job = self.options, Job(self.options.progress)
-        can_begin_again = options.record_trace is None or not is_stream(Path(options.record_trace))
+        can_restart = options.record_trace is None or not is_stream(Path(options.record_trace))
         with ExitStack() as stack:
             spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in self.texts]
             attempt = partial(self._attempt, plans or self.plan(stack), spools, job)
-            orders, outcomes, fields = job.run(
-                partial(in_its_state, self.target, self.controls, attempt, can_begin_again=can_begin_again)
+            statements, outcomes, fields = job.run(
+                partial(run_in_default_state, self.target, self.controls, attempt, can_restart=can_restart)
             )
-            delivered = [
-                deliver(
-                    read_rows(spool, select.outputs, order.plan.source),
-                    outcome.rows,
-                    options.keep_rows,
-                    options.rows,
-                    options.progress,
-                )
-                for spool, select, order, outcome in zip(spools, self.selects, orders, outcomes, strict=True)
-            ]
-        fields["notices"] += tuple(notice for each in delivered for notice in each.notices)
-        own = query_fields(tuple(map(single_query, self.texts, orders, outcomes, (each.kept for each in delivered))))
+            notices, queries = list(fields["notices"]), []
+            for text, select, spool, statement, outcome in zip(
+                self.texts, self.selects, spools, statements, outcomes, strict=True
+            ):
+                kept = deliver(read_rows(spool, select.outputs, statement.plan.source), outcome.rows, options, notices)
+                queries.append(single_query(text, statement, outcome, kept))
+        own = query_fields(tuple(queries))
+        fields["notices"] = tuple(notices)
         fields["bottleneck"] = with_engine_cpu(fields.get("bottleneck"), fields["cpu_s"], own["io_wait_s"])
         return QueryResult(**fields, **own, db=str(options.db), scheduler=self.backend.scheduler)
 
@@ -202,17 +201,16 @@ def prepare(options: QueryOptions) -> Prepared[QueryResult]:
         drive_depth=options.drive_depth or BackendOptions.drive_depth,
     )
 
-    usual_depth = 1 if scan == "parascan" else Controls.iodepth
-    controls = controls_of(options, usual_depth, spill_folder(options.spill_dir, database, target))
+    default_depth = 1 if scan == "parascan" else Controls.iodepth
+    controls = controls_of(options, default_depth, spill_folder(options.spill_dir, database, target))
     notices: list[Notice] = []
     striping = parascan_striping(target, options, threads, controls, notices) if scan == "parascan" else None
     if striping and options.io_unit is None:
         pages_bytes = [table.page_bytes for select in selects for table in select.tables.values()]
         controls = with_io_unit_of_a_chunk(controls, max(striping.chunk_bytes, *pages_bytes))
-    queries = _Queries(
-        options, texts, selects, target, backend, algorithm, scan, threads, striping, controls, export, notices
-    )
-    # Planning finds a memory limit that is too small. A plan that needs an index to be built has to wait for the run.
+    scans = ScanPlanner(scan, threads, controls.transfer_unit_bytes, striping, notices=notices)
+    queries = _Queries(options, texts, selects, target, backend, algorithm, scans, controls, export)
+    # Planning now refuses a memory limit that is too small. But building an index writes, so that waits for `run`.
     with suppress(IndexNeededError):
         return Prepared(partial(queries.run, queries.plan(None)))
     return Prepared(partial(queries.run, None))

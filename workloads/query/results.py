@@ -10,7 +10,7 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.engine.execution.activity import Activity, read_activity
-from ssdtwin.engine.execution.executor import Order, Outcome
+from ssdtwin.engine.execution.executor import Outcome, Statement
 from ssdtwin.engine.execution.operator_results import OperatorResult
 from ssdtwin.simulator.results.run import RunResult, result_fields
 from ssdtwin.simulator.seam.backends import Backend
@@ -44,9 +44,9 @@ class SingleQuery:
 
 @dataclass(frozen=True)
 class QueryResult(RunResult):
-    """For several queries at once, the figures are totals, and `queries` has each one's.
+    """For several queries at once, the metrics are totals, and `queries` has each one's.
 
-    Requests and latencies include those of an `index_drive`, and the figures from inside a drive do not.
+    Requests and latencies include those of an `index_drive`. Metrics from inside a drive are the main drive's alone.
     """
 
     sql: str
@@ -98,7 +98,7 @@ class QueryResult(RunResult):
         return pd.DataFrame(rows, columns=["operator", "start_s", "end_s", "workers"])
 
 
-def single_query(sql: str, order: Order, outcome: Outcome, table: pa.Table) -> SingleQuery:
+def single_query(sql: str, statement: Statement, outcome: Outcome, table: pa.Table) -> SingleQuery:
     summed = ("cpu_s", "io_wait_s", "bytes_read", "bytes_written", "seeks")
     return SingleQuery(
         sql=sql,
@@ -107,7 +107,7 @@ def single_query(sql: str, order: Order, outcome: Outcome, table: pa.Table) -> S
         peak_memory_bytes=outcome.peak_memory_bytes,
         operators=outcome.operators,
         table=table,
-        activity=read_activity(order.activity_records, outcome.elapsed_ns),
+        activity=read_activity(statement.activity_records, outcome.elapsed_ns),
         **{name: sum(getattr(operator, name) for operator in outcome.operators) for name in summed},
     )
 
@@ -122,7 +122,7 @@ def query_fields(queries: tuple[SingleQuery, ...]) -> dict[str, Any]:
 
 
 def drive_fields(backend: Backend, outcomes: list[Outcome], notices: list[Notice]) -> dict[str, Any]:
-    """The fields of a result that come from the back end, which this finishes."""
+    """Finishes the back end, and gives the fields of a result that come from it."""
     facts, elapsed_ns = backend.finish(), max(outcome.elapsed_ns for outcome in outcomes)
     return result_fields(
         backend.statistics, backend.device, elapsed_ns, tuple(dict.fromkeys([*notices, *facts.notices]))
