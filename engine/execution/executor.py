@@ -153,9 +153,8 @@ def divide_memory(plan: NativePlan, controls: Controls, limit: Limit, untimed_se
 def execute(statements: Sequence[Statement], seam: Any, controls: Controls, job: Job) -> list[Outcome]:
     """Run the plans at the same time."""
     outcomes = []
-    for statement, (done, metrics) in zip(
-        statements, _run(statements, seam, controls, job, is_dry_run=False), strict=True
-    ):
+    finished = _run(statements, seam, controls, job, is_dry_run=False)
+    for statement, (done, metrics) in zip(statements, finished, strict=True):
         operators = tuple(
             operator_result(operator, own, statement.has_estimates, statement.budget)
             for operator, own in zip(statement.plan.operators, metrics, strict=True)

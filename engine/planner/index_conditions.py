@@ -13,6 +13,7 @@ import re
 from collections.abc import Sequence
 
 from ssdtwin.engine.sql.expressions import Expression, column_of, constant, logical, null_flag_of
+from ssdtwin.engine.sql.nulls import is_null
 from ssdtwin.engine.sql.types import BOOLEAN, SqlType
 from ssdtwin.engine.storage.catalog import Column, Index
 
@@ -85,10 +86,8 @@ def fence_condition(condition: Expression, index: Index) -> Expression:
     least, most = index.fences.columns
     possible = _may_hold(condition, least, most)
     assert possible
-    if not least.nullable:
-        return possible
-    all_null = Expression("is-set", BOOLEAN, (null_flag_of(column_of("", least)),))
-    return logical("and", [logical("not", [all_null]), possible])
+    all_null = is_null(column_of("", least))
+    return logical("and", [logical("not", [all_null]), possible]) if all_null else possible
 
 
 def entry_condition(condition: Expression, index: Index) -> Expression:

@@ -36,7 +36,7 @@ def grace_allocation(memory_pages: int, table_pages: float) -> BufferAllocation:
 
 
 def divide_buffers(memory_pages: int, partitions: int, input_pages: int | None) -> BufferAllocation:
-    """Without `input_pages`, the input buffer is about as large as an output buffer, as Haas and others advise."""
+    """Without `input_pages`, the input buffer is about as large as an output buffer, as in the N-Hash paper."""
     if input_pages is not None:
         return BufferAllocation(partitions, (memory_pages - input_pages) // partitions, input_pages)
     found = lib.allocate_for_partitions(memory_pages, partitions)

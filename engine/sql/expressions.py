@@ -1,9 +1,9 @@
 """Typed expressions, and SQL's rules for combining them.
 
-The engine's operators convert nothing: both operands of one must already have the same type. So the functions here
-check the types, and put in each conversion as an expression of its own. A decimal is an integer times 10^-scale. To add
-or compare two of them, the one with fewer places is multiplied up, and a product has the sum of their scales. Division,
-or any double among the operands, makes them all doubles.
+The engine converts no types by itself, so the functions here check the types, and put in each conversion as an
+expression of its own. A decimal is an integer times 10^-scale. To add or compare two of them, the one with fewer places
+is multiplied up, and a product has the sum of their scales. Division, or any double among the operands, makes them all
+doubles.
 """
 
 from collections.abc import Iterable, Sequence
@@ -61,7 +61,13 @@ class Expression:
 NULL = Expression("null", INTEGER)
 ROW_NUMBER = Expression("row-number", INTEGER)
 FLAG_SET, FLAG_CLEAR = (Expression("constant", FLAG, value=byte) for byte in (b"\1", b"\0"))
-TRUE, FALSE = (Expression("is-set", BOOLEAN, (flag,)) for flag in (FLAG_SET, FLAG_CLEAR))
+
+
+def is_set(flag: Expression) -> Expression:
+    return Expression("is-set", BOOLEAN, (flag,))
+
+
+TRUE, FALSE = is_set(FLAG_SET), is_set(FLAG_CLEAR)
 
 
 def distinct(expressions: Iterable[Expression]) -> list[Expression]:

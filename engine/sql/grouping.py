@@ -21,11 +21,12 @@ from ssdtwin.engine.sql.expressions import (
     choice,
     comparison,
     constant,
+    is_set,
     widened,
 )
 from ssdtwin.engine.sql.nulls import as_key, guarded, is_null, or_else, when
 from ssdtwin.engine.sql.syntax import AGGREGATES, DIALECT, Binder, allow_only, shown
-from ssdtwin.engine.sql.types import BOOLEAN, DOUBLE, FLAG, INTEGER, WIDE_BYTES
+from ssdtwin.engine.sql.types import DOUBLE, FLAG, INTEGER, WIDE_BYTES
 from ssdtwin.engine.storage.catalog import Table
 
 _ROW_COUNT = Expression("rows", INTEGER)
@@ -81,7 +82,7 @@ class GroupedBinder(Binder):
 
     def _key_value(self, key: Expression) -> Expression:
         *flag, value = (self._result(self._keys, column) for column in as_key(key))
-        return guarded(value, Expression("is-set", BOOLEAN, tuple(flag)) if flag else None)
+        return guarded(value, is_set(flag[0]) if flag else None)
 
     def _count(self, value: Expression | None) -> Expression:
         missing = is_null(value) if value else None

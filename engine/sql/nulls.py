@@ -20,6 +20,7 @@ from ssdtwin.engine.sql.expressions import (
     choice,
     constant,
     distinct,
+    is_set,
     logical,
     null_flag_of,
 )
@@ -41,8 +42,8 @@ def _null_conditions(value: Expression) -> list[Expression]:
     if value.kind == "guarded":
         return list(value.operands[1:])
     if value.column and value.column.nullable:
-        return [Expression("is-set", BOOLEAN, (null_flag_of(value),))]
-    return distinct(is_missing for operand in value.operands for is_missing in _null_conditions(operand))
+        return [is_set(null_flag_of(value))]
+    return distinct(each for operand in value.operands for each in _null_conditions(operand))
 
 
 def _zero(value: Expression) -> Expression:
@@ -113,7 +114,7 @@ def case(branches: Sequence[tuple[Expression, Expression]], otherwise: Expressio
     tested = [(when(condition, True), result) for condition, result in branches]
     value = _first_that_holds([(holds, _safe(result)) for holds, result in tested], _safe(otherwise))
     flag = _first_that_holds([(holds, _flag(is_null(result))) for holds, result in tested], _flag(is_null(otherwise)))
-    null_where = None if flag == FLAG_CLEAR else Expression("is-set", BOOLEAN, (replace(flag, sql=sql),))
+    null_where = None if flag == FLAG_CLEAR else is_set(replace(flag, sql=sql))
     return guarded(replace(value, sql=sql), null_where)
 
 
@@ -127,8 +128,6 @@ def when(condition: Expression, outcome: bool) -> Expression:
     if kind == "is-null":
         guards, test = [], is_null(operands[0]) or FALSE
     else:
-        guards, test = (
-            [logical("not", [is_missing]) for is_missing in _null_conditions(condition)],
-            _unguarded(condition),
-        )
+        guards = [logical("not", [each]) for each in _null_conditions(condition)]
+        test = _unguarded(condition)
     return logical("and", [*guards, test if outcome else logical("not", [test])])

@@ -1,15 +1,20 @@
-"""The sizes of a job's requests, as a list in which each entry is as likely as any other."""
+"""The sizes of a job's requests.
+
+`bs`, `bssplit` and `bsrange` all become one form, so that the C code needs only one: a list in which each entry is as
+likely as any other. A size with a share of 30% fills 30% of the entries. A list of several sizes is repeated and then
+shuffled, always in the same way.
+"""
 
 import random
 from functools import lru_cache
 
 from ssdtwin.common.native import lib
 from ssdtwin.common.units import GIB
-from ssdtwin.workloads.fio_jobs.values import Options, Setting
+from ssdtwin.workloads.fio_jobs.values import JobOptions, Setting
 
 _DEFAULT_BYTES = 4096
 # A long list keeps the sizes from falling into step with the drive's stripes.
-_USUAL_ENTRIES, _MOST_ENTRIES = 1000, 4096
+_TARGET_ENTRIES, _MOST_ENTRIES = 1000, 4096
 
 
 def block_bytes(setting: Setting) -> int:
@@ -25,7 +30,7 @@ def block_bytes(setting: Setting) -> int:
 def _shuffled(sizes_bytes: list[int]) -> tuple[int, ...]:
     if len(set(sizes_bytes)) == 1:
         return (sizes_bytes[0],)
-    entries = sizes_bytes * max(_USUAL_ENTRIES // len(sizes_bytes), 1)
+    entries = sizes_bytes * max(_TARGET_ENTRIES // len(sizes_bytes), 1)
     draw = random.Random(0).random
     return tuple(sorted(entries, key=lambda _: draw()))
 
@@ -62,7 +67,7 @@ def _range(setting: Setting) -> tuple[int, ...]:
     return _shuffled([least_bytes, *sizes_bytes[1:]])
 
 
-def sizes_of(options: Options, direction: int) -> tuple[int, ...]:
+def sizes_of(options: JobOptions, direction: int) -> tuple[int, ...]:
     """As in fio, bssplit and bsrange outrank bs wherever they stand."""
     split, span = options.for_direction(direction, "bssplit"), options.for_direction(direction, "bsrange")
     if split and span:

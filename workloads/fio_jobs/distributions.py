@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from ssdtwin.workloads.fio_jobs.values import Options, Setting
+from ssdtwin.workloads.fio_jobs.values import JobOptions, Setting
 
+# Zipf's first weights fall too steeply to approximate, so this many are summed one by one.
 _EXACT_TERMS = 64
 # fio sums no more weights than this, which makes a larger region's distribution steeper than the formula's.
 _MOST_TERMS = 10**7
@@ -12,8 +13,11 @@ _MOST_THETA = 20
 
 
 @dataclass(frozen=True)
-class Spread:
-    """`zones` has the first and the last percent of the region for each percent of the requests."""
+class Distribution:
+    """`kind` is uniform, zipf, pareto, zoned, or once: each block a single time, as with fio's random map.
+
+    `zones` has an entry for each percent of the requests: where its zone begins and ends, in percent of the region.
+    """
 
     kind: str = "uniform"
     skew: float = 0
@@ -43,7 +47,7 @@ class Spread:
         return 1 - (1 - first_two / zeta) * (1 - math.pow(rank / slots, power)) / (1 - math.pow(2 / slots, power))
 
 
-def _zoned(setting: Setting, entries: list[Setting]) -> Spread:
+def _zoned(setting: Setting, entries: list[Setting]) -> Distribution:
     pairs = [[part.amount(1, 100) for part in entry.parts("/")] for entry in entries]
     if any(len(pair) != 2 for pair in pairs) or [sum(column) for column in zip(*pairs, strict=True)] != [100, 100]:
         raise setting.error("expected percentages of requests and of space that each add up to 100: zoned:80/20:20/80")
@@ -51,13 +55,13 @@ def _zoned(setting: Setting, entries: list[Setting]) -> Spread:
     for requests_percent, space_percent in pairs:
         first = zones[-1][1] if zones else 0
         zones += [(first, first + space_percent)] * requests_percent
-    return Spread("zoned", zones=tuple(zones))
+    return Distribution("zoned", zones=tuple(zones))
 
 
-def spread_of(options: Options) -> Spread:
+def distribution_of(options: JobOptions) -> Distribution:
     setting = options.last("random_distribution")
     if not setting:
-        return Spread()
+        return Distribution()
     head, *parameters = setting.parts(":")
     kind = head.choice(["random", "zipf", "pareto", "zoned"])
     if kind == "zoned":
@@ -65,10 +69,10 @@ def spread_of(options: Options) -> Spread:
     if len(parameters) != (kind != "random"):
         raise setting.error("write it like random, zipf:1.2 or pareto:0.2; a centre is not supported")
     if kind == "random":
-        return Spread()
+        return Distribution()
     skew = parameters[0].fraction()
     if kind == "zipf" and not (0 < skew <= _MOST_THETA and abs(skew - 1) > 1e-6):
         raise setting.error(f"theta must be over 0 and at most {_MOST_THETA}, and not 1; try 0.99 or 1.2")
     if kind == "pareto" and not 0 < skew < 1:
         raise setting.error("the parameter must be between 0 and 1; try 0.2")
-    return Spread(kind, skew)
+    return Distribution(kind, skew)

@@ -13,7 +13,7 @@ from ssdtwin.common.latency import Histogram
 from ssdtwin.common.native import lib
 from ssdtwin.common.units import KIB, parse_time_ns
 from ssdtwin.simulator.results.run import RunResult, StreamResult
-from ssdtwin.workloads.fio_jobs.results import JobFacts, JobFileResult
+from ssdtwin.workloads.fio_jobs.results import JobDetails, JobFileResult
 from ssdtwin.workloads.synthetic.run import SyntheticResult
 
 _SIDES = {"read": "read", "write": "write", "trim": "discard"}
@@ -34,17 +34,17 @@ class _Entry:
     name: str
     group: int
     start_s: float
-    figures: RunResult | StreamResult
-    facts: JobFacts
+    metrics: RunResult | StreamResult
+    details: JobDetails
 
     @property
     def runtime_s(self) -> float:
         """fio divides a group's totals by the time of its longest job."""
-        return max(self.facts.runtimes_s)
+        return max(self.details.runtimes_s)
 
     def total_bytes(self, op: str) -> int:
-        figures = self.figures
-        return {"read": figures.bytes_read, "write": figures.bytes_written, "discard": figures.bytes_discarded}[op]
+        metrics = self.metrics
+        return {"read": metrics.bytes_read, "write": metrics.bytes_written, "discard": metrics.bytes_discarded}[op]
 
     def bytes_per_s(self, op: str) -> float:
         return self.total_bytes(op) / self.runtime_s if self.runtime_s else 0.0
@@ -54,14 +54,14 @@ def _latency(histogram: Histogram, percentiles: Sequence[float] = ()) -> dict[st
     points, count, mean_ns = histogram.points(), histogram.count, histogram.mean
     variance = sum(each * (latency_ns - mean_ns) ** 2 for latency_ns, each in points) / max(count - 1, 1)
     least_ns = round(points[0][0]) if points else 0
-    figures = {"min": least_ns, "max": histogram.max_ns, "mean": mean_ns, "stddev": math.sqrt(variance), "N": count}
+    fields = {"min": least_ns, "max": histogram.max_ns, "mean": mean_ns, "stddev": math.sqrt(variance), "N": count}
     found = {f"{percent:f}": round(histogram.percentile(percent)) for percent in percentiles}
-    return figures | ({"percentile": found} if found and count else {})
+    return fields | ({"percentile": found} if found and count else {})
 
 
 def _samples(entry: _Entry, column: int) -> list[float]:
     """A column of the timeline, over windows of about fio's half a second that lie wholly within the job."""
-    rows: Any = entry.figures.timeline_rows[:-1]
+    rows: Any = entry.metrics.timeline_rows[:-1]
     step_s = 2 * rows[0][0] if rows else _SAMPLE_S
     values = [row[column] for row in rows if row[0] - step_s / 2 >= entry.start_s]
     steps = max(round(_SAMPLE_S / step_s), 1)
@@ -79,12 +79,12 @@ def _sample_fields(prefix: str, deviation_key: str, samples: Sequence[float]) ->
 
 
 def _side(entry: _Entry, op: str, group_bytes_per_s: float) -> dict[str, Any]:
-    histogram, facts = entry.figures.histograms.get(op, _NO_REQUESTS), entry.facts
+    histogram, details = entry.metrics.histograms.get(op, _NO_REQUESTS), entry.details
     count, total_bytes, bytes_per_s = histogram.count, entry.total_bytes(op), entry.bytes_per_s(op)
     # The timeline has the bytes of reads and of writes, but the requests of all operations together.
     byte_samples = _samples(entry, 2 if op == "read" else 3) if count and op != "discard" else []
-    request_samples = [each * count / total_bytes for each in byte_samples] if facts.has_fixed_sizes else []
-    if count == entry.figures.requests:
+    request_samples = [each * count / total_bytes for each in byte_samples] if details.has_fixed_sizes else []
+    if count == entry.metrics.requests:
         request_samples = _samples(entry, 1)
     return {
         "io_bytes": total_bytes,
@@ -97,8 +97,8 @@ def _side(entry: _Entry, op: str, group_bytes_per_s: float) -> dict[str, Any]:
         "short_ios": 0,
         "drop_ios": 0,
         "slat_ns": _latency(_NO_REQUESTS),
-        "clat_ns": _latency(histogram, facts.percentiles),
-        "lat_ns": _latency(histogram, facts.percentiles if facts.options.get("lat_percentiles") == "1" else ()),
+        "clat_ns": _latency(histogram, details.percentiles),
+        "lat_ns": _latency(histogram, details.percentiles if details.options.get("lat_percentiles") == "1" else ()),
         "bw_agg": 100 * bytes_per_s / group_bytes_per_s if group_bytes_per_s else 0.0,
         **_sample_fields("bw", "bw_dev", [each / KIB for each in byte_samples]),
         **_sample_fields("iops", "iops_stddev", request_samples),
@@ -117,32 +117,32 @@ def _latency_shares(histograms: dict[str, Histogram]) -> dict[str, dict[str, flo
 
 
 def _job(entry: _Entry, group: Sequence[_Entry]) -> dict[str, Any]:
-    facts, figures = entry.facts, entry.figures
-    issued = max(sum(facts.issued_by_depth), 1)
+    details, metrics = entry.details, entry.metrics
+    issued = max(sum(details.issued_by_depth), 1)
     # Each request is submitted and reaped alone, and fio counts batches of 1 to 4 under "4".
     batches = {key: 100.0 * (key == "4") for key in _BATCH_KEYS}
-    flushes = _latency(figures.histograms.get("flush", _NO_REQUESTS), facts.percentiles)
+    flushes = _latency(metrics.histograms.get("flush", _NO_REQUESTS), details.percentiles)
     return {
         "jobname": entry.name,
         "groupid": entry.group,
         "error": 0,
         "eta": 0,
-        "elapsed": math.ceil(entry.start_s + figures.elapsed_s),
-        "job options": facts.options,
+        "elapsed": math.ceil(entry.start_s + metrics.elapsed_s),
+        "job options": details.options,
         **{side: _side(entry, op, sum(each.bytes_per_s(op) for each in group)) for side, op in _SIDES.items()},
-        "sync": {"total_ios": figures.flushes, "lat_ns": flushes},
-        "job_runtime": round(1000 * sum(facts.runtimes_s)),
+        "sync": {"total_ios": metrics.flushes, "lat_ns": flushes},
+        "job_runtime": round(1000 * sum(details.runtimes_s)),
         **dict.fromkeys(("usr_cpu", "sys_cpu"), 0.0),
         **dict.fromkeys(("ctx", "majf", "minf"), 0),
-        "iodepth_level": {key: 100 * n / issued for key, n in zip(_DEPTH_KEYS, facts.issued_by_depth, strict=True)},
+        "iodepth_level": {key: 100 * n / issued for key, n in zip(_DEPTH_KEYS, details.issued_by_depth, strict=True)},
         "iodepth_submit": batches,
         "iodepth_complete": dict(batches),
-        **_latency_shares(figures.histograms),
-        "latency_depth": int(facts.options["iodepth"]),
+        **_latency_shares(metrics.histograms),
+        "latency_depth": int(details.options["iodepth"]),
         "latency_target": 0,
         "latency_percentile": 100.0,
         "latency_window": 0,
-        **({"desc": facts.options["description"]} if "description" in facts.options else {}),
+        **({"desc": details.options["description"]} if "description" in details.options else {}),
     }
 
 
@@ -168,7 +168,9 @@ def _entry_of_flags(result: SyntheticResult) -> _Entry:
         count = load.numjobs if reached < depth else result.requests - load.numjobs * (depth - 1)
         issued_by_depth[min(reached.bit_length(), lib.DEPTH_LEVELS) - 1] += count
     stated = {name: str(value) for name, value in options.items() if value is not None}
-    return _Entry("ssdtwin", 0, 0, result, JobFacts(stated, (result.elapsed_s,) * load.numjobs, tuple(issued_by_depth)))
+    return _Entry(
+        "ssdtwin", 0, 0, result, JobDetails(stated, (result.elapsed_s,) * load.numjobs, tuple(issued_by_depth))
+    )
 
 
 def fio_json(result: JobFileResult | SyntheticResult) -> dict[str, Any]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from ssdtwin.common.native import lib
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S
-from ssdtwin.workloads.fio_jobs import engines
 from ssdtwin.workloads.fio_jobs.block_sizes import block_bytes, sizes_of
-from ssdtwin.workloads.fio_jobs.distributions import Spread, spread_of
+from ssdtwin.workloads.fio_jobs.distributions import Distribution, distribution_of
 from ssdtwin.workloads.fio_jobs.syntax import MAX_JOBS
-from ssdtwin.workloads.fio_jobs.values import Options, Setting
+from ssdtwin.workloads.fio_jobs.values import JobOptions, Setting
+from ssdtwin.workloads.synthetic import engines
 
 READ, WRITE, TRIM = lib.OP_READ, lib.OP_WRITE, lib.OP_DISCARD
 MAX_DEPTH = 65536
@@ -31,8 +31,12 @@ class Direction:
     ns_per_byte: float
 
     @property
-    def is_rated(self) -> bool:
+    def has_rate_limit(self) -> bool:
         return bool(self.ns_per_request or self.ns_per_byte)
+
+    def slots_in(self, region_bytes: int) -> int:
+        """The number of aligned offsets at which the smallest request fits."""
+        return (region_bytes - self.least_bytes) // self.align_bytes + 1
 
 
 @dataclass(frozen=True)
@@ -46,16 +50,16 @@ class Submission:
 
 
 @dataclass(frozen=True)
-class Section:
-    """`numjobs` like jobs. Of times and counts, 0 is none."""
+class JobSection:
+    """A section of the file, which stands for `numjobs` equal jobs. A time or a count of 0 means that none is set."""
 
-    options: Options
+    options: JobOptions
     name: str
     numjobs: int
     rw: str
     read_share: float
     directions: dict[int, Direction]
-    spread: Spread
+    distribution: Distribution
     submission: Submission
     runtime_ns: int
     is_time_based: bool
@@ -72,8 +76,12 @@ class Section:
         return any(each.random_share for each in self.directions.values())
 
     @property
-    def is_rated(self) -> bool:
-        return any(each.is_rated for each in self.directions.values())
+    def has_rate_limit(self) -> bool:
+        return any(each.has_rate_limit for each in self.directions.values())
+
+    @property
+    def is_poisson(self) -> bool:
+        return self.has_rate_limit and self.options.choice("rate_process", ["linear", "poisson"]) == "poisson"
 
     @property
     def least_bytes(self) -> int:
@@ -95,19 +103,19 @@ def _percent(setting: Setting, opposite_name: str) -> int:
     return 100 - percent if setting.name == opposite_name else percent
 
 
-def _read_share(options: Options, ops: list[int]) -> float:
+def _read_share(options: JobOptions, ops: list[int]) -> float:
     if ops != [READ, WRITE]:
         return float(ops == [READ])
     mix = options.last("rwmixread", "rwmixwrite")
     return _percent(mix, "rwmixwrite") / 100 if mix else 0.5
 
 
-def _direction(options: Options, op: int, is_random: bool, can_be_rated: bool) -> Direction:
+def _direction(options: JobOptions, op: int, is_random: bool, can_have_rate: bool) -> Direction:
     sizes_bytes = sizes_of(options, op)
     least_bytes = min(sizes_bytes)
     align = options.for_direction(op, "blockalign") if is_random else None
     share = options.for_direction(op, "percentage_random", "percentage_sequential") if is_random else None
-    rates = [options.for_direction(op, name) if can_be_rated else None for name in ("rate_iops", "rate")]
+    rates = [options.for_direction(op, name) if can_have_rate else None for name in ("rate_iops", "rate")]
     iops, bytes_per_s = (each.amount() if each else 0 for each in rates)
     if iops and bytes_per_s:
         raise options.blame("rate").error("the job also has rate_iops; keep one of them")
@@ -121,20 +129,20 @@ def _direction(options: Options, op: int, is_random: bool, can_be_rated: bool) -
     )
 
 
-def _spread(options: Options, directions: Collection[Direction]) -> Spread:
+def _distribution(options: JobOptions, directions: Collection[Direction]) -> Distribution:
     if not any(each.random_share for each in directions):
-        return Spread()
-    spread = spread_of(options)
-    if spread.kind != "uniform":
-        return spread
+        return Distribution()
+    distribution = distribution_of(options)
+    if distribution.kind != "uniform":
+        return distribution
     is_permuted = options.choice("random_generator", ["tausworthe", "tausworthe64", "lfsr"]) == "lfsr"
     is_realigned = any(each.align_bytes != each.least_bytes for each in directions)
     if is_permuted and is_realigned:
         raise options.blame("blockalign").error("is not supported with random_generator=lfsr; remove one of them")
-    return Spread("once") if is_permuted or not (is_realigned or options.flag("norandommap")) else spread
+    return Distribution("once") if is_permuted or not (is_realigned or options.flag("norandommap")) else distribution
 
 
-def _submission(options: Options, ops: Collection[int], known_engines: list[str]) -> Submission:
+def _submission(options: JobOptions, ops: Collection[int], known_engines: list[str]) -> Submission:
     # An external engine is named by its path.
     engine = options.read("ioengine", lambda each: each.parts("/:")[-1].choice(known_engines), engines.SYNCHRONOUS[0])
     depth = options.amount("iodepth", 1, 1, MAX_DEPTH)
@@ -154,7 +162,7 @@ def _delay_range_ns(setting: Setting) -> tuple[int, int]:
     return min(times_ns), max(times_ns)
 
 
-def section_of(options: Options, known_engines: list[str]) -> Section:
+def section_of(options: JobOptions, known_engines: list[str]) -> JobSection:
     rw = options.read("rw", _pattern, "read")
     ops = _PATTERNS[rw]
     read_share, is_trimwrite = _read_share(options, ops), rw.endswith("trimwrite")
@@ -166,14 +174,14 @@ def section_of(options: Options, known_engines: list[str]) -> Section:
     writes = WRITE in directions
     runtime_ns = options.read("runtime", Setting.time_ns, 0)
     think_ns = options.read("thinktime", lambda each: each.time_ns("us"), 0)
-    section = Section(
+    section = JobSection(
         options=options,
         name=options.read("name", lambda each: each.value, options.header.value),
         numjobs=options.amount("numjobs", 1, 1, MAX_JOBS),
         rw=rw,
         read_share=read_share,
         directions=directions,
-        spread=_spread(options, directions.values()),
+        distribution=_distribution(options, directions.values()),
         submission=_submission(options, directions, known_engines),
         runtime_ns=runtime_ns,
         is_time_based=options.flag("time_based"),
@@ -192,7 +200,7 @@ def section_of(options: Options, known_engines: list[str]) -> Section:
     return section
 
 
-def _depth_notices(section: Section) -> Iterator[Notice]:
+def _depth_notices(section: JobSection) -> Iterator[Notice]:
     options, submission = section.options, section.submission
     if (asked := options.amount("iodepth", 1)) > submission.depth:
         default = "" if options.has("ioengine") else ", fio's default,"
@@ -215,7 +223,7 @@ def _depth_notices(section: Section) -> Iterator[Notice]:
         )
 
 
-def section_notices(section: Section) -> Iterator[Notice]:
+def section_notices(section: JobSection) -> Iterator[Notice]:
     """Where the run is not what the options may seem to say, or not quite what fio would do."""
     options, directions = section.options, section.directions.values()
     yield from _depth_notices(section)
@@ -231,19 +239,18 @@ def section_notices(section: Section) -> Iterator[Notice]:
         yield Notice(
             "sync-is-fua", "sync made each write bypass the drive's volatile cache (FUA), with no flush after it"
         )
-    if 0 < section.read_share < 1 and section.is_rated:
+    if 0 < section.read_share < 1 and section.has_rate_limit:
         yield Notice(
             "rate-overrides-mix",
             "as in fio, a rate limits reads and writes separately, and once it binds it overrides the mix",
         )
     varying = [each for each in directions if len(each.sizes_bytes) > 1]
-    is_poisson = section.is_rated and options.choice("rate_process", ["linear", "poisson"]) == "poisson"
-    if any(each.ns_per_request or (each.ns_per_byte and is_poisson) for each in varying):
+    if any(each.ns_per_request or (each.ns_per_byte and section.is_poisson) for each in varying):
         yield Notice(
             "rate-of-mixed-sizes",
             "the rate is as stated; with mixed sizes, fio may reckon it by the smallest and so miss it",
         )
-    if varying and section.spread.kind == "once":
+    if varying and section.distribution.kind == "once":
         yield Notice(
             "shares-of-mixed-sizes",
             "the sizes keep their stated shares; fio's random map cuts a request short at a block that it has "

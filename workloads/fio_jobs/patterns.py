@@ -1,4 +1,11 @@
-"""Where the jobs of a file would write if they went on, for the long run of the drive."""
+"""Where the jobs of a file would write if they went on.
+
+A run is usually too short for garbage collection to reach a steady state, so long-run write amplification and the
+settled state need the writes that would follow it. Repeating the run's own writes would be wrong for a random job,
+which goes on to new addresses. So each job is described as `WritePattern`s, weighted by its share of the bytes written.
+A uniform or a sequential job is one pattern. A zoned job has one for each zone, and a zipf or pareto job one for each
+band of ranks.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -26,9 +33,9 @@ def _repeats_itself(job: PlannedJob) -> bool:
 
 
 def _skewed(whole: WritePattern, totals: JobTotals) -> Iterator[WritePattern]:
-    """Each part has up to twice the ranks of the one before, so that the heat within it is nearly even."""
+    """Each part has up to twice the ranks of the one before, so its slots are about equally likely."""
     edges = sorted({0, *(whole.slots >> shift for shift in range(whole.slots.bit_length()))})
-    below = [totals.job.section.spread.share_below(edge, whole.slots) for edge in edges]
+    below = [totals.job.section.distribution.share_below(edge, whole.slots) for edge in edges]
     for ranks, (before, after) in zip(pairwise(edges), pairwise(below), strict=True):
         share = whole.share * (after - before)
         yield replace(whole, order="scattered", ranks=range(*ranks), rotation=totals.hottest_slot, share=share)
@@ -46,32 +53,32 @@ def _zoned(whole: WritePattern, zones: Sequence[tuple[int, int]]) -> Iterator[Wr
 
 
 def _of_job(totals: JobTotals, op: int, share: float) -> Iterator[WritePattern]:
-    job, spread = totals.job, totals.job.section.spread
+    job, distribution = totals.job, totals.job.section.distribution
     direction = job.section.directions[op]
     mean_bytes = sum(direction.sizes_bytes) / len(direction.sizes_bytes)
     whole = WritePattern(
         "uniform" if direction.random_share else "sequential",
         job.placed.start_bytes,
-        slots=(job.placed.region_bytes - direction.least_bytes) // direction.align_bytes + 1,
+        slots=direction.slots_in(job.placed.region_bytes),
         stride_bytes=direction.align_bytes,
         run_bytes=min(round(mean_bytes / (direction.random_share or 1)), job.placed.region_bytes),
         share=share,
         phase=job.phase,
         discards=op == TRIM,
     )
-    if not direction.random_share or spread.kind == "uniform":
+    if not direction.random_share or distribution.kind == "uniform":
         yield whole
-    elif spread.kind == "once":
+    elif distribution.kind == "once":
         run_bytes = whole.run_bytes // direction.least_bytes * direction.least_bytes
         slots = job.placed.region_bytes // run_bytes
         order = "permuted" if direction.random_share == 1 else whole.order
         yield replace(whole, order=order, slots=slots, stride_bytes=run_bytes, run_bytes=run_bytes)
     else:
-        yield from _zoned(whole, spread.zones) if spread.kind == "zoned" else _skewed(whole, totals)
+        yield from _zoned(whole, distribution.zones) if distribution.kind == "zoned" else _skewed(whole, totals)
 
 
 def write_patterns(jobs: Sequence[JobTotals]) -> list[WritePattern]:
-    """There are none for a file whose writes only repeat."""
+    """Empty if every job writes the same addresses in the same order on each pass."""
     writers = [each for each in jobs if each.size_bytes[WRITE]]
     if all(_repeats_itself(each.job) for each in writers):
         return []

@@ -1,4 +1,12 @@
-"""Where each job's region lies: files are laid side by side on the drive, in the order of their first jobs."""
+"""Where on the drive each job's region lies.
+
+A job file names files, but a model has only one range of addresses and no file system. So the files are laid side by
+side, each starting on a whole MiB, in the order of their first jobs. Jobs that name the same file share its addresses.
+
+A file is as long as the furthest that its jobs' `offset` and `size` reach, or as `filesize` says. A file whose length
+is left open, as when no job gives a size, also gets an equal share of the space that is left. Percentages are worked
+out last, once each file's length is known.
+"""
 
 import posixpath
 import re
@@ -9,8 +17,8 @@ from ssdtwin.common.native import lib
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import MIB, divide_up, format_size
 from ssdtwin.workloads.fio_jobs.block_sizes import block_bytes
-from ssdtwin.workloads.fio_jobs.jobs import Section
-from ssdtwin.workloads.fio_jobs.values import Options, Percent, Setting
+from ssdtwin.workloads.fio_jobs.jobs import JobSection
+from ssdtwin.workloads.fio_jobs.values import JobOptions, Percent, Setting
 
 _DEVICE = re.compile(r"/dev/(?!shm/)|\\\\\.\\|trtype=")
 
@@ -19,7 +27,7 @@ _DEVICE = re.compile(r"/dev/(?!shm/)|\\\\\.\\|trtype=")
 class PlacedJob:
     """One of a section's jobs. `volume_bytes` is what its `size` has it transfer in a pass."""
 
-    section: Section
+    section: JobSection
     file: str
     start_bytes: int
     region_bytes: int
@@ -27,10 +35,10 @@ class PlacedJob:
 
 
 @dataclass(frozen=True)
-class _Claim:
+class _FilePart:
     """What a job's options say of its part of a file. A size of 0 is not stated."""
 
-    section: Section
+    section: JobSection
     number: int
     file: str
     offset: int | Percent
@@ -93,7 +101,7 @@ def _one_path(setting: Setting) -> str:
     return setting.value.replace("\\:", ":")
 
 
-def _file_name(options: Options, job_name: str, number: int) -> str:
+def _file_name(options: JobOptions, job_name: str, number: int) -> str:
     """Only a name: it tells files apart, and is never looked up."""
     if options.has("filename"):
         name = options.read("filename", _one_path, "")
@@ -103,29 +111,29 @@ def _file_name(options: Options, job_name: str, number: int) -> str:
     return posixpath.normpath(posixpath.join(options.read("directory", _one_path, ""), name))
 
 
-def _claims(section: Section) -> list[_Claim]:
+def _file_parts(section: JobSection) -> list[_FilePart]:
     options = section.options
     offset, size = (options.amount_or_percent(name) for name in ("offset", "size"))
     increment = options.amount_or_percent("offset_increment") if section.numjobs > 1 else 0
     file_bytes = options.amount("filesize")
     return [
-        _Claim(section, number, _file_name(options, section.name, number), offset, increment, size, file_bytes)
+        _FilePart(section, number, _file_name(options, section.name, number), offset, increment, size, file_bytes)
         for number in range(section.numjobs)
     ]
 
 
-def _is_open_ended(name: str, claims: list[_Claim]) -> bool:
+def _is_open_ended(name: str, parts: list[_FilePart]) -> bool:
     """A file is as long as its jobs make it, but a device is as long as it is."""
-    unsized = [each for each in claims if not each.needed_bytes]
-    return len(unsized) == len(claims) or any(each.is_relative or _DEVICE.match(name) for each in unsized)
+    unsized = [each for each in parts if not each.needed_bytes]
+    return len(unsized) == len(parts) or any(each.is_relative or _DEVICE.match(name) for each in unsized)
 
 
-def place(sections: Sequence[Section], drive_name: str, capacity_bytes: int) -> tuple[list[PlacedJob], list[Notice]]:
-    """Each job in order, and notices."""
-    claims = [claim for section in sections for claim in _claims(section)]
-    files: dict[str, list[_Claim]] = {}
-    for claim in claims:
-        files.setdefault(claim.file, []).append(claim)
+def place(sections: Sequence[JobSection], drive_name: str, capacity_bytes: int) -> tuple[list[PlacedJob], list[Notice]]:
+    """The jobs in the order of the file, each with its region, and the notices about that."""
+    parts = [part for section in sections for part in _file_parts(section)]
+    files: dict[str, list[_FilePart]] = {}
+    for part in parts:
+        files.setdefault(part.file, []).append(part)
     lengths_bytes: dict[str, int] = {}
     taken_bytes = 0
     for name, users in files.items():
@@ -155,4 +163,4 @@ def place(sections: Sequence[Section], drive_name: str, capacity_bytes: int) -> 
                 f"the jobs name {len(files):,} files, which lie side by side on the one drive{shared}",
             )
         )
-    return [claim.placed(bases_bytes[claim.file], lengths_bytes[claim.file]) for claim in claims], notices
+    return [part.placed(bases_bytes[part.file], lengths_bytes[part.file]) for part in parts], notices

@@ -1,8 +1,16 @@
-"""A job file, checked against a drive and ready to run."""
+"""A job file, checked against a drive and ready to run.
+
+The text becomes each section's options (syntax.py), those become a load (jobs.py), and each of a section's `numjobs`
+jobs gets a region of the drive (placement.py). Here the jobs are put into phases, which `stonewall` separates, and into
+rows of the results, and fio's rules for when a job ends become limits for the C code.
+
+Every option records whether it was read along the way. Those that never were have no effect, and a notice lists them.
+"""
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +19,16 @@ from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_list
 from ssdtwin.device_models.drive import host_cpu_of
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.workloads.fio_jobs import engines
-from ssdtwin.workloads.fio_jobs.jobs import READ, TRIM, WRITE, Section, section_notices, section_of
+from ssdtwin.workloads.fio_jobs.jobs import READ, TRIM, WRITE, JobSection, section_notices, section_of
 from ssdtwin.workloads.fio_jobs.option_names import HONOURED
 from ssdtwin.workloads.fio_jobs.placement import PlacedJob, place
-from ssdtwin.workloads.fio_jobs.results import USUAL_PERCENTILES
+from ssdtwin.workloads.fio_jobs.results import DEFAULT_PERCENTILES
 from ssdtwin.workloads.fio_jobs.syntax import MAX_JOBS, read_sections
 from ssdtwin.workloads.fio_jobs.values import Percent, Setting
-from ssdtwin.workloads.synthetic.run import MAX_OUTSTANDING, NULL_REGION_BYTES
+from ssdtwin.workloads.synthetic import engines
+from ssdtwin.workloads.synthetic.model_run import MAX_OUTSTANDING, NULL_REGION_BYTES
 
-# Each holds about a megabyte of histograms.
+# Each row of the results holds about a megabyte of histograms.
 MAX_ROWS = 512
 _UNLIMITED = 2**63
 _MOST_NAMED = 3
@@ -43,7 +51,7 @@ class PlannedJob:
     load: dict[str, Any]
 
     @property
-    def section(self) -> Section:
+    def section(self) -> JobSection:
         return self.placed.section
 
     def delay_ns(self, seed: int) -> int:
@@ -57,6 +65,10 @@ class Plan:
     ioengine: str
     notices: list[Notice]
 
+    @property
+    def phases(self) -> list[list[PlannedJob]]:
+        return [list(jobs) for _, jobs in groupby(self.jobs, lambda job: job.phase)]
+
 
 def _limits(job: PlacedJob) -> dict[str, int]:
     """Where a pass and the job end, by fio's rules."""
@@ -66,7 +78,7 @@ def _limits(job: PlacedJob) -> dict[str, int]:
     loops = options.amount("loops", 1, 1)
     io_size = options.amount_or_percent("io_size")
     io_bytes = max(io_size.of(job.volume_bytes), 1) if isinstance(io_size, Percent) else io_size
-    never_runs_out = section.is_random and section.spread.kind != "once"
+    never_runs_out = section.is_random and section.distribution.kind != "once"
     return {
         "pass_bytes": max(job.volume_bytes, io_bytes) if never_runs_out else job.volume_bytes,
         "passes": _UNLIMITED if io_bytes else loops,
@@ -77,7 +89,7 @@ def _limits(job: PlacedJob) -> dict[str, int]:
 
 def _load(job: PlacedJob) -> dict[str, Any]:
     """Most of the fields of a `fio_job`."""
-    section, options, spread = job.section, job.section.options, job.section.spread
+    section, options, distribution = job.section, job.section.options, job.section.distribution
     makes_choices = section.is_random or len(section.directions) > 1 or not section.has_one_size
     return _limits(job) | {
         "read_share": section.read_share,
@@ -87,10 +99,10 @@ def _load(job: PlacedJob) -> dict[str, Any]:
         "forces_writes": section.forces_writes,
         "start_bytes": job.start_bytes,
         "region_bytes": job.region_bytes,
-        "spread": enum_value("fio_spread", spread.kind),
-        "skew": spread.skew,
-        "zone_first_percent": [first for first, _ in spread.zones],
-        "zone_end_percent": [end for _, end in spread.zones],
+        "spread": enum_value("fio_spread", distribution.kind),
+        "skew": distribution.skew,
+        "zone_first_percent": [first for first, _ in distribution.zones],
+        "zone_end_percent": [end for _, end in distribution.zones],
         "shares_one_order": section.has_one_size,
         "repeats_passes": makes_choices and not section.is_time_based and options.flag("randrepeat", True),
         "repeats_order": options.blame("random_generator").value == "lfsr",
@@ -100,7 +112,7 @@ def _load(job: PlacedJob) -> dict[str, Any]:
         "flushes_each_pass": section.flushes_at_end,
         "think_ns": section.think_ns,
         "requests_per_think": section.requests_per_think,
-        "is_poisson": section.is_rated and options.choice("rate_process", ["linear", "poisson"]) == "poisson",
+        "is_poisson": section.is_poisson,
         "drains_before_waiting": not section.submission.is_offloaded,
         "ramp_ns": section.ramp_ns,
     }
@@ -129,11 +141,11 @@ def _planned(placed: Sequence[PlacedJob]) -> Iterator[PlannedJob]:
         if outstanding > MAX_OUTSTANDING:
             raise options.blame("iodepth").error(f"brings the jobs over {MAX_OUTSTANDING:,} outstanding; lower it")
         randseed = options.amount("randseed", 0, 0, 2**64 - 1)
-        percentiles = options.read("percentile_list", _percentiles, USUAL_PERCENTILES)
+        percentiles = options.read("percentile_list", _percentiles, DEFAULT_PERCENTILES)
         yield PlannedJob(job, number, phase, group, row, randseed, percentiles, _load(job))
 
 
-def _check_hosts(sections: Sequence[Section], profile: Profile) -> None:
+def _check_hosts(sections: Sequence[JobSection], profile: Profile) -> None:
     first = sections[0].submission.engine
     for engine, section in {each.submission.engine: each for each in sections}.items():
         if host_cpu_of(profile, engine) != host_cpu_of(profile, first):
@@ -144,7 +156,7 @@ def _check_hosts(sections: Sequence[Section], profile: Profile) -> None:
 
 
 def _job_notices(jobs: Sequence[PlannedJob], profile: Profile) -> Iterator[Notice]:
-    """Each once, with the jobs that it concerns unless that is all."""
+    """Each notice once. It names the jobs that it concerns, unless it concerns them all."""
     firsts = list({id(job.section): job for job in jobs}.values())
     concerned: dict[Notice, list[str]] = {}
     for job in firsts:
@@ -173,8 +185,8 @@ def _job_notices(jobs: Sequence[PlannedJob], profile: Profile) -> Iterator[Notic
         )
 
 
-def _unused_notice(sections: Sequence[Section]) -> Iterator[Notice]:
-    """A line is unused if no job that has it in force asked for it."""
+def _unused_notice(sections: Sequence[JobSection]) -> Iterator[Notice]:
+    """Names the lines that were never read in planning any job that they apply to."""
     settings = {each.line: each for section in sections for each in section.options.in_force()}
     used = {
         each.line
@@ -189,7 +201,7 @@ def _unused_notice(sections: Sequence[Section]) -> Iterator[Notice]:
 
 def plan_job_file(path: Path, profile: Profile, variables: Mapping[str, str]) -> Plan:
     known_engines = engines.known_engines(profile)
-    sections: list[Section] = []
+    sections: list[JobSection] = []
     count = 0
     for options in read_sections(path, variables):
         sections.append(section_of(options, known_engines))

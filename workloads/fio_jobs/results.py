@@ -8,18 +8,18 @@ from ssdtwin.simulator.results.run import RunResult, StreamResult
 if TYPE_CHECKING:
     import pandas as pd
 
-USUAL_PERCENTILES: tuple[float, ...] = (1, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99, 99.5, 99.9, 99.95, 99.99)
+DEFAULT_PERCENTILES: tuple[float, ...] = (1, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99, 99.5, 99.9, 99.95, 99.99)
 
 
 @dataclass(frozen=True)
-class JobFacts:
+class JobDetails:
     """What fio's output says of a job beyond its counts and latencies."""
 
     options: dict[str, str]
     runtimes_s: tuple[float, ...]
     issued_by_depth: tuple[int, ...]
     has_fixed_sizes: bool = True
-    percentiles: tuple[float, ...] = USUAL_PERCENTILES
+    percentiles: tuple[float, ...] = DEFAULT_PERCENTILES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class JobResult(StreamResult):
     numjobs: int
     rw: str
     iodepth: int
-    facts: JobFacts = field(repr=False)
+    facts: JobDetails = field(repr=False)
 
 
 @dataclass(frozen=True)

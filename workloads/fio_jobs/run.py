@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import accumulate, groupby
 from pathlib import Path
@@ -13,11 +13,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ssdtwin.common.commands import Prepared, as_function
-from ssdtwin.common.native import Job, call, ffi, lib, owned
+from ssdtwin.common.native import call, ffi, lib, owned
 from ssdtwin.common.options import Input
-from ssdtwin.common.output import PathLike, output_descriptor
+from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import NS_PER_S
-from ssdtwin.device_models.drive import Drive, behind_host, open_drive
+from ssdtwin.device_models.drive import Drive
 from ssdtwin.device_models.long_run import Continuation
 from ssdtwin.device_models.profiles import for_load
 from ssdtwin.simulator.drivers.driver import NEVER_NS, Driver, Stream, StreamRun, warm_up_notices
@@ -29,9 +29,10 @@ from ssdtwin.simulator.targets import check_run_outputs, resolve_model
 from ssdtwin.workloads.fio_jobs.jobs import READ, TRIM, WRITE
 from ssdtwin.workloads.fio_jobs.patterns import JobTotals, write_patterns
 from ssdtwin.workloads.fio_jobs.plan import Plan, PlannedJob, plan_job_file
-from ssdtwin.workloads.fio_jobs.results import JobFacts, JobFileResult, JobResult, JobSource
-from ssdtwin.workloads.synthetic.run import WAITED_IN_HOST
+from ssdtwin.workloads.fio_jobs.results import JobDetails, JobFileResult, JobResult, JobSource
+from ssdtwin.workloads.synthetic.model_run import WAITED_IN_HOST, prepare_on_model
 
+# 2^64 over the golden ratio, so that neighbouring values of randseed give seeds that are far apart.
 _RANDSEED_STEP = 0x9E3779B97F4A7C15
 
 
@@ -46,11 +47,10 @@ class _Sources:
         if not (direction := job.section.directions.get(op)):
             return {}
         fields = {name: value for name, value in vars(direction).items() if name != "sizes_bytes"}
-        slots = (job.placed.region_bytes - direction.least_bytes) // direction.align_bytes + 1
         return fields | {
             "piece_starts": self._piece_starts(direction.sizes_bytes),
             "piece_count": len(direction.sizes_bytes),
-            "zeta": job.section.spread.zeta(slots),
+            "zeta": job.section.distribution.zeta(direction.slots_in(job.placed.region_bytes)),
         }
 
     def stream(self, job: PlannedJob, queue: int, statistics: Any, progress: Any) -> Stream:
@@ -60,7 +60,7 @@ class _Sources:
         native = ffi.new("fio_job *", job.load | {"directions": directions, "queue": queue, "delay_ns": delay_ns})
         seed = (drive.load_seed + job.randseed * _RANDSEED_STEP) % 2**64
         source = call(lib.fio_job_open, native, drive.pointer, seed, job.number, progress)
-        reads_the_clock = section.is_rated or (section.ramp_ns and "number_ios" in section.options.used)
+        reads_the_clock = section.has_rate_limit or (section.ramp_ns and "number_ios" in section.options.used)
         return Stream(
             self._stack.enter_context(owned(source, lib.fio_job_close)),
             statistics,
@@ -75,7 +75,7 @@ class _Sources:
 
 
 def _stated_options(job: PlannedJob) -> dict[str, str]:
-    """With the defaults that tools look for."""
+    """The job's options for fio's JSON output, with the defaults that tools which read it look for."""
     section = job.section
     stated = {each.name: each.value for each in section.options.in_force()}
     counts = {name: str(section.options.amount(name, 1)) for name in ("iodepth", "numjobs")}
@@ -91,7 +91,7 @@ def _job_result(members: Sequence[tuple[PlannedJob, StreamRun]], statistics: Any
         numjobs=len(members),
         rw=first.section.rw,
         iodepth=first.section.submission.depth,
-        facts=JobFacts(
+        facts=JobDetails(
             _stated_options(first),
             tuple((run.ended_ns - run.began_ns) / NS_PER_S for run in runs),
             tuple(map(sum, zip(*(run.issued_by_depth for run in runs), strict=True))),
@@ -104,7 +104,11 @@ def _job_result(members: Sequence[tuple[PlannedJob, StreamRun]], statistics: Any
 
 
 def _counted(jobs: Sequence[PlannedJob], made: Sequence[Any], rows: Sequence[Any]) -> list[JobTotals]:
-    """A source makes requests ahead of their turn, so its totals only say how the jobs of a row share its bytes."""
+    """The bytes that each job wrote and trimmed.
+
+    Completed bytes are counted for each row of the results, not for each job. A job's source counts what it made, which
+    includes requests that were never issued, so that only gives the job's share of its row.
+    """
     made_bytes: Counter[tuple[int, int]] = Counter()
     for job, totals in zip(jobs, made, strict=True):
         made_bytes.update({(job.row, op): totals.bytes[op] for op in (WRITE, TRIM)})
@@ -133,17 +137,14 @@ class _PlanRun:
 
 def _run_phases(plan: Plan, drive: Drive, requests_descriptor: int) -> _PlanRun:
     driver, work = Driver(drive, drive.job, requests_descriptor, logs_sources=True), drive.job
-    row_count = plan.jobs[-1].row + 1
+    phases, row_count = plan.phases, plan.jobs[-1].row + 1
     # A single row is the whole run, so its requests need not be counted twice.
     statistics = [ffi.new("run_statistics *") for _ in range(row_count)] if row_count > 1 else [ffi.NULL]
     runs: list[StreamRun] = []
     made = []
     with driver.phases() as run_phase:
-        for _, members in groupby(plan.jobs, lambda job: job.phase):
-            jobs = list(members)
-            work.begin(
-                f"Running part {jobs[0].phase + 1} of {plan.jobs[-1].phase + 1}" if plan.jobs[-1].phase else "Running"
-            )
+        for number, jobs in enumerate(phases, 1):
+            work.begin(f"Running part {number} of {len(phases)}" if phases[1:] else "Running")
             with ExitStack() as stack:
                 sources = _Sources(drive, stack)
                 streams = [
@@ -164,15 +165,15 @@ def _run_phases(plan: Plan, drive: Drive, requests_descriptor: int) -> _PlanRun:
 
 def _shape(plan: Plan) -> Shape | None:
     patterns = {job.section.is_random for job in plan.jobs}
-    most_jobs = max(len(list(jobs)) for _, jobs in groupby(plan.jobs, lambda job: job.phase))
+    most_jobs = max(map(len, plan.phases))
     return Shape(patterns.pop(), most_jobs) if len(patterns) == 1 else None
 
 
-def _result(plan: Plan, path: Path, drive: Drive, done: _PlanRun) -> JobFileResult:
+def _measure(plan: Plan, path: Path, drive: Drive, requests_descriptor: int) -> JobFileResult:
+    done = _run_phases(plan, drive, requests_descriptor)
     driver, runs = done.driver, done.runs
     rows = groupby(zip(plan.jobs, runs, strict=True), lambda pair: pair[0].row)
-    phases = ([runs[job.number] for job in jobs] for _, jobs in groupby(plan.jobs, lambda job: job.phase))
-    uneven = {notice for phase in phases for notice in warm_up_notices(phase)}
+    uneven = {notice for jobs in plan.phases for notice in warm_up_notices([runs[job.number] for job in jobs])}
     notices = (*plan.notices, *[WAITED_IN_HOST] * bool(driver.held_back), *uneven)
     return JobFileResult(
         **result_fields(
@@ -208,25 +209,14 @@ def prepare(options: JobFileOptions) -> Prepared[JobFileResult]:
     plan = plan_job_file(path, profile, named)
     writers = [job.section for job in plan.jobs if WRITE in job.section.directions]
     profile = for_load(profile, bool(writers), in_order=not any(each.is_random for each in writers))
-    work = Job(options.progress)
-
-    def trial(twin: Drive) -> Continuation:
-        with behind_host(twin, plan.ioengine) as drive:
-            return _run_phases(plan, drive, -1).continuation
-
-    def run() -> JobFileResult:
-        with (
-            open_drive(profile, options.seed, work, with_host_cpu=False, trial=trial) as bare,
-            behind_host(bare, plan.ioengine) as drive,
-            output_descriptor(options.requests) as descriptor,
-        ):
-            export.watch(drive)
-            result = _result(plan, path, drive, _run_phases(plan, drive, descriptor))
-            result = replace(result, notices=result.notices + export.write(result.elapsed_s))
-            drive.save(options.save_state, work)
-            return result
-
-    return Prepared(partial(work.run, run))
+    return prepare_on_model(
+        options,
+        profile,
+        plan.ioengine,
+        export,
+        trial=lambda drive: _run_phases(plan, drive, -1).continuation,
+        measure=partial(_measure, plan, path),
+    )
 
 
 run_job_file = as_function("run_job_file", JobFileOptions, prepare)

@@ -9,12 +9,12 @@ from pathlib import Path
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.settings import read_small_file
 from ssdtwin.workloads.fio_jobs.option_names import ALIASES, HONOURED, KNOWN, REFUSED, is_harmless
-from ssdtwin.workloads.fio_jobs.values import Options, Setting
+from ssdtwin.workloads.fio_jobs.values import JobOptions, Setting
 
 MAX_JOBS = 4096
 _MAX_REPEATS = 64
 _MAX_LINE_CHARACTERS = 8192
-_LEAST_LIKENESS = 0.75
+_LEAST_SIMILARITY = 0.75
 _VARIABLE = re.compile(r"\$\{([^{}]+)\}")
 
 
@@ -47,7 +47,7 @@ def _option(line: Setting, variables: Mapping[str, str]) -> Setting:
     written, equals, value = (part.strip() for part in line.text.partition("="))
     name = ALIASES.get(written, written)
     if name not in KNOWN:
-        nearest = difflib.get_close_matches(written[:80].lower(), sorted([*KNOWN, *ALIASES]), 1, _LEAST_LIKENESS)
+        nearest = difflib.get_close_matches(written[:80].lower(), sorted([*KNOWN, *ALIASES]), 1, _LEAST_SIMILARITY)
         remedy = f"did you mean {nearest[0]}?" if nearest else "remove it if it is another engine's"
         raise line.error(f"is not a known option of fio's for a local drive; {remedy}")
     if not equals:
@@ -93,17 +93,17 @@ def _added(inherited: dict[str, tuple[Setting, ...]], own: list[Setting]) -> dic
     return settings
 
 
-def read_sections(path: Path, variables: Mapping[str, str]) -> list[Options]:
+def read_sections(path: Path, variables: Mapping[str, str]) -> list[JobOptions]:
     """The job sections in order. A global section applies to those after it."""
     shared: dict[str, tuple[Setting, ...]] = {}
-    jobs: list[Options] = []
+    jobs: list[JobOptions] = []
     for header, own in _sections(str(path), _text_of(path), variables):
         if header.value.startswith("global"):
             shared = _added(shared, own)
             continue
         if len(jobs) == MAX_JOBS:
             raise header.error(f"is over the limit of {MAX_JOBS:,} jobs; split the file")
-        jobs.append(Options(header, _added(shared, own)))
+        jobs.append(JobOptions(header, _added(shared, own)))
         for each in jobs[-1].in_force():
             if each.name in REFUSED and not is_harmless(each.name, each.value):
                 raise each.error(f"is not supported, and would change the load: it {REFUSED[each.name]}; remove it")

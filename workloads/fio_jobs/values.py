@@ -36,7 +36,7 @@ class Setting:
     kb_base: int = 1024
 
     def error(self, problem: str) -> InputError:
-        return InputError(f"{self.file}, line {self.line}: {self.text[:80]}: {problem}")
+        return InputError(f"{self.file}, line {self.line}: {self.text[:80]}: {problem}", code="bad-job-file")
 
     def parts(self, separators: str) -> list[Self]:
         return [replace(self, value=part.strip()) for part in re.split(f"[{separators}]", self.value)]
@@ -81,7 +81,7 @@ class Setting:
         return time_ns
 
 
-class Options:
+class JobOptions:
     """What one job has set, with what it inherits. It records which options were asked for."""
 
     def __init__(self, header: Setting, settings: dict[str, tuple[Setting, ...]]) -> None:
@@ -132,5 +132,5 @@ class Options:
         return None
 
     def blame(self, *names: str) -> Setting:
-        """The first of these options that is set, or else the job's own line."""
+        """The line for an error to point at: the first of these options that is set, or else the job's heading."""
         return next((self._settings[name][-1] for name in names if name in self._settings), self.header)

@@ -210,7 +210,7 @@ def prepare(options: QueryOptions) -> Prepared[QueryResult]:
         controls = with_io_unit_of_a_chunk(controls, max(striping.chunk_bytes, *pages_bytes))
     scans = ScanPlanner(scan, threads, controls.transfer_unit_bytes, striping, notices=notices)
     queries = _Queries(options, texts, selects, target, backend, algorithm, scans, controls, export)
-    # Planning now refuses a memory limit that is too small. But building an index writes, so that waits for `run`.
+    # Planning refuses a memory limit that is too small, so it belongs here. But building an index must wait for `run`.
     with suppress(IndexNeededError):
         return Prepared(partial(queries.run, queries.plan(None)))
     return Prepared(partial(queries.run, None))

@@ -70,7 +70,7 @@ def tenant_notices(runs: Sequence[StreamRun]) -> Iterator[Notice]:
     if runs[1:] and 0 < shared < _MOSTLY_SHARED:
         yield Notice(
             "tenant-ended-early",
-            f"a tenant ended after {shared:.0%} of the run, so the others' figures include time without it",
+            f"a tenant ended after {shared:.0%} of the run, so the others' metrics include time without it",
         )
 
 

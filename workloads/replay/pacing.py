@@ -10,7 +10,7 @@ from ssdtwin.common.native import Callback, call, ffi, lib, new_struct, owned
 from ssdtwin.common.units import NS_PER_S
 from ssdtwin.traces.reader import TraceInfo, TraceReader
 
-# More than this, arriving at once, would make up the p99.9.
+# Requests that are too far out of order arrive at once. More than this share of them would set the p99.9 latency.
 _MOST_UNSORTED_SHARE = 0.001
 
 
@@ -38,7 +38,8 @@ class Pacing:
         if self.pace != "depth" and info.unsorted_requests > _MOST_UNSORTED_SHARE * info.requests:
             raise InputError(
                 f"{info.trace}: {info.unsorted_requests:,} of its {info.requests:,} requests are too far out of order "
-                "to keep their times; sort the file by time, or use --only-device or --iodepth"
+                "to keep their times; sort the file by time, or use --only-device or --iodepth",
+                code="unsorted-trace",
             )
 
     def tick_ns_for(self, info: TraceInfo) -> int | None:
@@ -48,7 +49,7 @@ class Pacing:
 
 @dataclass(frozen=True)
 class AddressMap:
-    """As `address_map` describes it. By default it changes nothing."""
+    """The fields of the C `address_map`. By default it changes nothing."""
 
     scale: float = 1
     moves: Any = ffi.NULL
@@ -85,7 +86,7 @@ class PacedTrace:
         return True
 
     def info(self) -> TraceInfo:
-        """Of the first pass, as far as it has been read."""
+        """What the first pass over the trace has found so far."""
         return self._whole_info or self._reader.info()
 
     @property

@@ -1,4 +1,13 @@
-"""Bringing addresses that lie past a drive's capacity within it."""
+"""Bringing addresses that lie past a drive's capacity within it.
+
+A trace often spans more than the drive holds, but touches little of that. Wrapping or scaling its offsets makes
+distinct addresses collide, which invents overwrites. Packing instead collects the ranges that the trace touches, and
+shortens the gaps between them; workloads/csrc/address_map.h has a picture.
+
+This module chooses the step by which ranges may move. A longer step keeps more of the trace's layout but wastes more
+space, so the steps are tried from long to short: whole stripes that are also whole MiB, then whole stripes, which still
+keep each address on its die, then pages, and last less than a page for ranges that are shorter than one.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,13 +29,13 @@ PAST_CAPACITY = ("pack", "wrap", "scale", "refuse")
 
 _BLOCK_BYTES: int = lib.RANGE_BLOCK_BYTES
 _READS, _WRITES, _DISCARDS = (1 << op for op in (lib.OP_READ, lib.OP_WRITE, lib.OP_DISCARD))
-# Alignment to a MiB is worth moving this many times the ranges.
+# Steps of whole MiB are used only if they move at most this many times as many ranges as steps of a stripe would.
 _PRICE_OF_ALIGNMENT = 1.1
-_OR_LET_THEM_MEET = ", or let addresses meet with --past-capacity wrap or --past-capacity scale"
+_OR_ALLOW_COLLISIONS = ", or let addresses meet with --past-capacity wrap or --past-capacity scale"
 
 
 def page_bytes_of(profile: Profile) -> int:
-    """The most that any of its drives programs at a time."""
+    """The largest page or mapping unit of any of the profile's drives."""
     sizes_bytes = (
         max(each.geometry.page_bytes, each.ftl.unit_bytes or 0)
         if isinstance(each, FlashProfile)
@@ -83,7 +92,7 @@ def _touched(traces: Sequence[OpenPass], op_bits: int, job: Job) -> Iterator[Any
 
 
 def _packed(ranges: Any, room: Room, capacity_bytes: int) -> AddressMap | None:
-    """In the longest steps that fit, since those keep the most of each range's place."""
+    """In the longest steps that fit, or None if none do."""
     moves = ffi.new("address_move[]", ranges.count + 1)
 
     def pack(step_bytes: int, has_short_steps: bool = False) -> Any:
@@ -103,7 +112,7 @@ def _packed(ranges: Any, room: Room, capacity_bytes: int) -> AddressMap | None:
     return AddressMap(moves=moves, move_count=outcome.move_count, capacity_bytes=capacity_bytes, keeps_dies=keeps_dies)
 
 
-def _footprint_words(ranges: Any, capacity_bytes: int) -> str:
+def _footprint_text(ranges: Any, capacity_bytes: int) -> str:
     touched_bytes = lib.range_set_bytes(ranges)
     words = f"the requests touch {format_size(touched_bytes)}"
     if ranges.closed_gap_bytes:
@@ -128,8 +137,9 @@ def pack_addresses(
         if found := _packed(ranges, room, capacity_bytes):
             return found
         raise InputError(
-            f"{_footprint_words(ranges, capacity_bytes)}; {room.remedy}, or take a part of the trace with "
-            f"--only-device or --end{or_else}"
+            f"{_footprint_text(ranges, capacity_bytes)}; {room.remedy}, or take a part of the trace with "
+            f"--only-device or --end{or_else}",
+            code="past-capacity",
         )
 
 
@@ -151,8 +161,10 @@ def fit_addresses(
     if past_capacity == "refuse":
         raise InputError(
             f"the requests reach {format_size(span_bytes)}, past the capacity of "
-            f"{format_size(room.capacity_bytes)}; {room.remedy}, or another --past-capacity"
+            f"{format_size(room.capacity_bytes)}; {room.remedy}, or another --past-capacity",
+            code="past-capacity",
+            option="--past-capacity",
         )
     return pack_addresses(
-        traces, room, job, has_discards=has_discards, reads_only=reads_only, or_else=_OR_LET_THEM_MEET
+        traces, room, job, has_discards=has_discards, reads_only=reads_only, or_else=_OR_ALLOW_COLLISIONS
     )

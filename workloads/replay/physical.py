@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from ssdtwin.simulator.physical.drive import RealDrive
     from ssdtwin.simulator.physical.targets import Target
 
-_MOST_USUAL_SCRATCH_BYTES = 4 * GIB
+_MOST_DEFAULT_SCRATCH_BYTES = 4 * GIB
 
 
 @dataclass(frozen=True)
 class PhysicalTarget:
-    """Its modules load late, since start-up counts in the speed of a replay on a model."""
+    """The modules for physical drives are imported late, so that a replay on a model starts sooner."""
 
     drive: PhysicalDrive
     path: Path
@@ -34,7 +34,7 @@ class PhysicalTarget:
     def _find(self, span_bytes: int) -> "Target":
         from ssdtwin.simulator.physical.targets import find_target
 
-        scratch_bytes = min(max(divide_up(span_bytes, MIB), 1) * MIB, _MOST_USUAL_SCRATCH_BYTES)
+        scratch_bytes = min(max(divide_up(span_bytes, MIB), 1) * MIB, _MOST_DEFAULT_SCRATCH_BYTES)
         return find_target(
             self.path, self.keep, self.options.size, scratch_bytes, self.options.read_only, self.options.destroy_data
         )

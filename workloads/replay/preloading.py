@@ -1,4 +1,9 @@
-"""Putting on a modelled drive the data that a trace found there."""
+"""Putting on a modelled drive the data that was there before a trace began.
+
+A flash drive answers a read of an address that holds no data without touching its chips. On a fresh or partly used
+model, a trace's reads of older data would thus be far too fast. So before the clock starts, every address that the
+trace reads before it writes or discards it is given data, unless it has some.
+"""
 
 from ssdtwin.common.native import Job, call, lib
 from ssdtwin.device_models.drive import Drive
@@ -17,7 +22,7 @@ def may_have_gaps(profile: Profile) -> bool:
 
 
 def preload_first_reads(drive: Drive, open_pass: OpenPass, addresses: AddressMap, job: Job) -> None:
-    """Fills the gaps that the trace reads before it writes or discards them. That reads the trace once."""
+    """Reads the trace once, if the drive may have addresses with no data."""
     if not may_have_gaps(drive.profile):
         return
     job.begin("Placing the data that the trace reads")

@@ -1,4 +1,14 @@
-"""Replaying block traces on a modelled or a physical drive."""
+"""Replaying block traces on a modelled or a physical drive.
+
+Before its first request, a replay must know some things about the whole trace: its devices and how far their addresses
+reach, whether it writes (and so whether the drive starts aged), whether it has times, and how coarse its clock is. The
+sure way is to scan the trace first, but that reads it twice.
+
+So a single trace on a model is tried in one pass. The replay peeks at the first requests, assumes that the rest are
+alike, and starts. If the trace turns out otherwise, the run is thrown away and starts again after a full scan, so the
+result is the same either way. A physical drive and a pipe for --requests cannot take anything back, so they always get
+the scan first, as do several traces.
+"""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -38,7 +48,8 @@ from ssdtwin.workloads.replay.preloading import may_have_gaps, preload_first_rea
 from ssdtwin.workloads.replay.results import ReplayResult, TenantResult
 
 MAX_TENANTS = 64
-_TELLING_REQUESTS = 2**16
+# Peeking at more would make a restart rarer, but hold more requests in memory.
+_PEEKED_REQUESTS = 2**16
 _NO_LIMIT_BYTES = 2**64 - 1
 
 
@@ -67,19 +78,18 @@ class _Replay:
     job: Job
 
     def run(self) -> ReplayResult:
-        # A physical drive is not touched until the whole trace has been checked, and a stream takes nothing back.
-        can_begin_again = not (self.options.requests and is_stream(Path(self.options.requests)))
-        if isinstance(self.target, Profile) and can_begin_again and not (self.traces[1:] or self.traces[0].known_info):
+        can_restart = not (self.options.requests and is_stream(Path(self.options.requests)))
+        if isinstance(self.target, Profile) and can_restart and not (self.traces[1:] or self.traces[0].known_info):
             with suppress(_WrongAssumptionError):
                 return self._run_in_one_pass(self.target)
-        return self._attempt(self._survey())
+        return self._attempt(self._plan_from_full_scan())
 
     def _end_bytes(self, profile: Profile) -> int:
-        """The addresses below this need no map."""
+        """Addresses up to this one can be used as they are."""
         return (self.options.past_capacity != "wrap" and profile.capacity_bytes) or _NO_LIMIT_BYTES
 
-    def _one_pass_terms(self, profile: Profile, info: TraceInfo) -> tuple[object, ...]:
-        """All that a replay takes from a trace's facts. It fails if those need a survey."""
+    def _assumptions(self, profile: Profile, info: TraceInfo) -> tuple[Profile, bool, int | None]:
+        """All that a one-pass replay assumes from `info`. It raises if the addresses would have to be moved."""
         if info.devices[1:] or info.devices[0].end_bytes > self._end_bytes(profile):
             raise _WrongAssumptionError
         return for_load(profile, info.writes > 0), info.has_times, self.pacing.tick_ns_for(info)
@@ -87,23 +97,22 @@ class _Replay:
     def _check_assumptions(self, plan: _Plan, trace: PacedTrace) -> None:
         profile = self.target
         if plan.is_assumed and isinstance(profile, Profile):
-            assumed, found = (self._one_pass_terms(profile, info) for info in (plan.infos[0], trace.info()))
+            assumed, found = (self._assumptions(profile, info) for info in (plan.infos[0], trace.info()))
             if assumed != found:
                 raise _WrongAssumptionError
 
     def _run_in_one_pass(self, profile: Profile) -> ReplayResult:
-        """Takes the trace to go on as it begins, which gives what a survey would if that holds."""
         self.job.begin("Reading the trace")
         with ExitStack() as first_pass:
             reader = self._open_pass(0, None, 0, first_pass)
-            reader.peek(_TELLING_REQUESTS)
+            reader.peek(_PEEKED_REQUESTS)
             info = reader.info()
-            self._one_pass_terms(profile, info)
-            # Gaps and settling take the whole trace, and --speed is refused only if none of it has times.
-            needs_all = may_have_gaps(for_load(profile, info.writes > 0)) or is_to_settle(profile)
-            if needs_all or (self.pacing.speed != 1 and not info.has_times):
+            assumed_profile, *_ = self._assumptions(profile, info)
+            # Preloading and settling need the whole trace. --speed is refused only if none of it has times.
+            needs_whole_trace = may_have_gaps(assumed_profile) or is_to_settle(profile)
+            if needs_whole_trace or (self.pacing.speed != 1 and not info.has_times):
                 raise _WrongAssumptionError
-            reader.assume(self._end_bytes(profile), for_load(profile, info.writes > 0) != for_load(profile, True))
+            reader.assume(self._end_bytes(profile), assumed_profile != for_load(profile, True))
             peeked = [reader]
 
             def open_pass(number: int, stack: ExitStack) -> TraceReader:
@@ -116,7 +125,7 @@ class _Replay:
                 _Plan([info], [open_pass], place([info], self.options.overlap), AddressMap(), is_assumed=True)
             )
 
-    def _survey(self) -> _Plan:
+    def _plan_from_full_scan(self) -> _Plan:
         infos = [scan_trace(each, self.options, self.job) for each in self.traces]
         for info in infos:
             self.pacing.check_order(info)
@@ -173,8 +182,8 @@ class _Replay:
             for each in traces
         ]
 
-    def _trial(self, plan: _Plan, twin: Drive) -> Continuation:
-        with ExitStack() as stack, Driver(twin, self.job, -1).phases() as run_phase:
+    def _trial(self, plan: _Plan, drive_copy: Drive) -> Continuation:
+        with ExitStack() as stack, Driver(drive_copy, self.job, -1).phases() as run_phase:
             self.job.begin("Replaying")
             run_phase(self._open_streams(plan, stack)[1])
         return REPEATING
@@ -196,34 +205,39 @@ class _Replay:
                 raise
             self._check_assumptions(plan, traces[0])
             self.pacing.check_order(traces[0].info())
-            result = self._result(drive, driver, plan, list(zip(traces, streams, runs, strict=True)))
+            result = self._result(drive, driver, plan, traces, streams, runs)
             if isinstance(drive, Drive):
                 drive.save(self.options.save_state, self.job)
             return result
 
     def _result(
-        self, drive: AnyDrive, driver: Driver, plan: _Plan, parts: Sequence[tuple[PacedTrace, Stream, StreamRun]]
+        self,
+        drive: AnyDrive,
+        driver: Driver,
+        plan: _Plan,
+        traces: Sequence[PacedTrace],
+        streams: Sequence[Stream],
+        runs: Sequence[StreamRun],
     ) -> ReplayResult:
-        traces = [trace for trace, _, _ in parts]
         infos = [trace.info() for trace in traces]
         notices: list[Notice] = []
         tenants = []
-        for number, ((trace, stream, run), info) in enumerate(zip(parts, infos, strict=True)):
+        for trace, stream, run, info, bases in zip(traces, streams, runs, infos, plan.placement.bases, strict=True):
             _check_that_some_counted(trace, info, run)
-            named = f"in {info.trace}, " if parts[1:] else ""
+            named = f"in {info.trace}, " if traces[1:] else ""
             notices += (each.reworded(named + each) for each in trace_notices(trace, info, self.pacing))
-            if parts[1:]:
+            if traces[1:]:
                 tenants.append(
                     TenantResult(
                         **stream_fields(stream.statistics, run.began_ns, run.ended_ns),
                         trace=info.trace,
                         format=info.format,
                         duration_s=info.duration_s,
-                        base_bytes=min(plan.placement.bases[number].values()),
+                        base_bytes=min(bases.values()),
                     )
                 )
         notices += plan.placement.notices()
-        notices += tenant_notices([run for _, _, run in parts])
+        notices += tenant_notices(runs)
         notices += address_notices(drive, driver, plan.addresses)
         notices += scattered_data_notices(drive, infos)
         notices += queue_notices(driver, traces)
@@ -243,7 +257,7 @@ class _Replay:
             moved_requests=sum(trace.facts.moved for trace in traces),
             spread_tick_s=max(trace.tick_ns or 0 for trace in traces) / NS_PER_S or None,
             pacing=traces[0].pacing if len({trace.pacing for trace in traces}) == 1 else self.pacing,
-            warm_up_requests=sum(run.warm_up_requests for _, _, run in parts),
+            warm_up_requests=sum(run.warm_up_requests for run in runs),
             tenants=tuple(tenants),
         )
 
@@ -253,9 +267,10 @@ def _check_that_some_counted(trace: PacedTrace, info: TraceInfo, run: StreamRun)
         return
     if run.warm_up_requests:
         remedy = "shorten it, or add --repeat" if info.duration_s else "they have no times, so use --warm-up-requests"
-        raise InputError(f"{info.trace}: the warm-up takes all its requests; {remedy}")
+        option = "--warm-up-requests" if trace.pacing.warm_up_requests else "--warm-up"
+        raise InputError(f"{info.trace}: the warm-up takes all its requests; {remedy}", option=option)
     if trace.facts.left_out:
-        raise InputError(f"{info.trace}: has no reads, and --read-only leaves out the rest")
+        raise InputError(f"{info.trace}: has no reads, and --read-only leaves out the rest", option="--read-only")
     raise InputError(f"{info.trace}: only discards addresses that the drive lacks; choose a larger drive")
 
 

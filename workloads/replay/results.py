@@ -43,12 +43,9 @@ class ReplayResult(RunResult):
         """A row for each tenant."""
         import pandas as pd
 
-        rows = [
-            {
-                "trace": each.trace,
-                **{key: getattr(each, key) for key in ("requests", "elapsed_s", "iops", "bytes_per_s")},
-            }
+        columns = ("trace", "requests", "elapsed_s", "iops", "bytes_per_s")
+        return pd.DataFrame(
+            {column: getattr(each, column) for column in columns}
             | {f"{key}_us": value for key, value in asdict(each.latency_us).items()}
             for each in self.tenants
-        ]
-        return pd.DataFrame(rows)
+        )

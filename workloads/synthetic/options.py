@@ -15,7 +15,7 @@ _SEQUENTIAL = {"read": (100, "write"), "write": (0, "write"), "trim": (0, "disca
 PATTERNS = _SEQUENTIAL | {"readwrite": _SEQUENTIAL["rw"]} | {f"rand{name}": mix for name, mix in _SEQUENTIAL.items()}
 
 
-class LoadOptions(Options):
+class LoadShapeOptions(Options):
     """What describes the load, as a job file would."""
 
     rw: Annotated[
@@ -48,7 +48,7 @@ class LoadOptions(Options):
     ] = None
 
 
-class RunOptions(LoadOptions, BlockLoadOptions):
+class RunOptions(LoadShapeOptions, BlockLoadOptions):
     """Run a fio-style load on a modelled drive: each of some jobs keeps a fixed number of requests outstanding.
 
     A job ends after `number_ios` requests or `runtime` of modelled time, whichever comes first.

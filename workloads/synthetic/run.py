@@ -8,9 +8,8 @@ from typing import Any, Literal
 
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError, check_choice, option_error
-from ssdtwin.common.native import Job, call, lib, new_struct, owned
+from ssdtwin.common.native import call, lib, new_struct, owned
 from ssdtwin.common.notices import Notice
-from ssdtwin.common.output import output_descriptor
 from ssdtwin.common.units import (
     GIB,
     LONGEST_TIME_NS,
@@ -21,7 +20,7 @@ from ssdtwin.common.units import (
     parse_size,
     parse_time_ns,
 )
-from ssdtwin.device_models.drive import Drive, behind_host, open_drive
+from ssdtwin.device_models.drive import Drive
 from ssdtwin.device_models.long_run import Continuation, WritePattern
 from ssdtwin.device_models.profiles import Profile, for_load
 from ssdtwin.simulator.drivers.driver import Driver
@@ -29,15 +28,11 @@ from ssdtwin.simulator.results.assumptions import Shape
 from ssdtwin.simulator.results.perfetto import PerfettoExport
 from ssdtwin.simulator.results.run import RunResult, result_fields
 from ssdtwin.simulator.targets import check_run_outputs, resolve_model
-from ssdtwin.workloads.fio_jobs import engines
+from ssdtwin.workloads.synthetic import engines
+from ssdtwin.workloads.synthetic.model_run import MAX_OUTSTANDING, NULL_REGION_BYTES, WAITED_IN_HOST, prepare_on_model
 from ssdtwin.workloads.synthetic.options import MAX_REQUESTS, PATTERNS, RunOptions
 
 DEFAULT_REQUESTS = 100_000
-MAX_OUTSTANDING = 2**20
-NULL_REGION_BYTES = 2**40
-WAITED_IN_HOST = Notice(
-    "queue-full", "the depth is over the drive's queue depth, so latency includes the wait in the host", "--iodepth"
-)
 
 
 @dataclass(frozen=True)
@@ -53,6 +48,10 @@ class Load:
     number_ios: int | None
     runtime_s: float | None
 
+    @property
+    def is_random(self) -> bool:
+        return self.rw.startswith("rand")
+
 
 @dataclass(frozen=True)
 class SyntheticResult(RunResult):
@@ -66,7 +65,9 @@ def _read_percent(rw: str, rwmixread: float | None) -> float:
         return 50 if rwmixread is None else rwmixread
     if rwmixread not in (None, fixed):
         raise InputError(
-            f"--rwmixread has no effect on --rw {rw}; use --rw randrw or --rw rw for a mix", option="--rwmixread"
+            f"--rwmixread has no effect on --rw {rw}; use --rw randrw or --rw rw for a mix",
+            code="no-effect",
+            option="--rwmixread",
         )
     return fixed
 
@@ -119,13 +120,14 @@ def open_sources(described: Mapping[str, Any], first_blocks: Sequence[int], seed
 
 
 def _continuation(load: Load) -> Continuation:
-    order: Literal["uniform", "sequential"] = "uniform" if load.rw.startswith("rand") else "sequential"
+    """Where the load would write if it went on."""
+    order: Literal["uniform", "sequential"] = "uniform" if load.is_random else "sequential"
     return Continuation([WritePattern(order, 0, load.size_bytes // load.bs_bytes, load.bs_bytes, load.bs_bytes)])
 
 
 def _drive_load(load: Load, drive: Drive, requests_descriptor: int) -> Driver:
     description = {
-        "random": load.rw.startswith("rand"),
+        "random": load.is_random,
         "read_share": load.rwmixread / 100,
         "other_op": PATTERNS[load.rw][1],
         "block_bytes": load.bs_bytes,
@@ -141,29 +143,18 @@ def _drive_load(load: Load, drive: Drive, requests_descriptor: int) -> Driver:
     return driver
 
 
-def _run_load(load: Load, profile: Profile, options: RunOptions, export: PerfettoExport, job: Job) -> SyntheticResult:
-    ioengine = options.ioengine
+def _trial(load: Load, drive: Drive) -> Continuation:
+    _drive_load(load, drive, -1)
+    return _continuation(load)
 
-    def trial(twin: Drive) -> Continuation:
-        with behind_host(twin, ioengine) as drive:
-            _drive_load(load, drive, -1)
-        return _continuation(load)
 
-    with (
-        open_drive(profile, options.seed, job, with_host_cpu=False, trial=trial) as bare,
-        behind_host(bare, ioengine) as drive,
-        output_descriptor(options.requests) as descriptor,
-    ):
-        export.watch(drive)
-        driver = _drive_load(load, drive, descriptor)
-        notices: tuple[Notice, ...] = (engines.host_notice(profile, ioengine),) if ioengine else ()
-        notices += (WAITED_IN_HOST,) * bool(driver.held_back)
-        shape = Shape(load.rw.startswith("rand"), load.numjobs)
-        fields = result_fields(driver.statistics, drive, notices=notices, shape=shape, continuation=_continuation(load))
-        fields["notices"] += export.write(fields["elapsed_s"])
-        result = SyntheticResult(**fields, load=load, ioengine=ioengine)
-        drive.save(options.save_state, job)
-        return result
+def _measure(load: Load, ioengine: str | None, drive: Drive, requests_descriptor: int) -> SyntheticResult:
+    driver = _drive_load(load, drive, requests_descriptor)
+    notices: tuple[Notice, ...] = (engines.host_notice(drive.profile, ioengine),) if ioengine else ()
+    notices += (WAITED_IN_HOST,) * bool(driver.held_back)
+    shape = Shape(load.is_random, load.numjobs)
+    fields = result_fields(driver.statistics, drive, notices=notices, shape=shape, continuation=_continuation(load))
+    return SyntheticResult(**fields, load=load, ioengine=ioengine)
 
 
 def prepare(options: RunOptions) -> Prepared[SyntheticResult]:
@@ -190,8 +181,9 @@ def prepare(options: RunOptions) -> Prepared[SyntheticResult]:
         )
     _check_engine(options.ioengine, load, profile)
     writes = PATTERNS[load.rw][1] == "write" and load.rwmixread < 100
-    profile, job = for_load(profile, writes, in_order=not load.rw.startswith("rand")), Job(options.progress)
-    return Prepared(partial(job.run, partial(_run_load, load, profile, options, export, job)))
+    profile = for_load(profile, writes, in_order=not load.is_random)
+    measure = partial(_measure, load, options.ioengine)
+    return prepare_on_model(options, profile, options.ioengine, export, trial=partial(_trial, load), measure=measure)
 
 
 run = as_function("run", RunOptions, prepare)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def summary(result: "PartitionResult") -> Summary:
-    figures = [
+    metrics = [
         ("Reading", format_time(result.read_s)),
         ("Writing", format_time(result.write_s)),
         cpu_row(result),
@@ -27,9 +27,9 @@ def summary(result: "PartitionResult") -> Summary:
         f"{'N-Hash' if result.method == 'n-hash' else 'Classic hashing'} split {format_count(result.rows, 'row')} of "
         f"{result.table} into {format_count(result.partitions, 'partition')} in {format_time(result.elapsed_s)}.",
         [
-            TextTable("", (), [("Database", result.db), *figures]),
+            TextTable("", (), [("Database", result.db), *metrics]),
             TextTable("The drive", (), list(drive_figures(result))),
         ],
         result.notices,
-        [("Elapsed", format_time(result.elapsed_s)), *figures[:3], figures[-1]],
+        [("Elapsed", format_time(result.elapsed_s)), *metrics[:3], metrics[-1]],
     )

@@ -31,7 +31,7 @@ def _size(size_bytes: int | None) -> str:
     return format_size(size_bytes) if size_bytes else ""
 
 
-def _figures(number: int, each: "OperatorResult") -> tuple[str, ...]:
+def _metrics(number: int, each: "OperatorResult") -> tuple[str, ...]:
     return (
         str(number),
         indented_label(each),
@@ -61,20 +61,21 @@ def _description(each: "OperatorResult") -> str:
     return "; ".join(filter(None, parts))
 
 
+def suffixed_queries(result: "QueryResult") -> Iterator[tuple["SingleQuery", str]]:
+    """Each query, with the words that end the titles of its tables."""
+    for number, query in enumerate(result.queries, 1):
+        yield query, f" of query {number}" if result.queries[1:] else ""
+
+
 def plan_tables(query: "SingleQuery", suffix: str) -> Iterator[TextTable]:
     numbered = list(enumerate(query.operators, 1))
     header = ("", "", "rows", "estimated", "passes", "memory", "limit", "read", "written", "CPU", "I/O wait")
-    yield TextTable(f"Plan{suffix}", header, [_figures(*item) for item in numbered])
+    yield TextTable(f"Plan{suffix}", header, [_metrics(*item) for item in numbered])
     if details := [(str(number), text) for number, each in numbered if (text := _description(each))]:
         yield TextTable(f"Steps{suffix}", (), details)
 
 
 def explain(result: "QueryResult") -> str:
     """The plan of a query that has run, as `--explain` prints it. A join's probe side is listed first."""
-    several = len(result.queries) > 1
-    tables = [
-        table
-        for number, query in enumerate(result.queries, 1)
-        for table in plan_tables(query, f" of query {number}" if several else "")
-    ]
+    tables = (table for query, suffix in suffixed_queries(result) for table in plan_tables(query, suffix))
     return "\n\n".join("\n".join([table.title, *table_lines(table)]) for table in tables)

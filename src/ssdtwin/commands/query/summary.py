@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ssdtwin.commands.query.plan_view import indented_label, plan_tables
+from ssdtwin.commands.query.plan_view import indented_label, plan_tables, suffixed_queries
 from ssdtwin.common.units import format_count, format_size, format_time
 from ssdtwin.rendering.run_tables import drive_figures, mix
 from ssdtwin.rendering.text import Summary, TextTable
@@ -43,7 +43,7 @@ def cpu_row(result: "QueryResult | PartitionResult") -> tuple[str, str]:
     return "CPU time", format_time(result.cpu_s) + ("" if result.io_engine else " (modelled)")
 
 
-def _figures(result: "QueryResult") -> Iterator[tuple[str, str]]:
+def _metrics(result: "QueryResult") -> Iterator[tuple[str, str]]:
     yield "Database", result.db
     yield from drive_figures(result)
     if drive := result.index_drive:
@@ -57,7 +57,7 @@ def _figures(result: "QueryResult") -> Iterator[tuple[str, str]]:
 
 
 def summary(result: "QueryResult") -> Summary:
-    tables, count = [TextTable("", (), list(_figures(result)))], len(result.queries)
+    tables, count = [TextTable("", (), list(_metrics(result)))], len(result.queries)
     if count > 1:
         rows = [
             (
@@ -70,8 +70,8 @@ def summary(result: "QueryResult") -> Summary:
             for number, each in enumerate(result.queries, 1)
         ]
         tables.append(TextTable("Queries", ("query", "elapsed", "CPU", "read", "seeks"), rows))
-    for number, each in enumerate(result.queries, 1):
-        tables += _tables_of(each, f" of query {number}" if count > 1 else "")
+    for query, suffix in suffixed_queries(result):
+        tables += _tables_of(query, suffix)
     return Summary(
         "Query",
         f"The {'query' if count == 1 else f'{count} queries'} gave {format_count(result.rows, 'row')} in "

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
-from ssdtwin.commands.replay.summary import tenant_names
+from ssdtwin.commands.replay.summary import named_tenants
 from ssdtwin.rendering.run_plots import run_plots, stream_plots
 
 if TYPE_CHECKING:
@@ -12,4 +12,4 @@ if TYPE_CHECKING:
 
 
 def plots(result: "ReplayResult") -> list[go.Figure]:
-    return stream_plots(dict(zip(tenant_names(result), result.tenants, strict=True)), "tenant") + run_plots(result)
+    return stream_plots(named_tenants(result), "tenant") + run_plots(result)

@@ -9,11 +9,12 @@ from ssdtwin.rendering.text import Summary, TextTable
 
 if TYPE_CHECKING:
     from ssdtwin import ReplayResult
+    from ssdtwin.workloads.replay.results import TenantResult
 
 
-def tenant_names(result: "ReplayResult") -> list[str]:
+def named_tenants(result: "ReplayResult") -> dict[str, "TenantResult"]:
     """Numbered as in the list of requests, since one trace can be given twice."""
-    return [f"{number}: {each.trace}" for number, each in enumerate(result.tenants)]
+    return {f"{number}: {each.trace}": each for number, each in enumerate(result.tenants)}
 
 
 def _pace_words(result: "ReplayResult") -> Iterator[str]:
@@ -34,18 +35,18 @@ def _pace_words(result: "ReplayResult") -> Iterator[str]:
 def summary(result: "ReplayResult") -> Summary:
     name = f"{len(result.tenants)} tenants" if result.tenants else result.trace
     moved = f"{format_count(result.moved_requests, 'request')} moved to fit the drive"
-    figures = [
+    metrics = [
         ("Trace", f"{name} ({result.format}, {format_time(result.duration_s)})"),
         ("Pace", ", ".join(_pace_words(result))),
         *([("Addresses", moved)] if result.moved_requests else []),
         *drive_figures(result),
     ]
-    tenants = [stream_table("Tenants", "trace", dict(zip(tenant_names(result), result.tenants, strict=True)))]
+    tenants = [stream_table("Tenants", "trace", named_tenants(result))] if result.tenants else []
     took = "" if result.pacing.pace == "recorded" else f" in {format_time(result.elapsed_s)},"
     return Summary(
         "Trace replay",
         f"The drive served {format_count(result.requests, 'request')}{took} with {latency_words(result)}.",
-        [TextTable("", (), figures), *tenants[: len(result.tenants)], *latency_tables(result)],
+        [TextTable("", (), metrics), *tenants, *latency_tables(result)],
         result.notices,
         run_headline(result),
     )

@@ -8,7 +8,7 @@ from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.options import Flag, checked
 from ssdtwin.common.output import PathLike
 from ssdtwin.rendering.terminal import print_json, print_notices, save_report
-from ssdtwin.workloads.synthetic.options import LoadOptions, RunOptions
+from ssdtwin.workloads.synthetic.options import LoadShapeOptions, RunOptions
 from ssdtwin.workloads.synthetic.run import prepare
 
 _PHYSICAL_ENGINE = (
@@ -36,7 +36,7 @@ def _run_job_file(flags: Flags) -> "ssdtwin.JobFileResult":
     class JobFlags(job_files.JobFileOptions, Reported):
         pass
 
-    for name in flags.given(LoadOptions):
+    for name in flags.given(LoadShapeOptions):
         remedy = f"set {name} there, or write {name}=${{{name.upper()}}} to take it from the environment"
         raise option_error(flags.flag(name), f"{flags.job_file} describes the load; {remedy}")
     return run_with_progress(job_files.prepare, checked(JobFlags, flags.given(JobFlags)))

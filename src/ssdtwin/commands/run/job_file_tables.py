@@ -41,12 +41,12 @@ def job_file_summary(result: "JobFileResult") -> Summary:
         finding = f"The drive ran {groups:,} groups of jobs in {format_time(result.elapsed_s)}."
     else:
         finding = f"The drive reached {format_iops(iops)} with {latency_words(result)}."
-    figures = [("Job file", f"{result.job_file} ({described})"), *drive_figures(result)]
-    tables = [TextTable("", (), figures), stream_table("Jobs", "job", named_jobs(result)), *latency_tables(result)]
+    metrics = [("Job file", f"{result.job_file} ({described})"), *drive_figures(result)]
+    tables = [TextTable("", (), metrics), stream_table("Jobs", "job", named_jobs(result)), *latency_tables(result)]
     headline = run_headline(result)
     if groups > 1:
         headline = [*headline[:2], ("Jobs", f"{len(result.sources):,}"), ("Groups", f"{groups:,}")]
     elif iops != result.iops:
         # The finding's rate leaves out the job's delay, and two rates would contradict each other.
-        headline = [figure for figure in headline if figure[0] not in ("Rate", "Throughput")]
+        headline = [metric for metric in headline if metric[0] not in ("Rate", "Throughput")]
     return Summary("fio job file", finding, tables, result.notices, headline)

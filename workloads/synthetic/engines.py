@@ -12,7 +12,7 @@ _KNOWN = (*SYNCHRONOUS, *WAIT_FOR_TRIMS, *RAW, "windowsaio")
 
 
 def costed_engines(profile: Profile) -> list[str]:
-    """Those in the profile's `host.engines`."""
+    """The engines that the profile gives costs for, in `host.engines`."""
     return [name for part in profile.walk() if part.settings for name in part.settings.host.engines]
 
 
