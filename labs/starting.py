@@ -63,7 +63,7 @@ def prepare(options: StartOptions) -> Prepared[StartedLab]:
     for path in (notebook, answers):
         if os.path.lexists(path):
             raise InputError(f"{path}: is there already, and may hold work; choose another folder, or remove it")
-    check_folder("folder", options.folder)
+    check_folder("lab start", options.folder)
 
     def run() -> StartedLab:
         notebook.parent.mkdir(parents=True, exist_ok=True)

@@ -26,16 +26,16 @@ typedef struct {
     /* The rest may be NULL. */
     bool (*preload)(device *drive, uint64_t offset_bytes, uint64_t size_bytes);
     void (*read_usage)(const device *drive, int64_t now_ns, usage_list *list);
-    /* Hears of a request that comes soon, so that its tables can reach the processor's cache. It changes no
-     * result. */
-    void (*foresee)(const device *drive, uint64_t offset_bytes);
+    /* Prefetches into the CPU's cache the tables that a coming request will use. It changes no result. */
+    void (*prefetch)(const device *drive, uint64_t offset_bytes);
 } device_ops;
 
 struct device {
     const device_ops *ops;
     uint64_t capacity_bytes;
     uint32_t queue_depth;
-    /* How many requests it must be shown, so as to choose among them as it would among all. */
+    /* How many outstanding requests a driver must submit, for the drive to choose among them as it would
+     * among all. */
     uint32_t backlog;
     bool is_real; /* its clock runs by itself, so every request is a little late */
     int64_t now_ns;
@@ -43,7 +43,7 @@ struct device {
     error_report error;
 };
 
-static inline void device_foresee(const device *drive, const block_request *request) {
-    if (drive->ops->foresee && request->offset_bytes < drive->capacity_bytes)
-        drive->ops->foresee(drive, request->offset_bytes);
+static inline void device_prefetch(const device *drive, const block_request *request) {
+    if (drive->ops->prefetch && request->offset_bytes < drive->capacity_bytes)
+        drive->ops->prefetch(drive, request->offset_bytes);
 }

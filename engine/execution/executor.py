@@ -107,21 +107,21 @@ def _settings(statement: Statement, controls: Controls, folder: Any) -> dict[str
 def _run(
     statements: Sequence[Statement], seam: Any, controls: Controls, job: Job, is_dry_run: bool
 ) -> list[tuple[Any, Any]]:
-    """For each statement, its `query_order` as the engine left it, and the metrics of its operators."""
+    """For each statement, its `query_order` as the engine left it, and the stats of its operators."""
     folder = ffi.new("char[]", os.fsencode(controls.spill_folder))
-    metrics = [ffi.new("operator_figures[]", len(statement.plan.operators)) for statement in statements]
+    stats = [ffi.new("operator_stats[]", len(statement.plan.operators)) for statement in statements]
     native = ffi.new("query_order[]", len(statements))
     for place, statement in enumerate(statements):
         for node, pointer in statement.plan.nodes.items():
             pointer.working_bytes = 0 if is_dry_run else statement.budget.working_bytes.get(node, UNLIMITED)
             pointer.must_block = node in statement.budget.blocking
-        settings = _settings(statement, controls, folder) | {"is_rehearsal": is_dry_run}
-        own = metrics[place]
-        native[place] = {"root": statement.plan.root, "settings": settings, "figures": own, "figure_count": len(own)}
+        settings = _settings(statement, controls, folder) | {"is_dry_run": is_dry_run}
+        own = stats[place]
+        native[place] = {"root": statement.plan.root, "settings": settings, "stats": own, "operator_count": len(own)}
         native[place].activity = statement.activity_records or ffi.NULL
     call(lib.queries_run, seam, native, len(native), job.control)
     # An item of an array does not keep the array alive.
-    return [(ffi.new("query_order *", done), own) for done, own in zip(native, metrics, strict=True)]
+    return [(ffi.new("query_order *", done), own) for done, own in zip(native, stats, strict=True)]
 
 
 def dry_run(plan: NativePlan, sizes: Sizes, controls: Controls, untimed_seam: Any) -> DryRun:
@@ -129,10 +129,10 @@ def dry_run(plan: NativePlan, sizes: Sizes, controls: Controls, untimed_seam: An
     # An allocation can only lower the scans' read-ahead, and by how much depends on memory that is not yet divided.
     unbound = replace(controls, limit=None, allocation=None)
     statement = Statement(plan, MemoryBudget(sizes), rows_to_keep=0)
-    ((done, metrics),) = _run([statement], untimed_seam, unbound, Job(), is_dry_run=True)
+    ((done, stats),) = _run([statement], untimed_seam, unbound, Job(), is_dry_run=True)
     needs = {
         operator.node: Needs(own.peak_memory_bytes, own.least_bytes, own.wanted_bytes, own.keeping_bytes)
-        for operator, own in zip(plan.operators, metrics, strict=True)
+        for operator, own in zip(plan.operators, stats, strict=True)
         if operator.node
     }
     return DryRun(done.shared_memory_bytes, needs)
@@ -154,10 +154,10 @@ def execute(statements: Sequence[Statement], seam: Any, controls: Controls, job:
     """Run the plans at the same time."""
     outcomes = []
     finished = _run(statements, seam, controls, job, is_dry_run=False)
-    for statement, (done, metrics) in zip(statements, finished, strict=True):
+    for statement, (done, stats) in zip(statements, finished, strict=True):
         operators = tuple(
             operator_result(operator, own, statement.has_estimates, statement.budget)
-            for operator, own in zip(statement.plan.operators, metrics, strict=True)
+            for operator, own in zip(statement.plan.operators, stats, strict=True)
         )
         outcomes.append(Outcome(done.rows, done.peak_memory_bytes, done.ended_ns - done.started_ns, operators))
     return outcomes

@@ -78,7 +78,7 @@ class NativePlan:
             self.tables[table.stem] = NativeTable(table, *self._locate(index))
         return self.tables[table.stem]
 
-    def _table_scan(self, scan: TableScan, operator_number: int, index: Index | None = None) -> dict[str, Any]:
+    def _table_scan(self, scan: TableScan, stats_index: int, index: Index | None = None) -> dict[str, Any]:
         table, available = self._table(scan.table, index), list(scan.fields)
         fields = [
             [
@@ -91,7 +91,7 @@ class NativePlan:
         ]
         return {
             "table": table.pointer,
-            "figures": operator_number,
+            "stats_index": stats_index,
             "whole_pages": scan.whole_pages,
             "fields": self._new("scan_field[]", fields),
             "tests": self._new(
@@ -104,7 +104,7 @@ class NativePlan:
             "stage_count": max(scan.fields.values()) + 1,
         }
 
-    def _scan(self, scan: Scan, operator_number: int, level: int) -> dict[str, Any]:
+    def _scan(self, scan: Scan, stats_index: int, level: int) -> dict[str, Any]:
         probes = []
         for probe in scan.probes:
             own = self._add_operator(
@@ -113,7 +113,7 @@ class NativePlan:
             parts = [self._table_scan(part, own, probe.index) for part in (probe.fences, probe.entries)]
             probes.append([*parts, probe.index.entries_per_fence])
         return {
-            "rows": self._table_scan(scan.rows, operator_number),
+            "rows": self._table_scan(scan.rows, stats_index),
             "workers": scan.workers,
             "probes": self._new("index_probe[]", probes),
             "probe_count": len(probes),
@@ -179,10 +179,10 @@ class NativePlan:
         else:
             table = scan.rows.table.name if scan else None
             operator = Operator(node.name or node.kind, level, table, node.fields.get("workers"), node)
-        operator_number = self._add_operator(operator)
+        stats_index = self._add_operator(operator)
         fields: dict[str, Any] = node.fields | {
             "kind": enum_value("node_kind", node.kind),
-            "figures": operator_number,
+            "stats_index": stats_index,
             "output_types": self._new("value_type[]", [value_type(column.type) for column in node.columns]),
             "output_count": len(node.columns),
             "estimated_rows": math.ceil(min(node.estimated_rows, MOST_ESTIMATED_ROWS)),
@@ -192,7 +192,7 @@ class NativePlan:
             if child:
                 fields[side] = self._node(child, level + 1)
         if scan:
-            fields["scan"] = self._scan(scan, operator_number, level)
+            fields["scan"] = self._scan(scan, stats_index, level)
         self.nodes[node] = self._new(
             "plan_node *", fields | (self._work(node, node.input.columns) if node.input else {})
         )
