@@ -1,15 +1,25 @@
-"""Which conditions an index can serve, and how."""
+"""Which conditions an index can serve, and how.
+
+An index has sorted entries, and for each group of entries a fence with the group's least and greatest key (see
+storage/indexes.py). An index scan reads the fences, then the groups that may hold a match, and then the matching rows.
+
+So a condition on the indexed column is rewritten twice. For the entries, the column is simply replaced by their key.
+For the fences, it becomes a test that a group must pass if any of its keys is to match: `x < 5` becomes `least < 5`,
+and `x = 5` becomes `least <= 5 AND 5 <= most`. LIKE with a fixed prefix is a range too. An AND can use any of its
+parts, but an OR needs all of them. A condition that gives no such test cannot use the index.
+"""
 
 import re
 from collections.abc import Sequence
 
 from ssdtwin.engine.sql.expressions import Expression, column_of, constant, logical, null_flag_of
+from ssdtwin.engine.sql.nulls import is_null
 from ssdtwin.engine.sql.types import BOOLEAN, SqlType
 from ssdtwin.engine.storage.catalog import Column, Index
 
 
 def _on_column(expression: Expression, column: Column) -> Expression:
-    """The same, with this column in place of its only one."""
+    """An expression of one column, with this column in its place."""
     if expression.column:
         value = column_of("", column)
         return value if expression.kind == "column" else null_flag_of(value)
@@ -63,7 +73,7 @@ def _may_hold(condition: Expression, least: Column, most: Column) -> Expression 
 
 
 def conditions_by_column(conditions: Sequence[Expression]) -> dict[Column, Expression]:
-    """For each column that an index would help with, all that is asked of it alone."""
+    """For each column that an index would help with, the AND of the conditions that read only that column."""
     alone: dict[Column, list[Expression]] = {}
     for condition in conditions:
         if len(columns := condition.stored_columns()) == 1:
@@ -76,10 +86,8 @@ def fence_condition(condition: Expression, index: Index) -> Expression:
     least, most = index.fences.columns
     possible = _may_hold(condition, least, most)
     assert possible
-    if not least.nullable:
-        return possible
-    all_null = Expression("is-set", BOOLEAN, (null_flag_of(column_of("", least)),))
-    return logical("and", [logical("not", [all_null]), possible])
+    all_null = is_null(column_of("", least))
+    return logical("and", [logical("not", [all_null]), possible]) if all_null else possible
 
 
 def entry_condition(condition: Expression, index: Index) -> Expression:

@@ -1,8 +1,11 @@
-"""SQL's NULL, turned into expressions that have none.
+"""SQL's NULL, rewritten into expressions that have none, so that the C engine needs no three-valued logic.
 
-A column that may be NULL comes with a flag. A value is NULL if any flag under it is set, and is then never used. Each
-condition becomes two, for where it is true and where it is false; where it is unknown, neither holds. A
-`guarded` value is already free of NULL, and brings its own condition for where it stands for one.
+A column that may be NULL is read as two: its value and a flag. An expression is NULL if the flag of any column in it is
+set, and its value is then never used. A condition becomes two ordinary ones, `when(condition, True)` and
+`when(condition, False)`. Where SQL's answer is unknown, neither holds. NOT swaps the two, and WHERE takes the first.
+
+CASE and aggregates do not follow the rule of "NULL if any input is". They are rewritten as they are bound, and wrapped
+as a `guarded` value: one that is already free of NULL, with its own condition for where it stands for NULL.
 """
 
 from collections.abc import Sequence
@@ -17,11 +20,13 @@ from ssdtwin.engine.sql.expressions import (
     choice,
     constant,
     distinct,
+    is_set,
     logical,
     null_flag_of,
 )
 from ssdtwin.engine.sql.types import BOOLEAN
 
+# A CASE with more branches is split in halves, which tests some conditions twice but keeps the expression shallow.
 _LONGEST_CHAIN = 8
 
 
@@ -30,15 +35,15 @@ def guarded(value: Expression, null_where: Expression | None) -> Expression:
     return Expression("guarded", value.type, (value, null_where) if null_where else (value,))
 
 
-def _causes(value: Expression) -> list[Expression]:
+def _null_conditions(value: Expression) -> list[Expression]:
     """Conditions of which any makes the value NULL."""
     if value.kind == "null":
         return [TRUE]
     if value.kind == "guarded":
         return list(value.operands[1:])
     if value.column and value.column.nullable:
-        return [Expression("is-set", BOOLEAN, (null_flag_of(value),))]
-    return distinct(cause for operand in value.operands for cause in _causes(operand))
+        return [is_set(null_flag_of(value))]
+    return distinct(each for operand in value.operands for each in _null_conditions(operand))
 
 
 def _zero(value: Expression) -> Expression:
@@ -56,10 +61,10 @@ def _unguarded(value: Expression) -> Expression:
 
 
 def is_null(value: Expression) -> Expression | None:
-    """None if it never is."""
+    """The condition for where the value is NULL, or None if it never is."""
     if value.type == BOOLEAN:
         return logical("not", [logical("or", [when(value, True), when(value, False)])])
-    return logical("or", causes) if (causes := _causes(value)) else None
+    return logical("or", conditions) if (conditions := _null_conditions(value)) else None
 
 
 def or_else(value: Expression, filler: Expression | None = None) -> Expression:
@@ -89,11 +94,12 @@ def _flag(test: Expression | None) -> Expression:
 
 
 def _safe(value: Expression) -> Expression:
+    """The value without NULL. Where it is NULL, no arithmetic is done, since that could fail."""
     return _unguarded(value) if value.column or value.kind in ("guarded", "null") else or_else(value)
 
 
 def _first_that_holds(branches: Sequence[tuple[Expression, Expression]], otherwise: Expression) -> Expression:
-    """A long list is halved, so that the expression stays shallow."""
+    """The value of the first branch whose condition holds."""
     if all(value == otherwise for _, value in branches):
         return otherwise
     first, rest = branches[: len(branches) // 2], branches[len(branches) // 2 :]
@@ -108,7 +114,7 @@ def case(branches: Sequence[tuple[Expression, Expression]], otherwise: Expressio
     tested = [(when(condition, True), result) for condition, result in branches]
     value = _first_that_holds([(holds, _safe(result)) for holds, result in tested], _safe(otherwise))
     flag = _first_that_holds([(holds, _flag(is_null(result))) for holds, result in tested], _flag(is_null(otherwise)))
-    null_where = None if flag == FLAG_CLEAR else Expression("is-set", BOOLEAN, (replace(flag, sql=sql),))
+    null_where = None if flag == FLAG_CLEAR else is_set(replace(flag, sql=sql))
     return guarded(replace(value, sql=sql), null_where)
 
 
@@ -122,5 +128,6 @@ def when(condition: Expression, outcome: bool) -> Expression:
     if kind == "is-null":
         guards, test = [], is_null(operands[0]) or FALSE
     else:
-        guards, test = [logical("not", [cause]) for cause in _causes(condition)], _unguarded(condition)
+        guards = [logical("not", [each]) for each in _null_conditions(condition)]
+        test = _unguarded(condition)
     return logical("and", [*guards, test if outcome else logical("not", [test])])

@@ -1,4 +1,12 @@
-"""A CSV file as batches of text. Its dialect is found from its first lines, and Arrow splits the fields."""
+"""A CSV file as batches of text.
+
+The first lines give the delimiter, any title lines above the table, and whether there is a header. The first record is
+taken as a header unless it has numbers or dates in the same columns as the records below it.
+
+Arrow splits the fields, but it is not given the file itself. The text is decoded here and cut into pieces that end with
+a whole record, allowing for line ends inside quotes. So memory is bounded, the file need not be UTF-8, and an error can
+name its line.
+"""
 
 import itertools
 import re
@@ -114,22 +122,14 @@ class CsvFile:
             is_data = _is_data(rows[first], rows[first + 1 :])
             has_header = not is_data
             if is_data is None:
-                self.notices.append(
-                    Notice(
-                        "header-assumed",
-                        f"{self._name}: its first line was taken as names (--no-header takes it as a row)",
-                        "--header",
-                    )
+                text = f"{self._name}: its first line was taken as names (--no-header takes it as a row)"
+                self.notices.append(Notice("header-assumed", text, "--header"))
+            if is_data:
+                text = (
+                    f"{self._name}: its first line looks like a row, so the columns are numbered (--header takes it "
+                    "as their names)"
                 )
-            if not has_header:
-                self.notices.append(
-                    Notice(
-                        "header-assumed",
-                        f"{self._name}: its first line looks like a row, so the columns are numbered (--header takes "
-                        "it as their names)",
-                        "--header",
-                    )
-                )
+                self.notices.append(Notice("header-assumed", text, "--header"))
         later_fields = [field for row in rows[first:] for field in row[1:] if field]
         self._is_spaced = bool(later_fields) and all(field.startswith(" ") for field in later_fields)
         if self._is_spaced:
