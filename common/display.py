@@ -1,6 +1,7 @@
 """How results show themselves in a notebook. The top package says who draws them, since that is a layer above."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ class Displayed:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        raise NotImplementedError
+        return asdict(self)  # type: ignore[call-overload,no-any-return]
 
     def plots(self) -> "dict[str, go.Figure]":
         """The Plotly figures of its report, by name."""

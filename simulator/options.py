@@ -41,6 +41,7 @@ def _state_flag(default: str, *, can_settle: bool = False) -> Flag:
 
 
 ServedState = Annotated[PathLike | None, _state_flag("rested")]
+ComparedState = Annotated[PathLike | None, _state_flag("as each load would have it")]
 ProbedState = Annotated[PathLike | None, _state_flag("filled")]
 
 

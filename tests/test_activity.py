@@ -10,7 +10,7 @@ import simpy
 
 import ssdtwin
 from ssdtwin.simulator.results import perfetto
-from support import DIES, ERASE_NS, PAGE, READ_NS, command_json, error_of, record
+from support import DIES, ERASE_NS, PAGE, READ_NS, command_json, error_of, record, without_ending
 
 approx = pytest.approx
 AGED = {"rw": "randrw", "bs": PAGE, "iodepth": 8, "number_ios": 3000, "state": "steady"}
@@ -131,6 +131,7 @@ def test_a_window_or_the_limit_clips_the_whole_trace(small, tmp_path, monkeypatc
 
 def test_mistakes_in_an_export_are_refused(small, tmp_path):
     path = tmp_path / "dies.json"
+    link = without_ending(path)
     for device, options, words in [
         ("null", {}, "no modelled dies"),
         ("toshiba-5400", {}, "no modelled dies"),
@@ -139,12 +140,12 @@ def test_mistakes_in_an_export_are_refused(small, tmp_path):
         (small, {"perfetto_window": "1..2"}, "with a unit"),
         (small, {"perfetto_window": "2s..1s"}, "does not end after"),
         (small, {"perfetto": None, "perfetto_window": "..1s"}, "only with --perfetto"),
-        (small, {"perfetto": small}, "also uses that file"),
-        (small, {"requests": path}, "also uses that file"),
+        (small, {"perfetto": without_ending(small)}, "also uses that file"),
+        (small, {"requests": link}, "also uses that file"),
     ]:
         with pytest.raises(ssdtwin.InputError, match=words):
             ssdtwin.run(device, **{"perfetto": path} | options)
-    assert "also uses that file" in error_of("run", "--device", small, "--perfetto", path, "--report", path)
+    assert "also uses that file" in error_of("run", "--device", small, "--perfetto", path, "--report", link)
     assert not path.exists()
 
 

@@ -64,7 +64,7 @@ def _encode(batches: Iterable[Batch], to: str, labels: Labels, stream: BinaryIO,
                 call(lib.trace_writer_label_process, writer, pid, text.encode(), len(text.encode()))
             call(lib.trace_writer_put, writer, batch.requests, batch.details, batch.count)
         totals = call(lib.trace_writer_finish, writer)
-        return Counts.from_native(totals.counts), totals.twins
+        return Counts.from_native(totals.counts), totals.overlaps
 
 
 def _write(reader: TraceReader, to: str, labels: Labels, stream: BinaryIO, out: PathLike) -> ConvertedTrace:

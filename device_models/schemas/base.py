@@ -18,7 +18,7 @@ Time = Annotated[int, TIME]
 Rate = Annotated[int | None, RATE]
 Iops = Annotated[float | None, Field(ge=1, le=10**7)]
 Amount = Annotated[float, Field(ge=0, le=1000)]
-Figure = Literal["sequential_read", "sequential_write", "random_read_iops", "random_write_iops"]
+PublishedMetric = Literal["sequential_read", "sequential_write", "random_read_iops", "random_write_iops"]
 
 SATA_QUEUE_DEPTH = 32
 MAX_QUEUE_DEPTH = 65536
@@ -242,7 +242,7 @@ class Published(Section):
     depth: int = Field(
         default=32, ge=1, le=4096, description="The queue depth at which the published random IOPS are checked"
     )
-    misses: dict[Figure, str] = Field(
+    misses: dict[PublishedMetric, str] = Field(
         default={}, description="For each published number that the model is known to miss, the reason"
     )
 

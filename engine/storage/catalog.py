@@ -156,7 +156,7 @@ class Catalog(Section):
             for index in table.indexes:
                 yield from (Path(index.folder or database) / part.files[0] for part in (index.entries, index.fences))
 
-    def paths_with_its_own(self, database: Path) -> list[Path]:
+    def all_paths(self, database: Path) -> list[Path]:
         """With the catalog's own: the files that an output must not overwrite."""
         return [database / CATALOG_NAME, *self.paths(database)]
 

@@ -201,7 +201,7 @@ def check_written(path: Path, size_bytes: int) -> None:
 
 
 @dataclass(frozen=True)
-class Witness:
+class DirectIoCheck:
     """Checks a target's I/O against the kernel's counts for the `devices` under it, and perhaps for this process."""
 
     name: Path
@@ -246,7 +246,7 @@ def _trial_read_bytes(descriptor: int, size_bytes: int) -> int:
     return sum(map(len, _sampled_blocks(descriptor, size_bytes, _TRIAL_READS)))
 
 
-def check_target(path: Path, size_bytes: int, name: Path | None = None) -> Witness:
+def check_target(path: Path, size_bytes: int, name: Path | None = None) -> DirectIoCheck:
     """Refuse a file or block device whose first `size_bytes`, as they stand, would not be read from a drive."""
     name = name or path
     check_place(path, name)
@@ -259,7 +259,7 @@ def check_target(path: Path, size_bytes: int, name: Path | None = None) -> Witne
         before = IoCounts.now()
         read_bytes = _trial_read_bytes(descriptor, size_bytes)
         counts_own_reads = before.own_read_bytes is not None and _has_drive_under_it(path, descriptor)
-    io_check = Witness(name, counted_devices(path, before), counts_own_reads)
+    io_check = DirectIoCheck(name, counted_devices(path, before), counts_own_reads)
     io_check.check(before, read_bytes, 0)
     return io_check
 
@@ -271,14 +271,14 @@ def check_finished_run(paths: list[Path], before: IoCounts, read_bytes: int, wri
     for path in paths:
         if path.is_dir():
             check_place(path)
-            io_checks.append(Witness(path, counted_devices(path, before), True))
+            io_checks.append(DirectIoCheck(path, counted_devices(path, before), True))
         else:
             with path.open("rb", buffering=0) as stream:
                 io_checks.append(check_target(path, stream.seek(0, os.SEEK_END)))
     if not io_checks:
         return ()
     devices = [each.devices for each in io_checks]
-    whole = Witness(
+    whole = DirectIoCheck(
         paths[0],
         frozenset().union(*devices) if all(devices) else frozenset(),
         all(each.counts_own_reads for each in io_checks),

@@ -12,8 +12,8 @@ from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, NS_PER_S, format_count, format_size, format_time
 from ssdtwin.simulator.physical.block_devices import IoCounts
-from ssdtwin.simulator.physical.direct_io import Witness, descriptor_path, unfit_extent
-from ssdtwin.simulator.physical.targets import Target, opened, witness_of
+from ssdtwin.simulator.physical.direct_io import DirectIoCheck, descriptor_path, unfit_extent
+from ssdtwin.simulator.physical.targets import Target, direct_io_check_of, opened
 from ssdtwin.simulator.seam.backends import IO_ENGINE_NAMES, IO_ENGINES
 
 # Requests that were issued late by this share of their mean latency get a notice.
@@ -25,7 +25,7 @@ class RealDrive:
     name: str
     target: Target
     pointer: Any
-    io_check: Witness
+    io_check: DirectIoCheck
     members: tuple[()] = ()
 
     def uncounted(self) -> nullcontext[None]:
@@ -87,7 +87,7 @@ def open_real_drive(
             not target.read_only and unfit_extent(descriptor_path(claimed), target.size_bytes)
         ):
             _fill(claimed, target.size_bytes, seed, job)
-        io_check = witness_of(target, claimed)
+        io_check = direct_io_check_of(target, claimed)
         flags = os.O_DIRECT | (os.O_RDONLY if target.read_only else os.O_RDWR)
         with owned(os.open(descriptor_path(claimed), flags), os.close) as descriptor:
             path = ffi.new("char[]", os.fsencode(target.path))

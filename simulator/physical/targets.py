@@ -158,6 +158,6 @@ def opened(target: Target, keep: Sequence[PathLike]) -> Iterator[int]:
         yield descriptor
 
 
-def witness_of(target: Target, descriptor: int) -> direct_io.Witness:
+def direct_io_check_of(target: Target, descriptor: int) -> direct_io.DirectIoCheck:
     """Refuses an open target whose reads do not reach a drive."""
     return direct_io.check_target(direct_io.descriptor_path(descriptor), target.size_bytes, target.path)

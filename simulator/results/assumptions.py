@@ -103,7 +103,7 @@ def _of_one_drive(drive: Profile, record: CalibrationRecord, demand: Demand) -> 
         )
 
 
-def leaning_notices(profile: Profile, demand: Demand) -> Iterator[Notice]:
+def assumption_notices(profile: Profile, demand: Demand) -> Iterator[Notice]:
     """For the calibrated drives in `profile`. A member of an array is taken to get its share of the depth."""
     shared = replace(demand, outstanding=demand.outstanding / max(len(profile.drives), 1))
     for drive in {part.name: part for part in profile.walk()}.values():

@@ -7,7 +7,7 @@ from ssdtwin.common.counts import Counts
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S, format_rate, format_size
 from ssdtwin.device_models.drive import Drive, host_cpu_of
-from ssdtwin.simulator.results.assumptions import Demand, Shape, leaning_notices
+from ssdtwin.simulator.results.assumptions import Demand, Shape, assumption_notices
 from ssdtwin.simulator.results.costs import LongRun, summed_counters
 
 HOST_LEFT_OUT = Notice(
@@ -85,7 +85,7 @@ def drive_notices(
     if drive.profile.overrides:
         # A change can run into a limit that the measurements never showed.
         demand = replace(demand, uses=(*demand.uses, *_limiting_keys(bottleneck, counts)))
-    yield from leaning_notices(drive.profile, demand)
+    yield from assumption_notices(drive.profile, demand)
     if counts.bytes_read and counters.get("unwritten_bytes_read"):
         unwritten_bytes = counters["unwritten_bytes_read"]
         yield Notice(

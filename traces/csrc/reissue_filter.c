@@ -31,8 +31,9 @@ static held_issue *issue_numbered(const reissue_filter *filter, uint64_t number)
     return &filter->ring[number % REISSUE_WINDOW];
 }
 
-/* The link, from `link` on, that leads to the newest unmatched twin of a request; NULL if there is none. */
-static uint64_t *find_twin(const reissue_filter *filter, uint64_t *link, const block_request *request) {
+/* The link, from `link` on, that leads to the newest unmatched duplicate of a request; NULL if there is none.
+ */
+static uint64_t *find_duplicate(const reissue_filter *filter, uint64_t *link, const block_request *request) {
     for (; *link >= filter->first; link = &issue_numbered(filter, *link)->older) {
         const block_request *held = &issue_numbered(filter, *link)->request;
         if (held->offset_bytes == request->offset_bytes && held->size_bytes == request->size_bytes &&
@@ -47,7 +48,7 @@ static void match_completion(const reissue_filter *filter, uint64_t *link, const
     issue->completed = true;
     *link = issue->older;
     issue->latency_ns = request->time_ns - issue->request.time_ns;
-    while ((link = find_twin(filter, link, request))) {
+    while ((link = find_duplicate(filter, link, request))) {
         held_issue *earlier = issue_numbered(filter, *link);
         if (earlier->superseded || issue->request.time_ns - earlier->request.time_ns > MAX_REISSUE_GAP_NS)
             break;
@@ -59,24 +60,24 @@ static void match_completion(const reissue_filter *filter, uint64_t *link, const
 
 void reissue_filter_push(reissue_filter *filter, const trace_event *seen) {
     uint64_t *chain = chain_of(filter, &seen->request);
-    uint64_t *link = find_twin(filter, chain, &seen->request);
-    held_issue *twin = link ? issue_numbered(filter, *link) : NULL;
+    uint64_t *link = find_duplicate(filter, chain, &seen->request);
+    held_issue *duplicate = link ? issue_numbered(filter, *link) : NULL;
     if (seen->action == TRACE_ISSUE) {
-        if (twin && twin->requeued) {
-            twin->superseded = true;
-            *link = twin->older;
+        if (duplicate && duplicate->requeued) {
+            duplicate->superseded = true;
+            *link = duplicate->older;
         }
         *issue_numbered(filter, filter->end) =
             (held_issue){.request = seen->request, .older = *chain, .process = seen->process};
         *chain = filter->end++;
-    } else if (twin && seen->action == TRACE_REQUEUE) {
-        twin->requeued = true;
-    } else if (twin && seen->action == TRACE_COMPLETE) {
+    } else if (duplicate && seen->action == TRACE_REQUEUE) {
+        duplicate->requeued = true;
+    } else if (duplicate && seen->action == TRACE_COMPLETE) {
         match_completion(filter, link, &seen->request);
     }
     if (seen->action == TRACE_COMPLETE && seen->request.op != OP_FLUSH) {
         filter->completions++;
-        filter->completions_without_issue += !twin;
+        filter->completions_without_issue += !duplicate;
     }
 }
 

@@ -3,13 +3,13 @@
  *
  * Two issues of one range are two requests if both complete, and one if only one does. So issues wait in a
  * window while completions are matched to them, newest first. One that leaves the window unmatched, after a
- * later twin has completed, was a first attempt. So was one that was requeued and then issued again.
+ * later duplicate has completed, was a first attempt. So was one that was requeued and then issued again.
  */
 #pragma once
 
 #include "traces/csrc/trace_file.h"
 
-/* A busy driver is tried again within milliseconds. A twin from long before only lost its completion. */
+/* A busy driver is tried again within milliseconds. A duplicate from long before only lost its completion. */
 enum { REISSUE_WINDOW = 1 << 16, MAX_REISSUE_GAP_NS = 100000000 };
 
 typedef struct {

@@ -11,7 +11,7 @@ import os
 import resource
 import statistics
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -104,9 +104,6 @@ class MeasuredHost(Displayed):
     cases: tuple[HostCase, ...]
     notices: tuple[Notice, ...]
     cache_bytes: int = 0
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def fit_costs(work: Array, cpu_ns: Array) -> Array:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ssdtwin.common.options import Flag, Options, Whole
 from ssdtwin.common.output import PathLike
-from ssdtwin.simulator.options import DriveOptions, HostFile, ModelDevice
+from ssdtwin.simulator.options import ComparedState, DriveOptions, HostFile, ModelDevice
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.validation.compare.inputs import Results
 
@@ -39,6 +39,7 @@ class ValidateOptions(QueryRunOptions, DriveOptions, TraceOptions):
         ),
     ] = Field(kw_only=False)
     device: ModelDevice = Field(kw_only=False)
+    state: ComparedState = None
     tolerance: Annotated[
         float | str | None,
         Flag("Exit with 1 if the mean error of throughput, or of a trace's mean latency, is larger.", "10%"),

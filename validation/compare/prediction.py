@@ -25,7 +25,7 @@ from ssdtwin.device_models.profiles import Profile, as_measured
 from ssdtwin.device_models.schemas.base import AGED_STATES
 from ssdtwin.device_models.schemas.flash import FlashProfile
 from ssdtwin.simulator.drivers.driver import Driver
-from ssdtwin.simulator.results.assumptions import Demand, Shape, leaning_notices
+from ssdtwin.simulator.results.assumptions import Demand, Shape, assumption_notices
 from ssdtwin.validation.readers.points import Direction, Load
 from ssdtwin.workloads.synthetic.run import open_sources
 
@@ -149,7 +149,7 @@ def _direction(statistics: Any, op: int, span_ns: int) -> Direction:
 def _notices(drive: Drive, load: Load) -> Iterator[Notice]:
     shares = {"read": load.read_share, "write": 1 - load.read_share}
     sizes = {op: float(load.bs_bytes) for op, share in shares.items() if share}
-    yield from leaning_notices(drive.profile, Demand(sizes, load.outstanding, Shape(load.random, load.numjobs)))
+    yield from assumption_notices(drive.profile, Demand(sizes, load.outstanding, Shape(load.random, load.numjobs)))
     if load.read_share < 1 and any(each.counters().get("slc_pages_programmed") for each in drive.members):
         yield Notice(
             "slc-cache-not-filled", "the model's writes went to its SLC cache, which a long real run may have filled"

@@ -1,7 +1,7 @@
 """A model against the published figures that its profile quotes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Annotated, Any, get_args
 
 from pydantic import Field
@@ -14,7 +14,7 @@ from ssdtwin.common.options import Flag, WithProgress
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import KIB, MIB
 from ssdtwin.device_models.profiles import Profile, catalogue_names, load_profile
-from ssdtwin.device_models.schemas.base import Figure, Published
+from ssdtwin.device_models.schemas.base import Published, PublishedMetric
 from ssdtwin.simulator.options import Overrides
 from ssdtwin.simulator.targets import check_run_outputs
 from ssdtwin.workloads.synthetic.run import run
@@ -46,9 +46,6 @@ class FigureCheck:
 class PublishedCheck(Displayed):
     figures: tuple[FigureCheck, ...]
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
 
 def _measure(profile: Profile, figure: str, value: float, depth: int, progress: Progress | None) -> float:
     pattern, op = figure.split("_")[:2]
@@ -64,7 +61,7 @@ def _measure(profile: Profile, figure: str, value: float, depth: int, progress: 
 def _check(device: PathLike, overrides: Mapping[str, Any] | None, progress: Progress | None) -> Iterator[FigureCheck]:
     settings = load_profile(device, overrides).settings
     published = settings.published if settings else Published()
-    for figure in get_args(Figure):
+    for figure in get_args(PublishedMetric):
         if (value := getattr(published, figure)) is not None:
             profile = load_profile(device, overrides, "steady" if figure == "random_write_iops" else "filled")
             modelled = _measure(profile, figure, value, published.depth, progress)

@@ -27,7 +27,7 @@ from ssdtwin.traces.reader import TraceInfo, TraceReader, open_trace
 from ssdtwin.validation.compare.comparison import Metrics, Row
 from ssdtwin.workloads.replay.notices import address_notices, trace_notices
 from ssdtwin.workloads.replay.pacing import AddressMap, Pacing, paced
-from ssdtwin.workloads.replay.packing import Room, pack_addresses
+from ssdtwin.workloads.replay.packing import DriveSpace, pack_addresses
 from ssdtwin.workloads.replay.preloading import preload_first_reads
 
 _MOST_SLICES = 20
@@ -164,7 +164,7 @@ def _replay(
 
     addresses = AddressMap()
     if profile.capacity_bytes and info.devices[0].end_bytes > profile.capacity_bytes:
-        addresses = pack_addresses([enter_pass], Room.of(profile), job, has_discards=info.discards > 0)
+        addresses = pack_addresses([enter_pass], DriveSpace.of(profile), job, has_discards=info.discards > 0)
     with (
         open_drive(for_load(profile, info.writes > 0), seed, job, with_host_cpu=False) as drive,
         paced(enter_pass, Pacing(), addresses=addresses, tick_ns=info.coarse_tick_ns, seed=seed) as trace,

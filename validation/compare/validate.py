@@ -140,7 +140,7 @@ def _prepare_queries(inputs: Inputs, profile: Profile, options: ValidateOptions)
     if options.db is None:
         raise InputError(f"{inputs.names[0]}: holds queries; name their database with --db", option="--db")
     catalog = read_catalog(database := Path(options.db))
-    check_outputs(options.outputs.values(), catalog.paths_with_its_own(database))
+    check_outputs(options.outputs.values(), catalog.all_paths(database))
     queries = read_queries(inputs.names) if inputs.names else tpch_suite(catalog, database)
 
     def compare() -> dict[str, Any]:

@@ -19,8 +19,8 @@ from ssdtwin.common.native import Progress, no_progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import SECTOR_BYTES, format_size
 from ssdtwin.simulator.physical.block_devices import IoCounts
-from ssdtwin.simulator.physical.direct_io import Witness
-from ssdtwin.simulator.physical.targets import Target, find_target, opened, size_to_use, witness_of
+from ssdtwin.simulator.physical.direct_io import DirectIoCheck
+from ssdtwin.simulator.physical.targets import Target, direct_io_check_of, find_target, opened, size_to_use
 from ssdtwin.validation.measure.fio import Fio, Outcome, find_fio, working_fio
 from ssdtwin.validation.measure.folder import ResultFolder
 from ssdtwin.validation.measure.jobs import FILL, OVERWRITE, SETTLE, Job, jobs_left, sweep_jobs
@@ -35,7 +35,7 @@ _STAGES = {FILL: "Filling the target", OVERWRITE: "Overwriting at random", SETTL
 def _run(fio: Fio, jobs: Sequence[Job], target: Target, folder: ResultFolder, progress: Progress) -> tuple[Notice, ...]:
     """Gives notices. No point is kept whose I/O did not reach the drive."""
     state, scattered_bytes = "filled", 0
-    witness: Witness | None = None
+    io_check: DirectIoCheck | None = None
     total_s, done_s = sum(job.estimate_s for job in jobs), 0.0
     for job in jobs:
 
@@ -43,22 +43,22 @@ def _run(fio: Fio, jobs: Sequence[Job], target: Target, folder: ResultFolder, pr
             progress(_STAGES.get(job.name, "Measuring"), (done_s + share * job.estimate_s) / total_s)
 
         show(0.0)
-        if job.load and not witness:
-            witness = witness_of(target, fio.descriptor)
+        if job.load and not io_check:
+            io_check = direct_io_check_of(target, fio.descriptor)
         before = IoCounts.now()
         try:
             output, outcome = fio.run(job, state, target.read_only, show)
         except SsdtwinError as failure:
             raise SsdtwinError(f"{failure}; the same command goes on with the points that are missing") from None
-        if job.load and witness:
-            witness.check(before, outcome.read_bytes, outcome.written_bytes)
+        if job.load and io_check:
+            io_check.check(before, outcome.read_bytes, outcome.written_bytes)
         folder.keep(job, output, fio.engine)
         done_s += job.estimate_s
         if job.name in (OVERWRITE, SETTLE):
             scattered_bytes += outcome.written_bytes
         if job.name == SETTLE and outcome.settled and target.is_whole_drive and scattered_bytes >= target.size_bytes:
             state = "steady"
-    return witness.notices if witness else ()
+    return io_check.notices if io_check else ()
 
 
 def _aging_notices(target: Target, points: Sequence[SweepPoint], unsettled: bool) -> Iterator[Notice]:

@@ -35,7 +35,7 @@ from ssdtwin.validation.papers.paper import Claim, Paper
 from ssdtwin.validation.papers.parascan.claims import PAPER as PARASCAN
 from ssdtwin.validation.papers.results import ClaimResult, PaperResult, Reproduction, judged
 from ssdtwin.validation.papers.storage.claims import PAPER as STORAGE
-from ssdtwin.workloads.query.controls import holding
+from ssdtwin.workloads.query.controls import drive_of_database
 from ssdtwin.workloads.sweeps.options import Workers
 
 PAPERS = (FLASHSCAN, N_HASH, PARASCAN, AD_HOC_JOINS, STORAGE)
@@ -195,7 +195,7 @@ def prepare(options: ReproduceOptions) -> Prepared[Reproduction]:
         papers, claims = [], []
         with _working_folder(out, drive) as folder:
             if drive:
-                holding(drive, folder)
+                drive_of_database(drive, folder)
             for (paper, own_claims), share in zip(chosen, scales, strict=True):
                 own = folder / paper.name
                 # Runs of other settings share only the tables.

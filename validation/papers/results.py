@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -91,6 +90,3 @@ class Reproduction(Displayed):
         return pd.DataFrame(
             {"id": claim.id, "fitted": claim.fitted, **asdict(check)} for claim in self.claims for check in claim.checks
         )
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)

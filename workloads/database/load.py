@@ -4,9 +4,8 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.display import Displayed
@@ -63,9 +62,6 @@ class LoadedDatabase(Displayed):
     tables: tuple[LoadedTable, ...]
     indexes: tuple[LoadedIndex, ...]
     notices: tuple[Notice, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def _type_name(column: Column) -> str:

@@ -22,7 +22,7 @@ _DEFAULT_IO_UNIT_BYTES = 128 * KIB
 _ASSUMED_DOMAINS = 8
 
 
-def holding(drive: Profile | PhysicalDrive, database: Path) -> Profile | PhysicalDrive:
+def drive_of_database(drive: Profile | PhysicalDrive, database: Path) -> Profile | PhysicalDrive:
     """Checks that a physical drive is the one that holds the database. `physical` with no path means that one."""
     if not isinstance(drive, PhysicalDrive):
         return drive

@@ -47,7 +47,7 @@ from ssdtwin.engine.storage.native_table import NativeTable
 from ssdtwin.simulator.results.run import RunResult
 from ssdtwin.simulator.seam.backends import open_backend
 from ssdtwin.simulator.targets import check_run_outputs, resolve_target
-from ssdtwin.workloads.query.controls import backend_of, controls_of, holding, spill_folder
+from ssdtwin.workloads.query.controls import backend_of, controls_of, drive_of_database, spill_folder
 from ssdtwin.workloads.query.options import PartitionOptions, PlanOptions
 from ssdtwin.workloads.query.results import drive_fields
 from ssdtwin.workloads.query.states import run_unrecorded
@@ -185,8 +185,8 @@ def prepare(options: PartitionOptions) -> Prepared[PartitionResult]:
             option="--memory",
         )
     input_bytes = size_option("--input-buffer", options.input_buffer, stored.page_bytes, 2**30)
-    target = holding(resolve_target(options.device, options.overrides, options.state), database)
-    check_run_outputs(target, options.outputs, [*catalog.paths_with_its_own(database), options.host])
+    target = drive_of_database(resolve_target(options.device, options.overrides, options.state), database)
+    check_run_outputs(target, options.outputs, [*catalog.all_paths(database), options.host])
     wanted = backend_of(options, target)
     as_for_a_query = {"io_unit": MOST_IO_UNIT_BYTES, "partitioner": options.method} | options.given(PlanOptions)
     controls = controls_of(checked(PlanOptions, as_for_a_query), 1, spill_folder(options.spill_dir, database, target))

@@ -37,7 +37,7 @@ from ssdtwin.workloads.query.controls import (
     algorithm_of,
     backend_of,
     controls_of,
-    holding,
+    drive_of_database,
     parascan_striping,
     scheduler_of,
     spill_folder,
@@ -189,9 +189,9 @@ def prepare(options: QueryOptions) -> Prepared[QueryResult]:
     options.refuse_unless(scheduler, "--scheduler or several queries", "drive_depth")
     check_rows_file(options.rows, selects)
 
-    target = holding(resolve_target(options.device, options.overrides, options.state), database)
+    target = drive_of_database(resolve_target(options.device, options.overrides, options.state), database)
     second_drive = _index_drive(options.index_device, target)
-    inputs = [*catalog.paths_with_its_own(database), options.host, *(second_drive.files if second_drive else ())]
+    inputs = [*catalog.all_paths(database), options.host, *(second_drive.files if second_drive else ())]
     check_run_outputs(target, options.outputs, inputs)
     export = PerfettoExport(options, target)
     backend = replace(

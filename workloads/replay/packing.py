@@ -62,7 +62,7 @@ def _stripe_bytes(profile: Profile) -> int:
 
 
 @dataclass(frozen=True)
-class Room:
+class DriveSpace:
     """What packing must know of a drive. The defaults are for a physical one, whose insides are unknown."""
 
     capacity_bytes: int | None
@@ -72,7 +72,7 @@ class Room:
     seeks: bool = False
 
     @classmethod
-    def of(cls, profile: Profile) -> "Room":
+    def of(cls, profile: Profile) -> "DriveSpace":
         return cls(
             profile.capacity_bytes,
             stripe_bytes=math.lcm(_stripe_bytes(profile), _BLOCK_BYTES),
@@ -91,7 +91,7 @@ def _touched(traces: Sequence[OpenPass], op_bits: int, job: Job) -> Iterator[Any
         yield ranges
 
 
-def _packed(ranges: Any, room: Room, capacity_bytes: int) -> AddressMap | None:
+def _packed(ranges: Any, room: DriveSpace, capacity_bytes: int) -> AddressMap | None:
     """In the longest steps that fit, or None if none do."""
     moves = ffi.new("address_move[]", ranges.count + 1)
 
@@ -122,7 +122,13 @@ def _footprint_text(ranges: Any, capacity_bytes: int) -> str:
 
 
 def pack_addresses(
-    traces: Sequence[OpenPass], room: Room, job: Job, *, has_discards: bool, reads_only: bool = False, or_else: str = ""
+    traces: Sequence[OpenPass],
+    room: DriveSpace,
+    job: Job,
+    *,
+    has_discards: bool,
+    reads_only: bool = False,
+    or_else: str = "",
 ) -> AddressMap:
     """Reads the traces once, or twice if there is room only for what they read and write.
 
@@ -146,7 +152,7 @@ def pack_addresses(
 def fit_addresses(
     traces: Sequence[OpenPass],
     span_bytes: int,
-    room: Room,
+    room: DriveSpace,
     past_capacity: str,
     job: Job,
     *,

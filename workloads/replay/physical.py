@@ -10,7 +10,7 @@ from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import GIB, MIB, divide_up
 from ssdtwin.simulator.targets import PhysicalDrive
 from ssdtwin.workloads.replay.options import ReplayOptions
-from ssdtwin.workloads.replay.packing import Room
+from ssdtwin.workloads.replay.packing import DriveSpace
 
 if TYPE_CHECKING:
     from ssdtwin.simulator.physical.drive import RealDrive
@@ -39,10 +39,10 @@ class PhysicalTarget:
             self.path, self.keep, self.options.size, scratch_bytes, self.options.read_only, self.options.destroy_data
         )
 
-    def room(self, span_bytes: int) -> Room:
+    def room(self, span_bytes: int) -> DriveSpace:
         target = self._find(span_bytes)
         can_grow = target.kind == "scratch file" or self.options.size is not None
-        return Room(target.size_bytes, "give a larger --size" if can_grow else "choose a larger target")
+        return DriveSpace(target.size_bytes, "give a larger --size" if can_grow else "choose a larger target")
 
     def open(self, span_bytes: int, seed: int, job: Job) -> AbstractContextManager["RealDrive"]:
         from ssdtwin.simulator.physical.drive import open_real_drive

@@ -41,7 +41,7 @@ from ssdtwin.workloads.replay.notices import (
 )
 from ssdtwin.workloads.replay.options import ReplayOptions
 from ssdtwin.workloads.replay.pacing import AddressMap, OpenPass, PacedTrace, Pacing, paced
-from ssdtwin.workloads.replay.packing import Room, fit_addresses
+from ssdtwin.workloads.replay.packing import DriveSpace, fit_addresses
 from ssdtwin.workloads.replay.physical import PhysicalTarget
 from ssdtwin.workloads.replay.placement import Placement, place
 from ssdtwin.workloads.replay.preloading import may_have_gaps, preload_first_reads
@@ -134,7 +134,7 @@ class _Replay:
         addresses = fit_addresses(
             openers,
             placement.span_bytes,
-            Room.of(self.target) if isinstance(self.target, Profile) else self.target.room(placement.span_bytes),
+            DriveSpace.of(self.target) if isinstance(self.target, Profile) else self.target.room(placement.span_bytes),
             self.options.past_capacity,
             self.job,
             has_discards=any(info.discards for info in infos),

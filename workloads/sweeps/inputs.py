@@ -79,7 +79,7 @@ class Inputs:
         from ssdtwin.engine.storage.catalog import CATALOG_NAME, read_catalog
         from ssdtwin.workloads.sweeps.layouts import copy_database, storage_for
 
-        path, digest = self._file(database, lambda: read_catalog(database).paths_with_its_own(database))
+        path, digest = self._file(database, lambda: read_catalog(database).all_paths(database))
         tables = self._once(("tables", database), lambda: list(read_catalog(database).tables.values()))
         storages = [storage_for(table, changes) for table in tables]
         if storages == [storage_for(table, {}) for table in tables]:

@@ -86,7 +86,7 @@ def changes(result: "RunResult | ProbeResult | Validation") -> str:
     return ", ".join(settings + [f"seed {result.seed}"] * bool(result.seed))
 
 
-def drive_figures(result: "RunResult") -> Iterator[tuple[str, str]]:
+def drive_rows(result: "RunResult") -> Iterator[tuple[str, str]]:
     contents = ", ".join(filter(None, [format_size(result.capacity_bytes or 0), result.state]))
     yield "Drive", result.device + (f" ({contents})" if result.capacity_bytes else "")
     if changed := changes(result):

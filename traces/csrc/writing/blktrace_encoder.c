@@ -12,7 +12,7 @@
 enum { KERNEL_NAME_BYTES = 16 };
 
 typedef struct {
-    keyed_link range; /* in the writer's set, unless a twin was there first */
+    keyed_link range; /* in the writer's set, unless a duplicate was there first */
     size_t place;
     blktrace_record_v7 record;
 } pending_completion;
@@ -66,12 +66,12 @@ static bool hold_completion(trace_writer *writer, const block_request *request, 
     held->record.pid = pid;
     held->range.key = mix_bits(mix_bits(request->offset_bytes) + request->size_bytes) +
                       held->place * OP_KINDS + request->op;
-    /* The set has the twin that completes last, since a third may overlap only that one. */
+    /* The set has the duplicate that completes last, since a third may overlap only that one. */
     keyed_link *link = keyed_set_find(&writer->ranges, held->range.key);
-    const pending_completion *twin = KEYED_RECORD(link, pending_completion, range);
-    writer->totals.twins += !!twin;
-    bool is_last = !twin || twin->record.time_ns <= held->record.time_ns;
-    if (twin && is_last)
+    const pending_completion *duplicate = KEYED_RECORD(link, pending_completion, range);
+    writer->totals.overlaps += !!duplicate;
+    bool is_last = !duplicate || duplicate->record.time_ns <= held->record.time_ns;
+    if (duplicate && is_last)
         keyed_set_remove(&writer->ranges, link);
     return (!is_last || keyed_set_add(&writer->ranges, &held->range, error)) &&
            event_queue_push(&writer->completions, completion_ns, 0, held, error);

@@ -24,7 +24,7 @@ void request_traits_add(request_traits *traits, const block_request *requests, c
 
 typedef struct {
     request_counts counts;
-    uint64_t twins; /* requests written while another for the same range awaited its completion event */
+    uint64_t overlaps; /* requests written while another for the same range awaited its completion event */
 } written_totals;
 
 typedef struct trace_writer trace_writer;

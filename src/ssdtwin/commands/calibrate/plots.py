@@ -1,16 +1,12 @@
 """A calibration, in plots."""
 
-from typing import TYPE_CHECKING
-
 import plotly.graph_objects as go
 
+from ssdtwin import Calibration
 from ssdtwin.commands.validate.plots import point_plots, scatter_plots
 
-if TYPE_CHECKING:
-    from ssdtwin import Calibration
 
-
-def plots(result: "Calibration") -> list[go.Figure]:
+def plots(result: Calibration) -> list[go.Figure]:
     unseen = scatter_plots(result.held_out)[:1]
     return point_plots(result.points) + [
         plot.update_layout(title_text="Throughput, cross-validated", meta={"name": "cross-validated"})

@@ -1,14 +1,10 @@
 """A calibration, in tables."""
 
-from typing import TYPE_CHECKING
-
+from ssdtwin import Calibration
 from ssdtwin.commands.validate.summary import error_table, worst_table
 from ssdtwin.common.units import format_count, format_size
 from ssdtwin.rendering.subjects import listed
 from ssdtwin.rendering.text import Summary, TextTable
-
-if TYPE_CHECKING:
-    from ssdtwin import Calibration
 
 _TITLES = {
     "pinned": "Pinned",
@@ -18,7 +14,7 @@ _TITLES = {
 }
 
 
-def summary(result: "Calibration") -> Summary:
+def summary(result: Calibration) -> Summary:
     fitted, unseen = result.fit_errors["iops"], result.cross_validated_errors["iops"]
     assert fitted is not None
     finding = f"On its {format_count(fitted.points, 'point')}, the profile's mean error in IOPS is {fitted.mean:.1%}."

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from ssdtwin import Comparison, RunResult
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_rate, format_size, format_time
 from ssdtwin.rendering.run_tables import changes, format_iops, latency_table, microseconds, mix, parts_in_words
 from ssdtwin.rendering.subjects import load_words
 from ssdtwin.rendering.text import UNKNOWN, Summary, TextTable, known_columns
-
-if TYPE_CHECKING:
-    from ssdtwin import Comparison, RunResult
 
 # Runs whose deciding metric differs by less than this share are reported as the same.
 _ALIKE = 0.005
@@ -24,7 +21,7 @@ class Metric:
     """`read` gives 0 where a run has no such metric. Plots show it times `scale`, in `unit`."""
 
     words: str
-    read: Callable[["RunResult"], float]
+    read: Callable[[RunResult], float]
     show: Callable[[float], str]
     unit: str
     scale: float = 1
@@ -38,11 +35,11 @@ _MEAN = Metric("mean latency", lambda run: run.latency_us.mean, microseconds, "Â
 P99 = Metric("p99 latency", lambda run: run.latency_us.p99, microseconds, "Âµs")
 
 
-def _keeps_recorded_times(run: "RunResult") -> bool:
+def _keeps_recorded_times(run: RunResult) -> bool:
     return getattr(getattr(run, "pacing", None), "pace", None) == "recorded"
 
 
-def deciding_metric(runs: Sequence["RunResult"]) -> Metric:
+def deciding_metric(runs: Sequence[RunResult]) -> Metric:
     """The metric that describes the drive or the method, and not only the load."""
     if all(hasattr(run, "cpu_s") for run in runs):
         return ELAPSED
@@ -52,7 +49,7 @@ def deciding_metric(runs: Sequence["RunResult"]) -> Metric:
     return _RATE if max(sizes_bytes) <= (1 + _SAME_SIZE) * min(sizes_bytes) or not min(sizes_bytes) else _THROUGHPUT
 
 
-def _finding(result: "Comparison", metric: Metric) -> str:
+def _finding(result: Comparison, metric: Metric) -> str:
     values = {name: metric.read(run) for name, run in result.runs.items()}
     lowest, highest = min(values, key=values.__getitem__), max(values, key=values.__getitem__)
     low, high = values[lowest], values[highest]
@@ -70,7 +67,7 @@ def _finding(result: "Comparison", metric: Metric) -> str:
     )
 
 
-def _work(run: "RunResult") -> object:
+def _work(run: RunResult) -> object:
     """Queries may read different amounts for one answer, and timed loads make different numbers of requests."""
     if hasattr(run, "cpu_s"):
         return getattr(run, "sql", None), getattr(run, "rows", None)
@@ -79,7 +76,7 @@ def _work(run: "RunResult") -> object:
     return getattr(run, "job_file", None) or (run.reads, run.writes, run.bytes_read, run.bytes_written)
 
 
-def _cautions(runs: Sequence["RunResult"]) -> Iterator[Notice]:
+def _cautions(runs: Sequence[RunResult]) -> Iterator[Notice]:
     if len({_work(run) for run in runs}) > 1:
         yield Notice(
             "different-work", "the runs did different work, so the differences are not of the drive or the method alone"
@@ -91,7 +88,7 @@ def _cautions(runs: Sequence["RunResult"]) -> Iterator[Notice]:
         )
 
 
-def _metrics_table(result: "Comparison", deciding: Metric) -> TextTable:
+def _metrics_table(result: Comparison, deciding: Metric) -> TextTable:
     metrics = (ELAPSED, _RATE, _THROUGHPUT, _MEAN, P99)
     baseline = deciding.read(next(iter(result.runs.values())))
     rows = [
@@ -113,7 +110,7 @@ def _metrics_table(result: "Comparison", deciding: Metric) -> TextTable:
     return known_columns("", (*header, *amplifications, "CPU", "memory"), rows)
 
 
-def _setups(result: "Comparison") -> TextTable:
+def _setups(result: Comparison) -> TextTable:
     rows = [
         (
             name,
@@ -129,11 +126,11 @@ def _setups(result: "Comparison") -> TextTable:
     return known_columns("What ran", ("run", "drive", "state", "changed", "load", "requests", "bottleneck"), rows)
 
 
-def parts_by_run(result: "Comparison") -> dict[str, dict[str, float]]:
+def parts_by_run(result: Comparison) -> dict[str, dict[str, float]]:
     return parts_in_words({name: run.latency_parts_us for name, run in result.runs.items()})
 
 
-def summary(result: "Comparison") -> Summary:
+def summary(result: Comparison) -> Summary:
     runs = list(result.runs.values())
     metric = deciding_metric(runs)
     latencies = latency_table("Latency", "run", {name: run.latency_us for name, run in result.runs.items()})

@@ -1,20 +1,16 @@
 """The demo's plots."""
 
-from typing import TYPE_CHECKING
-
 import plotly.graph_objects as go
 
+from ssdtwin import DemoResult
 from ssdtwin.commands.compare.plots import metric_bars
 from ssdtwin.commands.compare.summary import ELAPSED
 from ssdtwin.commands.demo.summary import drive_label
 from ssdtwin.common.latency import Histogram
 from ssdtwin.rendering.plots import latency_tails, throughput_over_time
 
-if TYPE_CHECKING:
-    from ssdtwin import DemoResult
 
-
-def plots(result: "DemoResult") -> list[go.Figure]:
+def plots(result: DemoResult) -> list[go.Figure]:
     joins = {drive_label(device): join for device, join in result.joins.items()}
     replays = {f"{channels} channels": run for channels, run in result.replays.items()}
     tails = {name: Histogram.merged(run.histograms.values()) for name, run in replays.items()}

@@ -1,21 +1,17 @@
 """The demo as a finding and tables."""
 
-from typing import TYPE_CHECKING
-
+from ssdtwin import DemoResult, RunResult
 from ssdtwin.common.units import format_rate, format_size, format_time
 from ssdtwin.rendering.run_tables import microseconds
 from ssdtwin.rendering.text import Summary, TextTable
-
-if TYPE_CHECKING:
-    from ssdtwin import DemoResult, RunResult
 
 
 def drive_label(device: str) -> str:
     return "local disk (measured)" if device == "physical" else f"{device} (modelled)"
 
 
-def summary(result: "DemoResult") -> Summary:
-    def timings(run: "RunResult") -> tuple[str, ...]:
+def summary(result: DemoResult) -> Summary:
+    def timings(run: RunResult) -> tuple[str, ...]:
         rate = format_rate(run.bytes_per_s or 0)
         return format_time(run.elapsed_s), rate, microseconds(run.latency_us.mean), microseconds(run.latency_us.p99)
 

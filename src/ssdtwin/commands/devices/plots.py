@@ -1,21 +1,17 @@
 """Models beside their drives' published figures, in a plot."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
+from ssdtwin import PublishedCheck
 from ssdtwin.commands.devices.summary import figure_words
 from ssdtwin.rendering.plots import COLOURS, GREY, new_row_figure
-
-if TYPE_CHECKING:
-    from ssdtwin import PublishedCheck
-
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "cross", "star")
 
 
-def plots(result: "PublishedCheck") -> list[go.Figure]:
+def plots(result: PublishedCheck) -> list[go.Figure]:
     from ssdtwin.validation.compare.published import TOLERANCE
 
     devices = list(dict.fromkeys(check.device for check in result.figures))

@@ -1,16 +1,12 @@
 """This machine's measured and predicted CPU times, in plots."""
 
-from typing import TYPE_CHECKING
-
 import plotly.graph_objects as go
 
+from ssdtwin import MeasuredHost
 from ssdtwin.rendering.plots import log_axis, new_row_figure
 
-if TYPE_CHECKING:
-    from ssdtwin import MeasuredHost
 
-
-def plots(result: "MeasuredHost") -> list[go.Figure]:
+def plots(result: MeasuredHost) -> list[go.Figure]:
     names = [case.name for case in result.cases]
     places = list(range(len(names)))
     times = new_row_figure("CPU time of each query", "CPU time (ms)", names)

@@ -1,15 +1,11 @@
 """This machine's fitted CPU costs, as a finding and tables."""
 
-from typing import TYPE_CHECKING
-
+from ssdtwin import MeasuredHost
 from ssdtwin.common.units import format_size, format_time
 from ssdtwin.rendering.text import Summary, TextTable
 
-if TYPE_CHECKING:
-    from ssdtwin import MeasuredHost
 
-
-def summary(result: "MeasuredHost") -> Summary:
+def summary(result: MeasuredHost) -> Summary:
     costs = [
         ("cores", str(result.cores)),
         ("cache", format_size(result.cache_bytes)),

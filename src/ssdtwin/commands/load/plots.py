@@ -1,17 +1,13 @@
 """The sizes of the tables and columns that `load` added, in plots."""
 
-from typing import TYPE_CHECKING
-
 import plotly.graph_objects as go
 
+from ssdtwin import LoadedDatabase
 from ssdtwin.common.units import MIB, format_size
 from ssdtwin.rendering.plots import MOST_ROWS, new_row_figure
 
-if TYPE_CHECKING:
-    from ssdtwin import LoadedDatabase
 
-
-def plots(result: "LoadedDatabase") -> list[go.Figure]:
+def plots(result: LoadedDatabase) -> list[go.Figure]:
     sizes = [(each.name, each.size_bytes) for each in result.tables]
     sizes += [(f"index on {each.table}.{each.column}", each.size_bytes) for each in result.indexes]
     charts: list[tuple[str, str, list[tuple[str, float, str]]]] = []

@@ -1,17 +1,13 @@
 """What `load` added to a database, as a finding and tables."""
 
-from typing import TYPE_CHECKING
-
+from ssdtwin import LoadedDatabase
 from ssdtwin.common.units import format_count, format_size
 from ssdtwin.rendering.text import Summary, TextTable
-
-if TYPE_CHECKING:
-    from ssdtwin import LoadedDatabase
 
 _MOST_COLUMNS_LISTED = 40
 
 
-def summary(result: "LoadedDatabase") -> Summary:
+def summary(result: LoadedDatabase) -> Summary:
     rows = [
         (each.name, each.layout, f"{each.rows:,}", f"{each.row_bytes} B", format_size(each.size_bytes))
         for each in result.tables

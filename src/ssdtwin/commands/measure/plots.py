@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import plotly.graph_objects as go
 
+from ssdtwin import MeasuredSweep
 from ssdtwin.commands.validate.plots import depth_series, new_depth_plot
 from ssdtwin.rendering.plots import log_axis
-
-if TYPE_CHECKING:
-    from ssdtwin import MeasuredSweep
-    from ssdtwin.validation.readers.points import Load
+from ssdtwin.validation.readers.points import Load
 
 _METRICS = (("Throughput", "IOPS"), ("Mean latency", "µs"))
 
 
-def depth_plots(loads: Sequence["Load"], values: Sequence[tuple[float, float | None]]) -> Iterator[go.Figure]:
+def depth_plots(loads: Sequence[Load], values: Sequence[tuple[float, float | None]]) -> Iterator[go.Figure]:
     """`values` has the `_METRICS` of each load."""
     for subject, series in depth_series(loads):
         depths = {name: [loads[at].outstanding for at in places] for name, places in series.items()}
@@ -32,7 +30,7 @@ def depth_plots(loads: Sequence["Load"], values: Sequence[tuple[float, float | N
                 yield plot.update_yaxes(log_axis(shown))
 
 
-def plots(result: "MeasuredSweep") -> list[go.Figure]:
+def plots(result: MeasuredSweep) -> list[go.Figure]:
     done = [(point.load, point.outcome) for point in result.points if point.outcome]
     loads = [replace(load, state=cast(Any, got.state)) for load, got in done]
     return list(depth_plots(loads, [(got.iops, got.mean_us) for _, got in done]))

@@ -1,14 +1,11 @@
 """A sweep of fio runs, planned or measured, in plain text."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from ssdtwin import MeasuredSweep
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
 from ssdtwin.rendering.run_tables import format_iops, microseconds
 from ssdtwin.rendering.text import Summary, TextTable
-
-if TYPE_CHECKING:
-    from ssdtwin import MeasuredSweep
 
 
 def _roughly(time_s: float) -> str:
@@ -17,7 +14,7 @@ def _roughly(time_s: float) -> str:
     return f"{time_s / 60:.0f} minutes" if time_s < 5400 else f"{time_s / 3600:,.1f} hours"
 
 
-def estimate(result: "MeasuredSweep") -> str:
+def estimate(result: MeasuredSweep) -> str:
     """What is left to do, as a sentence."""
     from ssdtwin.validation.measure.jobs import FILL, FILL_BYTES_PER_S, OVERWRITE, OVERWRITE_BYTES_PER_S
 
@@ -37,7 +34,7 @@ def estimate(result: "MeasuredSweep") -> str:
     return f"Measuring {points} will take about {_roughly(result.estimate_s)}{assumed}."
 
 
-def _finding(result: "MeasuredSweep") -> str:
+def _finding(result: MeasuredSweep) -> str:
     if result.status == "planned":
         return estimate(result)
     if result.status == "written":
@@ -53,7 +50,7 @@ def highest_points(rates: Sequence[tuple[float, float]]) -> Iterator[tuple[str, 
         yield "Highest throughput", format_rate(max(bytes_per_s for _, bytes_per_s in rates))
 
 
-def summary(result: "MeasuredSweep") -> Summary:
+def summary(result: MeasuredSweep) -> Summary:
     facts = [
         ("Target", f"{result.path} ({result.target}, {format_size(result.size_bytes)})"),
         ("Plan", f"{result.plan}, {format_time(result.runtime_s)} a point"),

@@ -1,20 +1,15 @@
 """The plots of a partitioning."""
 
-from typing import TYPE_CHECKING
-
 import plotly.graph_objects as go
 
+from ssdtwin import PartitionResult
 from ssdtwin.rendering.plots import new_figure
 from ssdtwin.rendering.run_plots import run_plots
-
-if TYPE_CHECKING:
-    from ssdtwin import PartitionResult
-
 
 _MOST_PARTITION_BARS = 128
 
 
-def plots(result: "PartitionResult") -> list[go.Figure]:
+def plots(result: PartitionResult) -> list[go.Figure]:
     figure = new_figure("Rows in each partition", "Partition", "Rows")
     if result.partitions <= _MOST_PARTITION_BARS:
         figure.add_bar(y=result.partition_rows).update_xaxes(dtick=1 if result.partitions <= 16 else None)

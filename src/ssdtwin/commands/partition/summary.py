@@ -1,17 +1,13 @@
 """A partitioning, as a finding and tables."""
 
-from typing import TYPE_CHECKING
-
+from ssdtwin import PartitionResult
 from ssdtwin.commands.query.summary import cpu_row
 from ssdtwin.common.units import format_count, format_size, format_time
-from ssdtwin.rendering.run_tables import drive_figures
+from ssdtwin.rendering.run_tables import drive_rows
 from ssdtwin.rendering.text import Summary, TextTable
 
-if TYPE_CHECKING:
-    from ssdtwin import PartitionResult
 
-
-def summary(result: "PartitionResult") -> Summary:
+def summary(result: PartitionResult) -> Summary:
     metrics = [
         ("Reading", format_time(result.read_s)),
         ("Writing", format_time(result.write_s)),
@@ -28,7 +24,7 @@ def summary(result: "PartitionResult") -> Summary:
         f"{result.table} into {format_count(result.partitions, 'partition')} in {format_time(result.elapsed_s)}.",
         [
             TextTable("", (), [("Database", result.db), *metrics]),
-            TextTable("The drive", (), list(drive_figures(result))),
+            TextTable("The drive", (), list(drive_rows(result))),
         ],
         result.notices,
         [("Elapsed", format_time(result.elapsed_s)), *metrics[:3], metrics[-1]],

@@ -1,14 +1,10 @@
 """The plots of a probe's evidence."""
 
-from typing import TYPE_CHECKING
-
 import plotly.graph_objects as go
 
+from ssdtwin import ProbeResult
 from ssdtwin.common.units import KIB, format_size
 from ssdtwin.rendering.plots import COLOURS, new_figure
-
-if TYPE_CHECKING:
-    from ssdtwin import ProbeResult
 
 _REPEATS_SHOWN = 6.5
 _LEAST_POINTS_SHOWN = 32
@@ -20,7 +16,7 @@ def _show_first_repeats(figure: go.Figure, period: float, step: float, end: floa
     figure.update_xaxes(range=[0, min(max(_REPEATS_SHOWN * period, _LEAST_POINTS_SHOWN * step), end + step)])
 
 
-def _by_offset(result: "ProbeResult") -> go.Figure:
+def _by_offset(result: ProbeResult) -> go.Figure:
     offsets = result.offsets
     figure = new_figure("Reads by offset: neighbours end sooner across a chunk's boundary", "Offset (KiB)", _TIME_TITLE)
     offsets_kib = offsets.offset_bytes / KIB
@@ -43,7 +39,7 @@ def _by_offset(result: "ProbeResult") -> go.Figure:
     return figure
 
 
-def _by_stride(result: "ProbeResult") -> go.Figure:
+def _by_stride(result: ProbeResult) -> go.Figure:
     strides = result.strides
     step_bytes = int(strides.stride_bytes.min())
     figure = new_figure("Reads by stride", f"Stride (steps of {format_size(step_bytes)})", _TIME_TITLE)
@@ -77,7 +73,7 @@ def _by_stride(result: "ProbeResult") -> go.Figure:
     return figure
 
 
-def plots(result: "ProbeResult") -> list[go.Figure]:
+def plots(result: ProbeResult) -> list[go.Figure]:
     """A probe that ran out of time may not have reached either."""
     drawn = [(_by_offset, result.evidence.offsets), (_by_stride, result.evidence.strides)]
     return [plot(result).update_layout(showlegend=True) for plot, rows in drawn if rows]

@@ -1,16 +1,12 @@
 """A probe's answer and its evidence, in plain text."""
 
-from typing import TYPE_CHECKING
-
+from ssdtwin import ProbeResult
 from ssdtwin.common.units import format_count, format_size
 from ssdtwin.rendering.run_tables import changes, microseconds
 from ssdtwin.rendering.text import Summary, TextTable
 
-if TYPE_CHECKING:
-    from ssdtwin import ProbeResult
 
-
-def summary(result: "ProbeResult") -> Summary:
+def summary(result: ProbeResult) -> Summary:
     evidence = result.evidence
     detail = result.state or result.io_engine
     facts = [

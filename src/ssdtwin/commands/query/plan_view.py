@@ -1,13 +1,10 @@
 """The explain view: a query's plan, with what each operator did."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from ssdtwin import OperatorResult, QueryResult, SingleQuery
 from ssdtwin.common.units import format_count, format_size, format_time
 from ssdtwin.rendering.text import TextTable, table_lines
-
-if TYPE_CHECKING:
-    from ssdtwin import OperatorResult, QueryResult, SingleQuery
 
 _LONGEST_DETAIL = 160
 _FETCHES = {
@@ -18,12 +15,12 @@ _FETCHES = {
 }
 
 
-def operator_label(operator: "OperatorResult") -> str:
+def operator_label(operator: OperatorResult) -> str:
     workers = f" ×{operator.workers}" if (operator.workers or 1) > 1 else ""
     return " ".join(filter(None, [operator.operator, operator.table])) + workers
 
 
-def indented_label(operator: "OperatorResult") -> str:
+def indented_label(operator: OperatorResult) -> str:
     return "· " * operator.level + operator_label(operator)
 
 
@@ -31,7 +28,7 @@ def _size(size_bytes: int | None) -> str:
     return format_size(size_bytes) if size_bytes else ""
 
 
-def _metrics(number: int, each: "OperatorResult") -> tuple[str, ...]:
+def _metrics(number: int, each: OperatorResult) -> tuple[str, ...]:
     return (
         str(number),
         indented_label(each),
@@ -47,7 +44,7 @@ def _metrics(number: int, each: "OperatorResult") -> tuple[str, ...]:
     )
 
 
-def _description(each: "OperatorResult") -> str:
+def _description(each: OperatorResult) -> str:
     parts = [each.detail if len(each.detail) <= _LONGEST_DETAIL else each.detail[: _LONGEST_DETAIL - 3] + "..."]
     parts.append(_FETCHES.get(each.fetch or "", ""))
     parts.append(f"ran {each.runs:,} times" if each.runs > 1 else "")
@@ -61,13 +58,13 @@ def _description(each: "OperatorResult") -> str:
     return "; ".join(filter(None, parts))
 
 
-def suffixed_queries(result: "QueryResult") -> Iterator[tuple["SingleQuery", str]]:
+def suffixed_queries(result: QueryResult) -> Iterator[tuple[SingleQuery, str]]:
     """Each query, with the words that end the titles of its tables."""
     for number, query in enumerate(result.queries, 1):
         yield query, f" of query {number}" if result.queries[1:] else ""
 
 
-def plan_tables(query: "SingleQuery", suffix: str) -> Iterator[TextTable]:
+def plan_tables(query: SingleQuery, suffix: str) -> Iterator[TextTable]:
     numbered = list(enumerate(query.operators, 1))
     header = ("", "", "rows", "estimated", "passes", "memory", "limit", "read", "written", "CPU", "I/O wait")
     yield TextTable(f"Plan{suffix}", header, [_metrics(*item) for item in numbered])
@@ -75,7 +72,7 @@ def plan_tables(query: "SingleQuery", suffix: str) -> Iterator[TextTable]:
         yield TextTable(f"Steps{suffix}", (), details)
 
 
-def explain(result: "QueryResult") -> str:
+def explain(result: QueryResult) -> str:
     """The plan of a query that has run, as `--explain` prints it. A join's probe side is listed first."""
     tables = (table for query, suffix in suffixed_queries(result) for table in plan_tables(query, suffix))
     return "\n\n".join("\n".join([table.title, *table_lines(table)]) for table in tables)

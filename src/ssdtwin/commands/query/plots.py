@@ -1,22 +1,19 @@
 """The plots of a query."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
+from ssdtwin import QueryResult
 from ssdtwin.commands.query.plan_view import operator_label
 from ssdtwin.rendering.plots import COLOURS, MOST_ROWS, new_row_figure, rounded
 from ssdtwin.rendering.run_plots import run_plots
-
-if TYPE_CHECKING:
-    from ssdtwin import QueryResult
 
 _ROW_HEIGHT = 0.8
 _PALE = "#DCE9F2"
 
 
-def _operator_figure(result: "QueryResult", title: str, x_title: str, name: str) -> go.Figure:
+def _operator_figure(result: QueryResult, title: str, x_title: str, name: str) -> go.Figure:
     labels = [
         (f"{number}: " if result.queries[1:] else "") + operator_label(operator)
         for number, query in enumerate(result.queries, 1)
@@ -26,7 +23,7 @@ def _operator_figure(result: "QueryResult", title: str, x_title: str, name: str)
     return new_row_figure(title, x_title, labels[:MOST_ROWS], name)
 
 
-def _operator_bars(result: "QueryResult") -> go.Figure:
+def _operator_bars(result: QueryResult) -> go.Figure:
     figure = _operator_figure(result, "Each operator's own time", "Time of all its workers (ms)", "operator times")
     operators = result.operators[:MOST_ROWS]
     for name, key in (("CPU", "cpu_s"), ("I/O wait", "io_wait_s")):
@@ -35,7 +32,7 @@ def _operator_bars(result: "QueryResult") -> go.Figure:
     return figure.update_layout(barmode="stack", legend_traceorder="normal")
 
 
-def _operator_timeline(result: "QueryResult") -> go.Figure:
+def _operator_timeline(result: QueryResult) -> go.Figure:
     figure = _operator_figure(result, "When each operator was active", "Time (ms)", "operator timeline")
     lines = [(query.activity.edges_s, workers) for query in result.queries for workers in query.activity.workers]
     steps = [
@@ -64,6 +61,6 @@ def _operator_timeline(result: "QueryResult") -> go.Figure:
     return figure.update_layout(barmode="overlay", yaxis_showgrid=False, xaxis_showgrid=True)
 
 
-def plots(result: "QueryResult") -> list[go.Figure]:
+def plots(result: QueryResult) -> list[go.Figure]:
     timeline = _operator_timeline(result)
     return [_operator_bars(result), *[timeline] * bool(timeline.data), *run_plots(result)]

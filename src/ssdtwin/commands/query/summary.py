@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from ssdtwin import OperatorResult, PartitionResult, QueryResult, SingleQuery
 from ssdtwin.commands.query.plan_view import indented_label, plan_tables, suffixed_queries
 from ssdtwin.common.units import format_count, format_size, format_time
-from ssdtwin.rendering.run_tables import drive_figures, mix
+from ssdtwin.rendering.run_tables import drive_rows, mix
 from ssdtwin.rendering.text import Summary, TextTable
-
-if TYPE_CHECKING:
-    from ssdtwin import OperatorResult, PartitionResult, QueryResult, SingleQuery
 
 PREVIEW_ROWS = 10
 
 
-def _operator_row(each: "OperatorResult", spills: bool) -> tuple[str, ...]:
+def _operator_row(each: OperatorResult, spills: bool) -> tuple[str, ...]:
     io = (
         format_time(each.io_wait_s),
         format_size(each.bytes_read),
@@ -28,7 +25,7 @@ def _operator_row(each: "OperatorResult", spills: bool) -> tuple[str, ...]:
     return indented_label(each), *own, *(io if each.requests else ("",) * len(io))
 
 
-def _tables_of(query: "SingleQuery", suffix: str) -> Iterator[TextTable]:
+def _tables_of(query: SingleQuery, suffix: str) -> Iterator[TextTable]:
     spills = query.bytes_written > 0
     header = ("", "rows", "elapsed", "CPU", "I/O wait", "read", *["written"] * spills, "requests", "seeks", "depth")
     yield TextTable(f"Operators{suffix}", header, [_operator_row(each, spills) for each in query.operators])
@@ -39,13 +36,13 @@ def _tables_of(query: "SingleQuery", suffix: str) -> Iterator[TextTable]:
     yield TextTable(title + suffix, shown.column_names, list(zip(*columns, strict=True)))
 
 
-def cpu_row(result: "QueryResult | PartitionResult") -> tuple[str, str]:
+def cpu_row(result: QueryResult | PartitionResult) -> tuple[str, str]:
     return "CPU time", format_time(result.cpu_s) + ("" if result.io_engine else " (modelled)")
 
 
-def _metrics(result: "QueryResult") -> Iterator[tuple[str, str]]:
+def _metrics(result: QueryResult) -> Iterator[tuple[str, str]]:
     yield "Database", result.db
-    yield from drive_figures(result)
+    yield from drive_rows(result)
     if drive := result.index_drive:
         yield "Index drive", f"{drive.device}, with {mix(drive)} of those"
     yield cpu_row(result)
@@ -56,7 +53,7 @@ def _metrics(result: "QueryResult") -> Iterator[tuple[str, str]]:
         yield "I/O engine", result.io_engine
 
 
-def summary(result: "QueryResult") -> Summary:
+def summary(result: QueryResult) -> Summary:
     tables, count = [TextTable("", (), list(_metrics(result)))], len(result.queries)
     if count > 1:
         rows = [

@@ -1,18 +1,15 @@
 """The points that were read from fio's results, as a finding and a table."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from ssdtwin import Measurements
 from ssdtwin.commands.measure.summary import highest_points
 from ssdtwin.common.units import format_count
 from ssdtwin.rendering.run_tables import format_iops, microseconds
 from ssdtwin.rendering.text import Summary, TextTable
 
-if TYPE_CHECKING:
-    from ssdtwin import Measurements
 
-
-def summary(result: "Measurements") -> Summary:
+def summary(result: Measurements) -> Summary:
     rows = [
         (
             str(point.load),

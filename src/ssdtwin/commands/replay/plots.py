@@ -1,15 +1,11 @@
 """The plots of a replay: its tenants side by side, and those of any run."""
 
-from typing import TYPE_CHECKING
-
 import plotly.graph_objects as go
 
+from ssdtwin import ReplayResult
 from ssdtwin.commands.replay.summary import named_tenants
 from ssdtwin.rendering.run_plots import run_plots, stream_plots
 
-if TYPE_CHECKING:
-    from ssdtwin import ReplayResult
 
-
-def plots(result: "ReplayResult") -> list[go.Figure]:
+def plots(result: ReplayResult) -> list[go.Figure]:
     return stream_plots(named_tenants(result), "tenant") + run_plots(result)

@@ -1,23 +1,20 @@
 """A replay as a finding and tables."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from ssdtwin import ReplayResult
 from ssdtwin.common.units import format_count, format_time
-from ssdtwin.rendering.run_tables import drive_figures, latency_tables, latency_words, run_headline, stream_table
+from ssdtwin.rendering.run_tables import drive_rows, latency_tables, latency_words, run_headline, stream_table
 from ssdtwin.rendering.text import Summary, TextTable
-
-if TYPE_CHECKING:
-    from ssdtwin import ReplayResult
-    from ssdtwin.workloads.replay.results import TenantResult
+from ssdtwin.workloads.replay.results import TenantResult
 
 
-def named_tenants(result: "ReplayResult") -> dict[str, "TenantResult"]:
+def named_tenants(result: ReplayResult) -> dict[str, TenantResult]:
     """Numbered as in the list of requests, since one trace can be given twice."""
     return {f"{number}: {each.trace}": each for number, each in enumerate(result.tenants)}
 
 
-def _pace_words(result: "ReplayResult") -> Iterator[str]:
+def _pace_words(result: ReplayResult) -> Iterator[str]:
     pacing = result.pacing
     yield {"recorded": "recorded times", "think": "recorded think times", "depth": f"depth {pacing.iodepth}"}[
         pacing.pace
@@ -32,14 +29,14 @@ def _pace_words(result: "ReplayResult") -> Iterator[str]:
         yield f"after {format_count(result.warm_up_requests, 'request')} of warm-up"
 
 
-def summary(result: "ReplayResult") -> Summary:
+def summary(result: ReplayResult) -> Summary:
     name = f"{len(result.tenants)} tenants" if result.tenants else result.trace
     moved = f"{format_count(result.moved_requests, 'request')} moved to fit the drive"
     metrics = [
         ("Trace", f"{name} ({result.format}, {format_time(result.duration_s)})"),
         ("Pace", ", ".join(_pace_words(result))),
         *([("Addresses", moved)] if result.moved_requests else []),
-        *drive_figures(result),
+        *drive_rows(result),
     ]
     tenants = [stream_table("Tenants", "trace", named_tenants(result))] if result.tenants else []
     took = "" if result.pacing.pace == "recorded" else f" in {format_time(result.elapsed_s)},"

@@ -1,15 +1,11 @@
 """The papers' figures, drawn from our runs."""
 
-from typing import TYPE_CHECKING
-
 import plotly.graph_objects as go
 
+from ssdtwin import Reproduction
 from ssdtwin.rendering.markup import plot_text
 from ssdtwin.rendering.plots import COLOURS, add_bars_or_dots, log_axis, new_figure, rounded
 from ssdtwin.validation.papers.paper import Figure
-
-if TYPE_CHECKING:
-    from ssdtwin import Reproduction
 
 _MARKERS = ("circle", "square", "diamond", "triangle-up", "x")
 _OTHER_STYLES = {"paper": ("markers", "Large rings: the paper's"), "formula": ("lines", "Dashed: its equations")}
@@ -59,5 +55,5 @@ def _plot(paper: str, figure: Figure) -> go.Figure:
     return plot.update_layout(yaxis=log_axis(values) if figure.log_y else {}, showlegend=True)
 
 
-def plots(result: "Reproduction") -> list[go.Figure]:
+def plots(result: Reproduction) -> list[go.Figure]:
     return [_plot(paper.name, figure) for paper in result.papers for figure in paper.figures]

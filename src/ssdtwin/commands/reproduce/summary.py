@@ -1,14 +1,11 @@
 """The papers' claims beside our results, in words."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from ssdtwin import ClaimResult, Reproduction
 from ssdtwin.common.units import format_time
 from ssdtwin.rendering.text import Summary, TextTable
 from ssdtwin.validation.papers.checks import TOLERANCE, Check, amount
-
-if TYPE_CHECKING:
-    from ssdtwin import ClaimResult, Reproduction
 
 _KINDS = (("with a number", f" within {TOLERANCE:.0%}", False), ("with only an ordering", "", True))
 
@@ -20,18 +17,18 @@ def _verdict(judged: "Check | ClaimResult") -> str:
     return "ordering holds" if is_ordering else "holds"
 
 
-def _claim_row(claim: "ClaimResult") -> tuple[str, ...]:
+def _claim_row(claim: ClaimResult) -> tuple[str, ...]:
     worst, kind = claim.worst, "fitted" if claim.fitted else "predicted"
     return claim.id, claim.statement, worst.stated, amount(worst.ours, worst.unit), kind, _verdict(claim)
 
 
-def _check_rows(claim: "ClaimResult") -> Iterator[tuple[str, ...]]:
+def _check_rows(claim: ClaimResult) -> Iterator[tuple[str, ...]]:
     for check in claim.checks:
         verdict = "not judged" if (check.ordering_holds, check.number_holds) == (None, None) else _verdict(check)
         yield claim.id, check.what, check.stated, amount(check.ours, check.unit), verdict
 
 
-def _finding(result: "Reproduction") -> tuple[str, list[tuple[str, str]]]:
+def _finding(result: Reproduction) -> tuple[str, list[tuple[str, str]]]:
     claims = result.claims
     place = f"On {result.device}" if result.device else "On the papers' drives"
     if not claims:
@@ -50,13 +47,13 @@ def _finding(result: "Reproduction") -> tuple[str, list[tuple[str, str]]]:
     return f"{place}, " + " ".join([sentences[0], *(each[0].upper() + each[1:] for each in sentences[1:])]), headline
 
 
-def _limit_tables(result: "Reproduction") -> Iterator[TextTable]:
+def _limit_tables(result: Reproduction) -> Iterator[TextTable]:
     for figure in (figure for paper in result.papers if paper.name == "limits" for figure in paper.figures):
         rows = [(curve.name, *(f"{y:.2f}" for y in curve.y)) for curve in figure.curves]
         yield TextTable(f"{figure.title}: {figure.y_title}", (figure.x_title, *map(str, figure.curves[0].x)), rows)
 
 
-def summary(result: "Reproduction") -> Summary:
+def summary(result: Reproduction) -> Summary:
     finding, headline = _finding(result)
     runs = [
         (

@@ -1,10 +1,9 @@
 """A fio job file's run as a finding and tables."""
 
-from typing import TYPE_CHECKING
-
+from ssdtwin import JobFileResult
 from ssdtwin.common.units import format_count, format_time
 from ssdtwin.rendering.run_tables import (
-    drive_figures,
+    drive_rows,
     format_iops,
     latency_tables,
     latency_words,
@@ -12,13 +11,10 @@ from ssdtwin.rendering.run_tables import (
     stream_table,
 )
 from ssdtwin.rendering.text import Summary, TextTable
-
-if TYPE_CHECKING:
-    from ssdtwin import JobFileResult
-    from ssdtwin.workloads.fio_jobs.results import JobResult
+from ssdtwin.workloads.fio_jobs.results import JobResult
 
 
-def named_jobs(result: "JobFileResult") -> dict[str, "JobResult"]:
+def named_jobs(result: JobFileResult) -> dict[str, JobResult]:
     """Numbered as in the list of requests, since jobs can share a name."""
     named, first = {}, 0
     for job in result.jobs:
@@ -28,7 +24,7 @@ def named_jobs(result: "JobFileResult") -> dict[str, "JobResult"]:
     return named
 
 
-def job_file_summary(result: "JobFileResult") -> Summary:
+def job_file_summary(result: JobFileResult) -> Summary:
     groups = result.jobs[-1].group + 1
     described = format_count(len(result.sources), "job") + (f" in {groups:,} groups" if groups > 1 else "")
     if result.warm_up_requests:
@@ -41,7 +37,7 @@ def job_file_summary(result: "JobFileResult") -> Summary:
         finding = f"The drive ran {groups:,} groups of jobs in {format_time(result.elapsed_s)}."
     else:
         finding = f"The drive reached {format_iops(iops)} with {latency_words(result)}."
-    metrics = [("Job file", f"{result.job_file} ({described})"), *drive_figures(result)]
+    metrics = [("Job file", f"{result.job_file} ({described})"), *drive_rows(result)]
     tables = [TextTable("", (), metrics), stream_table("Jobs", "job", named_jobs(result)), *latency_tables(result)]
     headline = run_headline(result)
     if groups > 1:

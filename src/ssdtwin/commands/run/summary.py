@@ -2,7 +2,7 @@
 
 from ssdtwin.commands.run.job_file_tables import job_file_summary
 from ssdtwin.common.units import format_count
-from ssdtwin.rendering.run_tables import drive_figures, format_iops, latency_tables, latency_words, run_headline
+from ssdtwin.rendering.run_tables import drive_rows, format_iops, latency_tables, latency_words, run_headline
 from ssdtwin.rendering.subjects import generated_words
 from ssdtwin.rendering.text import Summary, TextTable
 from ssdtwin.simulator.results.run import RunResult
@@ -19,7 +19,7 @@ def _load_summary(result: SyntheticResult) -> Summary:
     return Summary(
         "Synthetic load",
         f"The drive {speed}.",
-        [TextTable("", (), [("Load", described), *drive_figures(result)]), *latency_tables(result)],
+        [TextTable("", (), [("Load", described), *drive_rows(result)]), *latency_tables(result)],
         result.notices,
         run_headline(result),
     )
@@ -31,5 +31,5 @@ def summary(result: RunResult) -> Summary:
     if isinstance(result, JobFileResult):
         return job_file_summary(result)
     finding = f"The drive served {format_count(result.requests, 'request')} with {latency_words(result)}."
-    tables = [TextTable("", (), list(drive_figures(result))), *latency_tables(result)]
+    tables = [TextTable("", (), list(drive_rows(result))), *latency_tables(result)]
     return Summary("Run", finding, tables, result.notices, run_headline(result))

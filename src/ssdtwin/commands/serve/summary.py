@@ -1,11 +1,11 @@
 """A served drive in words: its opening line, its status, and its result."""
 
 from dataclasses import astuple
-from typing import TYPE_CHECKING
 
+from ssdtwin import Emulator, ServeResult, ServeStatus
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
 from ssdtwin.rendering.run_tables import (
-    drive_figures,
+    drive_rows,
     format_iops,
     latency_tables,
     latency_words,
@@ -15,13 +15,10 @@ from ssdtwin.rendering.run_tables import (
 from ssdtwin.rendering.text import Summary, TextTable
 from ssdtwin.simulator.emulator.results import LATE_SHARE_WORTH_A_NOTICE, LEAST_REPLIES_TO_JUDGE
 
-if TYPE_CHECKING:
-    from ssdtwin import Emulator, ServeResult, ServeStatus
-
 LATE_WARNING = "replies are running late, so clients see a slower drive than the model; the result will advise a remedy"
 
 
-def opening_line(emulator: "Emulator") -> str:
+def opening_line(emulator: Emulator) -> str:
     slowed = f", slowed {emulator.slowdown:g} times" * (emulator.slowdown != 1)
     return (
         f"Serving {format_size(emulator.size_bytes)} at {emulator.uri}{slowed}, with replies "
@@ -29,11 +26,11 @@ def opening_line(emulator: "Emulator") -> str:
     )
 
 
-def is_late(status: "ServeStatus") -> bool:
+def is_late(status: ServeStatus) -> bool:
     return status.replies >= LEAST_REPLIES_TO_JUDGE and (status.late_share or 0) > 2 * LATE_SHARE_WORTH_A_NOTICE
 
 
-def status_line(status: "ServeStatus") -> str:
+def status_line(status: ServeStatus) -> str:
     if status.mean_latency_us is None:
         return f"Waiting: {format_count(status.clients, 'client')}, {format_count(status.requests, 'request')} done"
     parts = [format_iops(status.iops), f"latency {microseconds(status.mean_latency_us)}", f"depth {status.depth:.1f}"]
@@ -43,7 +40,7 @@ def status_line(status: "ServeStatus") -> str:
     return ", ".join([*parts, format_rate(status.bytes_per_s)])
 
 
-def _serving_rows(result: "ServeResult") -> list[tuple[str, str]]:
+def _serving_rows(result: ServeResult) -> list[tuple[str, str]]:
     transport = result.transport
     rows = [("Connections", f"{result.connections:,}")]
     if result.slowdown != 1:
@@ -63,12 +60,12 @@ def _serving_rows(result: "ServeResult") -> list[tuple[str, str]]:
     return rows + [("Saved in", path) for path in filter(None, [result.saved_state])]
 
 
-def summary(result: "ServeResult") -> Summary:
+def summary(result: ServeResult) -> Summary:
     serving = TextTable("Emulation", (), _serving_rows(result))
     if not result.requests:
         drive = TextTable("", (), [("Drive", result.device)])
         return Summary("Emulator", "The drive served no requests.", [drive, serving], result.notices)
-    rows = list(drive_figures(result))
+    rows = list(drive_rows(result))
     if result.idle_s > result.elapsed_s / 100 and result.active_iops:
         rows.append(("Idle", f"{format_time(result.idle_s)}; without that, {format_iops(result.active_iops)}"))
     late = microseconds(result.lateness_us.mean)

@@ -1,17 +1,13 @@
 """A drive under a SimPy host as a finding and tables."""
 
-from typing import TYPE_CHECKING
-
+from ssdtwin import SimDriveResult
 from ssdtwin.common.units import format_count, format_time
-from ssdtwin.rendering.run_tables import drive_figures, latency_tables, latency_words, run_headline
+from ssdtwin.rendering.run_tables import drive_rows, latency_tables, latency_words, run_headline
 from ssdtwin.rendering.text import Summary, TextTable
 
-if TYPE_CHECKING:
-    from ssdtwin import SimDriveResult
 
-
-def summary(result: "SimDriveResult") -> Summary:
-    rows = list(drive_figures(result))
+def summary(result: SimDriveResult) -> Summary:
+    rows = list(drive_rows(result))
     if result.start_s or result.warm_up_requests:
         rows.append(("Warm-up", f"{format_time(result.start_s)}, {format_count(result.warm_up_requests, 'request')}"))
     served = f"The drive served {format_count(result.requests, 'request')} in {format_time(result.elapsed_s)}"

@@ -3,23 +3,20 @@
 import math
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
+from ssdtwin import TraceWorkload
 from ssdtwin.common.latency import NS_PER_US, Distribution
 from ssdtwin.common.units import GIB, KIB, MIB, format_size, format_time
 from ssdtwin.rendering.markup import plot_text
 from ssdtwin.rendering.plots import OP_COLOURS, latency_tails, log_axis, new_figure, rounded
 
-if TYPE_CHECKING:
-    from ssdtwin import TraceWorkload
-
 _PLOTTED_DEVICES = 4
 _MOST_DEPTH_BARS = 64
 
 
-def _offsets(info: "TraceWorkload") -> Iterator[go.Figure]:
+def _offsets(info: TraceWorkload) -> Iterator[go.Figure]:
     """A plot for each of the busiest devices, since each has its own addresses."""
     sample = info.offset_sample
     x_title, x_column = ("Time (s)", "time_s") if info.arrivals else ("Request", "request")
@@ -68,7 +65,7 @@ def _of_bytes(title: str, x_title: str, distributions: Mapping[str, Distribution
     return figure.update_xaxes(tickvals=[tick / KIB for tick in ticks], ticktext=[format_size(tick) for tick in ticks])
 
 
-def _over_time(info: "TraceWorkload") -> Iterator[go.Figure]:
+def _over_time(info: TraceWorkload) -> Iterator[go.Figure]:
     timeline = info.timeline
     steps = f"in steps of {format_time(timeline.time_s[1])}"
     line = {"x": timeline.time_s, "mode": "lines", "line": {"width": 1, "shape": "hv"}}
@@ -86,7 +83,7 @@ def _over_time(info: "TraceWorkload") -> Iterator[go.Figure]:
         yield figure
 
 
-def _distributions(info: "TraceWorkload") -> Iterator[go.Figure]:
+def _distributions(info: TraceWorkload) -> Iterator[go.Figure]:
     detail = info.detail
     if detail.sizes_bytes:
         yield _of_bytes("Sizes", "Size", detail.sizes_bytes)
@@ -105,7 +102,7 @@ def _distributions(info: "TraceWorkload") -> Iterator[go.Figure]:
         yield latency_tails(detail.latencies, "Measured latency").update_traces(hovertext="measured")
 
 
-def plots(info: "TraceWorkload") -> list[go.Figure]:
+def plots(info: TraceWorkload) -> list[go.Figure]:
     all_plots = [*_offsets(info), *(_over_time(info) if info.arrivals else ()), *_distributions(info)]
     for figure in all_plots:
         for series in figure.data:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ssdtwin import TraceInfo, TraceWorkload
 from ssdtwin.common.native import lib
 from ssdtwin.common.units import (
     NS_PER_S,
@@ -16,10 +17,7 @@ from ssdtwin.common.units import (
 )
 from ssdtwin.rendering.run_tables import format_iops, latency_table, microseconds, mix
 from ssdtwin.rendering.text import UNKNOWN, Summary, TextTable, known_columns
-
-if TYPE_CHECKING:
-    from ssdtwin import TraceInfo, TraceWorkload
-    from ssdtwin.traces.describing.results import Group, Spread
+from ssdtwin.traces.describing.results import Group, Spread
 
 _LISTED_GROUPS = 10
 _GROUP_HEADER = ("requests", "read", "written", "sequential", "mean latency")
@@ -43,11 +41,11 @@ def _estimate(size_bytes: int, error: float) -> str:
     return format_size(size_bytes) + (f" ±{max(error, 0.001):.1%}" if error else "")
 
 
-def _spread(values: "Spread", show: Callable[[float], str]) -> str:
+def _spread(values: Spread, show: Callable[[float], str]) -> str:
     return f"mean {show(values.mean)}, p50 {show(values.p50)}, p99 {show(values.p99)}, max {show(values.max)}"
 
 
-def source_rows(info: "TraceInfo") -> list[tuple[str, str]]:
+def source_rows(info: TraceInfo) -> list[tuple[str, str]]:
     return [
         ("Trace", info.trace),
         ("Format", info.format + (f", {format_count(info.files, 'file')}" if info.files else "")),
@@ -55,7 +53,7 @@ def source_rows(info: "TraceInfo") -> list[tuple[str, str]]:
     ]
 
 
-def _space_rows(info: "TraceWorkload") -> Iterator[tuple[str, str]]:
+def _space_rows(info: TraceWorkload) -> Iterator[tuple[str, str]]:
     yield "Highest offset", format_size(max(device.end_bytes for device in info.devices))
     blocks = info.footprint
     block = format_size(blocks.block_bytes)
@@ -78,7 +76,7 @@ def _space_rows(info: "TraceWorkload") -> Iterator[tuple[str, str]]:
             yield "Seeks", f"{order.seeks:,}, {backward} backward: {_spread(order.seek_bytes, format_size)}"
 
 
-def _depth(info: "TraceWorkload") -> Iterator[tuple[str, str]]:
+def _depth(info: TraceWorkload) -> Iterator[tuple[str, str]]:
     if depth := info.depth:
         least = "at least " if info.timed_requests < info.requests else ""
         yield "Depth", f"mean {least}{depth.mean:,.3g} over time; busy for {least}{_share(depth.busy_share)} of it"
@@ -87,7 +85,7 @@ def _depth(info: "TraceWorkload") -> Iterator[tuple[str, str]]:
         yield "Depth", f"over the limit of {lib.MAX_IN_FLIGHT:,}; check the trace's unit of time"
 
 
-def _time_rows(info: "TraceWorkload") -> Iterator[tuple[str, str]]:
+def _time_rows(info: TraceWorkload) -> Iterator[tuple[str, str]]:
     if arrivals := info.arrivals:
         gaps = arrivals.gap_us
         yield "Mean rate", f"{format_iops(arrivals.iops)}, {format_rate(arrivals.bytes_per_s)}"
@@ -106,7 +104,7 @@ def _time_rows(info: "TraceWorkload") -> Iterator[tuple[str, str]]:
     yield from _depth(info)
 
 
-def _group_cells(group: "Group") -> tuple[str, ...]:
+def _group_cells(group: Group) -> tuple[str, ...]:
     return (
         f"{group.requests:,}",
         format_size(group.bytes_read),
@@ -121,7 +119,7 @@ def _busiest(title: str, count: int, header: Sequence[str], rows: Sequence[Seque
     return known_columns(title, header, rows)
 
 
-def _tables(info: "TraceWorkload") -> Iterator[TextTable]:
+def _tables(info: TraceWorkload) -> Iterator[TextTable]:
     listed = format_list([_one_line(device.name) for device in info.devices], 16, " ")
     flags = [("Flags", f"{info.preflushes:,} with a preflush, {info.fuas:,} with FUA")] * (
         info.preflushes + info.fuas > 0
@@ -159,7 +157,7 @@ def _tables(info: "TraceWorkload") -> Iterator[TextTable]:
     yield _busiest("Processes", len(info.by_process), ("process", "pid", *_GROUP_HEADER), processes)
 
 
-def summary(info: "TraceWorkload") -> Summary:
+def summary(info: TraceWorkload) -> Summary:
     finding = f"The trace has {format_count(info.requests, 'request')}"
     finding += f" over {format_time(info.duration_s)}." if info.arrivals else "."
     if info.read_share is not None:

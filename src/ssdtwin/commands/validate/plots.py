@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
+from ssdtwin import Validation
 from ssdtwin.commands.validate.summary import METRIC_WORDS
 from ssdtwin.common.units import format_size
 from ssdtwin.rendering.markup import plot_text, wrapped
@@ -17,9 +17,6 @@ from ssdtwin.validation.compare.comparison import METRICS, PointRow, Row
 from ssdtwin.validation.compare.query_row import QueryRow
 from ssdtwin.validation.compare.trace_runs import SliceRow, TotalRow
 from ssdtwin.validation.readers.points import Load
-
-if TYPE_CHECKING:
-    from ssdtwin import Validation
 
 _UNITS = {"elapsed": "ms", "iops": "IOPS", "mean": "µs", "p99": "µs"}
 _HOVER_CHARACTERS = 40
@@ -215,7 +212,7 @@ def _elapsed_errors(rows: Sequence[QueryRow]) -> go.Figure:
     return plot
 
 
-def plots(result: "Validation") -> list[go.Figure]:
+def plots(result: Validation) -> list[go.Figure]:
     if result.kind == "fio":
         return point_plots([row for row in result.points if isinstance(row, PointRow)])
     if result.kind == "trace":

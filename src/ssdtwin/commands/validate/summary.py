@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from ssdtwin import Validation
 from ssdtwin.common.units import format_count, format_time
 from ssdtwin.rendering.run_tables import changes, format_iops, microseconds
 from ssdtwin.rendering.subjects import validation_subject
 from ssdtwin.rendering.text import UNKNOWN, Summary, TextTable
 from ssdtwin.validation.compare.comparison import METRICS, ErrorSummary, PointRow, Row, worst_rows
 from ssdtwin.validation.compare.query_row import median_spread
-
-if TYPE_CHECKING:
-    from ssdtwin import Validation
 
 METRIC_WORDS = {"elapsed": "elapsed time", "iops": "throughput", "mean": "mean latency", "p99": "p99 latency"}
 _LISTED = 10
@@ -65,11 +62,11 @@ def _share(size: float | None) -> str:
     return UNKNOWN if size is None else f"{size:,.1%}"
 
 
-def _size(result: "Validation", metric: str, statistic: str) -> str:
+def _size(result: Validation, metric: str, statistic: str) -> str:
     return _share(getattr(result.errors[metric], statistic, None))
 
 
-def _fio_parts(result: "Validation") -> tuple[str, list[TextTable]]:
+def _fio_parts(result: Validation) -> tuple[str, list[TextTable]]:
     """The finding does not say "predicts", since the profile may have been fitted to these very points."""
     counted = format_count(sum(row.counted for row in result.points), "point")
     tail = f", and its p99 latency a median error of {_size(result, 'p99', 'median')}"
@@ -87,7 +84,7 @@ def _fio_parts(result: "Validation") -> tuple[str, list[TextTable]]:
     return finding, tables
 
 
-def _trace_parts(result: "Validation") -> tuple[str, list[TextTable]]:
+def _trace_parts(result: Validation) -> tuple[str, list[TextTable]]:
     whole = result.totals[0]
     finding = (
         f"Over {format_count(whole.measured_latencies.count, 'request')}, the model is off by "
@@ -109,7 +106,7 @@ def _trace_parts(result: "Validation") -> tuple[str, list[TextTable]]:
     ]
 
 
-def _query_parts(result: "Validation") -> tuple[str, list[TextTable]]:
+def _query_parts(result: Validation) -> tuple[str, list[TextTable]]:
     rows, spread = result.queries, median_spread(result.queries)
     beside = "with one run of each, the run-to-run spread is not known"
     finding = (
@@ -142,7 +139,7 @@ def _query_parts(result: "Validation") -> tuple[str, list[TextTable]]:
     ]
 
 
-def _subject_table(result: "Validation") -> TextTable:
+def _subject_table(result: Validation) -> TextTable:
     rows = [("Model", result.device), *validation_subject(result)]
     if changed := changes(result):
         rows.append(("Changed", changed))
@@ -163,7 +160,7 @@ def _subject_table(result: "Validation") -> TextTable:
     return TextTable("", (), rows)
 
 
-def _headline(result: "Validation") -> list[tuple[str, str]]:
+def _headline(result: Validation) -> list[tuple[str, str]]:
     """The errors that the finding gives, and their like."""
     if result.kind == "trace":
         return [(f"Error of {METRIC_WORDS[metric]}", signed(result.totals[0].error(metric))) for metric in METRICS]
@@ -175,7 +172,7 @@ def _headline(result: "Validation") -> list[tuple[str, str]]:
     ]
 
 
-def summary(result: "Validation") -> Summary:
+def summary(result: Validation) -> Summary:
     finding, tables = {"fio": _fio_parts, "trace": _trace_parts, "queries": _query_parts}[result.kind](result)
     verdict = {None: "", True: " It is within the tolerance.", False: " It is beyond the tolerance."}
     return Summary(
