@@ -69,8 +69,8 @@ PARTS = {"fio": against_fio, "duckdb": against_duckdb, "null": against_null, "me
 def main() -> int:
     with chosen_parts(__doc__, PARTS) as (names, folder):
         rows, columns = folder / "rows", folder / "columns"
-        for database, layout in ((rows, "nsm"), (columns, "dsm")):
-            ssdtwin.load(database, tpch=1, only=["lineitem"], layout=layout)
+        ssdtwin.load(rows, tpch=1, only=["lineitem"], layout="nsm")
+        ssdtwin.load(columns, tpch=1, only=["lineitem"], layout="dsm")
         return report(ratio for name in names for ratio in PARTS[name](rows, columns))
 
 

@@ -59,7 +59,11 @@ def _documentation(kind: type[Options]) -> str:
 def _bound(kind: type[Options], signature: inspect.Signature, arguments: Any, keywords: dict[str, Any]) -> Any:
     for name in keywords.keys() - kind.model_fields.keys():
         raise TypeError(f"unexpected keyword argument {name!r}; {suggest(name, kind.model_fields)}")
-    return checked(kind, signature.bind(*arguments, **keywords).arguments)
+    given = signature.bind(*arguments, **keywords).arguments
+    # None, or an empty list, asks for the default, so that a caller can pass on what it was not given itself.
+    unset = {name for name, value in given.items() if value is None or (isinstance(value, list | tuple) and not value)}
+    fields = kind.model_fields
+    return checked(kind, {name: given[name] for name in given if name not in unset or fields[name].is_required()})
 
 
 def as_function(

@@ -4,23 +4,29 @@ from typing import Any, Self
 
 
 class Notice(str):
-    """People, JSON and CSV files get the text. Programs read `code` and `option`, and never the text.
+    """People, JSON and CSV files get the text. Programs read its attributes, and never the text.
 
     `code` names the kind of notice, such as "queue-full", and is the same whatever amounts the text has. `option` is
-    the flag or the profile's key that the notice is about, if there is one.
+    the flag or the profile's key that it is about, if there is one. `subject` tells apart notices of one kind that say
+    different things, such as those about two drives.
     """
 
     code: str
     option: str | None
+    subject: str
 
-    def __new__(cls, code: str, text: str, option: str | None = None) -> Self:
+    def __new__(cls, code: str, text: str, option: str | None = None, subject: str = "") -> Self:
         notice = super().__new__(cls, text)
-        notice.code, notice.option = code, option
+        notice.code, notice.option, notice.subject = code, option, subject
         return notice
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Notice, (self.code, str(self), self.option)
+        return Notice, (self.code, str(self), self.option, self.subject)
+
+    @property
+    def kind(self) -> tuple[str, str | None, str]:
+        return self.code, self.option, self.subject
 
     def reworded(self, text: str) -> "Notice":
         """The same kind of notice, such as one that also says where it applies."""
-        return Notice(self.code, text, self.option)
+        return Notice(self.code, text, self.option, self.subject)

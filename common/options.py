@@ -12,8 +12,11 @@ A model keeps values as the user wrote them, so "4k" stays "4k". Checks of one v
 of files, belong in the command's `prepare`.
 """
 
+import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, GetPydanticSchema, ValidationError, ValidationInfo, field_validator
@@ -107,11 +110,15 @@ class Input:
 AS_GIVEN = GetPydanticSchema(lambda *_: core_schema.any_schema())
 """For values that pydantic should not look into, such as frames and profiles. The command checks them."""
 
+# What a refused value should have been: by the option's placeholder in the help, or else by its first type.
 _EXPECTED = {
+    "SIZE": "a size, such as 4k",
+    "TIME": "a time, such as 10s",
     "bool": "true or false",
     "int": "a whole number",
     "float": "a number",
     "dict": "a table of keys and values",
+    "callable": "a function",
 }
 
 
@@ -162,7 +169,9 @@ class Options(BaseModel):
             return value
         if hasattr(value, "tolist"):
             value = value.tolist()
-        elif isinstance(value, Iterable) and not isinstance(value, str | Mapping):
+        elif isinstance(value, Fraction | Decimal):
+            value = float(value)
+        elif isinstance(value, Iterable) and not isinstance(value, str | Mapping) and not hasattr(value, "columns"):
             value = list(value)
         if choices := cls.choices(name):
             check_choice(cls.flag(name), value, choices)
@@ -185,10 +194,11 @@ def _refusal(kind: type[Options], error: ValidationError) -> InputError:
         return option_error(name, f"unknown key; {suggest(name, kind.model_fields)}", code="unknown-option")
     if problem["type"] == "missing":
         return option_error(kind.flag(name), "is missing; add it", code="missing-option")
-    expected = _EXPECTED.get(problem["type"].partition("_")[0], "text or a path")
+    shown, flag = reprlib.repr(value), kind.mark(name, Flag)
     if isinstance(value, list | Mapping) and problem["type"] != "dict_type" and len(problem["loc"]) < 3:
-        return option_error(kind.flag(name), f"{value!r} is a list or a table; give a single value, or vary it")
-    return option_error(kind.flag(name), f"{value!r} is not {expected}")
+        return option_error(kind.flag(name), f"{shown} is a list or a table; give a single value, or vary it")
+    by_type = _EXPECTED.get(problem["type"].partition("_")[0], "text or a path")
+    return option_error(kind.flag(name), f"{shown} is not {_EXPECTED.get(str(flag and flag.metavar), by_type)}")
 
 
 def checked(kind: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:

@@ -6,6 +6,8 @@ import pickle
 import re
 import subprocess
 import sys
+from datetime import timedelta
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -60,6 +62,8 @@ def test_numbers_may_come_from_numpy():
     [
         ({"iodepth": 0}, "bad-value", "--iodepth", "is not a whole number from 1"),
         ({"iodepth": True}, "bad-value", "--iodepth", "is not a whole number"),
+        ({"runtime": timedelta(seconds=1)}, "bad-value", "--runtime", "is not a time, such as 10s"),
+        ({"progress": False}, "bad-value", "progress", "is not a function"),
         ({"rw": "randred"}, "bad-value", "--rw", "did you mean randread"),
         ({"bs": ["4k", "8k"]}, "bad-value", "--bs", "give a single value"),
         ({"overrides": "geometry.channels=2"}, "bad-value", "--set", "is not a table"),
@@ -154,3 +158,21 @@ def test_the_manuals_new_command_is_one_folder(tmp_path):
         "device": "generic-sata",
         "capacity_bytes": 480_135_610_368,
     }
+
+
+def test_a_sweep_keeps_the_notices_of_each_drive(tmp_path):
+    drives = ["samsung-980-pro-1tb", "samsung-980-pro-2tb"]
+    options = {"number_ios": 200, "rw": "randrw", "state": "filled"}
+    result = ssdtwin.sweep("run", options, vary={"device": drives}, out=tmp_path, workers=1)
+    for drive in drives:
+        alone = [each for each in ssdtwin.run(drive, **options).notices if each.code == "load-not-measured"]
+        assert [any(each in told for told in result.notices) for each in alone] == [True]
+
+
+def test_none_asks_for_the_default():
+    given = ssdtwin.run("teaching", number_ios=20, bs=None, rw=None, seed=None, overrides=[], rwmixread=Fraction(100))
+    assert given.to_dict() == ssdtwin.run("teaching", number_ios=20).to_dict()
+
+
+def test_an_empty_name_is_no_job_file():
+    assert "cannot read it" in error_of("run", "", "--device", "teaching")

@@ -100,7 +100,7 @@ def test_a_cached_write_completes_when_it_has_crossed_the_link(play):
     result, latencies = play([*writes(0), (10_000, "read", 0, PAGE)], **CACHE, host__bandwidth="1GB/s")
     assert latencies == [PAGE, PAGE]
     assert result.flash["buffer_bytes_read"] == PAGE
-    assert any("100% of the data written (8 KiB) was still in the write cache" in text for text in result.notices)
+    assert any("100% of the data written (8 KiB) did not reach the flash" in text for text in result.notices)
 
 
 def test_a_full_cache_holds_writes_to_the_speed_of_the_flash(play):

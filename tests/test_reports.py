@@ -22,7 +22,7 @@ from ssdtwin.rendering.page import MAX_REPORT_BYTES, render_page
 from ssdtwin.rendering.plots import new_figure
 from ssdtwin.rendering.text import Summary, TextTable
 from ssdtwin.validation.calibrate.host_costs import HostCase
-from support import PAGE, SMALL_PROFILE, command, error_of, record, tool
+from support import PAGE, SMALL_PROFILE, command, error_of, record, tool, without_ending
 from sweep_support import without_workers
 
 pytestmark = [pytest.mark.slow, pytest.mark.uninstrumented]
@@ -286,7 +286,7 @@ def test_published_figures_show_their_errors(opened, tmp_path):
     profile.write_text(SMALL_PROFILE + "published = { random_read_iops = 16000, depth = 1 }\n")
     assert command("devices", profile, "--check", "--report", tmp_path / "report.html").returncode == 0
     assert opened(names=[profile]).evaluate("document.getElementById('figure-0').data[0].x") == [pytest.approx(25)]
-    assert "also uses that file" in error_of("devices", profile, "--check", "--report", profile)
+    assert "also uses that file" in error_of("devices", profile, "--check", "--report", without_ending(profile))
     assert "only with --check" in error_of("devices", "--report", tmp_path / "other.html")
     (check,) = ssdtwin.check_published(profile).figures
     several = ssdtwin.PublishedCheck((replace(check, device=NAME), replace(check, device="b")))

@@ -57,7 +57,7 @@ class ServeOptions(EmulatorOptions):
             "A program to run on the drive, with {uri} for its address.", "-- COMMAND", is_argument=True, repeats=True
         ),
     ] = Field(default=(), kw_only=False)
-    command_output: int | None = None
+    command_output: Annotated[int | None, AS_GIVEN] = None
     stop: Annotated[threading.Event | None, AS_GIVEN] = None
     on_ready: Callable[[Any], None] | None = None
     on_status: Callable[[ServeStatus], None] | None = None

@@ -81,18 +81,21 @@ def _of_one_drive(drive: Profile, record: CalibrationRecord, demand: Demand) -> 
         yield Notice(
             "poor-calibration",
             f"{drive.name} misses the measurements that it was calibrated on by {error:.0%}, on average",
+            subject=drive.name,
         )
     if gaps := list(_unmeasured(record, demand)):
         effect = "this result depends" if demand.shape else "any in this run depend"
         yield Notice(
             "load-not-measured",
             f"{drive.name} was calibrated on no {' and no '.join(gaps)}, so {effect} on assumed values",
+            subject=" ".join([drive.name, *gaps]),
         )
     known = {*record.pinned, *(key for key in record.fitted if key != _INFERRED)}
     if used := [key for key in demand.uses if key not in known and key not in drive.overrides]:
         yield Notice(
             "key-not-measured",
             f"this result depends on {' and '.join(used)}, which the measurements of {drive.name} did not fix",
+            subject=" ".join([drive.name, *used]),
         )
     if changed := [key for key in drive.overrides if key not in known and not key.startswith(_NOT_OF_THE_DRIVE)]:
         yield Notice(
@@ -100,6 +103,7 @@ def _of_one_drive(drive: Profile, record: CalibrationRecord, demand: Demand) -> 
             f"the measurements of {drive.name} did not fix {' or '.join(changed)}, so the effect of the change "
             "shows how the model behaves, and perhaps not that drive",
             "--set",
+            " ".join([drive.name, *changed]),
         )
 
 

@@ -191,7 +191,9 @@ class HostOptions(WithProgress):
     """
 
     out: Annotated[PathLike, Flag("The profile to write.", "FILE.toml"), Output("TOML")] = Field(kw_only=False)
-    folder: Annotated[PathLike, Flag("Where the scratch tables go. They take 520 bytes a row.", "DIR")] = "."
+    folder: Annotated[
+        PathLike, Flag("Where the scratch tables go. They take 520 bytes a row. Default: here.", "DIR")
+    ] = "."
     rows: Annotated[int, Flag("How many rows each scratch table has.", "N"), Whole(10_000, 100_000_000)] = 500_000
 
 

@@ -55,13 +55,13 @@ def failure_notices(study: Study, frame: pd.DataFrame) -> Iterator[Notice]:
         )
 
 
-_Kind = tuple[str, str | None, int]
+_Kind = tuple[object, int]
 
 
 def _by_kind(notices: Sequence[Notice]) -> dict[_Kind, Notice]:
     """A result can have several with one code, such as one for each tenant, so they are also numbered."""
-    numbers: defaultdict[tuple[str, str | None], Iterator[int]] = defaultdict(count)
-    return {(each.code, each.option, next(numbers[each.code, each.option])): each for each in notices}
+    numbers: defaultdict[object, Iterator[int]] = defaultdict(count)
+    return {(each.kind, next(numbers[each.kind])): each for each in notices}
 
 
 def point_notices(
@@ -81,7 +81,7 @@ def point_notices(
         notices, cases = kinds[kind], bearing.get(kind, [])
         names = "; ".join(described(case.values) for case, _ in cases[:_MOST_NAMED_CASES])
         where = f"at {format_count(len(notices), 'point')}{f' (including {names})' * bool(names)}, "
-        text = (cases[0][1] if cases else notices[0]) + " (the numbers vary)" * (len(set(notices)) > 1)
+        text = (cases[0][1] if cases else notices[0]) + " (the details vary)" * (len(set(notices)) > 1)
         yield notices[0].reworded(where * (len(notices) < len(results)) + text)
     if untold := len(kinds) - len(told):
         yield Notice(

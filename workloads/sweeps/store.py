@@ -35,12 +35,12 @@ class Store:
             kept = json.loads((self._points / f"{key}.json").read_bytes())
             if kept["format"] == SWEEP_FORMAT and kept["point"] == key:
                 kinds = zip(kept["result"]["notices"], kept["notice_kinds"], strict=True)
-                return {**kept["result"], "notices": [Notice(code, text, option) for text, (code, option) in kinds]}
+                return {**kept["result"], "notices": [Notice(code, text, *rest) for text, (code, *rest) in kinds]}
         return None
 
     def keep(self, key: str, result: Mapping[str, Any]) -> None:
         refuse_links([path := self._points / f"{key}.json"])
-        kinds = [(notice.code, notice.option) for notice in result["notices"]]
+        kinds = [notice.kind for notice in result["notices"]]
         with atomic_output(path) as file:
             kept = {"format": SWEEP_FORMAT, "point": key, "result": result, "notice_kinds": kinds}
             file.write(json.dumps(kept).encode())

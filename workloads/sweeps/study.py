@@ -92,7 +92,7 @@ def _axis(command: Command, key: str, given: Any, variables: set[str]) -> Axis:
             raise option_error(
                 "--vary", f"is no key of a profile; for an option of the job, write ${{{key}}} in its file", value=key
             )
-        keys = dict.fromkeys([*command.models, *sorted(variables), *known])
+        keys = dict.fromkeys([*command.models.keys() - {"overrides", "variables"}, *sorted(variables), *known])
         remedy = suggest(key, keys, "see `--help` of the command, and `ssdtwin devices NAME`")
         raise option_error(
             "--vary", f"is neither an option of `{command.name}` nor a key of a profile; {remedy}", value=key

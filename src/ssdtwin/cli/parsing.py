@@ -22,7 +22,7 @@ def _parameter(kind: type[Options], name: str, flag: Flag, may_lack: bool) -> in
     field = kind.model_fields[name]
     typed_as, is_required = _typed_as(field.annotation, flag), field.is_required()
     help_text = flag.help + " Repeatable." * (flag.repeats and not flag.is_argument)
-    if not is_required and typed_as is not bool and field.default not in (None, ()):
+    if not is_required and typed_as is not bool and field.default not in (None, ()) and "Default:" not in flag.help:
         help_text += f" Default: {field.default}."
     shown: dict[str, Any] = {"help": help_text, "metavar": flag.metavar or "|".join(kind.choices(name)) or None}
     names = flag.names or (kind.flag(name),)

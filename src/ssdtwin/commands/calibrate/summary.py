@@ -9,7 +9,7 @@ from ssdtwin.rendering.text import Summary, TextTable
 _TITLES = {
     "pinned": "Pinned",
     "fitted": "Fixed by the measurements",
-    "loose": "Bounded by them, or fixed only together",
+    "loose": "Loosely determined by them",
     "assumed": "Only assumed",
 }
 

@@ -48,7 +48,7 @@ def main(flags: Flags) -> None:
         raise InputError(
             "--json prints ssdtwin's keys and --output-format json prints fio's; choose one", option="--json"
         )
-    result = _run_job_file(flags) if flags.job_file else run_with_progress(prepare, flags)
+    result = _run_job_file(flags) if flags.job_file is not None else run_with_progress(prepare, flags)
     if as_fio:
         print_notices(result.notices)
         print_json(ssdtwin.fio_json(result))
