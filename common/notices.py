@@ -2,6 +2,9 @@
 
 from typing import Any, Self
 
+# The one code that several layers act on.
+WRITE_BURST = "write-burst"
+
 
 class Notice(str):
     """People, JSON and CSV files get the text. Programs read its attributes, and never the text.

@@ -15,7 +15,6 @@ of files, belong in the command's `prepare`.
 import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
@@ -169,7 +168,7 @@ class Options(BaseModel):
             return value
         if hasattr(value, "tolist"):
             value = value.tolist()
-        elif isinstance(value, Fraction | Decimal):
+        elif isinstance(value, Fraction):
             value = float(value)
         elif isinstance(value, Iterable) and not isinstance(value, str | Mapping) and not hasattr(value, "columns"):
             value = list(value)

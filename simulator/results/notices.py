@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ssdtwin.common.counts import Counts
-from ssdtwin.common.notices import Notice
+from ssdtwin.common.notices import WRITE_BURST, Notice
 from ssdtwin.common.units import NS_PER_S, format_rate, format_size
 from ssdtwin.device_models.drive import Drive, host_cpu_of
 from ssdtwin.simulator.results.assumptions import Demand, Shape, assumption_notices
@@ -15,7 +15,6 @@ HOST_LEFT_OUT = Notice(
     "a query takes its CPU costs from --host, so the drive's host.cpu_per_io and the like were left out",
     "--host",
 )
-WRITE_BURST = "write-burst"
 _WORTH_A_NOTICE = 0.05
 # Writes are a burst only if they beat the long-run rate by this factor, since that rate is itself an estimate.
 _BURST_MARGIN = 1.1

@@ -8,10 +8,9 @@ on a steady drive, and has to meet them there too. The tables keep the first run
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ssdtwin.common.notices import Notice
+from ssdtwin.common.notices import WRITE_BURST, Notice
 from ssdtwin.common.units import format_count, format_list
 from ssdtwin.device_models.profiles import in_state
-from ssdtwin.simulator.results.notices import WRITE_BURST
 from ssdtwin.workloads.sweeps.fingerprints import digest_of
 from ssdtwin.workloads.sweeps.points import Case, described
 from ssdtwin.workloads.sweeps.tasks import Outcome, Task

@@ -12,11 +12,8 @@ import typer
 
 import ssdtwin
 from ssdtwin import commands
-from ssdtwin.cli.parsing import typer_function
-from ssdtwin.common.commands import options_of
 from ssdtwin.common.consent import refuse_files_named_as_flags
 from ssdtwin.common.errors import InputError, SsdtwinError
-from ssdtwin.common.options import checked
 from ssdtwin.rendering.text import printable
 
 
@@ -33,6 +30,11 @@ def _program(
 
 
 def _function_of(folder: str) -> Callable[..., None]:
+    # The list of commands needs no pydantic.
+    from ssdtwin.cli.parsing import typer_function
+    from ssdtwin.common.commands import options_of
+    from ssdtwin.common.options import checked
+
     main = commands.part_of(folder, "flags").main
     kind = options_of(main)
     return typer_function(kind, lambda values: main(checked(kind, values)))

@@ -5,10 +5,10 @@ from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 from ssdtwin.common.counts import Counts
+from ssdtwin.common.notices import WRITE_BURST
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
 from ssdtwin.rendering.text import UNKNOWN, TextTable
 from ssdtwin.simulator.results.explanation import PART_WORDS
-from ssdtwin.simulator.results.notices import WRITE_BURST
 
 if TYPE_CHECKING:
     from ssdtwin import ProbeResult, RunResult, Validation

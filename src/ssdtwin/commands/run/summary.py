@@ -1,12 +1,10 @@
 """A generated load as a finding and tables."""
 
-from ssdtwin.commands.run.job_file_tables import job_file_summary
 from ssdtwin.common.units import format_count
 from ssdtwin.rendering.run_tables import drive_rows, format_iops, latency_tables, latency_words, run_headline
 from ssdtwin.rendering.subjects import generated_words
 from ssdtwin.rendering.text import Summary, TextTable
 from ssdtwin.simulator.results.run import RunResult
-from ssdtwin.workloads.fio_jobs.results import JobFileResult
 from ssdtwin.workloads.synthetic.run import SyntheticResult
 
 
@@ -28,6 +26,10 @@ def _load_summary(result: SyntheticResult) -> Summary:
 def summary(result: RunResult) -> Summary:
     if isinstance(result, SyntheticResult):
         return _load_summary(result)
+    # These load late, since start-up counts in a short run.
+    from ssdtwin.commands.run.job_file_tables import job_file_summary
+    from ssdtwin.workloads.fio_jobs.results import JobFileResult
+
     if isinstance(result, JobFileResult):
         return job_file_summary(result)
     finding = f"The drive served {format_count(result.requests, 'request')} with {latency_words(result)}."
