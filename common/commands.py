@@ -17,7 +17,7 @@ SelfT = TypeVar("SelfT")
 Arguments = ParamSpec("Arguments")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Prepared(Generic[ResultT]):
     run: Callable[[], ResultT]
 

@@ -30,7 +30,8 @@ from ssdtwin.common.units import size_option
 MarkT = TypeVar("MarkT")
 
 
-@dataclass(frozen=True)
+# These classes go without the methods that they do not need, since making each costs time at every start.
+@dataclass(eq=False, repr=False)
 class Flag:
     """How an option is typed on the command line. Its help ends with the default, unless that is None or False.
 
@@ -54,7 +55,7 @@ class Check:
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Whole(Check):
     least: int
     most: int
@@ -63,7 +64,7 @@ class Whole(Check):
         check_integer(option, value, self.least, self.most)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Number(Check):
     least: float
     most: float
@@ -73,7 +74,7 @@ class Number(Check):
             raise option_error(option, f"{value!r} is not a number from {self.least:,} to {self.most:,}")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Size(Check):
     least_bytes: int
     most_bytes: int
@@ -82,7 +83,7 @@ class Size(Check):
         size_option(option, value, self.least_bytes, self.most_bytes)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class OneOf:
     """Choices that a table lists. They are checked and shown as those of a `Literal` are."""
 
@@ -99,7 +100,7 @@ class Output(Check):
         check_ending(str(value), *self.formats)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Input:
     """A path that the command reads. A study file gives it from its own folder."""
 

@@ -15,11 +15,13 @@ The bottleneck is found from utilisation, by the first of these rules that appli
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ssdtwin.common.latency import NS_PER_US, Histogram
 from ssdtwin.common.native import enum_name, ffi, lib
-from ssdtwin.device_models.drive import Resource
+
+if TYPE_CHECKING:
+    from ssdtwin.device_models.drive import Resource
 
 PARTS = tuple(enum_name("latency_part", part) for part in range(lib.LATENCY_PARTS))
 PART_WORDS = {
@@ -83,7 +85,7 @@ def mean_parts_us(statistics: Any, histograms: Mapping[int, Histogram], slowest_
     return {name: sum_ns / (wanted or 1) / NS_PER_US for name, sum_ns in zip(PARTS, sums_ns, strict=True)}
 
 
-def mean_utilisation(resources: Iterable[Resource], elapsed_ns: int) -> dict[str, float]:
+def mean_utilisation(resources: Iterable["Resource"], elapsed_ns: int) -> dict[str, float]:
     """By kind of resource. `gc` is the part of `die` that went on garbage collection."""
     busy_ns: dict[str, list[int]] = {}
     for resource in resources:
@@ -93,7 +95,7 @@ def mean_utilisation(resources: Iterable[Resource], elapsed_ns: int) -> dict[str
     return {kind: sum(times) / len(times) / max(elapsed_ns, 1) for kind, times in busy_ns.items()}
 
 
-def utilisation_by_channel(resources: Iterable[Resource], kind: str, elapsed_ns: int) -> list[list[float]]:
+def utilisation_by_channel(resources: Iterable["Resource"], kind: str, elapsed_ns: int) -> list[list[float]]:
     """A list for each channel, with an array's members one after another."""
     shares: dict[tuple[int, int], list[float]] = {}
     for resource in resources:
@@ -102,7 +104,9 @@ def utilisation_by_channel(resources: Iterable[Resource], kind: str, elapsed_ns:
     return list(shares.values())
 
 
-def find_bottleneck(resources: Sequence[Resource], elapsed_ns: int, parts_us: Mapping[str, float]) -> Bottleneck | None:
+def find_bottleneck(
+    resources: Sequence["Resource"], elapsed_ns: int, parts_us: Mapping[str, float]
+) -> Bottleneck | None:
     latency_us = sum(parts_us.values())
     if not resources or not latency_us:
         return None

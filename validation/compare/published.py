@@ -17,7 +17,6 @@ from ssdtwin.device_models.profiles import Profile, catalogue_names, load_profil
 from ssdtwin.device_models.schemas.base import Published, PublishedMetric
 from ssdtwin.simulator.options import Overrides
 from ssdtwin.simulator.targets import check_run_outputs
-from ssdtwin.workloads.synthetic.run import run
 
 TOLERANCE = 0.1
 _SEQUENTIAL_DEPTH = 8
@@ -48,6 +47,9 @@ class PublishedCheck(Displayed):
 
 
 def _measure(profile: Profile, figure: str, value: float, depth: int, progress: Progress | None) -> float:
+    # Listing the catalogue uses this module, and runs nothing.
+    from ssdtwin.workloads.synthetic.run import run
+
     pattern, op = figure.split("_")[:2]
     least_bytes = _CACHE_FILLS * sum(drive.cache.size_bytes for drive in profile.drives) if op == "write" else 0
     if pattern == "random":

@@ -26,7 +26,7 @@ class Reported(Printed):
     report: Annotated[PathLike | None, Flag("Write a report that opens offline.", "FILE.html"), Output("HTML")] = None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Mistaken(Check):
     """For a hidden flag: another command's, which is easily taken for one of this command's."""
 
