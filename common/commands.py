@@ -60,10 +60,9 @@ def _bound(kind: type[Options], signature: inspect.Signature, arguments: Any, ke
     for name in keywords.keys() - kind.model_fields.keys():
         raise TypeError(f"unexpected keyword argument {name!r}; {suggest(name, kind.model_fields)}")
     given = signature.bind(*arguments, **keywords).arguments
-    # None, or an empty list, asks for the default, so that a caller can pass on what it was not given itself.
-    unset = {name for name, value in given.items() if value is None or (isinstance(value, list | tuple) and not value)}
-    fields = kind.model_fields
-    return checked(kind, {name: given[name] for name in given if name not in unset or fields[name].is_required()})
+    # None asks for the default, so that a caller can pass on what it was not given itself.
+    required = {name for name, field in kind.model_fields.items() if field.is_required()}
+    return checked(kind, {name: value for name, value in given.items() if value is not None or name in required})
 
 
 def as_function(

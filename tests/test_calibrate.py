@@ -19,6 +19,8 @@ from ssdtwin.validation.calibrate.search import Budget
 from ssdtwin.validation.readers.points import Direction, Load, Point
 from support import error_of, shared, with_extra, without_ending
 
+pytestmark = pytest.mark.slow
+
 HIDDEN = {
     "geometry.channels": 4,
     "geometry.packages": 3,
@@ -82,7 +84,6 @@ def by_key(result):
     return {each.key: (each.value, each.status) for each in result.parameters}
 
 
-@pytest.mark.slow
 def test_a_hidden_model_is_recovered_and_a_what_if_on_it_means_the_same(tmp_path, small):
     seen = sweep(tmp_path / "seen.csv", small, HIDDEN, product((100, 0), ("4k", "8k", "32k"), (1, 8, 64)))
     unseen = sweep(tmp_path / "unseen.csv", small, HIDDEN, product((100, 70, 0), ("4k", "16k"), (2, 16, 32)))

@@ -22,6 +22,7 @@ from support import ROOT, command, error_of
 WITH_FLAGS = [folder for folder in commands.folders() if commands.has_part(folder, "flags")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", WITH_FLAGS)
 def test_help_shows_every_flag_with_its_words(folder):
     kind = options_of(commands.part_of(folder, "flags").main)

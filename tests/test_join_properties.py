@@ -12,6 +12,8 @@ import pytest
 import ssdtwin
 from support import JOINS, bag, expected_bag, expected_rows, keeps_its_limits, least_kib, rows_of, with_extra
 
+pytestmark = pytest.mark.slow
+
 SEEDS = with_extra(range(int(os.environ.get("SSDTWIN_SEEDS", "10"))), range(24))
 MOST_RESULT_ROWS = 30_000
 KEYS = [

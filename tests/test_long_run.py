@@ -8,6 +8,8 @@ import simpy
 import ssdtwin
 from support import UNSTATED_PROFILE, command, shared
 
+pytestmark = pytest.mark.slow
+
 # Too large to stand for itself, so a miniature and a sample are used, and small enough to overwrite a few times.
 DRIVE = {"geometry": {"channels": 2, "packages": 1, "dies": 1, "blocks": 264}, "cache.size": "512KiB"}
 POLICIES = {"greedy": {}, "hot-cold": {"ftl.hot_cold": True}, "fifo": {"ftl.gc": "fifo"}}
@@ -67,7 +69,6 @@ def test_a_short_job_gives_what_a_long_one_reaches(tmp_path, name, policy):
 
 
 @pytest.mark.parametrize("policy", POLICIES)
-@pytest.mark.slow
 def test_one_pass_of_a_real_trace_gives_what_a_hundred_reach(policy):
     trace, overrides = shared("traces/msr/rsrch_1.csv"), {"geometry.blocks": 48} | POLICIES[policy]
     once = ssdtwin.replay(trace, "generic-sata", overrides=overrides, state="steady")
@@ -171,7 +172,6 @@ SMALL_LOADS = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("state", [None, "steady"])
 @pytest.mark.parametrize("name", SMALL_LOADS)
 def test_a_small_load_on_a_whole_drive_gives_what_many_repeats_reach(name, state):

@@ -20,6 +20,8 @@ from ssdtwin.rendering.results import summarise
 from ssdtwin.simulator.physical.write_guard import claimed_for_writing
 from support import PROGRAM, command, error_of, tool
 
+pytestmark = pytest.mark.slow
+
 MIB = 2**20
 PLANS = ("quick", "thorough")
 PRECIOUS = b"precious" * (MIB // 2)

@@ -14,6 +14,8 @@ import pytest
 import ssdtwin
 from support import JOINS, PROGRAM, bag, command, keeps_its_limits, least_kib, operators
 
+pytestmark = pytest.mark.slow
+
 THREE_WAY = """SELECT c_name, o_comment, l_comment FROM lineitem JOIN orders ON l_orderkey = o_orderkey
 JOIN customer ON o_custkey = c_custkey"""
 SPILLING = "SELECT a.l_comment, b.l_comment FROM lineitem a JOIN lineitem b ON a.l_suppkey = b.l_suppkey ORDER BY 1, 2"

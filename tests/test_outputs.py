@@ -15,6 +15,8 @@ from ssdtwin.common.scratch_folders import scratch_folder
 from support import command, error_of
 from sweep_support import without_workers
 
+pytestmark = pytest.mark.slow
+
 _AS_ON_NFS = "output._open_nameless = lambda folder: None"
 
 

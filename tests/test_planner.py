@@ -56,6 +56,7 @@ def test_explain_shows_each_operators_rows_passes_memory_io_and_time(tpch, tmp_p
     assert "0.02 &lt; lineitem.l_tax" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_command_passes_on_every_option_of_a_join(tpch, tmp_path):
     sql = "SELECT o_comment, l_comment FROM orders JOIN lineitem ON l_orderkey = o_orderkey"
     options = {"join": "flashjoin", "join_order": "written", "fetch": "hash", "partitioner": "n-hash"}

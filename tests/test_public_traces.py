@@ -6,6 +6,8 @@ import pytest
 import ssdtwin
 from support import command_json, shared
 
+pytestmark = pytest.mark.slow
+
 COUNTS = ["reads", "writes", "discards", "flushes", "bytes_read", "bytes_written", "bytes_discarded"]
 
 IOLOG_LINE = "read/write/trim/sync line"

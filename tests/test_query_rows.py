@@ -13,6 +13,8 @@ from hypothesis import given, settings, strategies as st
 import ssdtwin
 from support import bag, command_json, expected_bag, expected_rows, rows_of, with_extra
 
+pytestmark = pytest.mark.slow
+
 JOIN = """SELECT o_orderkey, o_orderdate, c_name, l_extendedprice * (1 - l_discount) AS revenue, l_comment
 FROM customer JOIN orders ON c_custkey = o_custkey JOIN lineitem ON l_orderkey = o_orderkey
 WHERE c_mktsegment = 'BUILDING' AND o_orderdate < DATE '1995-03-15' AND l_shipdate > '1995-03-15'"""

@@ -10,6 +10,8 @@ import simpy
 import ssdtwin
 from support import PAGE, PROGRAM_NS, READ_NS, record, replayed, with_extra
 
+pytestmark = pytest.mark.slow
+
 FUA = 2**15
 REGION_BYTES = 32 * 2**20
 CACHED = {"cache.size": "256KiB", "ftl.idle_after": "2ms", "ftl.idle_free_blocks": 3, "timing.variation": 0.1}

@@ -7,6 +7,8 @@ import pytest
 import ssdtwin
 from support import UNSTATED_PROFILE, command, command_json, error_of, shared
 
+pytestmark = pytest.mark.slow
+
 MODERN = [
     *("generic-sata", "generic-nvme-tlc", "generic-nvme-qlc", "intel-d3-s4610", "sabrent-rkt4p-2tb"),
     *("samsung-860-pro", "samsung-980-pro-1tb", "samsung-980-pro-1tb-jobs", "samsung-980-pro-2tb"),

@@ -7,6 +7,8 @@ import ssdtwin
 from nbd_client import Client
 from support import JOINS, bag
 
+pytestmark = pytest.mark.slow
+
 JOIN = """SELECT c_name, o_comment, l_comment FROM lineitem JOIN orders ON l_orderkey = o_orderkey
 JOIN customer ON o_custkey = c_custkey WHERE l_quantity < 15 AND l_tax * 100000 < o_totalprice"""
 GROUPS = "SELECT l_partkey, l_shipmode, count(*), min(l_comment) FROM lineitem GROUP BY 1, 2 ORDER BY 4"
