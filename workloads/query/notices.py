@@ -22,6 +22,7 @@ def _operator_notices(each: OperatorResult, spills: bool) -> Iterator[Notice]:
             f"the scan of {each.table} had buffers for only {format_size(each.read_ahead_bytes or 0)} of read-ahead, "
             "which also bounds the depth and the size of its requests",
             "--buffer-pool",
+            subject=each.table or "",
         )
     if (each.reads_per_page or 0) > _MANY_READS_PER_PAGE:
         yield Notice(
@@ -29,12 +30,14 @@ def _operator_notices(each: OperatorResult, spills: bool) -> Iterator[Notice]:
             f"the fetch of {each.table} could not keep its pages in memory, and read each "
             f"{each.reads_per_page:,.1f} times; --fetch sort reads them once",
             "--fetch",
+            subject=each.table or "",
         )
     if spills and "scan" in each.operator and each.rows > _POOR_ESTIMATE_FACTOR * (each.estimated_rows or each.rows):
         yield Notice(
             "poor-estimate",
             f"the planner's sample suggested {each.estimated_rows:,} rows of {each.table}, and there were "
             f"{each.rows:,}, so the order of joins and the sizes of buffers may have cost extra passes",
+            subject=each.table or "",
         )
 
 
