@@ -173,7 +173,7 @@ class Options(BaseModel):
             value = float(value)
         elif isinstance(value, Iterable) and not isinstance(value, str | Mapping) and not hasattr(value, "columns"):
             value = list(value)
-            is_table = Mapping in map(get_origin, get_args(cls.model_fields[name].annotation))
+            is_table = any(get_origin(each) is Mapping for each in get_args(cls.model_fields[name].annotation))
             value = {} if is_table and not value else value
         if choices := cls.choices(name):
             check_choice(cls.flag(name), value, choices)
