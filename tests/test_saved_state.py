@@ -108,7 +108,9 @@ def test_no_other_output_may_replace_the_state(tmp_path):
     assert saved.read_bytes() == RELEASED.read_bytes()
 
 
-def test_ageing_reports_its_progress():
+def test_ageing_reports_its_progress(monkeypatch):
+    # A fast machine can age a drive between two of the usual looks.
+    monkeypatch.setattr("ssdtwin.common.native._POLL_S", 0.001)
     seen = []
-    ssdtwin.run("generic-sata", state="steady", number_ios=1, progress=lambda *report: seen.append(report))
+    ssdtwin.run("generic-nvme-tlc", state="steady", number_ios=1, progress=lambda *report: seen.append(report))
     assert any(stage == "Ageing the drive" and 0 < share < 1 for stage, share in seen)
