@@ -33,8 +33,9 @@ def _run(options: ServeOptions) -> ServeResult:
 def prepare(options: ServeOptions) -> Prepared[ServeResult]:
     if options.command:
         check_command(options.command)
-    check_options(options)
-    return Prepared(partial(_run, options))
+    # The emulator gets the loaded profile, so that a policy's file is not run a second time.
+    loaded = {"device": check_options(options).profile, "overrides": None, "state": None}
+    return Prepared(partial(_run, options.model_copy(update=loaded)))
 
 
 serve = as_function("serve", ServeOptions, prepare)
