@@ -37,7 +37,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
 add_library(core OBJECT ${sources})
 target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(core PUBLIC _GNU_SOURCE)
-target_link_libraries(core PUBLIC Threads::Threads m PRIVATE project_flags)
+target_link_libraries(core PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} PRIVATE project_flags)
 
 if(SKBUILD)
   # What Python sees. These headers hold only declarations, each after those that it needs.
@@ -73,8 +73,10 @@ if(SKBUILD)
       simulator/csrc/seam/physical/direct_io.h
       simulator/csrc/real_device.h
       simulator/csrc/emulator/live_drive.h
-      simulator/csrc/emulator/nbd_server.h
-      simulator/csrc/emulator/timing_client.h
+      simulator/csrc/emulator/timing.h
+      simulator/csrc/emulator/fuse/folder_server.h
+      simulator/csrc/emulator/nbd/nbd_server.h
+      simulator/csrc/emulator/nbd/timing_client.h
       engine/csrc/value_type.h
       engine/csrc/storage/table.h
       engine/csrc/plan.h

@@ -137,7 +137,7 @@ def divide_up(value: int, step: int) -> int:
 
 
 def format_count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}{'es' if noun.endswith(('sh', 'x')) else 's'}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}{'es' if noun.endswith(('sh', 'ss', 'x')) else 's'}"
 
 
 def format_list(names: Sequence[str], most: int, separator: str = ", ") -> str:

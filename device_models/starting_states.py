@@ -55,3 +55,10 @@ def as_measured(profile: Profile, writes_at_random: bool, measured_in: State | N
     if writes_at_random and profile.settings.calibration.aged_by_writes:
         return in_state(profile, "steady")
     return replace(profile, members=tuple(as_measured(member, writes_at_random, None) for member in profile.members))
+
+
+def may_have_gaps(profile: Profile) -> bool:
+    """Whether some of its addresses may start with no data."""
+    return profile.saved is not None or any(
+        each.state == "fresh" or (isinstance(each, FlashProfile) and each.used < 1) for each in profile.solid_drives
+    )

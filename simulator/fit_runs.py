@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from ssdtwin.common.errors import InputError, SsdtwinError
+from ssdtwin.common.memory import available_bytes
 from ssdtwin.common.native import Job, call, lib
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import GIB, KIB, format_count, format_size
@@ -72,8 +73,7 @@ def _thread_count(options: RangeOptions, profile: Profile) -> int:
     if profile.has_python_policy:
         return 1
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * KIB
-    memory = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
-    affordable = int(memory["MemAvailable:"]) * KIB // 2 // peak_bytes
+    affordable = available_bytes() // 2 // peak_bytes
     return options.range_threads or max(min(len(os.sched_getaffinity(0)), _MOST_THREADS, affordable), 1)
 
 

@@ -38,6 +38,9 @@ HostFile = Annotated[
 ]
 RequestsFile = Annotated[PathLike | None, Flag("Write a CSV line for each request.", "FILE.csv"), Output("CSV")]
 RecordedTrace = Annotated[PathLike | None, Flag("Write the I/O as a binary blktrace.", "FILE"), Output("blktrace")]
+SavedDrive = Annotated[
+    PathLike | None, Flag("Save the drive afterwards, for --state.", "FILE"), Output("a saved drive")
+]
 
 
 Alone = Annotated[
@@ -97,6 +100,4 @@ class BlockLoadOptions(PerfettoOptions):
 
     alone: Alone = None
     requests: RequestsFile = None
-    save_state: Annotated[
-        PathLike | None, Flag("Save the drive afterwards, for --state.", "FILE"), Output("a saved drive")
-    ] = None
+    save_state: SavedDrive = None

@@ -296,8 +296,8 @@ def test_replies_that_come_early_are_reported(small):
 
 
 def test_early_replies_do_not_hide_late_ones():
-    totals = ffi.new("nbd_status *", {"replies_timed": 100, "early_sum_ns": 10**5, "late_sum_ns": 10**6})
-    totals.model.requests, totals.model.latency_sum_ns = 100, 10**6
+    timing = {"replies_timed": 100, "late_sum_ns": 10**6, "model": {"requests": 100, "latency_sum_ns": 10**6}}
+    totals = ffi.new("nbd_status *", {"timing": timing, "early_sum_ns": 10**5})
     fields, notices = serving_fields(totals, Histogram({}, 0), 1, False, (), 10**6, 10**6)
     assert [notice.code for notice in notices] == ["replies-early", "replies-late", "slowdown-advised"]
     assert fields["advised_slowdown"] == 20

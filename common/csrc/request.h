@@ -40,6 +40,8 @@ enum { REQUEST_ZEROES = 4 };
 enum { REQUEST_APPEND = 8 };
 /* A zone command for every zone that can take it: NVMe's Select All. */
 enum { REQUEST_ALL_ZONES = 16 };
+/* Nothing waits for it, as for write-back. A replay with think times does not either. */
+enum { REQUEST_BACKGROUND = 32 };
 /* A driver issues such a request, but leaves it out of the results. */
 enum { REQUEST_WARM_UP = 64 };
 enum { SECTOR_BYTES = 512, MAX_TRANSFER_BYTES = 1073741824 };

@@ -204,7 +204,7 @@ static inline advance_result collect_for_a_stream(stream_driver *self, int64_t u
     if (result != ADVANCE_COMPLETED)
         return result;
     stream_state *state = &self->states[source_of(&done) - self->first_number];
-    state->outstanding--;
+    state->outstanding -= !(done.request.flags & REQUEST_BACKGROUND);
     if (UNLIKELY(state->stream->pads_to_pages))
         remove_padding(&done.request);
     record_completion(&self->core, &done);
@@ -251,7 +251,7 @@ static inline bool issue_for_a_stream(stream_driver *self, stream_state *state, 
     if (++state->next + PREFETCH_REQUESTS <= state->end)
         device_prefetch(self->core.run->drive, &state->next[PREFETCH_REQUESTS - 1].request);
     request->time_ns = stream->is_open_loop ? due_ns : now_of(self);
-    state->outstanding++;
+    state->outstanding += !(request->flags & REQUEST_BACKGROUND);
     if (UNLIKELY(stream->pads_to_pages))
         pad_to_pages(request);
     return issue(&self->core, request, self->first_number + (uint32_t)(state - self->states));

@@ -9,7 +9,8 @@
 
 /*
  * Once the request before it is issued, it waits until at most `most_outstanding` of its stream are, then for
- * `pause_ns`, and then until its `time_ns` after the stream's start.
+ * `pause_ns`, and then until its `time_ns` after the stream's start. Those in the background do not count as
+ * outstanding.
  */
 typedef struct {
     block_request request;

@@ -1,1 +1,1 @@
-"""The live emulator: a modelled drive as a Network Block Device."""
+"""The live emulator: a modelled drive in real time, as a Network Block Device or under a folder."""

@@ -17,14 +17,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ssdtwin.common.errors import InputError, option_error
-from ssdtwin.common.native import call, lib, owned
+from ssdtwin.common.native import owned
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import MIB, SECTOR_BYTES
-from ssdtwin.device_models.drive import Drive
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.saved_state import UnusableStateError, find_saved_state
-from ssdtwin.simulator.results.flash_activity import members_with_dies
 
 # Data this close together is laid out as one piece, since each piece can end in a part-filled page on every die.
 _BRIDGED_HOLE_BYTES = MIB
@@ -171,7 +169,8 @@ def continued(profile: Profile, backing: Backing) -> Profile:
     return replace(resumed, notices=(*resumed.notices, *notices))
 
 
-def _data_extents(descriptor: int) -> Iterator[tuple[int, int]]:
+def data_extents(descriptor: int, bridged_bytes: int = _BRIDGED_HOLE_BYTES) -> Iterator[tuple[int, int]]:
+    """The start and end of each range of a file that is no hole. Some may be empty."""
     start_bytes = end_bytes = 0
     while True:
         try:
@@ -180,18 +179,8 @@ def _data_extents(descriptor: int) -> Iterator[tuple[int, int]]:
             if error.errno != errno.ENXIO:
                 raise
             break
-        if next_bytes - end_bytes > _BRIDGED_HOLE_BYTES or not end_bytes:
+        if next_bytes - end_bytes > bridged_bytes or not end_bytes:
             yield start_bytes, end_bytes
             start_bytes = next_bytes
         end_bytes = os.lseek(descriptor, next_bytes, os.SEEK_HOLE)
     yield start_bytes, end_bytes
-
-
-def preload_data(drive: Drive, backing: Backing) -> None:
-    """A drive that is fresh, or was trimmed, would otherwise answer reads of new data without touching its flash."""
-    if backing.is_newer_than_its_state and (drive.profile.saved or "fresh" in _starting_states(drive.profile)):
-        for member in members_with_dies(drive.members).values():
-            lib.flash_preload_only_gaps(member.pointer)
-        for start_bytes, end_bytes in _data_extents(backing.descriptor):
-            if end_bytes > start_bytes:
-                call(lib.device_preload, drive.pointer, start_bytes, end_bytes - start_bytes)

@@ -10,7 +10,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,6 @@ from typing import NamedTuple
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
 
-URI_VARIABLE = "SSDTWIN_URI"
 _GRACE_PERIOD_S, _POLL_S = 10, 0.05
 
 
@@ -31,7 +30,9 @@ class _Process(NamedTuple):
 
 def check_command(command: Sequence[PathLike]) -> None:
     if isinstance(command, str | os.PathLike):
-        raise InputError("command: no shell reads it; give a list of words, such as ['nbdinfo', '{uri}']")
+        raise InputError("command: no shell reads it; give a list of words, such as ['ls', '-l']")
+    if not isinstance(command, Sequence) or not command or not all(isinstance(w, str | os.PathLike) for w in command):
+        raise InputError("command: give the program and its arguments, as a list of text")
     if not shutil.which(command[0]):
         raise InputError(f"{os.fspath(command[0])}: is not a program on the PATH; install it, or give its path")
 
@@ -65,31 +66,48 @@ def _send(number: signal.Signals, processes: set[_Process]) -> None:
             os.kill(process.id, number)
 
 
-def _end(child: "subprocess.Popen[bytes]") -> None:
-    family = _with_descendants({each for each in _parent_ids() if each.id == child.pid})
-    deadline_s = time.monotonic() + _GRACE_PERIOD_S
+def _end(processes: set[_Process]) -> int:
+    """Returns how many there were, with their descendants."""
+    family = _with_descendants(processes)
+    count, deadline_s = len(family), time.monotonic() + _GRACE_PERIOD_S
     try:
         _send(signal.SIGTERM, family)
         while (family := _with_descendants(family)) and time.monotonic() < deadline_s:
             time.sleep(_POLL_S)
     finally:
         _send(signal.SIGKILL, family)
-        child.kill()
-        child.wait()
+    return count
+
+
+def _has_mark(process: _Process, mark: bytes) -> bool:
+    with suppress(OSError):
+        return mark in Path(f"/proc/{process.id}/environ").read_bytes().split(b"\0")
+    return False
+
+
+def end_marked(mark: str) -> int:
+    """Ends the processes with this NAME=VALUE in their environment, which finds daemons too, and counts them."""
+    return _end({each for each in _parent_ids() if _has_mark(each, mark.encode())})
 
 
 @contextmanager
-def running(command: Sequence[PathLike], uri: str, output: int | None) -> Iterator["subprocess.Popen[bytes]"]:
+def running(
+    command: Sequence[PathLike], variables: Mapping[str, str], output: int | None, folder: Path | None = None
+) -> Iterator["subprocess.Popen[bytes]"]:
     """A command that is still running at the end is asked to stop while the drive can still take its last writes."""
-    words = [os.fspath(word).replace("{uri}", uri) for word in command]
     try:
-        child = subprocess.Popen(words, stdout=output, env=os.environ | {URI_VARIABLE: uri})
+        child = subprocess.Popen(command, stdout=output, env={**os.environ, **variables}, cwd=folder)
     except OSError as error:
         raise InputError(
-            f"{words[0]}: cannot run it: {error.strerror}; if it is a script, check its #! line or put sh before it"
+            f"{os.fspath(command[0])}: cannot run it: {error.strerror}; if it is a script, check its #! line or put sh "
+            "before it"
         ) from None
     try:
         yield child
     finally:
-        if child.poll() is None:
-            _end(child)
+        try:
+            if child.poll() is None:
+                _end({each for each in _parent_ids() if each.id == child.pid})
+        finally:
+            child.kill()
+            child.wait()

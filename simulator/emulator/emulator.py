@@ -8,7 +8,6 @@ the machine can keep up (`headroom.py`), and at the end saves the drive and buil
 
 import os
 import weakref
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,26 +17,20 @@ from typing import Any, Self
 from ssdtwin.common.commands import as_constructor
 from ssdtwin.common.errors import InputError, SsdtwinError, option_error, refuse_unused
 from ssdtwin.common.latency import NS_PER_US
-from ssdtwin.common.native import Job, call, ffi, lib, owned
+from ssdtwin.common.native import Job, ffi, lib
 from ssdtwin.common.notices import Notice
-from ssdtwin.common.output import PathLike, output_descriptor
 from ssdtwin.common.units import NS_PER_S, SECTOR_BYTES, Quantity, format_time, parse_option, parse_time_ns, size_option
-from ssdtwin.device_models.drive import open_drive
-from ssdtwin.device_models.long_run import MOVING_ON
 from ssdtwin.device_models.namespaces import refuse_namespaces
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.device_models.starting_states import for_load
 from ssdtwin.device_models.zones import refuse_zoned
-from ssdtwin.simulator.drivers.driver import Driver
-from ssdtwin.simulator.emulator.backing import continued, opened_backing, preload_data, state_path_of
+from ssdtwin.simulator.emulator.backing import continued, data_extents, opened_backing, state_path_of
 from ssdtwin.simulator.emulator.endpoint import listening
 from ssdtwin.simulator.emulator.headroom import estimate_headroom
+from ssdtwin.simulator.emulator.live_drive import LiveDrive, for_any_client
 from ssdtwin.simulator.emulator.options import EmulatorOptions
 from ssdtwin.simulator.emulator.results import ServeResult, ServeStatus, serving_fields, status_between
 from ssdtwin.simulator.emulator.server import Server
 from ssdtwin.simulator.emulator.transport import given_trip_notices, measure_transport
-from ssdtwin.simulator.results.flash_activity import drive_time_ns, members_with_dies
-from ssdtwin.simulator.results.run import result_fields
 from ssdtwin.simulator.targets import check_run_outputs, resolve_model
 
 _NULL_DEFAULT_BYTES, _NULL_MAX_BYTES = 2**40, 2**60
@@ -105,12 +98,13 @@ class Emulator:
             self._backing = stack.enter_context(opened_backing(options.backing))
             profile = continued(profile, self._backing)
             self.size_bytes = self._export_bytes(options.size, profile)
-            if not profile.saved:
-                # What the clients will do is not known, so the drive starts as for a load that writes.
-                profile = for_load(profile, True)
+            profile = for_any_client(profile)
             endpoint = stack.enter_context(listening(options.socket, options.port, options.bind))
             self.uri = endpoint.uri
-            self._open_model(profile, options.seed, [options.record_trace, options.requests], stack)
+            logs = [options.record_trace, options.requests]
+            self._live = LiveDrive(profile, options.seed, self.slowdown, logs, self._job, stack)
+            if self._backing.is_newer_than_its_state:
+                self._live.preload(data_extents(self._backing.descriptor))
             self.transport = measure_transport(endpoint.listener)
             trip_notices = () if trip_ns is None else tuple(given_trip_notices(trip_ns, self.transport))
             if trip_ns is not None:
@@ -123,11 +117,11 @@ class Emulator:
                 self._backing.sync()
             if self._state_path and not self._state_path.exists():
                 # Saved now, so that the starting state survives if the server is killed.
-                self._job.run(lambda: self._drive.save(self._state_path, self._job))
+                self._live.save(self._state_path)
                 # Files' times are coarse, and the first write may come within the same tick.
                 os.utime(self._state_path, (0, os.fstat(self._backing.descriptor).st_mtime - 1))
             settings = self._server_settings(endpoint.listener.fileno(), setup.timeout_ns)
-            self._server = stack.enter_context(closing(Server(settings)))
+            self._server = stack.enter_context(closing(Server("nbd", settings)))
             self._server.start()
             self._last_totals = self._server.totals()
             self._stack = stack.pop_all()
@@ -145,36 +139,18 @@ class Emulator:
         self._backing.check_size(size_bytes, most_bytes)
         return size_bytes
 
-    def _open_model(self, profile: Profile, seed: int, logs: list[PathLike | None], stack: ExitStack) -> None:
-        self._log_files = [stack.enter_context(ExitStack()) for _ in logs]
-        descriptors = [
-            each.enter_context(output_descriptor(path)) for each, path in zip(self._log_files, logs, strict=True)
-        ]
-        self._drive = self._job.run(lambda: stack.enter_context(open_drive(profile, seed, self._job)))
-        preload_data(self._drive, self._backing)
-        # On the stack, so that it outlives the server even if this object is dropped.
-        self._statistics = stack.enter_context(Driver(self._drive, self._job, -1).statistics)
-        live = ffi.new("live_settings *", [self._drive.pointer, self._statistics, self.slowdown, *descriptors])
-        self._model = stack.enter_context(owned(call(lib.live_drive_open, live), lib.live_drive_close))
-
     def _server_settings(self, listener: int, timeout_ns: int) -> dict[str, Any]:
-        profile = self._drive.profile
-        flash = [member.pointer for member in members_with_dies(self._drive.members).values()]
+        profile = self._live.drive.profile
         description = f"{profile.name}, modelled by ssdtwin".encode(errors="replace")[-lib.MAX_DESCRIPTION_BYTES :]
         return {
-            "model": self._model,
-            "flash_drives": ffi.new("device *[]", flash),
-            "flash_drive_count": len(flash),
+            "timing": self._live.timing_settings(self.transport),
             "listener": listener,
             "backing_descriptor": self._backing.descriptor,
             "syncs": self._syncs,
             "size_bytes": self.size_bytes,
             "preferred_block_bytes": _PREFERRED_BLOCK_BYTES,
-            "is_rotational": len(flash) < len(self._drive.members),
+            "is_rotational": len(self._live.flash_drives) < len(self._live.drive.members),
             "description": ffi.new("char[]", description.decode(errors="ignore").encode()),
-            "round_trip_ns": round(self.transport.round_trip_us * NS_PER_US),
-            "slow_wake_ns": round(self.transport.slow_wake_us * NS_PER_US),
-            "reply_ns_per_byte": self.transport.ns_per_byte,
             "client_timeout_ns": timeout_ns,
         }
 
@@ -187,24 +163,15 @@ class Emulator:
         before, self._last_totals = self._last_totals, self._server.totals()
         return status_between(before, self._last_totals, self.slowdown)
 
-    def _finish_logs(self) -> Iterator[Notice]:
-        """A failure becomes a notice, so that a full disk does not also lose the result."""
-        finishers = (lib.live_drive_finish_trace, lib.live_drive_finish_requests)
-        for file, finish in zip(self._log_files, finishers, strict=True):
-            try:
-                with file:
-                    call(finish, self._model)
-            except (SsdtwinError, OSError) as error:
-                yield Notice("file-not-written", f"a file was not written: {error}")
-
-    def _save_state(self) -> Iterator[Notice]:
+    def _sync_backing(self) -> tuple[Notice, ...]:
+        """A state is saved only beside data that is safe."""
         try:
             if self._syncs:
                 self._backing.sync()
-            self._job.run(lambda: self._drive.save(self._state_path, self._job))
-        except (SsdtwinError, OSError) as error:
+        except OSError as error:
             self._state_path = None
-            yield Notice("state-not-saved", f"the drive was not saved: {error}")
+            return (Notice("state-not-saved", f"the drive was not saved: {error}"),)
+        return ()
 
     def stop(self) -> ServeResult:
         """Completes the requests that it has, closes the connections, and saves the drive and the files."""
@@ -214,24 +181,20 @@ class Emulator:
             raise SsdtwinError(f"the emulator at {self.uri} failed, so it has no result")
         with self._stack:
             lateness = self._server.stop()
-            last_ns = self._statistics.last_completion_ns
-            elapsed_ns = drive_time_ns(self._drive, last_ns)
-            shortfalls = self._headroom.reads
-            if self._statistics.counts.requests[lib.OP_WRITE]:
+            statistics, shortfalls = self._live.statistics, self._headroom.reads
+            if statistics.counts.requests[lib.OP_WRITE]:
                 shortfalls += self._headroom.writes
+            times_ns = statistics.last_completion_ns, self._live.elapsed_ns
             own, notices = serving_fields(
-                self._server.totals(), lateness, self.slowdown, self._syncs, shortfalls, last_ns, elapsed_ns
+                self._server.totals(), lateness, self.slowdown, self._syncs, shortfalls, *times_ns
             )
-            fields = result_fields(self._statistics, self._drive, elapsed_ns, notices, continuation=MOVING_ON)
-            failures = (*self._save_state(), *self._finish_logs())
+            failures = self._sync_backing()
             self.result = ServeResult(
-                **(fields | {"notices": failures + fields["notices"]}),
+                **self._live.finish(notices, self._state_path, failures),
                 **own,
                 uri=self.uri,
                 size_bytes=self.size_bytes,
                 transport=self.transport,
-                saved_state=str(self._state_path) if self._state_path else None,
-                wrote_all_files=not failures,
             )
         return self.result
 

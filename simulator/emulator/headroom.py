@@ -17,7 +17,8 @@ from ssdtwin.device_models.drive import open_drive
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.starting_states import in_state
 from ssdtwin.simulator.drivers.driver import NEVER_NS
-from ssdtwin.simulator.emulator.transport import CEILING_DEPTH, SMALL_BYTES, Transport
+from ssdtwin.simulator.emulator.live_drive import SMALL_BYTES
+from ssdtwin.simulator.emulator.transport import CEILING_DEPTH, Transport
 
 # Real clients do more for each request than the one that measures the socket, and queues grow long near the ceiling.
 _USABLE_SHARE_OF_CEILING = 0.5

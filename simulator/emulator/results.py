@@ -40,7 +40,19 @@ class ServeStatus:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ServeResult(RunResult):
+class LiveResult(RunResult):
+    """A run in real time. `lateness_us` is how late its replies left, and `late_share` its share of the latency."""
+
+    lateness_us: Latency
+    late_share: float | None
+    saved_state: str | None = None
+    wrote_all_files: bool = True
+    command_status: int | None = None
+    lateness: Histogram = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServeResult(LiveResult):
     """The metrics of a run are the model's, in the drive's time, from the first request to its last activity.
 
     `active_iops` leaves out `idle_s`. `lateness_us` and `transport` are on the machine's clock: a client saw about
@@ -56,25 +68,26 @@ class ServeResult(RunResult):
     idle_s: float
     active_iops: float | None
     transport: Transport
-    lateness_us: Latency
-    late_share: float | None
     early_share: float | None
     connections: int
     dropped_connections: int
     refused_requests: int
     failed_requests: int
-    saved_state: str | None = None
-    wrote_all_files: bool = True
-    command_status: int | None = None
-    lateness: Histogram = field(repr=False)
 
 
 def _share_of_latency(time_ns: float, latency_ns: float, slowdown: float) -> float | None:
     return time_ns / (latency_ns * slowdown) if latency_ns else None
 
 
-def status_between(before: Any, after: Any, slowdown: float) -> ServeStatus:
+def lateness_fields(timing: Any, lateness: Histogram, slowdown: float) -> dict[str, Any]:
+    """Those of a `LiveResult`, from C's `timing_totals`."""
+    late_share = _share_of_latency(timing.late_sum_ns, timing.model.latency_sum_ns, slowdown)
+    return {"lateness": lateness, "lateness_us": lateness.summary(), "late_share": late_share}
+
+
+def status_between(earlier: Any, later: Any, slowdown: float) -> ServeStatus:
     """From two readings of C's `nbd_status`."""
+    before, after = earlier.timing, later.timing
     span_ns = max(after.time_ns - before.time_ns, 1) / slowdown
     requests = after.model.requests - before.model.requests
     latency_ns = after.model.latency_sum_ns - before.model.latency_sum_ns
@@ -82,7 +95,7 @@ def status_between(before: Any, after: Any, slowdown: float) -> ServeStatus:
     programmed_bytes = after.flash_bytes_programmed - before.flash_bytes_programmed
     return ServeStatus(
         requests=after.model.requests,
-        clients=after.clients,
+        clients=later.clients,
         iops=requests * NS_PER_S / span_ns,
         bytes_per_s=(after.model.bytes - before.model.bytes) * NS_PER_S / span_ns,
         depth=latency_ns / span_ns,
@@ -95,11 +108,11 @@ def status_between(before: Any, after: Any, slowdown: float) -> ServeStatus:
 
 def _timing_shortfalls(totals: Any, slowdown: float, syncs: bool) -> Iterator[Shortfall]:
     """Some replies can be early and others late, so a run may get both notices."""
-    if totals.replies_timed < LEAST_REPLIES_TO_JUDGE:
+    if totals.timing.replies_timed < LEAST_REPLIES_TO_JUDGE:
         return
     late_share, early_share = (
-        _share_of_latency(sum_ns, totals.model.latency_sum_ns, slowdown) or 0
-        for sum_ns in (totals.late_sum_ns, totals.early_sum_ns)
+        _share_of_latency(sum_ns, totals.timing.model.latency_sum_ns, slowdown) or 0
+        for sum_ns in (totals.timing.late_sum_ns, totals.early_sum_ns)
     )
     if early_share > LATE_SHARE_WORTH_A_NOTICE:
         text = (
@@ -110,14 +123,15 @@ def _timing_shortfalls(totals: Any, slowdown: float, syncs: bool) -> Iterator[Sh
     if late_share <= LATE_SHARE_WORTH_A_NOTICE:
         return
     least_slowdown = 0.0
-    if totals.backing_wait_sum_ns > totals.late_sum_ns / 2:
+    if totals.timing.backing_wait_sum_ns > totals.timing.late_sum_ns / 2:
         cause = f"the backing file was slower than the drive; {'use --no-sync, or ' * syncs}keep it on a faster disk"
     else:
         # A slowdown lengthens the latency, while the lateness stays as it is at worst.
         least_slowdown = slowdown * late_share / LATE_SHARE_WORTH_A_NOTICE
         cause = "the drive was faster than this machine could emulate, or no core was free"
+    mean_s = totals.timing.late_sum_ns / totals.timing.replies_timed / NS_PER_S
     text = (
-        f"replies were {format_time(totals.late_sum_ns / totals.replies_timed / NS_PER_S)} late on average, so "
+        f"replies were {format_time(mean_s)} late on average, so "
         f"clients saw about {late_share:.0%} more latency than the model's: {cause}"
     )
     yield Shortfall(Notice("replies-late", text, "--slowdown"), least_slowdown)
@@ -159,7 +173,7 @@ def serving_fields(
     elapsed_ns: int,
 ) -> tuple[dict[str, Any], tuple[Notice, ...]]:
     """The fields of a `ServeResult` that come from an `nbd_status`, and their notices."""
-    idle_ns = totals.model.idle_ns + elapsed_ns - last_completion_ns
+    idle_ns = totals.timing.model.idle_ns + elapsed_ns - last_completion_ns
     shortfalls = [*at_start, *_timing_shortfalls(totals, slowdown, syncs)]
     notices = [each.notice for each in shortfalls]
     if advice := _advised_slowdown(shortfalls):
@@ -183,11 +197,11 @@ def serving_fields(
         "slowdown": slowdown,
         "advised_slowdown": advice,
         "idle_s": idle_ns / NS_PER_S,
-        "active_iops": totals.model.requests * NS_PER_S / (elapsed_ns - idle_ns) if elapsed_ns > idle_ns else None,
-        "lateness": lateness,
-        "lateness_us": lateness.summary(),
-        "late_share": _share_of_latency(totals.late_sum_ns, totals.model.latency_sum_ns, slowdown),
-        "early_share": _share_of_latency(totals.early_sum_ns, totals.model.latency_sum_ns, slowdown),
+        "active_iops": totals.timing.model.requests * NS_PER_S / (elapsed_ns - idle_ns)
+        if elapsed_ns > idle_ns
+        else None,
+        **lateness_fields(totals.timing, lateness, slowdown),
+        "early_share": _share_of_latency(totals.early_sum_ns, totals.timing.model.latency_sum_ns, slowdown),
         "connections": totals.connections,
         "dropped_connections": totals.connections_garbled + totals.connections_stalled + totals.connections_refused,
         "refused_requests": totals.refused_requests,

@@ -1,5 +1,6 @@
 """Serving a drive in the foreground, until it is stopped or a command has run on it."""
 
+import os
 import threading
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -19,7 +20,8 @@ def _run(options: ServeOptions) -> ServeResult:
     with Emulator(**options.given(EmulatorOptions)) as emulator, suppress(KeyboardInterrupt):
         if options.on_ready:
             options.on_ready(emulator)
-        with running(command, emulator.uri, options.command_output) if command else nullcontext() as child:
+        words = [os.fspath(word).replace("{uri}", emulator.uri) for word in command]
+        with running(words, {"SSDTWIN_URI": emulator.uri}, options.command_output) if words else nullcontext() as child:
             polls = 0
             while not stop.wait(_POLL_S) and (child is None or child.poll() is None):
                 polls += 1

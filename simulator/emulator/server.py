@@ -1,4 +1,4 @@
-"""The C server, on a thread of its own."""
+"""A C server, on a thread of its own."""
 
 import threading
 from collections.abc import Mapping
@@ -9,22 +9,22 @@ from ssdtwin.common.native import call, ffi, lib
 
 
 class Server:
-    """`settings` has the fields of `nbd_settings`, and what it names must outlive this.
+    """`kind` is "nbd" or "folder", with which the names of its C functions and settings begin.
 
-    Arrange for `close` before `start`, so that no signal can leave the thread running.
+    What the `settings` name must outlive this. Arrange for `close` before `start`, so that no signal can leave the
+    thread running.
     """
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
-        self._settings = dict(settings)
-        self._pointer = call(lib.nbd_server_open, ffi.new("nbd_settings *", self._settings))
+    def __init__(self, kind: str, settings: Mapping[str, Any]) -> None:
+        self._kind, self._settings = kind, dict(settings)
+        self.pointer = call(self._function("open"), ffi.new(f"{kind}_settings *", self._settings))
         self._failure: BaseException | None = None
         self._ended = threading.Event()
         # Taken by the thread, or by `_end` if that comes first: after a signal, the thread may or may not start.
         self._turn_to_run = threading.Lock()
 
-    def adopt(self, descriptor: int) -> None:
-        """A connected socket, which the server closes."""
-        call(lib.nbd_server_adopt, self._pointer, descriptor)
+    def _function(self, name: str) -> Any:
+        return getattr(lib, f"{self._kind}_server_{name}")
 
     def start(self) -> None:
         threading.Thread(target=self._run, name="ssdtwin-serve", daemon=True).start()
@@ -33,7 +33,7 @@ class Server:
         if not self._turn_to_run.acquire(blocking=False):
             return
         try:
-            call(lib.nbd_server_run, self._pointer)
+            call(self._function("run"), self.pointer)
         except BaseException as failure:
             self._failure = failure
         finally:
@@ -44,14 +44,14 @@ class Server:
         return self._ended.is_set()
 
     def totals(self) -> Any:
-        """An `nbd_status`."""
-        return lib.nbd_server_status(self._pointer)
+        """Its C status."""
+        return self._function("status")(self.pointer)
 
     def _end(self) -> None:
         """Ctrl-C is deferred, since the model must not be freed under the thread."""
         if self._turn_to_run.acquire(blocking=False):
             self._ended.set()
-        lib.nbd_server_stop(self._pointer)
+        self._function("stop")(self.pointer)
         try:
             self._ended.wait()
         finally:
@@ -62,8 +62,8 @@ class Server:
         self._end()
         if self._failure:
             raise self._failure
-        return Histogram(used_bins(lib.nbd_server_lateness(self._pointer)), self.totals().late_max_ns)
+        return Histogram(used_bins(self._function("lateness")(self.pointer)), self.totals().timing.late_max_ns)
 
     def close(self) -> None:
         self._end()
-        lib.nbd_server_close(self._pointer)
+        self._function("close")(self.pointer)

@@ -17,13 +17,13 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from ssdtwin.common.latency import NS_PER_US
-from ssdtwin.common.native import call, ffi, lib, owned
+from ssdtwin.common.native import call, ffi, lib
 from ssdtwin.common.notices import Notice
-from ssdtwin.common.units import KIB, NS_PER_S, format_time
+from ssdtwin.common.units import NS_PER_S, format_time
 from ssdtwin.simulator.emulator.endpoint import connected_pair
+from ssdtwin.simulator.emulator.live_drive import LARGE_BYTES, SMALL_BYTES, Delays, delays_from, fixed_delay
 from ssdtwin.simulator.emulator.server import Server
 
-SMALL_BYTES, _LARGE_BYTES = 4 * KIB, 128 * KIB
 CEILING_DEPTH = 32
 # A --round-trip of over this many times the measured one gets a notice.
 _FAR_ABOVE_MEASURED = 3
@@ -32,20 +32,8 @@ _ROUNDS, _REPLIES_A_ROUND, _REPLIES_AT_DEPTH = 9, 80, 1500
 
 
 @dataclass(frozen=True)
-class Transport:
-    """On the machine's clock. A reply leaves early by the round trip, and by `us_per_mib` for a read's data.
-
-    Most of the round trip is the time to wake the client, which takes `slow_wake_us` more after a long wait.
-    """
-
-    round_trip_us: float
-    slow_wake_us: float
-    us_per_mib: float
+class Transport(Delays):
     ceiling_iops: float
-
-    @property
-    def ns_per_byte(self) -> float:
-        return self.us_per_mib * NS_PER_US / 2**20
 
 
 @contextmanager
@@ -53,21 +41,16 @@ def _client_of_a_fixed_delay(listener: socket.socket, delay_ns: int) -> Iterator
     with ExitStack() as stack:
         near, far = map(stack.enter_context, connected_pair(listener))
         scratch = stack.enter_context(tempfile.TemporaryFile())
-        scratch.truncate(_LARGE_BYTES)
-        null = stack.enter_context(owned(call(lib.null_device_open), lib.device_close))
-        path = ffi.new("host_path *", {"delay_ns": delay_ns, "cores": 1})
-        drive = stack.enter_context(owned(call(lib.host_cpu_open, null, path), lib.device_close))
-        counts = ffi.new("run_statistics *")
-        live = ffi.new("live_settings *", [drive, counts, 1.0, -1, -1])
+        scratch.truncate(LARGE_BYTES)
         settings = {
-            "model": stack.enter_context(owned(call(lib.live_drive_open, live), lib.live_drive_close)),
+            "timing": stack.enter_context(fixed_delay(delay_ns)),
             "listener": -1,
             "backing_descriptor": scratch.fileno(),
-            "size_bytes": _LARGE_BYTES,
+            "size_bytes": LARGE_BYTES,
             "client_timeout_ns": 60 * NS_PER_S,
         }
-        with closing(Server(settings)) as server:
-            server.adopt(far.detach())
+        with closing(Server("nbd", settings)) as server:
+            call(lib.nbd_server_adopt, server.pointer, far.detach())
             server.start()
             yield near.fileno()
 
@@ -86,18 +69,12 @@ def measure_transport(listener: socket.socket) -> Transport:
     loads = (
         (0, SMALL_BYTES, CEILING_DEPTH),
         (lib.SHORT_WAIT_NS, SMALL_BYTES, 1),
-        (lib.SHORT_WAIT_NS, _LARGE_BYTES, 1),
+        (lib.SHORT_WAIT_NS, LARGE_BYTES, 1),
         (lib.LONG_WAIT_NS, SMALL_BYTES, 1),
     )
     rounds = [[_gap_ns(listener, *load) for load in loads] for _ in range(_ROUNDS)]
-    deep_ns, small_ns, large_ns, slow_ns = map(statistics.median, zip(*rounds, strict=True))
-    ns_per_byte = max(large_ns - small_ns, 0) / (_LARGE_BYTES - SMALL_BYTES)
-    return Transport(
-        round_trip_us=max(small_ns - SMALL_BYTES * ns_per_byte, 0) / NS_PER_US,
-        slow_wake_us=max(slow_ns - small_ns, 0) / NS_PER_US,
-        us_per_mib=ns_per_byte * 2**20 / NS_PER_US,
-        ceiling_iops=NS_PER_S / deep_ns,
-    )
+    deep_ns, *added_ns = map(statistics.median, zip(*rounds, strict=True))
+    return Transport(*delays_from(*added_ns), ceiling_iops=NS_PER_S / deep_ns)
 
 
 def given_trip_notices(trip_ns: int, measured: Transport) -> Iterator[Notice]:

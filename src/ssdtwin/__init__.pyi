@@ -65,6 +65,8 @@ from .workloads.mqsim.scenario import run_scenario as run_scenario
 from .workloads.mqsim.workload import run_workload as run_workload
 from .workloads.planning.plan import plan as plan
 from .workloads.planning.results import DrivePlan as DrivePlan, PlanResult as PlanResult
+from .workloads.programs.execute import exec as exec
+from .workloads.programs.results import ExecResult as ExecResult
 from .workloads.query.partition import PartitionResult as PartitionResult, partition as partition
 from .workloads.query.query import query as query
 from .workloads.query.results import QueryResult as QueryResult, SingleQuery as SingleQuery

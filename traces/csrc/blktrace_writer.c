@@ -11,7 +11,7 @@ enum { LOCAL_MAJOR = 240 };
 
 struct blktrace_writer {
     file_writer file;
-    uint32_t sequence;
+    uint32_t sequence_of_cpu[UINT8_MAX + 1];
 };
 
 blktrace_writer *blktrace_writer_open(int descriptor, error_report *error) {
@@ -21,9 +21,11 @@ blktrace_writer *blktrace_writer_open(int descriptor, error_report *error) {
     return writer;
 }
 
-void blktrace_writer_put(blktrace_writer *writer, trace_action action, const block_request *request) {
+void blktrace_writer_put(blktrace_writer *writer, trace_action action, const block_request *request,
+                         uint8_t cpu) {
     blktrace_record_v7 record = blktrace_event_of(action, request);
-    record.sequence = ++writer->sequence;
+    record.sequence = ++writer->sequence_of_cpu[cpu];
+    record.cpu = cpu;
     record.device = LOCAL_MAJOR << 20 | request->device;
     file_writer_put(&writer->file, &record, sizeof record);
 }

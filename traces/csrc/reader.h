@@ -18,7 +18,7 @@ typedef enum { TRACER_BLOCK_RQ, TRACER_BLK, TRACER_DRIVER, TRACER_BLOCK_IO } ker
 enum { REQUEST_UNTIMED = 128 };
 
 /* Those that the column `flags` of a table holds. */
-enum { TABLE_FLAGS = 27 };
+enum { TABLE_FLAGS = 59 };
 
 enum { TRACE_NAME_BYTES = 80 };
 

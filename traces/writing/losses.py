@@ -22,7 +22,7 @@ def _requests(count: int) -> str:
 def _bare_requests(to: str, traits: Any) -> Iterator[Notice]:
     """For formats that have only a range and a direction."""
     for count, what in (
-        (traits.flagged, "preflush and FUA flags"),
+        (traits.flagged, "preflush, FUA and background flags"),
         (traits.timed, "latencies"),
         (traits.with_process, "processes"),
     ):

@@ -2,6 +2,7 @@
  * Think times: a trace shows how many requests were outstanding when each was issued, and how long it came
  * after the last issue or completion. The replay waits for the same number, and then for the same time. So a
  * drive like the recorded one repeats the trace exactly, and a faster one shortens only the waits for I/O.
+ * Requests in the background are issued in their turn, and nothing waits for them.
  */
 #include "workloads/csrc/trace_pacer.h"
 
@@ -31,6 +32,7 @@ typedef struct {
     int64_t last_recorded_ns; /* within its pass, and before spreading */
     int64_t least_step_ns;    /* between recorded times that differ, or 0 */
     event_queue recorded_completions;
+    int64_t last_completion_ns;
     block_request read[BATCH], unmapped[BATCH];
     request_detail details[BATCH];
 } pacer;
@@ -50,17 +52,26 @@ static bool lacks_completions(error_report *error) {
 static bool keep_think_time(pacer *self, paced_request *paced, int64_t latency_ns, error_report *error) {
     event_queue *completions = &self->recorded_completions;
     int64_t time_ns = paced->request.time_ns, since_ns = self->last_ns;
+    bool is_background = paced->request.flags & REQUEST_BACKGROUND;
+    /* The time until then was a wait for the drive, which must not be kept as a pause. */
+    if (is_background && time_ns < self->last_completion_ns)
+        return true;
+    self->last_ns = time_ns;
     while (event_queue_next_ns(completions) <= time_ns || completions->count >= MOST_RECORDED_OUTSTANDING) {
         int64_t completed_ns = event_queue_pop(completions).time_ns;
         since_ns = MAX(since_ns, MIN(completed_ns, time_ns));
     }
     paced->most_outstanding = (uint32_t)completions->count;
     paced->pause_ns = at_speed(self, time_ns - since_ns);
+    if (is_background)
+        return true;
     if (latency_ns >= 0)
         self->last_latency_ns = MIN(latency_ns, MAX_PACED_NS);
     else if (++self->facts.untimed >= MOST_UNTIMED_AT_FIRST && self->last_latency_ns < 0)
         return lacks_completions(error);
-    return event_queue_push(completions, time_ns + MAX(self->last_latency_ns, 0), 0, NULL, error);
+    int64_t completion_ns = time_ns + MAX(self->last_latency_ns, 0);
+    self->last_completion_ns = MAX(self->last_completion_ns, completion_ns);
+    return event_queue_push(completions, completion_ns, 0, NULL, error);
 }
 
 static bool pace(pacer *self, size_t index, paced_request *paced, error_report *error) {
@@ -72,7 +83,9 @@ static bool pace(pacer *self, size_t index, paced_request *paced, error_report *
     if (UNLIKELY(time_ns > MAX_PACED_NS))
         return FAIL_INPUT(error,
                           "the replay would last over the limit of 73 years; check the unit of the times");
-    if (pacing->pace == PACE_THINK && !keep_think_time(self, paced, self->details[index].latency_ns, error))
+    if (pacing->pace != PACE_THINK)
+        request->flags &= (uint8_t)~REQUEST_BACKGROUND;
+    else if (!keep_think_time(self, paced, self->details[index].latency_ns, error))
         return false;
     if (UNLIKELY(self->requests < pacing->warm_up_requests || time_ns < pacing->warm_up_ns))
         request->flags |= REQUEST_WARM_UP;
@@ -85,7 +98,6 @@ static bool pace(pacer *self, size_t index, paced_request *paced, error_report *
     if (pacing->queue >= 0)
         request->queue = (uint16_t)pacing->queue;
     request->time_ns = pacing->pace == PACE_RECORDED ? at_speed(self, time_ns) : 0;
-    self->last_ns = time_ns;
     self->requests++;
     return true;
 }

@@ -17,6 +17,7 @@ from ssdtwin.common.output import PathLike
 from ssdtwin.device_models.drive import Drive
 from ssdtwin.device_models.long_run import MOVING_ON, REPEATING, Continuation
 from ssdtwin.device_models.profiles import Profile
+from ssdtwin.device_models.starting_states import may_have_gaps
 from ssdtwin.device_models.zones import refuse_zoned
 from ssdtwin.simulator.drivers.driver import Driver, Stream, StreamRun
 from ssdtwin.simulator.options import BlockLoadOptions, ModelDevice
@@ -32,7 +33,7 @@ from ssdtwin.workloads.mqsim.flows import MAX_SCENARIOS, Scenario, read_workload
 from ssdtwin.workloads.mqsim.placement import regions_of
 from ssdtwin.workloads.mqsim.results import FlowResult, ScenarioResult
 from ssdtwin.workloads.mqsim.sources import GeneratedSource, Source, TracedSource, check_trace_exists, source_of
-from ssdtwin.workloads.replay.preloading import may_have_gaps, preload_reads_of
+from ssdtwin.workloads.replay.preloading import preload_reads_of
 from ssdtwin.workloads.synthetic.model_run import OpenAgain, prepare_on_model
 
 

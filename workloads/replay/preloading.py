@@ -9,18 +9,10 @@ from typing import Any
 
 from ssdtwin.common.native import Job, call, lib
 from ssdtwin.device_models.drive import Drive
-from ssdtwin.device_models.profiles import Profile
-from ssdtwin.device_models.schemas.flash import FlashProfile
+from ssdtwin.device_models.starting_states import may_have_gaps
 from ssdtwin.simulator.results.flash_activity import members_with_dies
 from ssdtwin.workloads.replay.pacing import AddressMap, OpenPass, Pacing, paced
 from ssdtwin.workloads.replay.packing import page_bytes_of
-
-
-def may_have_gaps(profile: Profile) -> bool:
-    """Whether some of its addresses may start with no data."""
-    return profile.saved is not None or any(
-        each.state == "fresh" or (isinstance(each, FlashProfile) and each.used < 1) for each in profile.solid_drives
-    )
 
 
 def preload_first_reads(drive: Drive, open_pass: OpenPass, addresses: AddressMap, job: Job) -> None:

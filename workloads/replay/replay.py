@@ -27,7 +27,7 @@ from ssdtwin.device_models.drive import Drive, is_to_settle, open_drive
 from ssdtwin.device_models.long_run import REPEATING, Continuation
 from ssdtwin.device_models.namespaces import namespaces_of
 from ssdtwin.device_models.profiles import Profile
-from ssdtwin.device_models.starting_states import for_load
+from ssdtwin.device_models.starting_states import for_load, may_have_gaps
 from ssdtwin.simulator.drivers.driver import Driver, Stream, StreamRun
 from ssdtwin.simulator.fit_runs import Rerun, busy_share, run_with_ranges
 from ssdtwin.simulator.results.namespace_service import service_of
@@ -53,7 +53,7 @@ from ssdtwin.workloads.replay.pacing import AddressMap, OpenPass, PacedTrace, Pa
 from ssdtwin.workloads.replay.packing import DriveSpace, fit_addresses
 from ssdtwin.workloads.replay.physical import PhysicalTarget
 from ssdtwin.workloads.replay.placement import Placement, place
-from ssdtwin.workloads.replay.preloading import may_have_gaps, preload_first_reads
+from ssdtwin.workloads.replay.preloading import preload_first_reads
 from ssdtwin.workloads.replay.results import ReplayResult, TenantResult
 from ssdtwin.workloads.replay.zones import before_the_trace, check_fits_zones, preload_zones, zone_notices
 

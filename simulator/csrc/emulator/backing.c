@@ -18,32 +18,34 @@ enum { TRANSFER_THREADS = 8, MAX_AT_ONCE_BYTES = 1 << 20, ZEROES_BYTES = 1 << 16
 enum { MAX_WRITE_BYTES = 1 << 15 };
 
 struct backing {
-    int descriptor, wake_descriptor;
+    int wake_descriptor;
     /* Changes under way on threads. One may hold the file's lock, for which the caller would then wait. */
     uint32_t changes_on_threads;
     pthread_mutex_t lock;
     pthread_cond_t has_transfer, has_sync;
     fifo to_transfer, to_sync, ended;
-    bool transfers_end, syncs_end;
+    bool has_ended, transfers_end, syncs_end;
     pthread_t threads[1 + TRANSFER_THREADS]; /* the first syncs */
     uint32_t thread_count;
 };
 
 /* These return 0 or an errno. */
 
-static int read_all(int descriptor, uint8_t *data, size_t size_bytes, uint64_t offset_bytes) {
-    for (size_t done_bytes = 0; done_bytes < size_bytes;) {
-        ssize_t moved =
-            pread(descriptor, data + done_bytes, size_bytes - done_bytes, (off_t)(offset_bytes + done_bytes));
+static int read_all(backing_job *job) {
+    for (uint32_t done_bytes = 0; done_bytes < job->size_bytes;) {
+        ssize_t moved = pread(job->descriptor, job->data + done_bytes, job->size_bytes - done_bytes,
+                              (off_t)(job->offset_bytes + done_bytes));
         if (moved > 0)
-            done_bytes += (size_t)moved;
+            done_bytes += (uint32_t)moved;
+        else if (!moved && job->action == BACKING_READ_SOME)
+            job->size_bytes = done_bytes;
         else if (!moved || errno != EINTR)
             return moved ? errno : EIO;
     }
     return 0;
 }
 
-static int write_all(int descriptor, const uint8_t *data, size_t size_bytes, uint64_t offset_bytes) {
+int backing_write(int descriptor, const uint8_t *data, size_t size_bytes, uint64_t offset_bytes) {
     for (size_t done_bytes = 0; done_bytes < size_bytes;) {
         ssize_t moved =
             pwrite(descriptor, data + done_bytes, MIN(size_bytes - done_bytes, (size_t)MAX_WRITE_BYTES),
@@ -56,44 +58,61 @@ static int write_all(int descriptor, const uint8_t *data, size_t size_bytes, uin
     return 0;
 }
 
-static int change_extents(int descriptor, int mode, const backing_job *job) {
-    while (fallocate(descriptor, mode | FALLOC_FL_KEEP_SIZE, (off_t)job->offset_bytes, job->size_bytes))
+static int change_extents(int mode, const backing_job *job) {
+    while (fallocate(job->descriptor, mode | FALLOC_FL_KEEP_SIZE, (off_t)job->offset_bytes, job->size_bytes))
         if (errno != EINTR)
             return errno;
     return 0;
 }
 
-static int zero(int descriptor, const backing_job *job) {
+static int zero(const backing_job *job) {
     static const uint8_t ZEROES[ZEROES_BYTES] = {0};
     int mode = job->action == BACKING_ZERO_IN_PLACE ? FALLOC_FL_ZERO_RANGE : FALLOC_FL_PUNCH_HOLE;
-    int failure = change_extents(descriptor, mode, job);
+    int failure = change_extents(mode, job);
     if (failure != EOPNOTSUPP)
         return failure;
     failure = 0;
     for (uint64_t done_bytes = 0; job->action != BACKING_TRIM && !failure && done_bytes < job->size_bytes;
          done_bytes += ZEROES_BYTES)
-        failure = write_all(descriptor, ZEROES, MIN(job->size_bytes - done_bytes, (uint64_t)ZEROES_BYTES),
-                            job->offset_bytes + done_bytes);
+        failure =
+            backing_write(job->descriptor, ZEROES, MIN(job->size_bytes - done_bytes, (uint64_t)ZEROES_BYTES),
+                          job->offset_bytes + done_bytes);
     return failure;
 }
 
 /* Reading a hole would fill the page cache with zeroes. */
-static bool read_if_hole(int descriptor, backing_job *job) {
-    off_t data_at = lseek(descriptor, (off_t)job->offset_bytes, SEEK_DATA);
+static bool read_if_hole(backing_job *job) {
+    if (job->action != BACKING_READ)
+        return false;
+    off_t data_at = lseek(job->descriptor, (off_t)job->offset_bytes, SEEK_DATA);
     if (data_at < 0 ? errno != ENXIO : (uint64_t)data_at < job->offset_bytes + job->size_bytes)
         return false;
     memset(job->data, 0, job->size_bytes);
     return true;
 }
 
-static int transfer(int descriptor, backing_job *job) {
-    if (job->action == BACKING_READ)
-        return read_if_hole(descriptor, job)
-                   ? 0
-                   : read_all(descriptor, job->data, job->size_bytes, job->offset_bytes);
+static bool reads(const backing_job *job) {
+    return job->action == BACKING_READ || job->action == BACKING_READ_SOME;
+}
+
+static bool changes(const backing_job *job) {
+    return !reads(job) && job->action != BACKING_CLOSE;
+}
+
+static int transfer(backing_job *job) {
+    if (reads(job))
+        return read_if_hole(job) ? 0 : read_all(job);
     if (job->action == BACKING_WRITE)
-        return write_all(descriptor, job->data, job->size_bytes, job->offset_bytes);
-    return job->action == BACKING_NOTHING ? 0 : zero(descriptor, job);
+        return backing_write(job->descriptor, job->data, job->size_bytes, job->offset_bytes);
+    if (job->action == BACKING_CLOSE)
+        return close(job->descriptor) ? errno : 0;
+    return job->action == BACKING_NOTHING ? 0 : zero(job);
+}
+
+/* With the lock held. */
+static void announce_ended(backing *self) {
+    __atomic_store_n(&self->has_ended, true, __ATOMIC_RELAXED);
+    eventfd_write(self->wake_descriptor, 1);
 }
 
 /* With the lock held. */
@@ -103,7 +122,7 @@ static void pass_on(backing *self, backing_job *job) {
         pthread_cond_signal(&self->has_sync);
     } else {
         fifo_push(&self->ended, job);
-        eventfd_write(self->wake_descriptor, 1);
+        announce_ended(self);
     }
 }
 
@@ -117,8 +136,8 @@ static void *run_transfers(void *argument) {
             continue;
         }
         pthread_mutex_unlock(&self->lock);
-        job->failure_errno = transfer(self->descriptor, job);
-        if (job->action != BACKING_READ)
+        job->failure_errno = transfer(job);
+        if (changes(job))
             __atomic_fetch_sub(&self->changes_on_threads, 1, __ATOMIC_RELAXED);
         pthread_mutex_lock(&self->lock);
         pass_on(self, job);
@@ -127,8 +146,8 @@ static void *run_transfers(void *argument) {
     return NULL;
 }
 
-/* One sync serves all that wait. After one has failed, the kernel would report success for the data that it
- * lost. */
+/* One sync serves a run of jobs for the same file. After one has failed, the kernel would report success for
+ * the data that it lost. */
 static void *run_syncs(void *argument) {
     backing *self = argument;
     int failure = 0;
@@ -141,25 +160,29 @@ static void *run_syncs(void *argument) {
         }
         self->to_sync = (fifo){0};
         pthread_mutex_unlock(&self->lock);
-        if (fdatasync(self->descriptor) && !failure)
-            failure = errno;
+        for (const backing_job *job = fifo_first(&batch), *next; job; job = next) {
+            next = fifo_next(job);
+            if (next && next->descriptor == job->descriptor && next->syncs_metadata >= job->syncs_metadata)
+                continue;
+            if ((job->syncs_metadata ? fsync : fdatasync)(job->descriptor) && !failure)
+                failure = errno;
+        }
         pthread_mutex_lock(&self->lock);
         for (backing_job *job; (job = fifo_pop(&batch));) {
             job->failure_errno = failure;
             fifo_push(&self->ended, job);
         }
-        eventfd_write(self->wake_descriptor, 1);
+        announce_ended(self);
     }
     pthread_mutex_unlock(&self->lock);
     return NULL;
 }
 
-backing *backing_open(int descriptor, int wake_descriptor, error_report *error) {
+backing *backing_open(int wake_descriptor, error_report *error) {
     backing *self = allocate(1, sizeof *self, error);
     if (!self)
         return NULL;
-    *self = (backing){.descriptor = descriptor,
-                      .wake_descriptor = wake_descriptor,
+    *self = (backing){.wake_descriptor = wake_descriptor,
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .has_transfer = PTHREAD_COND_INITIALIZER,
                       .has_sync = PTHREAD_COND_INITIALIZER};
@@ -194,14 +217,14 @@ void backing_close(backing *self) {
     free(self);
 }
 
-static bool read_from_cache(const backing *self, backing_job *job) {
-    if (read_if_hole(self->descriptor, job))
+static bool read_from_cache(backing_job *job) {
+    if (read_if_hole(job))
         return true;
     struct iovec whole = {job->data, job->size_bytes};
-    ssize_t moved = preadv2(self->descriptor, &whole, 1, (off_t)job->offset_bytes, RWF_NOWAIT);
+    ssize_t moved = preadv2(job->descriptor, &whole, 1, (off_t)job->offset_bytes, RWF_NOWAIT);
     /* tmpfs, for one, cannot say whether it would wait. */
     if (moved < 0 && errno == EOPNOTSUPP)
-        return !read_all(self->descriptor, job->data, job->size_bytes, job->offset_bytes);
+        return !read_all(job);
     return moved == (ssize_t)job->size_bytes;
 }
 
@@ -211,8 +234,8 @@ static bool transfer_at_once(backing *self, backing_job *job) {
     if (job->size_bytes > MAX_AT_ONCE_BYTES || __atomic_load_n(&self->changes_on_threads, __ATOMIC_RELAXED))
         return false;
     if (job->action == BACKING_WRITE)
-        job->failure_errno = transfer(self->descriptor, job);
-    return job->action == BACKING_WRITE || (job->action == BACKING_READ && read_from_cache(self, job));
+        job->failure_errno = transfer(job);
+    return job->action == BACKING_WRITE || (reads(job) && read_from_cache(job));
 }
 
 bool backing_start(backing *self, backing_job *job) {
@@ -223,7 +246,7 @@ bool backing_start(backing *self, backing_job *job) {
     if (is_transferred) {
         pass_on(self, job);
     } else {
-        __atomic_fetch_add(&self->changes_on_threads, job->action != BACKING_READ, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&self->changes_on_threads, changes(job), __ATOMIC_RELAXED);
         fifo_push(&self->to_transfer, job);
         pthread_cond_signal(&self->has_transfer);
     }
@@ -235,6 +258,11 @@ fifo backing_take_ended(backing *self) {
     pthread_mutex_lock(&self->lock);
     fifo ended = self->ended;
     self->ended = (fifo){0};
+    __atomic_store_n(&self->has_ended, false, __ATOMIC_RELAXED);
     pthread_mutex_unlock(&self->lock);
     return ended;
+}
+
+bool backing_has_ended(const backing *self) {
+    return __atomic_load_n(&self->has_ended, __ATOMIC_RELAXED);
 }

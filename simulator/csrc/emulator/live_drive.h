@@ -5,6 +5,9 @@
  * A reply must leave before its request completes, by as long as it will travel. But the model knows of a
  * completion only on reaching it, so it is run that far ahead, and turned back for a request that arrives
  * meanwhile.
+ *
+ * The trace is what a tracer beside the client would see: it is on the outside clock, and a request ends when
+ * its reply arrives. So the gaps in it are the client's own, however late the replies were.
  */
 #pragma once
 
@@ -12,6 +15,7 @@
 #include "simulator/csrc/statistics.h"
 
 typedef struct live_drive live_drive;
+typedef struct live_receipt live_receipt;
 
 typedef struct {
     device *drive; /* its clock has not run */
@@ -23,6 +27,7 @@ typedef struct {
 typedef struct {
     uint64_t tag;
     int64_t due_ns;
+    live_receipt *receipt; /* for the trace, or NULL; pass it to one of the two functions that take one */
 } live_completion;
 
 /* On the model's clock. `idle_ns` sums the pauses between requests that lasted over 10 ms on the outside
@@ -44,8 +49,16 @@ int64_t live_drive_next_ns(const live_drive *self, int64_t ahead_ns);
 /* Runs to the next completion at once. A request must be outstanding. */
 bool live_drive_skip_to_completion(live_drive *self, live_completion *completion, error_report *error);
 
-/* First advance to the request's time until no completion is left. Times must not decrease. */
+/* First advance to the request's time until no completion is left. A time before the last request's counts
+ * as that. */
 bool live_drive_submit(live_drive *self, const block_request *request, uint64_t tag, error_report *error);
+
+/* For a completion that a client learns of at that time, and for one that no client is told of. */
+void live_drive_trace_reply(live_drive *self, live_receipt *receipt, int64_t time_ns, error_report *error);
+void live_drive_trace_completion(live_drive *self, live_receipt *receipt, int64_t time_ns,
+                                 error_report *error);
+/* Call it when a client's message arrives, before submitting its requests. */
+void live_drive_trace_arrival(live_drive *self, int64_t time_ns);
 
 uint64_t live_drive_outstanding(const live_drive *self);
 live_totals live_drive_totals(const live_drive *self);

@@ -23,7 +23,7 @@ typedef struct {
 static void write_held_events(meter *self, size_t keep) {
     while (self->held.count > keep) {
         event oldest = event_queue_pop(&self->held);
-        blktrace_writer_put(self->trace, (trace_action)event_kind(&oldest), oldest.subject);
+        blktrace_writer_put(self->trace, (trace_action)event_kind(&oldest), oldest.subject, 0);
         slab_give(&self->records, oldest.subject);
     }
 }

@@ -22,6 +22,7 @@ from ssdtwin.rendering.wear_plots import wear_plots
 
 if TYPE_CHECKING:
     from ssdtwin import RunResult
+    from ssdtwin.simulator.emulator.results import LiveResult
     from ssdtwin.simulator.results.run import StreamResult
 
 # A plot is about this many pixels wide.
@@ -127,3 +128,10 @@ def stream_plots(streams: Mapping[str, "StreamResult"], noun: str) -> list[go.Fi
     shown = {name: each for name, each in streams.items() if name in slowest}
     which = f"the {len(shown)} of {len(streams):,} {noun}s with the highest p99"
     return [*side_by_side(shown, which, noun), _latency_dots(streams, noun)]
+
+
+def live_plots(result: "LiveResult") -> list[go.Figure]:
+    """Those of any run, and how late its replies were."""
+    late = latency_tails({"replies": result.lateness}, "How late the replies left, on the machine's clock")
+    late.update_layout(xaxis_title="Lateness (µs)", yaxis_title="Replies at least this late (%)", showlegend=False)
+    return [*run_plots(result), *([late] if late.data else [])] if result.requests else []

@@ -1,7 +1,7 @@
 """The tables that describe any run on a drive."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,8 @@ from ssdtwin.simulator.results.explanation import PART_WORDS
 if TYPE_CHECKING:
     from ssdtwin import ProbeResult, RunResult, Validation
     from ssdtwin.common.latency import Latency
+    from ssdtwin.simulator.emulator.live_drive import Delays
+    from ssdtwin.simulator.emulator.results import LiveResult
     from ssdtwin.simulator.results.run import StreamResult
 
 _BUSY_WORDS = {
@@ -157,6 +159,18 @@ def drive_rows(result: "RunResult") -> Iterator[tuple[str, str]]:
     if result.utilisation:
         yield "Busy", _busy(result.utilisation)
     yield from _costs(result)
+
+
+def delay_rows(result: "LiveResult", delays: "Delays") -> Iterator[tuple[str, str]]:
+    """The transport's round trip, and then the lateness if any reply was timed."""
+    yield (
+        "Round trip",
+        f"{microseconds(delays.round_trip_us)}; {microseconds(delays.slow_wake_us)} more after a long wait, "
+        f"and {microseconds(delays.us_per_mib)} for each MiB read",
+    )
+    if result.lateness.count:
+        known = zip(LATENCY_WORDS.values(), astuple(result.lateness_us), strict=True)
+        yield "Replies were late by", ", ".join(f"{name} {microseconds(us)}" for name, us in known if us is not None)
 
 
 def parts_in_words(groups: Mapping[str, Mapping[str, float]]) -> dict[str, dict[str, float]]:

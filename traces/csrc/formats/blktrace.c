@@ -111,16 +111,18 @@ static const char *describe_request(const decoded_record *record, block_request 
         return "the time is over the limit of 73 years";
     if (record->action & CATEGORY_PASSTHROUGH)
         return NULL;
+    uint32_t background_bits = CATEGORY_AHEAD | CATEGORY_WRITE;
+    request->flags = (record->action & background_bits) == background_bits ? REQUEST_BACKGROUND : 0;
     if (!record->size_bytes) {
         request->op = op_without_data(record->action);
-        request->flags = record->action & CATEGORY_ZONE_RESET_ALL ? REQUEST_ALL_ZONES : 0;
+        request->flags |= record->action & CATEGORY_ZONE_RESET_ALL ? REQUEST_ALL_ZONES : 0;
         return set_range(request, (uint128)record->sector * SECTOR_BYTES, 0);
     }
     request->op = record->action & CATEGORY_DISCARD ? OP_DISCARD
                   : record->action & CATEGORY_WRITE ? OP_WRITE
                                                     : OP_READ;
-    request->flags = (uint8_t)((record->action & CATEGORY_FLUSH ? REQUEST_PREFLUSH : 0) |
-                               (record->action & CATEGORY_FUA ? REQUEST_FUA : 0));
+    request->flags |= (uint8_t)((record->action & CATEGORY_FLUSH ? REQUEST_PREFLUSH : 0) |
+                                (record->action & CATEGORY_FUA ? REQUEST_FUA : 0));
     if (record->action & CATEGORY_ZONE_APPEND) {
         request->op = OP_WRITE;
         request->flags |= REQUEST_APPEND;

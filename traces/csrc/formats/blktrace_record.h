@@ -17,6 +17,8 @@ enum {
     CATEGORY_COMPLETE = 1 << 23,
     CATEGORY_PASSTHROUGH = 1 << 25,
     CATEGORY_NOTIFY = 1 << 26,
+    /* Linux sets it on read-ahead. On a write, a flush or a discard, it marks one in the background. */
+    CATEGORY_AHEAD = 1 << 27,
     CATEGORY_DISCARD = 1 << 29,
 };
 #define CATEGORY_FUA (UINT32_C(1) << 31)

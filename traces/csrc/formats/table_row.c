@@ -180,7 +180,8 @@ static const char *read_details(const line_layout *layout, row *values, trace_ev
     }
     if ((item = cell_of(layout, values, COLUMN_FLAGS))) {
         if (!read_count(layout, item, values, TABLE_FLAGS) || item->whole & ~(uint64_t)TABLE_FLAGS)
-            return "the flags are not 0, 1 (flush first), 2 (FUA), 8 (append), 16 (all zones) or a sum of "
+            return "the flags are not 0, 1 (flush first), 2 (FUA), 8 (append), 16 (all zones), 32 "
+                   "(background) or a sum of "
                    "those";
         event->request.flags |= (uint8_t)item->whole;
     }

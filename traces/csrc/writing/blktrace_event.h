@@ -20,5 +20,6 @@ static inline blktrace_record_v7 blktrace_event_of(trace_action action, const bl
                                 .size_bytes = (uint32_t)request->size_bytes,
                                 .action = ACTIONS[action] | OPS[request->op] |
                                           (request->flags & REQUEST_PREFLUSH ? CATEGORY_FLUSH : 0) |
-                                          (request->flags & REQUEST_FUA ? CATEGORY_FUA : 0)};
+                                          (request->flags & REQUEST_FUA ? CATEGORY_FUA : 0) |
+                                          (request->flags & REQUEST_BACKGROUND ? CATEGORY_AHEAD : 0)};
 }

@@ -11,7 +11,7 @@ void request_traits_add(request_traits *traits, const block_request *requests, c
                         size_t count) {
     for (size_t at = 0; at < count; at++) {
         const block_request *request = &requests[at];
-        traits->flagged += !!(request->flags & (REQUEST_PREFLUSH | REQUEST_FUA));
+        traits->flagged += !!(request->flags & (REQUEST_PREFLUSH | REQUEST_FUA | REQUEST_BACKGROUND));
         traits->appends += !!(request->flags & REQUEST_APPEND);
         traits->timed += details[at].latency_ns >= 0;
         traits->with_process += !!details[at].process;

@@ -1,14 +1,10 @@
 """`ssdtwin serve`"""
 
-import sys
 from contextlib import ExitStack
 
-from typer import Exit
-
-from ssdtwin.cli.running import Reported, save_views
+from ssdtwin.cli.running import Reported
 from ssdtwin.commands.serve.console import Console
 from ssdtwin.common.errors import InputError
-from ssdtwin.rendering.terminal import show
 from ssdtwin.simulator.emulator.options import ServeOptions
 from ssdtwin.simulator.emulator.serve import prepare
 
@@ -28,13 +24,6 @@ def main(flags: Flags) -> None:
             option="--socket",
         )
     with ExitStack() as stack:
-        console = Console(stack, bool(flags.command))
-        hooks = {name: getattr(console, name) for name in ("stop", "on_ready", "on_status", "progress")}
-        hooks["command_output"] = sys.stderr.fileno() if flags.as_json else None
-        result = prepare(flags.model_copy(update=hooks)).run()
-    try:
-        show(result, flags.as_json, already_shown=console.shown_notices)
-    finally:
-        save_views(result, flags)
-    if status := result.command_status or not result.wrote_all_files:
-        raise Exit(status if status > 0 else 128 - status)
+        console = Console(stack, flags, bool(flags.command))
+        result = prepare(flags.model_copy(update=console.hooks)).run()
+    console.end(result)

@@ -1,11 +1,9 @@
 """A served drive in words: its opening line, its status, and its result."""
 
-from dataclasses import astuple
-
 from ssdtwin import Emulator, ServeResult, ServeStatus
-from ssdtwin.common.latency import LATENCY_WORDS
 from ssdtwin.common.units import format_count, format_rate, format_size, format_time
 from ssdtwin.rendering.run_tables import (
+    delay_rows,
     detail_tables,
     drive_rows,
     format_iops,
@@ -46,18 +44,8 @@ def _serving_rows(result: ServeResult) -> list[tuple[str, str]]:
     rows = [("Connections", f"{result.connections:,}")]
     if result.slowdown != 1:
         rows.append(("Slowdown", f"{result.slowdown:g}; the metrics above are in the drive's time"))
-    rows += [
-        (
-            "Round trip",
-            f"{microseconds(transport.round_trip_us)}; {microseconds(transport.slow_wake_us)} more after a long wait, "
-            f"and {microseconds(transport.us_per_mib)} for each MiB read",
-        ),
-        ("Socket's ceiling", f"about {round(transport.ceiling_iops, -3):,.0f} IOPS"),
-    ]
-    if result.lateness.count:
-        known = zip(LATENCY_WORDS.values(), astuple(result.lateness_us), strict=True)
-        late = [(name, value) for name, value in known if value is not None]
-        rows.append(("Replies were late by", ", ".join(f"{name} {microseconds(value)}" for name, value in late)))
+    trip, *late = delay_rows(result, transport)
+    rows += [trip, ("Socket's ceiling", f"about {round(transport.ceiling_iops, -3):,.0f} IOPS"), *late]
     return rows + [("Saved in", path) for path in filter(None, [result.saved_state])]
 
 

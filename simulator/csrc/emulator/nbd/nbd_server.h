@@ -2,21 +2,15 @@
  * done. */
 #pragma once
 
-#include "simulator/csrc/emulator/live_drive.h"
+#include "simulator/csrc/emulator/timing.h"
 
 typedef struct nbd_server nbd_server;
 
 enum { MAX_CLIENTS = 256, MAX_PAYLOAD_BYTES = 33554432, MAX_DESCRIPTION_BYTES = 256 };
 
-/* A processor that has been idle for longer wakes more slowly. The round trip is measured at these two waits.
- */
-enum { SHORT_WAIT_NS = 100000, LONG_WAIT_NS = 300000 };
-
 /* The caller keeps what is named here, and closes it after the server. */
 typedef struct {
-    live_drive *model;
-    device *const *flash_drives; /* for the write amplification in the status */
-    uint32_t flash_drive_count;
+    timing_settings timing;
     int listener;           /* or -1 */
     int backing_descriptor; /* at least as large as the export */
     bool syncs;             /* a flush also waits until the backing file is on its disk */
@@ -24,21 +18,11 @@ typedef struct {
     uint32_t preferred_block_bytes;
     bool is_rotational;
     const char *description;
-    /* A reply leaves early by the round trip, by its size's transfer time and, if its client has long been
-     * asleep, by `slow_wake_ns`.
-     */
-    int64_t round_trip_ns, slow_wake_ns;
-    double reply_ns_per_byte;
     int64_t client_timeout_ns; /* for a client that holds up a message, in either direction */
 } nbd_settings;
 
 typedef struct {
-    int64_t time_ns;
-    live_totals model;
-    uint64_t flash_bytes_programmed, host_bytes_settled;
-    uint64_t replies_timed;
-    int64_t late_sum_ns, late_max_ns;
-    int64_t backing_wait_sum_ns; /* the part of the lateness for which the backing file was awaited */
+    timing_totals timing;
     /* Known only of a client that awaits each reply: by how much its next request came before that was due.
      */
     int64_t early_sum_ns;

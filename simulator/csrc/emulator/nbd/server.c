@@ -4,7 +4,7 @@
  */
 #include "common/csrc/clock.h"
 #include "common/csrc/fail.h"
-#include "simulator/csrc/emulator/serving.h"
+#include "simulator/csrc/emulator/nbd/serving.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,6 +32,7 @@ nbd_server *nbd_server_open(const nbd_settings *settings, error_report *error) {
     if (!server)
         return NULL;
     server->settings = *settings;
+    server->keeper.settings = settings->timing;
     server->exchanges.record_bytes = sizeof(exchange);
     server->ignores_listener = true;
     pthread_mutex_init(&server->publishing, NULL);
@@ -40,9 +41,9 @@ nbd_server *nbd_server_open(const nbd_settings *settings, error_report *error) {
     if (server->poller < 0 || server->wake_descriptor < 0)
         report_errno(&server->error, errno, "start", "the server");
     else if (watch(server, server->wake_descriptor, SOURCE_WAKE))
-        server->file = backing_open(settings->backing_descriptor, server->wake_descriptor, &server->error);
+        server->file = backing_open(server->wake_descriptor, &server->error);
     if (server->file) {
-        server->published.time_ns = monotonic_ns();
+        server->published.timing.time_ns = monotonic_ns();
         return server;
     }
     FAIL_FROM(error, &server->error);
@@ -64,7 +65,7 @@ void nbd_server_close(nbd_server *server) {
         close(server->poller);
     if (server->wake_descriptor >= 0)
         close(server->wake_descriptor);
-    event_queue_free(&server->leaving);
+    timekeeper_free(&server->keeper);
     slab_free(&server->exchanges);
     payload_pool_free(&server->payloads);
     free(server);
@@ -88,19 +89,12 @@ nbd_status nbd_server_status(nbd_server *server) {
 }
 
 const histogram_bin *nbd_server_lateness(const nbd_server *server) {
-    return server->lateness;
+    return server->keeper.lateness;
 }
 
 static void publish_status(nbd_server *server) {
     nbd_status status = server->status;
-    status.time_ns = monotonic_ns();
-    status.model = live_drive_totals(server->settings.model);
-    for (uint32_t at = 0; at < server->settings.flash_drive_count; at++) {
-        device_counters counters;
-        device_read_counters(server->settings.flash_drives[at], &counters);
-        status.flash_bytes_programmed += counters.bytes_programmed;
-        status.host_bytes_settled += counters.host_bytes_settled;
-    }
+    status.timing = timekeeper_totals(&server->keeper);
     pthread_mutex_lock(&server->publishing);
     server->published = status;
     pthread_mutex_unlock(&server->publishing);

@@ -1,29 +1,14 @@
 #include "common/csrc/clock.h"
-#include "simulator/csrc/emulator/serving.h"
+#include "simulator/csrc/emulator/nbd/serving.h"
 
 #include <errno.h>
 #include <stddef.h>
-
-enum { EXPECTED_READ_STEP_BYTES = 4096 };
 
 typedef struct {
     uint16_t flags, command;
     uint64_t cookie, offset_bytes;
     uint32_t size_bytes;
 } request_header;
-
-static int64_t travel_ns(const nbd_server *server, uint32_t size_bytes) {
-    return server->settings.round_trip_ns + nearest_ns(server->settings.reply_ns_per_byte * size_bytes);
-}
-
-static int64_t ahead_ns(const nbd_server *server) {
-    return travel_ns(server, server->expected_read_bytes) + server->settings.slow_wake_ns;
-}
-
-static int64_t slow_wake_ns(const nbd_server *server, int64_t waited_ns) {
-    int64_t span_ns = LONG_WAIT_NS - SHORT_WAIT_NS;
-    return server->settings.slow_wake_ns * MIN(MAX(waited_ns - SHORT_WAIT_NS, 0), span_ns) / span_ns;
-}
 
 static void reply_if_ready(exchange *request) {
     if (request->awaits_time || request->awaits_data)
@@ -38,42 +23,35 @@ static void reply_if_ready(exchange *request) {
     exchange_reply(request);
 }
 
-void note_reply_leaving(nbd_server *server, const exchange *reply, int64_t now_ns) {
-    if (!reply->leave_ns || reply->error)
-        return;
-    int64_t late_ns = MAX(now_ns - reply->leave_ns, 0);
-    histogram_add(server->lateness, (uint64_t)late_ns);
-    server->status.replies_timed++;
-    server->status.late_sum_ns += late_ns;
-    server->status.late_max_ns = MAX(server->status.late_max_ns, late_ns);
-    server->status.backing_wait_sum_ns += MIN(reply->backing_wait_ns, late_ns);
+void note_reply_leaving(nbd_server *server, exchange *reply, int64_t now_ns) {
+    if (!reply->error)
+        timekeeper_note_leaving(&server->keeper, &reply->timing, now_ns, true, &server->error);
 }
 
 static void on_model_completion(nbd_server *server, const live_completion *done) {
     exchange *request = (exchange *)(uintptr_t)done->tag; // NOLINT(performance-no-int-to-ptr)
-    if (--request->parts_in_model)
+    if (--request->parts_in_model) {
+        live_drive_trace_completion(server->settings.timing.model, done->receipt, done->due_ns,
+                                    &server->error);
         return;
-    request->leave_ns =
-        done->due_ns - travel_ns(server, request->kind == NBD_CMD_READ ? request->payload_bytes : 0);
-    connection *client = request->client;
-    client->due_ns = done->due_ns;
-    request->leave_ns -= slow_wake_ns(server, request->leave_ns - client->awake_ns);
-    client->awake_ns = MAX(client->awake_ns, request->leave_ns);
-    event_queue_push(&server->leaving, request->leave_ns, 0, request, &server->error);
+    }
+    request->client->due_ns = done->due_ns;
+    timekeeper_schedule(&server->keeper, &request->timing, done, &request->client->awake_ns, &server->error);
 }
 
 static void run_model(nbd_server *server, int64_t now_ns, int64_t lead_ns) {
     live_completion done;
-    while (server_is_well(server) && live_drive_advance(server->settings.model, now_ns, lead_ns, &done,
+    while (server_is_well(server) && live_drive_advance(server->settings.timing.model, now_ns, lead_ns, &done,
                                                         &server->error) == ADVANCE_COMPLETED)
         on_model_completion(server, &done);
 }
 
 static void release_due(nbd_server *server, int64_t until_ns) {
-    while (server->leaving.count && event_queue_next_ns(&server->leaving) <= until_ns) {
-        exchange *request = event_queue_pop(&server->leaving).subject;
+    for (timed_reply *due; (due = timekeeper_take_due(&server->keeper, until_ns));) {
+        exchange *request = (exchange *)((uint8_t *)due - offsetof(exchange, timing));
         request->awaits_time = false;
-        request->leave_ns = server->is_stopping ? 0 : request->leave_ns;
+        if (server->is_stopping)
+            timekeeper_excuse(&server->keeper, due, &server->error);
         reply_if_ready(request);
     }
     send_replies(server);
@@ -81,17 +59,16 @@ static void release_due(nbd_server *server, int64_t until_ns) {
 
 void keep_time(nbd_server *server, int64_t now_ns) {
     if (!server->is_stopping)
-        run_model(server, now_ns, ahead_ns(server));
+        run_model(server, now_ns, timekeeper_ahead_ns(&server->keeper));
     release_due(server, now_ns);
 }
 
 int64_t next_deadline_ns(const nbd_server *server) {
-    int64_t model_ns = live_drive_next_ns(server->settings.model, ahead_ns(server));
-    return server->is_stopping ? NEVER_NS : MIN(model_ns, event_queue_next_ns(&server->leaving));
+    return server->is_stopping ? NEVER_NS : timekeeper_deadline_ns(&server->keeper);
 }
 
 void complete_all_now(nbd_server *server) {
-    live_drive *model = server->settings.model;
+    live_drive *model = server->settings.timing.model;
     live_completion done;
     while (live_drive_outstanding(model) && live_drive_skip_to_completion(model, &done, &server->error))
         on_model_completion(server, &done);
@@ -102,7 +79,7 @@ static void submit_part(exchange *request, const block_request *part) {
     nbd_server *server = request->client->server;
     run_model(server, part->time_ns, 0);
     if (server_is_well(server))
-        live_drive_submit(server->settings.model, part, (uintptr_t)request, &server->error);
+        live_drive_submit(server->settings.timing.model, part, (uintptr_t)request, &server->error);
 }
 
 /* A drive works in sectors: it moves all that a request touches, and discards only those that it covers. */
@@ -126,6 +103,7 @@ static void submit_to_model(exchange *request, const request_header *asked) {
     part.offset_bytes = (asked->offset_bytes + inwards_bytes) / SECTOR_BYTES * SECTOR_BYTES;
     end_bytes = round_up(end_bytes - inwards_bytes, SECTOR_BYTES);
     uint32_t parts = (uint32_t)MAX(divide_up(end_bytes - part.offset_bytes, MAX_TRANSFER_BYTES), 1);
+    live_drive_trace_arrival(server->settings.timing.model, server->arrival_ns);
     request->awaits_time = true;
     request->parts_in_model = parts;
     for (; parts--; part.offset_bytes += part.size_bytes) {
@@ -150,7 +128,7 @@ void take_backing_jobs(nbd_server *server) {
     int64_t now_ns = monotonic_ns();
     for (backing_job *job; (job = fifo_pop(&ended));) {
         exchange *request = (exchange *)((uint8_t *)job - offsetof(exchange, job));
-        request->backing_wait_ns = request->leave_ns ? MAX(now_ns - request->leave_ns, 0) : 0;
+        timekeeper_note_backing_done(&request->timing, now_ns);
         on_data_done(request);
     }
 }
@@ -195,6 +173,7 @@ static backing_job backing_job_for(const exchange *request, const request_header
     return (backing_job){.action =
                              asked->flags & NBD_CMD_NO_HOLE ? BACKING_ZERO_IN_PLACE : ACTIONS[asked->command],
                          .is_durable = is_durable && request->client->server->settings.syncs,
+                         .descriptor = request->client->server->settings.backing_descriptor,
                          .data = request->payload,
                          .offset_bytes = asked->offset_bytes,
                          .size_bytes = asked->size_bytes};
@@ -227,11 +206,10 @@ bool take_request(connection *client, const uint8_t *header) {
     request->awaits_data = true;
     server->status.refused_requests += refusal && !server->is_stopping;
     if (!refusal) {
-        /* Large replies must leave sooner, but running far ahead for them would hold up small reads among
-         * them. */
-        if (asked.command == NBD_CMD_READ)
-            server->expected_read_bytes =
-                MIN(asked.size_bytes, 2 * server->expected_read_bytes + EXPECTED_READ_STEP_BYTES);
+        if (asked.command == NBD_CMD_READ) {
+            request->timing.read_bytes = asked.size_bytes;
+            timekeeper_expect_read(&server->keeper, asked.size_bytes);
+        }
         client->awake_ns = MAX(client->awake_ns, server->arrival_ns);
         client->overlaps |= client->exchange_count > 1;
         server->status.early_sum_ns += client->overlaps ? 0 : MAX(client->due_ns - server->arrival_ns, 0);

@@ -1,8 +1,8 @@
-#include "simulator/csrc/emulator/timing_client.h"
+#include "simulator/csrc/emulator/nbd/timing_client.h"
 
 #include "common/csrc/clock.h"
 #include "common/csrc/fail.h"
-#include "simulator/csrc/emulator/nbd_protocol.h"
+#include "simulator/csrc/emulator/nbd/nbd_protocol.h"
 
 #include <errno.h>
 #include <poll.h>

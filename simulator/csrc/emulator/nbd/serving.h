@@ -10,12 +10,12 @@
  */
 #pragma once
 
-#include "common/csrc/event_queue.h"
 #include "common/csrc/slab.h"
 #include "simulator/csrc/emulator/backing.h"
-#include "simulator/csrc/emulator/nbd_protocol.h"
-#include "simulator/csrc/emulator/nbd_server.h"
+#include "simulator/csrc/emulator/nbd/nbd_protocol.h"
+#include "simulator/csrc/emulator/nbd/nbd_server.h"
 #include "simulator/csrc/emulator/payload_pool.h"
+#include "simulator/csrc/emulator/timekeeper.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -40,8 +40,7 @@ struct exchange {
     uint64_t cookie;
     uint32_t parts_in_model;
     bool awaits_time, awaits_data;
-    int64_t leave_ns; /* when the reply should be sent; 0 if that is not judged */
-    int64_t backing_wait_ns;
+    timed_reply timing;
     backing_job job;
 };
 
@@ -87,14 +86,12 @@ struct nbd_server {
     bool has_released; /* a paused client may now go on, or an ending one be over */
     bool is_stopping, ignores_listener;
     uint32_t stop_asked;
-    event_queue leaving; /* requests that the model has completed, by `leave_ns` */
-    uint32_t expected_read_bytes;
     int64_t arrival_ns;           /* of what is being read */
     int64_t looked_ns, active_ns; /* the last poll of the sockets, and the last that found something */
     uint32_t reviews;
     nbd_status status, published;
     pthread_mutex_t publishing;
-    histogram_bin lateness[HISTOGRAM_BINS];
+    timekeeper keeper;
 };
 
 static inline bool server_is_well(const nbd_server *server) {
@@ -142,4 +139,4 @@ void take_backing_jobs(nbd_server *server);
 void keep_time(nbd_server *server, int64_t now_ns);
 int64_t next_deadline_ns(const nbd_server *server);
 void complete_all_now(nbd_server *server);
-void note_reply_leaving(nbd_server *server, const exchange *reply, int64_t now_ns);
+void note_reply_leaving(nbd_server *server, exchange *reply, int64_t now_ns);

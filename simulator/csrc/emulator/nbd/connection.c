@@ -1,6 +1,6 @@
 #include "common/csrc/clock.h"
 #include "common/csrc/fail.h"
-#include "simulator/csrc/emulator/serving.h"
+#include "simulator/csrc/emulator/nbd/serving.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -80,6 +80,7 @@ exchange *exchange_begin(connection *client, uint32_t payload_bytes) {
 static void end_exchange(exchange *self) {
     connection *client = self->client;
     nbd_server *server = client->server;
+    timekeeper_excuse(&server->keeper, &self->timing, &server->error);
     LIST_REMOVE(self, of_client);
     client->exchange_count--;
     client->held_bytes -= payload_room_bytes(self->payload_bytes);

@@ -1,5 +1,5 @@
 /* Fixed newstyle negotiation. There is one export, which answers to any name. */
-#include "simulator/csrc/emulator/serving.h"
+#include "simulator/csrc/emulator/nbd/serving.h"
 
 #include <string.h>
 

@@ -1,0 +1,1 @@
+"""A folder on a live drive, through FUSE."""

@@ -1,0 +1,82 @@
+"""The C server of a folder, and the life of its mount."""
+
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ssdtwin.common.native import call, lib, owned
+from ssdtwin.common.notices import Notice
+from ssdtwin.common.units import NS_PER_S, format_count
+from ssdtwin.simulator.emulator.command import end_marked
+from ssdtwin.simulator.emulator.folder.contents import Contents, too_large
+from ssdtwin.simulator.emulator.folder.mounts import guarded, sync_file_system_of, unmount
+from ssdtwin.simulator.emulator.server import Server
+
+
+def _dirty_limits() -> dict[str, int]:
+    """Those that this machine's kernel has for its own file systems."""
+    counts = dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())
+    page_bytes = os.sysconf("SC_PAGE_SIZE")
+    return {
+        "dirty_background_bytes": int(counts["nr_dirty_background_threshold"]) * page_bytes,
+        "dirty_most_bytes": int(counts["nr_dirty_threshold"]) * page_bytes,
+        "dirty_expiry_ns": int(Path("/proc/sys/vm/dirty_expire_centisecs").read_text()) * NS_PER_S // 100,
+    }
+
+
+class FolderServer(Server):
+    """Serves the files of `source`. A program that uses the mount should have `environment` in its own."""
+
+    def __init__(self, source: Path, capacity_bytes: int, timing: Mapping[str, Any], **settings: Any) -> None:
+        with owned(os.open(source, os.O_PATH | os.O_DIRECTORY), os.close) as descriptor:
+            own = {"timing": timing, "folder_descriptor": descriptor, "capacity_bytes": capacity_bytes}
+            super().__init__("folder", own | _dirty_limits() | settings)
+        # A name of its own, since one `exec` can run another.
+        variable = f"SSDTWIN_RUN_{secrets.token_hex(8)}"
+        self.environment, self._mark = {variable: "1"}, f"{variable}=1"
+        self.notices: list[Notice] = []
+
+    def add(self, contents: Contents) -> int:
+        """Gives the files their places on the drive, and returns the address below which those lie."""
+        for file in contents.files:
+            for start, end in file.extents:
+                if not call(
+                    lib.folder_server_add_data, self.pointer, file.device_number, file.inode, start, end - start
+                ):
+                    raise too_large(contents, self.totals().free_bytes)
+        return int(lib.folder_server_data_end_bytes(self.pointer))
+
+    def note_command_ended(self) -> None:
+        lib.folder_server_note_command_ended(self.pointer)
+
+    def _unmount(self, place: Path) -> None:
+        """While it is still served, so that nothing that was written is lost."""
+        if not self.has_ended and unmount(place):
+            return
+        if count := end_marked(self._mark):
+            left = format_count(count, "process")
+            self.notices.append(
+                Notice("processes-stopped", f"the command left {left} running, which had to be stopped")
+            )
+        if not self.has_ended:
+            if unmount(place):
+                return
+            sync_file_system_of(place)
+            text = "another program was in the folder at the end; it must open its files again, or `cd` there again"
+            self.notices.append(Notice("folder-in-use", text, "--dir"))
+        unmount(place, even_if_busy=True)
+
+    @contextmanager
+    def mounted_on(self, place: Path) -> Iterator[None]:
+        """Serves until the block ends, and has then stopped."""
+        with guarded(place, self._mark):
+            call(lib.folder_server_mount, self.pointer, os.fsencode(place))
+            try:
+                self.start()
+                yield
+            finally:
+                self._unmount(place)
+        self.stop()
