@@ -28,6 +28,7 @@ from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.zones import refuse_zoned
 from ssdtwin.simulator.emulator.command import check_command, running
 from ssdtwin.simulator.emulator.folder.contents import read_contents, refuse_if_locked, warm_up
+from ssdtwin.simulator.emulator.folder.cores import divide_cores
 from ssdtwin.simulator.emulator.folder.mounts import (
     check_fuse,
     check_place,
@@ -107,10 +108,12 @@ def _run(options: ExecOptions, profile: Profile, folder: Path) -> ExecResult:
         source = folder if keeps else _copy_of(folder, stack)
         contents = contents if keeps else read_contents(source)
         syncs = keeps and (bool(contents.files) if options.sync is None else options.sync)
-        transport = measure_fuse()
+        transport = measure_fuse(cores := divide_cores())
         live = LiveDrive(profile, options.seed, 1.0, [options.record_trace, options.requests], job, stack)
         own = {"syncs": syncs, "quick_trip_ns": round(transport.quick_trip_us * NS_PER_US)}
-        server = FolderServer(source, profile.capacity_bytes or _NULL_BYTES, live.timing_settings(transport), **own)
+        server = FolderServer(
+            source, profile.capacity_bytes or _NULL_BYTES, live.timing_settings(transport), cores, **own
+        )
         stack.enter_context(closing(server))
         live.preload([(0, server.add(contents))])
         warm_up(contents, available_bytes(), options.progress or no_progress)

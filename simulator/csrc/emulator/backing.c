@@ -21,6 +21,7 @@ struct backing {
     int wake_descriptor;
     /* Changes under way on threads. One may hold the file's lock, for which the caller would then wait. */
     uint32_t changes_on_threads;
+    bool cannot_try_reads; /* tmpfs, for one, cannot say whether a read would wait */
     pthread_mutex_t lock;
     pthread_cond_t has_transfer, has_sync;
     fifo to_transfer, to_sync, ended;
@@ -217,15 +218,17 @@ void backing_close(backing *self) {
     free(self);
 }
 
-static bool read_from_cache(backing_job *job) {
+static bool read_from_cache(backing *self, backing_job *job) {
     if (read_if_hole(job))
         return true;
-    struct iovec whole = {job->data, job->size_bytes};
-    ssize_t moved = preadv2(job->descriptor, &whole, 1, (off_t)job->offset_bytes, RWF_NOWAIT);
-    /* tmpfs, for one, cannot say whether it would wait. */
-    if (moved < 0 && errno == EOPNOTSUPP)
-        return !read_all(job);
-    return moved == (ssize_t)job->size_bytes;
+    if (!self->cannot_try_reads) {
+        struct iovec whole = {job->data, job->size_bytes};
+        ssize_t moved = preadv2(job->descriptor, &whole, 1, (off_t)job->offset_bytes, RWF_NOWAIT);
+        self->cannot_try_reads = moved < 0 && errno == EOPNOTSUPP;
+        if (!self->cannot_try_reads)
+            return moved == (ssize_t)job->size_bytes;
+    }
+    return !read_all(job);
 }
 
 static bool transfer_at_once(backing *self, backing_job *job) {
@@ -235,7 +238,7 @@ static bool transfer_at_once(backing *self, backing_job *job) {
         return false;
     if (job->action == BACKING_WRITE)
         job->failure_errno = transfer(job);
-    return job->action == BACKING_WRITE || (reads(job) && read_from_cache(job));
+    return job->action == BACKING_WRITE || (reads(job) && read_from_cache(self, job));
 }
 
 bool backing_start(backing *self, backing_job *job) {

@@ -12,6 +12,7 @@ from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import NS_PER_S, format_count
 from ssdtwin.simulator.emulator.command import end_marked
 from ssdtwin.simulator.emulator.folder.contents import Contents, too_large
+from ssdtwin.simulator.emulator.folder.cores import Cores, confined_to
 from ssdtwin.simulator.emulator.folder.mounts import guarded, sync_file_system_of, unmount
 from ssdtwin.simulator.emulator.server import Server
 
@@ -30,10 +31,13 @@ def _dirty_limits() -> dict[str, int]:
 class FolderServer(Server):
     """Serves the files of `source`. A program that uses the mount should have `environment` in its own."""
 
-    def __init__(self, source: Path, capacity_bytes: int, timing: Mapping[str, Any], **settings: Any) -> None:
+    def __init__(
+        self, source: Path, capacity_bytes: int, timing: Mapping[str, Any], cores: Cores, **settings: Any
+    ) -> None:
+        self._cores = cores
         with owned(os.open(source, os.O_PATH | os.O_DIRECTORY), os.close) as descriptor:
             own = {"timing": timing, "folder_descriptor": descriptor, "capacity_bytes": capacity_bytes}
-            super().__init__("folder", own | _dirty_limits() | settings)
+            super().__init__("folder", own | {"shares_core": cores.are_shared} | _dirty_limits() | settings)
         # A name of its own, since one `exec` can run another.
         variable = f"SSDTWIN_RUN_{secrets.token_hex(8)}"
         self.environment, self._mark = {variable: "1"}, f"{variable}=1"
@@ -71,12 +75,14 @@ class FolderServer(Server):
 
     @contextmanager
     def mounted_on(self, place: Path) -> Iterator[None]:
-        """Serves until the block ends, and has then stopped."""
+        """Serves until the block ends, and has then stopped. What the block starts runs on the program's cores."""
         with guarded(place, self._mark):
             call(lib.folder_server_mount, self.pointer, os.fsencode(place))
             try:
-                self.start()
-                yield
+                with confined_to(self._cores.server):
+                    self.start()
+                with confined_to(self._cores.program):
+                    yield
             finally:
                 self._unmount(place)
         self.stop()

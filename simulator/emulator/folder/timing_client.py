@@ -1,7 +1,8 @@
-"""A program that times requests in a folder: `timing_client.py FILE COUNT SIZE...`, with 0 for one that reads nothing.
+"""A program that times requests in a folder: `timing_client.py FILE ROUNDS SIZE...`, with 0 for one that reads nothing.
 
-It prints each size's median in nanoseconds. It is a process of its own, because one that is killed while it waits for
-its own FUSE server can never end.
+It prints each size's time in nanoseconds: the mean of a round that is quicker than most, since a disturbed moment would
+otherwise shift every reply that follows. It is a process of its own, because one that is killed while it waits for its
+own FUSE server can never end.
 """
 
 import mmap
@@ -9,23 +10,23 @@ import os
 import sys
 import time
 
+_REQUESTS_A_ROUND = 16
 
-def _median_ns(descriptor: int, size_bytes: int, count: int) -> int:
-    aligned = [mmap.mmap(-1, size_bytes or 1)]
-    times_ns = []
-    for _ in range(count):
-        before_ns = time.perf_counter_ns()
-        if size_bytes:
-            os.preadv(descriptor, aligned, 0)
+
+def _mean_ns(descriptor: int, aligned: memoryview) -> int:
+    before_ns = time.perf_counter_ns()
+    for _ in range(_REQUESTS_A_ROUND):
+        if aligned:
+            os.preadv(descriptor, [aligned], 0)
         else:
             os.fstatvfs(descriptor)
-        times_ns.append(time.perf_counter_ns() - before_ns)
-    return sorted(times_ns)[count // 2]
+    return (time.perf_counter_ns() - before_ns) // _REQUESTS_A_ROUND
 
 
-def _main(path: str, count: str, *sizes: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECT)
-    print(*(_median_ns(descriptor, int(size), int(count)) for size in sizes))
+def _main(path: str, rounds: str, *sizes: str) -> None:
+    descriptor, memory = os.open(path, os.O_RDONLY | os.O_DIRECT), memoryview(mmap.mmap(-1, max(map(int, sizes))))
+    means_ns = [[_mean_ns(descriptor, memory[: int(size)]) for size in sizes] for _ in range(int(rounds))]
+    print(*(sorted(each)[len(each) // 3] for each in zip(*means_ns, strict=True)))
 
 
 if __name__ == "__main__":

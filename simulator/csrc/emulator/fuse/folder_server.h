@@ -14,6 +14,7 @@ typedef struct {
     int64_t
         quick_trip_ns; /* what FUSE adds to a request that is answered at once, beyond the server's work */
     int folder_descriptor; /* that holds the bytes */
+    bool shares_core;      /* with the program */
     bool syncs;            /* a sync also waits until the bytes are on the folder's own disk */
     uint64_t capacity_bytes;
     uint64_t dirty_background_bytes, dirty_most_bytes;

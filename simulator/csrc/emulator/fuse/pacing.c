@@ -9,16 +9,13 @@
  * pace.
  *
  * When requests overlap, one thread's delay is not the others', so the clock runs on and the loss is only
- * estimated.
+ * estimated. A thread that is awake gets its reply sooner than the round trip allows for. So a request does
+ * not start before the reply that it follows was due, and a program never outruns the drive.
  */
 #include "common/csrc/clock.h"
 #include "simulator/csrc/emulator/fuse/serving.h"
 
 #include <errno.h>
-
-/* A server that is busier than this keeps requests waiting in the kernel, where their delay cannot be seen.
- */
-#define SATURATED_SHARE 0.7
 
 static live_drive *drive_of(const folder_server *server) {
     return server->settings.timing.model;
@@ -37,12 +34,13 @@ static void note_timed_leaving(folder_server *server, exchange *self) {
     int64_t late_ns = timekeeper_note_leaving(&server->keeper, &self->timing, now_ns - time->lag_ns,
                                               time->overlaps, &server->error);
     if (time->overlaps) {
-        time->late_ns += late_ns;
         time->latency_ns += due_ns - self->arrival_ns;
     } else {
         time->lag_ns += late_ns;
         time->held_until_ns = due_ns + time->lag_ns;
     }
+    thread_note_reply(&server->threads, self->operation.queue,
+                      (sent_reply){due_ns, time->overlaps ? late_ns : 0});
     time->owed_ns = 0;
     time->last_due_ns = MAX(time->last_due_ns, due_ns);
     if (self->direct_target)
@@ -123,6 +121,11 @@ static void run_model(folder_server *server, int64_t now_ns, int64_t ahead_ns) {
     }
 }
 
+static void bring_model_to(folder_server *server, int64_t arrival_ns) {
+    run_model(server, arrival_ns, 0);
+    server->arrival_ns = server->model.out.now_ns = arrival_ns;
+}
+
 static void release_due(folder_server *server, int64_t until_ns) {
     for (timed_reply *due; (due = timekeeper_take_due(&server->keeper, until_ns));) {
         exchange *self = (exchange *)((uint8_t *)due - offsetof(exchange, timing));
@@ -179,14 +182,14 @@ void pace_take_backing_jobs(folder_server *server) {
     }
 }
 
-/* Each thread has a queue of its own, as a job has in `run`. */
-static uint16_t queue_of(folder_server *server, pid_t thread) {
-    for (uint32_t queue = 0; queue < MIN(server->threads_seen, (uint32_t)THREAD_QUEUES); queue++)
-        if (server->threads[queue] == thread)
-            return (uint16_t)queue;
-    uint16_t queue = server->threads_seen++ % THREAD_QUEUES;
-    server->threads[queue] = thread;
-    return queue;
+/* A late reply has cost nothing if the next request still came by the time that it was due. */
+static void follow_last_reply(folder_server *server, uint16_t queue) {
+    sent_reply last;
+    if (!thread_take_reply(&server->threads, queue, server->arrival_ns, &last))
+        return;
+    server->time.late_ns += MIN(last.late_ns, MAX(server->arrival_ns - last.due_ns, 0));
+    if (last.due_ns > server->arrival_ns)
+        bring_model_to(server, last.due_ns);
 }
 
 exchange *pace_begin_exchange(lf_request *request, exchange_kind kind, node *subject,
@@ -199,14 +202,15 @@ exchange *pace_begin_exchange(lf_request *request, exchange_kind kind, node *sub
         libfuse.reply_err(request, ENOMEM);
         return NULL;
     }
-    *self = (exchange){
-        .operation = {.queue = queue_of(server, libfuse.req_ctx(request)->thread), .file = subject->file},
-        .request = request,
-        .kind = kind,
-        .awaits_time = true,
-        .arrival_ns = server->arrival_ns,
-        .payload_bytes = payload_bytes,
-        .job = {.action = BACKING_NOTHING, .data = payload}};
+    uint16_t queue = thread_queue(&server->threads, libfuse.req_ctx(request)->thread);
+    follow_last_reply(server, queue);
+    *self = (exchange){.operation = {.queue = queue, .file = subject->file},
+                       .request = request,
+                       .kind = kind,
+                       .awaits_time = true,
+                       .arrival_ns = server->arrival_ns,
+                       .payload_bytes = payload_bytes,
+                       .job = {.action = BACKING_NOTHING, .data = payload}};
     return self;
 }
 
@@ -217,6 +221,8 @@ void pace_start_exchange(folder_server *server, exchange *self) {
     if (!self->is_timed)
         return;
     server->is_answered_later = true;
+    if (!server->settings.shares_core)
+        waker_follow(server->waker, libfuse.req_ctx(self->request)->thread);
     live_drive_trace_arrival(drive_of(server), self->arrival_ns);
     time->overlaps |= time->awaited > 0;
     time->is_syncing = self->kind == EXCHANGE_SYNC;
@@ -236,10 +242,8 @@ void pace_begin(folder_server *server, int64_t now_ns) {
 }
 
 void pace_note_arrival(folder_server *server, int64_t arrival_ns) {
-    server->arrival_ns = on_drives_clock(&server->time, arrival_ns);
     server->is_answered_later = false;
-    run_model(server, server->arrival_ns, 0);
-    server->model.out.now_ns = server->arrival_ns;
+    bring_model_to(server, on_drives_clock(&server->time, arrival_ns));
 }
 
 void pace_note_handled(folder_server *server, int64_t arrival_ns) {
@@ -257,14 +261,11 @@ void pace_note_handled(folder_server *server, int64_t arrival_ns) {
 }
 
 /* In a closed loop, lateness slows a program by its share of each request's time. */
-void pace_review(folder_server *server, int64_t span_ns, int64_t busy_ns) {
+void pace_review(folder_server *server, int64_t span_ns) {
     pace *time = &server->time;
     double taken_ns = (double)(time->late_ns + time->latency_ns);
-    if (taken_ns > 0 && !server->has_command_ended) {
-        int64_t lost_ns = nearest_ns((double)time->late_ns * MIN((double)span_ns / taken_ns, 1));
-        bool is_saturated = (double)busy_ns > SATURATED_SHARE * (double)span_ns;
-        server->status.crowded_ns += is_saturated ? MAX(lost_ns, busy_ns) : lost_ns;
-    }
+    if (taken_ns > 0 && !server->has_command_ended)
+        server->status.crowded_ns += nearest_ns((double)time->late_ns * MIN((double)span_ns / taken_ns, 1));
     time->late_ns = time->latency_ns = 0;
 }
 

@@ -19,7 +19,7 @@ enum { INPUT_BYTES = MAX_FUSE_BYTES + 2 * BLOCK_BYTES, REQUESTS_AT_ONCE = 64 };
 
 typedef struct {
     int64_t looked_ns, active_ns; /* the last look for a request, and the last that found one */
-    int64_t reviewed_ns, busy_ns;
+    int64_t reviewed_ns;
 } loop_times;
 
 static void on_init(void *server, lf_connection *connection) {
@@ -63,7 +63,7 @@ folder_server *folder_server_open(const folder_settings *settings, error_report 
         report_errno(&server->error, errno, "start", "the server");
     else if ((server->input = allocate(1, INPUT_BYTES, &server->error)) &&
              file_system_open(&server->model, settings->capacity_bytes, &limits, &server->error) &&
-             open_root(server))
+             open_root(server) && (server->waker = waker_open(&server->error)))
         server->disk = backing_open(server->wake_descriptor, &server->error);
     if (server->disk) {
         publish_status(server);
@@ -87,6 +87,7 @@ static void disconnect(folder_server *server) {
 
 void folder_server_close(folder_server *server) {
     backing_close(server->disk);
+    waker_close(server->waker);
     disconnect(server);
     while (!LIST_EMPTY(&server->handles))
         handle_close(LIST_FIRST(&server->handles)); // NOLINT(clang-analyzer-unix.Malloc)
@@ -166,8 +167,9 @@ static bool take_request(folder_server *server, loop_times *times) {
             report_errno(&server->error, errno, "read", "/dev/fuse");
         return false;
     }
-    /* It came since the last look, so a wait for a busy server counts as lateness. */
-    int64_t arrival_ns = before_ns + (now_ns - before_ns) / 2;
+    /* It came since the last look, so a wait for a busy server counts as lateness. But on a shared core, it
+     * is the program that has been running. */
+    int64_t arrival_ns = server->settings.shares_core ? now_ns : before_ns + (now_ns - before_ns) / 2;
     times->active_ns = now_ns;
     pace_note_arrival(server, arrival_ns);
     libfuse.session_process_buf(server->session,
@@ -179,9 +181,11 @@ static bool take_request(folder_server *server, loop_times *times) {
 static void wait_for_work(folder_server *server, loop_times *times) {
     int64_t wake_ns = MIN(pace_deadline_ns(server) - WAKE_EARLY_NS, times->reviewed_ns + HOUSEKEEPING_NS);
     if (times->looked_ns - times->active_ns < AWAKE_NS || wake_ns <= times->looked_ns) {
-        sched_yield();
+        if (server->settings.shares_core)
+            sched_yield();
         return;
     }
+    waker_follow(server->waker, 0);
     struct pollfd sources[] = {{server->device_descriptor, POLLIN, 0}, {server->wake_descriptor, POLLIN, 0}};
     ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = wake_ns - times->looked_ns}, NULL);
     if (sources[1].revents)
@@ -192,18 +196,14 @@ static void wait_for_work(folder_server *server, loop_times *times) {
 /* Timed requests are all taken before any is answered, so that the model sees the program's queue depth. */
 static void take_a_turn(folder_server *server, loop_times *times) {
     uint32_t taken = 0, awaited = server->time.awaited;
-    int64_t began_ns = 0;
-    for (bool goes_on = true; goes_on && take_request(server, times); taken++) {
-        began_ns = taken ? began_ns : times->looked_ns;
+    for (bool goes_on = true; goes_on && take_request(server, times); taken++)
         goes_on =
             server->time.awaited > awaited + taken && taken < REQUESTS_AT_ONCE && server_is_well(server);
-    }
-    began_ns = taken ? began_ns : times->looked_ns;
     if (backing_has_ended(server->disk))
         pace_take_backing_jobs(server);
     pace_keep_time(server, taken ? monotonic_ns() : times->looked_ns);
     if (taken || server->time.awaited < awaited)
-        times->busy_ns += (times->active_ns = monotonic_ns()) - began_ns;
+        times->active_ns = times->looked_ns;
     else
         wait_for_work(server, times);
 }
@@ -216,19 +216,19 @@ static void follow_the_command(folder_server *server, bool must_end) {
 
 static void serve(folder_server *server) {
     int64_t now_ns = monotonic_ns();
-    loop_times times = {now_ns, now_ns, now_ns, 0};
+    loop_times times = {now_ns, now_ns, now_ns};
     pace_begin(server, now_ns);
     while (server_is_well(server) && !server->is_disconnected &&
            !__atomic_load_n(&server->stop_asked, __ATOMIC_RELAXED)) {
         take_a_turn(server, &times);
         follow_the_command(server, false);
         if (times.looked_ns - times.reviewed_ns >= HOUSEKEEPING_NS) {
-            pace_review(server, times.looked_ns - times.reviewed_ns, times.busy_ns);
+            pace_review(server, times.looked_ns - times.reviewed_ns);
             times.reviewed_ns = times.looked_ns;
-            times.busy_ns = 0;
             publish_status(server);
         }
     }
+    waker_follow(server->waker, 0);
     follow_the_command(server, true);
 }
 

@@ -15,6 +15,8 @@
 #include "simulator/csrc/emulator/backing.h"
 #include "simulator/csrc/emulator/fuse/folder_server.h"
 #include "simulator/csrc/emulator/fuse/libfuse.h"
+#include "simulator/csrc/emulator/fuse/threads.h"
+#include "simulator/csrc/emulator/fuse/waker.h"
 #include "simulator/csrc/emulator/payload_pool.h"
 #include "simulator/csrc/emulator/timekeeper.h"
 #include "simulator/csrc/file_system/file_system.h"
@@ -24,7 +26,7 @@
 
 /* Nothing else can change the folder, so the kernel may keep what it is told. */
 #define VALID_S 1e6
-enum { MAX_FUSE_BYTES = 1 << 20, THREAD_QUEUES = 64 };
+enum { MAX_FUSE_BYTES = 1 << 20 };
 
 /* Its id for the kernel is its address. */
 typedef struct node {
@@ -89,8 +91,8 @@ struct folder_server {
     node *root;
     slab exchanges;
     payload_pool payloads;
-    pid_t threads[THREAD_QUEUES];
-    uint32_t threads_seen;
+    thread_table threads;
+    waker *waker;
     pace time;
     int64_t arrival_ns;     /* of the request in hand, on the drive's clock */
     bool is_answered_later; /* or nothing waits for its answer */
@@ -125,8 +127,8 @@ void pace_note_handled(folder_server *server, int64_t arrival_ns);
 void pace_keep_time(folder_server *server, int64_t now_ns);
 int64_t pace_deadline_ns(const folder_server *server);
 void pace_take_backing_jobs(folder_server *server);
-/* Judges a stretch of time, for part of which the server was busy. */
-void pace_review(folder_server *server, int64_t span_ns, int64_t busy_ns);
+/* Estimates what late replies have cost in the stretch since the last call. */
+void pace_review(folder_server *server, int64_t span_ns);
 void pace_end_command(folder_server *server, int64_t ended_ns);
 /* Unmounts the model, and answers what is left. */
 void pace_finish(folder_server *server);
