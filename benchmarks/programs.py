@@ -29,7 +29,7 @@ LOADS = [
     ("mtron", "randread", "16k"),
     ("teaching", "randwrite", "4k"),
 ]
-PREDICTED_DRIVES = ("generic-sata", "intel-x25-m", "generic-nvme-qlc")
+PREDICTED_DRIVES = ("generic-sata", "generic-nvme-qlc", "samsung-860-pro")
 _FILE_BYTES = 2**30
 _REPEATS = 3
 
@@ -174,20 +174,21 @@ def _on_ext4(image: Path, folder: Path, results: list[ssdtwin.ServeResult]) -> I
         results.append(emulator.stop())
 
 
-def _traffic(scratch: Path) -> Iterator[Ratio]:
-    for name, (setup, program) in PROGRAMS.items():
+def traffic(scratch: Path, programs: dict[str, tuple[Program | None, Program]] = PROGRAMS) -> Iterator[Ratio]:
+    for name, (setup, program) in programs.items():
         with tempfile.TemporaryDirectory(dir=scratch) as place:
             folder, image, served = Path(place, "folder"), Path(place, "image"), list[ssdtwin.ServeResult]()
             folder.mkdir()
             if setup:
                 _quietly(*setup(folder))
             _quietly("mkfs.ext4", "-E", "lazy_itable_init=0,lazy_journal_init=0", "-d", folder, image, "8G")
-            for words in (["true"], program(folder)):
+            # The first is subtracted, so as to leave out what a mount and an unmount after any change take.
+            commands = ["touch", str(folder / "marker")], program(folder)
+            for words in commands:
                 with _on_ext4(image, folder, served):
                     _quietly(*words)
-            ours = [_under_exec("null", folder, words, sync=False) for words in (["true"], program(folder))]
-        for key, least in (("bytes_read", 8 * 2**20), ("bytes_written", 2**20), ("flushes", 10)):
-            # Without what mounting alone takes.
+            ours = [_under_exec("null", folder, words, sync=False) for words in commands]
+        for key, least in (("bytes_read", 8 * 2**20), ("bytes_written", 2**20), ("flushes", 30)):
             figures = [getattr(run, key) - getattr(idle, key) for idle, run in (ours, served)]
             if max(figures) > least:
                 yield Ratio(f"{name} against ext4", figures[0], figures[1], key.replace("_", " "), least=0.8, most=1.2)
@@ -212,7 +213,7 @@ def _prediction(scratch: Path) -> Iterator[Ratio]:
 
 
 def main() -> int:
-    parts = {"timing": _timing, "ceiling": _ceiling, "traffic": _traffic, "prediction": _prediction}
+    parts = {"timing": _timing, "ceiling": _ceiling, "traffic": traffic, "prediction": _prediction}
     with chosen_parts(__doc__, parts) as (chosen, folder):
         return report(ratio for name in chosen for ratio in parts[name](folder))
 

@@ -19,6 +19,8 @@ from ssdtwin.common.errors import InputError
 
 CODE_KEYS = ("ftl.gc", "ftl.policy")
 DATA_LOSS_KEYS = ("destroy_data",)
+PROGRAM_COMMAND = "exec"
+_ALLOW_CODE = "if you have read and trust it, add --allow-code (in Python, allow_code=True)"
 
 # No built-in choice has one of these. A backslash counts, since text can be parsed again and an escape hide the others.
 _PATH_MARK = re.compile(r"[.:/\\]")
@@ -60,12 +62,11 @@ def check_file(values: Mapping[str, Any], source: str, given: Consent | None) ->
     for key, value in _leaves("", values):
         if _names_code(key, value) and not (given and given.allow_code):
             form = "FILE" if key.endswith("policy") else "FILE.py:NAME"
-            remedy = (
-                "if you have read and trust it, add --allow-code (in Python, allow_code=True)"
-                if given
-                else f"if you trust it, remove that key and give --set {key}={form}"
-            )
+            remedy = _ALLOW_CODE if given else f"if you trust it, remove that key and give --set {key}={form}"
             raise InputError(f"{source}: {key}: names the code {value!r}, and a file alone runs no code; {remedy}")
+        if _is_one_of(key, ["command"]) and value == PROGRAM_COMMAND and not (given and given.allow_code):
+            remedy = _ALLOW_CODE if given else "remove that key"
+            raise InputError(f"{source}: {key}: exec runs any program, and a file alone runs no code; {remedy}")
         if _is_one_of(key, DATA_LOSS_KEYS) and value is not False and not (given and given.destroy_data):
             raise data_loss_refusal(f"{source}: {key}", given)
 

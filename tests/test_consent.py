@@ -187,7 +187,17 @@ def test_every_path_that_a_study_may_name_is_only_read():
         if "PathLike" in str(model.model_fields[name].annotation) and not model.mark(name, Output)
     }
     # Spills and scratch files on a physical drive have no names.
-    assert paths - {"trace"} == {"job_file", "db", "host", "state", "device", "index_device", "plan_for", "spill_dir"}
+    # A study of `exec` needs consent as a whole.
+    assert paths - {"trace", "dir", "cwd", "command"} == {
+        "job_file",
+        "db",
+        "host",
+        "state",
+        "device",
+        "index_device",
+        "plan_for",
+        "spill_dir",
+    }
 
 
 @pytest.mark.parametrize("values", [{"a": [{"b": {"ftl": {"gc": "mine.c:f"}}}]}, {"a": {"destroy-data": "yes"}}])

@@ -399,7 +399,7 @@ def test_physical_points_run_one_at_a_time_after_the_rest(tmp_path, saved, small
     calls, run_locally = [], sweep.run_locally
 
     def watched(tasks, workers, *rest):
-        calls.append(([task.is_physical for task in tasks], workers))
+        calls.append(([task.runs_alone for task in tasks], workers))
         run_locally(tasks, workers, *rest)
 
     monkeypatch.setattr(sweep, "run_locally", watched)

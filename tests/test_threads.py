@@ -5,7 +5,7 @@ import pytest
 import nbd_client as nbd
 import ssdtwin
 from nbd_client import Client
-from support import JOINS, bag
+from support import JOINS, bag, tool
 
 pytestmark = pytest.mark.slow
 
@@ -100,3 +100,10 @@ def test_a_served_drive_with_two_clients_and_its_status(tmp_path, small):
             assert other.read(0, 2**20) == data
             assert emulator.status().clients <= 2
     assert emulator.result.requests == 80
+
+
+def test_a_folder_with_syncs_and_a_deleted_file(tmp_path, small):
+    tool("fusermount3")
+    script = "dd if=/dev/zero of=f bs=1M count=2 conv=fsync && dd if=f of=g bs=64k iflag=direct oflag=dsync && rm f"
+    result = ssdtwin.exec(small, tmp_path / "data", ["sh", "-c", script], cwd=tmp_path / "data", sync=True)
+    assert (result.command_status, result.bytes_read) == (0, 2**21)

@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ssdtwin.common.environment import users_environment
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.output import PathLike
 
@@ -28,12 +29,13 @@ class _Process(NamedTuple):
     start_ticks: int
 
 
-def check_command(command: Sequence[PathLike]) -> None:
+def check_command(command: Sequence[PathLike], folder: PathLike = "") -> None:
+    """`folder` is where it will run."""
     if isinstance(command, str | os.PathLike):
         raise InputError("command: no shell reads it; give a list of words, such as ['ls', '-l']")
     if not isinstance(command, Sequence) or not command or not all(isinstance(w, str | os.PathLike) for w in command):
         raise InputError("command: give the program and its arguments, as a list of text")
-    if not shutil.which(command[0]):
+    if not shutil.which(Path(folder, command[0]).absolute() if os.sep in os.fspath(command[0]) else command[0]):
         raise InputError(f"{os.fspath(command[0])}: is not a program on the PATH; install it, or give its path")
 
 
@@ -96,7 +98,7 @@ def running(
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """A command that is still running at the end is asked to stop while the drive can still take its last writes."""
     try:
-        child = subprocess.Popen(command, stdout=output, env={**os.environ, **variables}, cwd=folder)
+        child = subprocess.Popen(command, stdout=output, env={**users_environment(), **variables}, cwd=folder)
     except OSError as error:
         raise InputError(
             f"{os.fspath(command[0])}: cannot run it: {error.strerror}; if it is a script, check its #! line or put sh "

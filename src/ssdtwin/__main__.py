@@ -1,12 +1,13 @@
 import gc
 import os
 
+from ssdtwin.common.environment import own_variables
+
 
 def main() -> None:
     # Importing makes many objects and no garbage. Searching them, now and at exit, is a fifth of a short command.
     gc.set_threshold(100_000)
-    # Looking for plugins reads the metadata of every installed package.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    os.environ.update(own_variables())
     from ssdtwin.cli.main import main as run_program
 
     try:

@@ -63,6 +63,7 @@ static uint64_t *find_append(const reissue_filter *filter, uint64_t *link, const
 static void match_completion(const reissue_filter *filter, uint64_t *link, const block_request *request) {
     held_issue *issue = issue_numbered(filter, *link);
     issue->completed = true;
+    issue->request.flags |= request->flags & REQUEST_BACKGROUND;
     *link = issue->older;
     issue->latency_ns = request->time_ns - issue->request.time_ns;
     /* Appends that are alike are not repeats. */

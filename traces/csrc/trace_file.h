@@ -106,7 +106,7 @@ static inline const char *set_range(block_request *request, uint128 offset_bytes
     } else if (!size_bytes || request->op >= OP_FLUSH) {
         bool flushes = request->op == OP_FLUSH || (!size_bytes && request->flags & REQUEST_PREFLUSH);
         request->op = flushes ? OP_FLUSH : OP_KINDS;
-        request->flags = 0;
+        request->flags &= REQUEST_BACKGROUND;
         request->handle = 0;
         return NULL;
     }

@@ -31,7 +31,8 @@ from ssdtwin.simulator.emulator.folder.contents import read_contents, refuse_if_
 from ssdtwin.simulator.emulator.folder.cores import divide_cores
 from ssdtwin.simulator.emulator.folder.mounts import (
     check_fuse,
-    check_place,
+    check_writable,
+    refuse_system_folders,
     stale_mounts_near,
     sync_file_system_of,
     unmount,
@@ -86,7 +87,9 @@ def _run_command(options: ExecOptions, server: FolderServer, stack: ExitStack) -
         server.note_command_ended()
 
     # By its name, since the working folder that it would inherit can lie under the mount.
-    with running(options.command, server.environment, options.command_output, Path.cwd()) as child:
+    cwd = Path(options.cwd or os.curdir).absolute()
+    server.note_command_began()
+    with running(options.command, server.environment, options.command_output, cwd) as child:
         # Only now, so that the command keeps the usual limit.
         stack.enter_context(_many_descriptors())
         (waiter := threading.Thread(target=await_end)).start()
@@ -119,7 +122,7 @@ def _run(options: ExecOptions, profile: Profile, folder: Path) -> ExecResult:
         warm_up(contents, available_bytes(), options.progress or no_progress)
         if options.on_ready:
             options.on_ready([*notices, *profile.notices])
-        with server.mounted_on(folder):
+        with server.mounted_on(folder), server.drained(folder):
             command_status, command_s = _run_command(options, server, stack)
         status = server.totals()
         is_safe = syncs or not keeps or not status.syncs or sync_file_system_of(folder)
@@ -127,12 +130,13 @@ def _run(options: ExecOptions, profile: Profile, folder: Path) -> ExecResult:
         pace = pace_fields(status, command_s)
         notices += [*server.notices, *program_notices(status, pace, syncs, live.elapsed_ns)]
         fields = live.finish(tuple(notices), options.save_state, failures)
+        fields["bottleneck"] = emulations_bottleneck(pace["limit"]) or fields["bottleneck"]
         return ExecResult(
-            **(fields | {"bottleneck": emulations_bottleneck(pace["limit"]) or fields["bottleneck"]}),
+            **fields,
             **lateness_fields(status.timing, server.stop(), 1.0),
             **pace,
             dir=str(folder),
-            command=tuple(map(os.fspath, options.command)),
+            command=tuple(os.fspath(word) for word in options.command),
             command_status=command_status,
             synced=syncs,
             kept_changes=keeps,
@@ -151,10 +155,13 @@ def prepare(options: ExecOptions) -> Prepared[ExecResult]:
         raise option_error("--sync", "has no effect on a copy that is thrown away; leave it out", code="no-effect")
     check_fuse()
     folder = Path(os.path.realpath(options.dir))
+    refuse_system_folders(folder)
     if not stale_mounts_near(folder):
         check_folder("--dir", options.dir)
-        check_place(folder)
-        check_command(options.command)
+        check_writable(folder)
+        if options.cwd is not None:
+            check_folder("--cwd", options.cwd, must_exist=Path(os.path.realpath(options.cwd)) != folder)
+        check_command(options.command, options.cwd or "")
     return Prepared(partial(_run, options, for_any_client(profile), folder))
 
 

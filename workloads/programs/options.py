@@ -28,6 +28,9 @@ class ExecOptions(DriveOptions):
         AS_GIVEN,
         Flag("The program and its arguments.", "-- COMMAND", is_argument=True, repeats=True),
     ] = Field(kw_only=False)
+    cwd: Annotated[
+        PathLike | None, Flag("Run the command in this folder. Default: the current one.", "FOLDER"), Input("folder")
+    ] = None
     state: ServedState = None
     keep_changes: Annotated[
         bool | None,

@@ -24,7 +24,8 @@ class ExecResult(LiveResult):
     `command_s` is how long the command took on the machine's clock, and `transport_s` how much of that the emulation
     added. For `waiting_s`, some request of the command awaited the drive. `limit` says what set the pace: the `drive`,
     the `program` itself, FUSE as the `transport`, or the real disk under the `folder`. If it is one of the last two,
-    the rates are not the drive's, and `bottleneck` says so.
+    the command's own figures are not the drive's, and `bottleneck` says so. With `elapsed_includes_transport`, nor are
+    `elapsed_s` and the rates here.
     """
 
     dir: str
@@ -33,11 +34,19 @@ class ExecResult(LiveResult):
     transport_s: float
     waiting_s: float
     limit: Limit
+    elapsed_includes_transport: bool
     synced: bool
     kept_changes: bool
     used_bytes: int
     unsynced_bytes: int
     transport: FuseTransport
+
+    @property
+    def failure(self) -> str | None:
+        """Why it cannot be compared with other runs."""
+        if self.command_status:
+            return f"the command ended with status {self.command_status}"
+        return f"the emulation set the pace; {_REMEDY}" if self.elapsed_includes_transport else None
 
 
 def _takes_turns(status: Any) -> bool:
@@ -50,7 +59,13 @@ def pace_fields(status: Any, command_s: float) -> dict[str, Any]:
     limit: Limit = "drive" if waiting_s > command_s / 2 else "program"
     if added_s > _NOTABLE_SHARE * command_s or _takes_turns(status):
         limit = "folder" if status.timing.backing_wait_sum_ns / NS_PER_S > added_s / 2 else "transport"
-    return {"command_s": command_s, "transport_s": min(added_s, command_s), "waiting_s": waiting_s, "limit": limit}
+    return {
+        "command_s": command_s,
+        "transport_s": min(added_s, command_s),
+        "waiting_s": waiting_s,
+        "limit": limit,
+        "elapsed_includes_transport": status.crowded_ns > _NOTABLE_SHARE * command_s * NS_PER_S or _takes_turns(status),
+    }
 
 
 def emulations_bottleneck(limit: Limit) -> Bottleneck | None:

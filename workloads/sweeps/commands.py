@@ -9,13 +9,14 @@ from numbers import Real
 from typing import Any, get_args
 
 from ssdtwin.common.commands import Prepared, options_of, result_of
+from ssdtwin.common.consent import PROGRAM_COMMAND
 from ssdtwin.common.errors import check_choice, option_error, suggest
 from ssdtwin.common.options import AS_GIVEN, Input, Options, Output, checked, checked_value
 from ssdtwin.workloads.sweeps.values import text_of
 
 # These are for copies of a query's database, which the sweep loads.
 STORAGE_OPTIONS = ("layout", "page_size", "compress")
-_SET_BY_THE_SWEEP = ("progress", "keep", "keep_rows", "range_threads")
+_SET_BY_THE_SWEEP = ("progress", "keep", "keep_rows", "range_threads", "command_output", "stop", "on_ready")
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,9 @@ COMMANDS = {
     "run": Command("run", "run", "synthetic.run"),
     "query": Command("query", "query", "query.query"),
     "partition": Command("partition", "partition", "query.partition"),
+    PROGRAM_COMMAND: Command(PROGRAM_COMMAND, "exec", "programs.execute"),
 }
+EXEC = COMMANDS[PROGRAM_COMMAND]
 JOB_FILE = Command("run", "run_job_file", "fio_jobs.run")
 SCENARIO = Command("run", "run_scenario", "mqsim.scenario")
 

@@ -17,27 +17,29 @@ from selectors import EVENT_READ, DefaultSelector
 
 import cloudpickle
 
+from ssdtwin.common.environment import own_variables
 from ssdtwin.workloads.sweeps.tasks import Finished, Outcome, Task, run_task
 
 _POLL_S = 0.2
 _START = "import sys; sys.path[:] = sys.argv[1:]; from ssdtwin.workloads.sweeps.local_workers import serve; serve()"
 
 
-def _end_with_the_parent() -> None:
+def _end_with_the_parent(tasks: int) -> None:
     poll = select.poll()
-    poll.register(0, select.POLLHUP)
+    poll.register(tasks, select.POLLHUP)
     poll.poll()
     os._exit(0)
 
 
 def serve() -> None:
     """A worker's whole life: tasks come in on standard input, and outcomes go out on standard output."""
-    threading.Thread(target=_end_with_the_parent, daemon=True).start()
-    with os.fdopen(os.dup(1), "wb") as outcomes, suppress(EOFError):
-        # A user's policy may print.
+    with os.fdopen(os.dup(0), "rb") as tasks, os.fdopen(os.dup(1), "wb") as outcomes, suppress(EOFError):
+        threading.Thread(target=_end_with_the_parent, args=[tasks.fileno()], daemon=True).start()
+        # A user's policy or program may read and print.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         while True:
-            pickle.dump(run_task(pickle.load(sys.stdin.buffer)), outcomes)
+            pickle.dump(run_task(pickle.load(tasks)), outcomes)
             outcomes.flush()
 
 
@@ -49,7 +51,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
-            env={"OPENBLAS_NUM_THREADS": "1", "PYDANTIC_DISABLE_PLUGINS": "__all__", **os.environ},
+            env={**os.environ, **own_variables()},
         )
         assert self._process.stdin
         assert self._process.stdout

@@ -59,10 +59,10 @@ class StudyOptions(Options):
 
 
 class SweepOptions(StudyOptions, WithProgress):
-    """Run `replay`, `run`, `query` or `partition` with these `options`, at each combination of the values in `vary`.
+    """Run `replay`, `run`, `query`, `partition` or `exec` with these `options`, at each combination of `vary`.
 
-    A `study` file can give any of that. It runs a policy that it names only with `allow_code`, and overwrites a target
-    only with `destroy_data`. `scheduler` is a Dask address, cluster or client.
+    A `study` file can give any of that. It runs a policy or a program that it names only with `allow_code`, and
+    overwrites a target only with `destroy_data`. `scheduler` is a Dask address, cluster or client.
     """
 
     out: Annotated[PathLike, Flag("A folder for the results. Its finished points are used again.", "DIR")]
@@ -70,7 +70,7 @@ class SweepOptions(StudyOptions, WithProgress):
     workers: Workers = None
     scheduler: Annotated[Any, AS_GIVEN, Flag("Run on a Dask scheduler's workers.", "ADDRESS")] = None
     allow_code: Annotated[
-        StrictBool, Flag("Let the study file run the policies that it names, with all your rights.")
+        StrictBool, Flag("Let the study file run the policies and programs that it names, with all your rights.")
     ] = False
     destroy_data: Annotated[StrictBool, Flag("Let a replay overwrite its physical targets. Their data is lost.")] = (
         False

@@ -9,7 +9,7 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
 from ssdtwin.simulator.targets import PhysicalDrive
-from ssdtwin.workloads.sweeps.commands import STORAGE_OPTIONS, option_name
+from ssdtwin.workloads.sweeps.commands import EXEC, STORAGE_OPTIONS, option_name
 from ssdtwin.workloads.sweeps.drives import Drives, price_of
 from ssdtwin.workloads.sweeps.fingerprints import build_version, digest_of
 from ssdtwin.workloads.sweeps.inputs import Inputs
@@ -70,8 +70,8 @@ def _case(study: Study, places: tuple[int, ...], drives: Drives, inputs: Inputs)
             digest_of([study.command.function_name, content, seed, build_version()]),
             study.command,
             arguments | {"seed": seed},
-            is_physical,
-            isinstance(drive, PhysicalDrive) or not drive.has_python_policy,
+            is_physical or study.command is EXEC,
+            study.command is not EXEC and (isinstance(drive, PhysicalDrive) or not drive.has_python_policy),
         )
         for seed in study.seeds
     )

@@ -71,6 +71,8 @@ def _differs(values: "pd.Series[Any]") -> bool:
 def do_same_work(study: Study, frame: pd.DataFrame) -> bool:
     if study.command.name in ("run", "replay"):
         return not _differs(frame.bytes_read + frame.bytes_written)
+    if study.command.name == "exec":
+        return not any(axis.name in ("command", "dir", "cwd") for axis in study.axes)
     return not any(axis.name in ("sql", "table") for axis in study.axes) and not _differs(frame.rows)
 
 

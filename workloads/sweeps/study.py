@@ -13,7 +13,7 @@ from typing import Any, Literal
 from ssdtwin.common.errors import InputError, check_integer, option_error, suggest
 from ssdtwin.common.settings import fields_of, names_xml
 from ssdtwin.device_models.profiles import SCHEMAS, devices
-from ssdtwin.workloads.sweeps.commands import JOB_FILE, SCENARIO, Command, find_command, option_name
+from ssdtwin.workloads.sweeps.commands import EXEC, JOB_FILE, SCENARIO, Command, find_command, option_name
 from ssdtwin.workloads.sweeps.options import MAX_POINTS, StudyOptions
 from ssdtwin.workloads.sweeps.values import text_of, values_of
 
@@ -138,6 +138,9 @@ def make_study(asked: StudyOptions) -> Study:
     command = find_command(asked.command or "", {*named, *map(option_name, vary)}, has_workload)
     if command is SCENARIO:
         vary = {**_every_scenario(named, vary), **vary}
+    if command is EXEC:
+        # Otherwise each point would start from what the last had left.
+        named = {"keep_changes": False, "cwd": os.curdir} | named
     fixed = {name: command.checked(name, value) for name, value in named.items()}
     if not vary and repeats == 1:
         raise InputError("there is nothing to sweep; give --vary KEY=A,B,... or --repeats N")

@@ -16,7 +16,7 @@ from ssdtwin.common.settings import Section, check_format, dotted, read_toml, va
 from ssdtwin.device_models.profiles import OTHER_NAMES, catalogue_names
 from ssdtwin.device_models.schemas.base import State
 from ssdtwin.simulator.seam.host import BUILT_IN_HOSTS
-from ssdtwin.workloads.sweeps.commands import find_command, option_name
+from ssdtwin.workloads.sweeps.commands import EXEC, find_command, option_name
 from ssdtwin.workloads.sweeps.options import StudyOptions
 from ssdtwin.workloads.sweeps.study import Study
 from ssdtwin.workloads.sweeps.values import text_of, values_of
@@ -96,6 +96,8 @@ def read_study(path: Path, consent: Consent, given: StudyOptions) -> tuple[Study
     options, vary = {option_name(key): value for key, value in (study.options or {}).items()}, dotted(study.vary or {})
     named = map(option_name, [*options, *vary, *(given.options or {}), *(given.vary or {})])
     locate = partial(located, folder=folder, inputs=find_command(file.command, set(named)).inputs)
+    if file.command == EXEC.name:
+        options = {"cwd": os.curdir} | options
     options = {name: locate(name, value) for name, value in options.items()}
     if not isinstance(overrides := options.get("overrides", {}), Mapping):
         raise InputError(f"{path}: options.overrides: is not a table; put the profile's keys under [set]")

@@ -2,7 +2,7 @@
 
 A study becomes cases, one for each combination of the varied values, and each case a task for every seed. Every case is
 checked before any runs. A task's key is a digest of all that its result depends on, so a task that the folder already
-has is not run again. The others go to local processes or to Dask, and physical measurements run last, one at a time.
+has is not run again. The others go to local processes or to Dask, and measurements run last, one at a time.
 """
 
 import os
@@ -67,13 +67,13 @@ def _run_tasks(
         if progress:
             progress(f"Running {format_count(len(new), 'point')}", (len(outcomes) - len(reused)) / len(new))
 
-    modelled = [task for task in new if not task.is_physical]
+    modelled = [task for task in new if not task.runs_alone]
     if client:
         run_on_dask(client, modelled, finished, waiting)
     else:
         run_locally(modelled, workers, finished, waiting)
     # A measurement has the machine to itself.
-    run_locally([task for task in new if task.is_physical], 1, finished, waiting)
+    run_locally([task for task in new if task.runs_alone], 1, finished, waiting)
     return outcomes, reused
 
 

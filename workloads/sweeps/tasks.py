@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ssdtwin.common.errors import SsdtwinError
-from ssdtwin.workloads.sweeps.commands import Command
+from ssdtwin.workloads.sweeps.commands import EXEC, Command
 
 FIT_FIGURES = "fit_figures"
 
@@ -17,7 +17,7 @@ class Task:
     key: str
     command: Command
     arguments: dict[str, Any]
-    is_physical: bool = False
+    runs_alone: bool = False
     is_reusable: bool = True
 
 
@@ -36,8 +36,11 @@ Finished = Callable[[Task, Outcome], None]
 def run_task(task: Task) -> Outcome:
     try:
         # The sweep's workers already use every core.
-        result = task.command.prepare(task.arguments | {"range_threads": 1}).run()
-        return Outcome(result.to_dict() | {FIT_FIGURES: list(result.fit_figures)})
+        threads = {"range_threads": 1} if "ranges" in task.command.models else {}
+        result = task.command.prepare(task.arguments | threads).run()
+        if task.command != EXEC or not result.failure:
+            return Outcome(result.to_dict() | {FIT_FIGURES: list(result.fit_figures)})
+        return Outcome(error=result.failure)
     except SsdtwinError as error:
         return Outcome(error=str(error))
     except Exception as error:

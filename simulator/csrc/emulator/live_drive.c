@@ -154,6 +154,11 @@ void live_drive_trace_completion(live_drive *self, live_receipt *receipt, int64_
         event_queue_push(&self->untraced, time_ns, UNTRACED_COMPLETION, receipt, error);
 }
 
+void live_drive_trace_in_background(live_receipt *receipt) {
+    if (receipt)
+        receipt->request.flags |= REQUEST_BACKGROUND;
+}
+
 /* A reply's travel is only estimated. If a message overtakes the estimate, it is taken for the answer to the
  * oldest reply that has left; otherwise a client that awaits each reply would seem to have two requests out.
  */

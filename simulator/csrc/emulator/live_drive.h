@@ -57,6 +57,8 @@ bool live_drive_submit(live_drive *self, const block_request *request, uint64_t 
 void live_drive_trace_reply(live_drive *self, live_receipt *receipt, int64_t time_ns, error_report *error);
 void live_drive_trace_completion(live_drive *self, live_receipt *receipt, int64_t time_ns,
                                  error_report *error);
+/* For a request that nothing turned out to wait for. The mark goes on its completion. */
+void live_drive_trace_in_background(live_receipt *receipt);
 /* Call it when a client's message arrives, before submitting its requests. */
 void live_drive_trace_arrival(live_drive *self, int64_t time_ns);
 

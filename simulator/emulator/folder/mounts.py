@@ -13,7 +13,6 @@ from ssdtwin.common.errors import InputError, SsdtwinError, option_error
 from ssdtwin.common.native import lib
 
 _UNMOUNTER, _DEVICE, _TYPE = "fusermount3", Path("/dev/fuse"), b"fuse.ssdtwin"
-_SYSTEM_FOLDERS = (Path("/dev"), Path("/proc"))
 
 # It waits for a line, which comes only if ssdtwin ends in good order. The command is killed before the folder is
 # uncovered, since with its open files gone it could go on to damage the real ones by name.
@@ -64,11 +63,13 @@ def stale_mounts_near(folder: Path) -> list[Path]:
     return near
 
 
-def check_place(folder: Path) -> None:
-    if any(
-        each.is_relative_to(folder) or (folder.is_relative_to(each) and each.name == "proc") for each in _SYSTEM_FOLDERS
-    ):
+def refuse_system_folders(folder: Path) -> None:
+    """The server itself needs /dev and /proc."""
+    if _DEVICE.is_relative_to(folder) or folder.is_relative_to("/proc"):
         raise option_error("--dir", "is a part of the system; name a folder for the program's data", value=folder)
+
+
+def check_writable(folder: Path) -> None:
     if folder.exists() and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
         raise option_error("--dir", "FUSE mounts only a folder that you can read and write", value=folder)
 

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from ssdtwin.common.units import NS_PER_S, format_count
 from ssdtwin.simulator.emulator.command import end_marked
 from ssdtwin.simulator.emulator.folder.contents import Contents, too_large
 from ssdtwin.simulator.emulator.folder.cores import Cores, confined_to
+from ssdtwin.simulator.emulator.folder.helpers import helper_words
 from ssdtwin.simulator.emulator.folder.mounts import guarded, sync_file_system_of, unmount
 from ssdtwin.simulator.emulator.server import Server
 
@@ -52,6 +54,23 @@ class FolderServer(Server):
                 ):
                     raise too_large(contents, self.totals().free_bytes)
         return int(lib.folder_server_data_end_bytes(self.pointer))
+
+    @contextmanager
+    def drained(self, place: Path) -> Iterator[None]:
+        """Runs `drainer.py` on the mount."""
+        writers = lib.folder_server_writers_descriptor(self.pointer)
+        settings: dict[str, Any] = {"env": os.environ | self.environment, "cwd": "/", "start_new_session": True}
+        words = helper_words("drainer", place, writers)
+        with subprocess.Popen(words, stdout=subprocess.PIPE, pass_fds=[writers], **settings) as drainer:
+            try:
+                assert drainer.stdout
+                drainer.stdout.read()
+                yield
+            finally:
+                drainer.kill()
+
+    def note_command_began(self) -> None:
+        lib.folder_server_note_command_began(self.pointer)
 
     def note_command_ended(self) -> None:
         lib.folder_server_note_command_ended(self.pointer)

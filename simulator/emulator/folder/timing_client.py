@@ -1,8 +1,7 @@
 """A program that times requests in a folder: `timing_client.py FILE ROUNDS SIZE...`, with 0 for one that reads nothing.
 
 It prints each size's time in nanoseconds: the mean of a round that is quicker than most, since a disturbed moment would
-otherwise shift every reply that follows. It is a process of its own, because one that is killed while it waits for its
-own FUSE server can never end.
+otherwise shift every reply that follows.
 """
 
 import mmap

@@ -1,7 +1,6 @@
 """Measuring what FUSE adds to a request, on this machine and at this moment, as is done for a socket."""
 
 import subprocess
-import sys
 import tempfile
 from contextlib import closing
 from dataclasses import dataclass
@@ -14,10 +13,10 @@ from ssdtwin.common.scratch_folders import scratch_folder
 from ssdtwin.common.units import GIB
 from ssdtwin.simulator.emulator.folder.contents import read_contents
 from ssdtwin.simulator.emulator.folder.cores import Cores
+from ssdtwin.simulator.emulator.folder.helpers import helper_words
 from ssdtwin.simulator.emulator.folder.server import FolderServer
 from ssdtwin.simulator.emulator.live_drive import LARGE_BYTES, SMALL_BYTES, Delays, delays_from, fixed_delay
 
-_CLIENT = Path(__file__).with_name("timing_client.py")
 _ROUNDS = 24
 
 
@@ -35,8 +34,9 @@ def _times_ns(
     with fixed_delay(delay_ns) as timing, closing(FolderServer(sample.parent, GIB, timing, cores)) as server:
         server.add(read_contents(sample.parent))
         with server.mounted_on(place):
-            words = [sys.executable, "-I", "-S", "-", place / sample.name, _ROUNDS, *sizes_bytes]
-            done = subprocess.run(list(map(str, words)), input=_CLIENT.read_bytes(), capture_output=True, cwd="/")
+            words = helper_words("timing_client", place / sample.name, _ROUNDS, *sizes_bytes)
+            server.note_command_began()
+            done = subprocess.run(words, capture_output=True)
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise SsdtwinError(f"FUSE's round trip could not be measured: {cause}")

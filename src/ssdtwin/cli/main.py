@@ -1,7 +1,6 @@
 """The program's commands, and how its errors end it."""
 
 import io
-import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -74,8 +73,6 @@ def main() -> None:
         # Under nohup, a hang-up is ignored and must stay so.
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, _terminate)
-    # Nothing here multiplies matrices, and idle BLAS threads would spin on the cores being measured.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal without µ or a user's letters must not cost a finished run its result.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -4,7 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
+
+/* Less write-back than this is over too soon for the program's use of the CPU to say whether it waits. */
+enum { BULK_BYTES = 256 << 10 };
 
 /* The kernel appends and syncs by itself, and reads through a writer's handle to fill a page. */
 int real_flags(int flags) {
@@ -17,7 +21,11 @@ int handle_open(folder_server *server, node *subject, int descriptor, lf_file *f
         close(descriptor);
         return ENOMEM;
     }
-    *self = (handle){.descriptor = descriptor, .writes = (file->flags & O_ACCMODE) != O_RDONLY};
+    *self = (handle){.descriptor = descriptor,
+                     .writes = (file->flags & O_ACCMODE) != O_RDONLY,
+                     .is_direct = file->flags & O_DIRECT};
+    if (self->writes && !self->is_direct && !server->cached_writers++)
+        eventfd_write(server->writers_descriptor, 1);
     LIST_INSERT_HEAD(&server->handles, self, of_all);
     subject->handles++;
     file->handle = (uintptr_t)self;
@@ -48,10 +56,12 @@ static void on_open(lf_request *request, uint64_t id, lf_file *file) {
 static void on_release(lf_request *request, uint64_t id, lf_file *file) {
     folder_server *server = server_of(request);
     node *subject = node_of(server, id);
-    server->is_answered_later = true;
+    server->holds_program = false;
+    if (handle_of(file)->writes && !handle_of(file)->is_direct && !--server->cached_writers)
+        eventfd_read(server->writers_descriptor, &(eventfd_t){0});
     handle_close(handle_of(file));
     if (!--subject->handles) {
-        subject->refused_bytes = 0;
+        subject->refused_bytes = subject->free_at_refusal = 0;
         if (subject->is_unlinked && !subject->file->is_removed)
             file_remove(&server->model, subject->file);
         node_forget(server, subject, 0);
@@ -103,8 +113,12 @@ static void on_write(lf_request *request, uint64_t id, const char *data, size_t 
                      off_t offset_bytes, lf_file *file) {
     folder_server *server = server_of(request);
     node *subject = node_of(server, id);
+    /* A later piece of write-back that fits must not leave a hole where an earlier one did not. */
+    bool would_leave_hole = file->is_write_back &&
+                            server->model.space.free_count < subject->free_at_refusal &&
+                            (uint64_t)offset_bytes > subject->file->size_bytes;
     int descriptor = handle_of(file)->descriptor,
-        failure = make_room(server, subject, offset_bytes, size_bytes);
+        failure = would_leave_hole ? ENOSPC : make_room(server, subject, offset_bytes, size_bytes);
     if (!failure &&
         (failure = backing_write(descriptor, (const uint8_t *)data, size_bytes, (uint64_t)offset_bytes)))
         note_folder_failure(server, failure);
@@ -124,6 +138,8 @@ static void on_write(lf_request *request, uint64_t id, const char *data, size_t 
         self->direct_target = subject;
         watch_for_turns(server, subject, libfuse.req_ctx(request)->thread);
     }
+    if (file->is_write_back && size_bytes >= BULK_BYTES && server->program.is_computing)
+        server->holds_program = false;
     server->status.syncs += mode == WRITE_DIRECT_DURABLY;
     self->job.descriptor = descriptor;
     self->job.is_durable = mode == WRITE_DIRECT_DURABLY && server->settings.syncs;

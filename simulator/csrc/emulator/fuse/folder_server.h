@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     timing_totals timing;
     uint64_t untimed_requests; /* that needed no drive, while nothing else did */
-    int64_t untimed_work_ns;   /* that the server spent on those */
+    int64_t untimed_work_ns;   /* that the server spent on those, up to 20 us for each */
     /* Up to the command's end. The first is on the drive's clock. */
     int64_t waiting_ns;      /* for which some request awaited the drive */
     int64_t held_ns;         /* that FUSE added, and for which the drive's clock stood still */
@@ -55,7 +55,11 @@ bool folder_server_mount(folder_server *server, const char *path, error_report *
 /* Serves until it is stopped or unmounted, and then lets the model write what is left, without waiting. */
 bool folder_server_run(folder_server *server, error_report *error);
 
-/* These three may be called from another thread. The status is at most 20 ms old. */
+/* An eventfd that is readable while some file is open for cached writes. */
+int folder_server_writers_descriptor(const folder_server *server);
+
+/* These four may be called from another thread. The status is at most 25 ms old. */
+void folder_server_note_command_began(folder_server *server);
 void folder_server_note_command_ended(folder_server *server);
 void folder_server_stop(folder_server *server);
 folder_status folder_server_status(folder_server *server);

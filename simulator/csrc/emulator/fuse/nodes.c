@@ -111,13 +111,14 @@ void nodes_close(folder_server *server) {
  * writer's handle, and gives the writer any error. */
 void node_note_refused(folder_server *server, node *self, uint64_t size_bytes) {
     self->refused_bytes += size_bytes;
+    self->free_at_refusal = server->model.space.free_count + 1;
     if (self->refused_bytes >= REFUSED_BYTES_TO_TELL)
         libfuse.lowlevel_notify_inval_inode(server->session, id_of(server, self), -1, 0);
 }
 
 static void on_forget(lf_request *request, uint64_t id, uint64_t lookups) {
     folder_server *server = server_of(request);
-    server->is_answered_later = true;
+    server->holds_program = false;
     node_forget(server, node_of(server, id), lookups);
     libfuse.reply_none(request);
 }
@@ -149,7 +150,7 @@ static int resize(folder_server *server, node *self, const lf_file *file, off_t 
     if ((uint64_t)size_bytes <= self->file->size_bytes)
         file_punch(&server->model, self->file, (uint64_t)size_bytes, MAX_FILE_BYTES);
     file_note_size(&server->model, self->file, (uint64_t)size_bytes);
-    self->refused_bytes = 0;
+    self->refused_bytes = self->free_at_refusal = 0;
     return 0;
 }
 

@@ -3,6 +3,7 @@
  * the drive has a clock of its own, on which the program runs as it would without FUSE:
  *
  * - While a request that needs no drive is served, and nothing awaits the drive, the clock stands still.
+ * - So it does while the kernel keeps a writer asleep at FUSE's own limit of dirty pages.
  * - If a request that is alone gets a late reply, the clock stands still for the lateness.
  * - While a sync that is alone waits, the clock makes up what it has lost since the last timed reply. A
  * sync's data must cross FUSE before the sync does, and a program that syncs often thus sees the drive's real
@@ -16,6 +17,8 @@
 #include "simulator/csrc/emulator/fuse/serving.h"
 
 #include <errno.h>
+
+enum { UNDISTURBED_WORK_NS = 20000 };
 
 static live_drive *drive_of(const folder_server *server) {
     return server->settings.timing.model;
@@ -43,6 +46,8 @@ static void note_timed_leaving(folder_server *server, exchange *self) {
                       (sent_reply){due_ns, time->overlaps ? late_ns : 0});
     time->owed_ns = 0;
     time->last_due_ns = MAX(time->last_due_ns, due_ns);
+    if (self->kind == EXCHANGE_SYNC && !--time->syncs)
+        time->was_always_syncing = time->syncs_in_background = false;
     if (self->direct_target)
         self->direct_target->direct_write_ended_ns = due_ns + (time->overlaps ? late_ns : 0);
     if (--time->awaited)
@@ -91,9 +96,12 @@ static void take_finished(folder_server *server, live_completion done) {
 }
 
 static void on_completion(folder_server *server, const live_completion *done) {
+    fs_operation *operation = (fs_operation *)(uintptr_t)done->tag; // NOLINT(performance-no-int-to-ptr)
+    /* Only reads and writes have a range. */
+    if (server->time.syncs_in_background && !operation->size_bytes)
+        live_drive_trace_in_background(done->receipt);
     server->model.out.now_ns = done->due_ns;
-    file_system_complete(&server->model,
-                         (fs_operation *)(uintptr_t)done->tag); // NOLINT(performance-no-int-to-ptr)
+    file_system_complete(&server->model, operation);
     take_finished(server, *done);
 }
 
@@ -160,12 +168,6 @@ void pace_keep_time(folder_server *server, int64_t now_ns) {
     }
 }
 
-int64_t pace_deadline_ns(const folder_server *server) {
-    const pace *time = &server->time;
-    int64_t deadline_ns = time->awaited > time->overdue ? timekeeper_deadline_ns(&server->keeper) : NEVER_NS;
-    return deadline_ns == NEVER_NS ? NEVER_NS : deadline_ns + time->lag_ns;
-}
-
 void pace_take_backing_jobs(folder_server *server) {
     fifo ended = backing_take_ended(server->disk);
     int64_t now_ns = monotonic_ns() - server->time.lag_ns;
@@ -220,12 +222,11 @@ void pace_start_exchange(folder_server *server, exchange *self) {
     self->is_timed = self->awaits_data || !fs_operation_is_finished(&self->operation);
     if (!self->is_timed)
         return;
-    server->is_answered_later = true;
-    if (!server->settings.shares_core)
-        waker_follow(server->waker, libfuse.req_ctx(self->request)->thread);
+    server->holds_program = false;
     live_drive_trace_arrival(drive_of(server), self->arrival_ns);
     time->overlaps |= time->awaited > 0;
     time->is_syncing = self->kind == EXCHANGE_SYNC;
+    time->syncs += time->is_syncing;
     time->awake_ns = MAX(time->awake_ns, self->arrival_ns);
     if (!time->awaited++)
         time->waiting_since_ns = MAX(self->arrival_ns, time->last_due_ns);
@@ -235,29 +236,39 @@ static int64_t on_drives_clock(const pace *time, int64_t time_ns) {
     return MAX(time_ns, time->held_until_ns) - time->lag_ns;
 }
 
-void pace_begin(folder_server *server, int64_t now_ns) {
-    server->time.began_ns = server->model.out.now_ns = now_ns;
+void pace_begin_command(folder_server *server, int64_t began_ns) {
+    pace *time = &server->time;
+    server->has_command_begun = true;
+    server->status.held_ns = -time->lag_ns;
+    time->owed_ns = 0;
+    time->began_ns = server->model.out.now_ns = on_drives_clock(time, began_ns);
     file_system_mount(&server->model);
-    run_model(server, now_ns, 0);
+    run_model(server, time->began_ns, 0);
+}
+
+static void hold_clock(pace *time, int64_t from_ns, int64_t until_ns) {
+    int64_t held_ns = MAX(until_ns - MAX(from_ns, time->held_until_ns), 0);
+    time->lag_ns += held_ns;
+    time->owed_ns += held_ns;
+    time->held_until_ns = MAX(time->held_until_ns, until_ns);
 }
 
 void pace_note_arrival(folder_server *server, int64_t arrival_ns) {
-    server->is_answered_later = false;
+    server->holds_program = true;
     bring_model_to(server, on_drives_clock(&server->time, arrival_ns));
 }
 
 void pace_note_handled(folder_server *server, int64_t arrival_ns) {
     pace *time = &server->time;
     take_finished(server, (live_completion){.due_ns = server->arrival_ns});
-    if (server->is_answered_later || time->awaited)
+    if (!server->settings.shares_core)
+        waker_follow(server->waker, server->program.thread);
+    if (!server->holds_program || time->awaited)
         return;
-    int64_t now_ns = monotonic_ns(), until_ns = now_ns + server->settings.quick_trip_ns;
-    int64_t held_ns = MAX(until_ns - MAX(arrival_ns, time->held_until_ns), 0);
+    int64_t now_ns = monotonic_ns();
     server->status.untimed_requests++;
-    server->status.untimed_work_ns += now_ns - arrival_ns;
-    time->lag_ns += held_ns;
-    time->owed_ns += held_ns;
-    time->held_until_ns = MAX(time->held_until_ns, until_ns);
+    server->status.untimed_work_ns += MIN(now_ns - arrival_ns, UNDISTURBED_WORK_NS);
+    hold_clock(time, arrival_ns, now_ns + server->settings.quick_trip_ns);
 }
 
 /* In a closed loop, lateness slows a program by its share of each request's time. */
@@ -267,11 +278,18 @@ void pace_review(folder_server *server, int64_t span_ns) {
     if (taken_ns > 0 && !server->has_command_ended)
         server->status.crowded_ns += nearest_ns((double)time->late_ns * MIN((double)span_ns / taken_ns, 1));
     time->late_ns = time->latency_ns = 0;
+    cpu_watch_sample(&server->program, span_ns);
+    time->syncs_in_background = time->was_always_syncing && server->program.is_computing;
+    time->was_always_syncing = time->syncs;
+    if (server->cached_writers && !time->awaited && cpu_watch_is_throttled(&server->program)) {
+        int64_t now_ns = monotonic_ns();
+        hold_clock(time, now_ns - span_ns, now_ns);
+    }
 }
 
 void pace_end_command(folder_server *server, int64_t ended_ns) {
     server->has_command_ended = true;
-    server->status.held_ns = server->time.lag_ns;
+    server->status.held_ns += server->time.lag_ns;
     server->status.command_ns = on_drives_clock(&server->time, ended_ns) - server->time.began_ns;
     server->model.next_tick_ns = NEVER_NS;
 }

@@ -1,6 +1,6 @@
 /*
- * The event loop. It polls without sleeping while requests come close together or a reply is nearly due,
- * because waking from sleep takes about as long as a flash read. Otherwise it leaves its core to the program.
+ * The event loop. It polls without sleeping while the program is active, because waking from sleep takes
+ * about as long as a flash read.
  */
 #include "common/csrc/clock.h"
 #include "common/csrc/fail.h"
@@ -14,7 +14,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { AWAKE_NS = 2000000, WAKE_EARLY_NS = 2000000, HOUSEKEEPING_NS = 20000000 };
+enum { AWAKE_NS = 100000000, HOUSEKEEPING_NS = 12000000 };
 enum { INPUT_BYTES = MAX_FUSE_BYTES + 2 * BLOCK_BYTES, REQUESTS_AT_ONCE = 64 };
 
 typedef struct {
@@ -59,7 +59,8 @@ folder_server *folder_server_open(const folder_settings *settings, error_report 
     dirty_limits limits = {settings->dirty_background_bytes, settings->dirty_most_bytes,
                            settings->dirty_expiry_ns};
     server->wake_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (server->wake_descriptor < 0)
+    server->writers_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (server->wake_descriptor < 0 || server->writers_descriptor < 0)
         report_errno(&server->error, errno, "start", "the server");
     else if ((server->input = allocate(1, INPUT_BYTES, &server->error)) &&
              file_system_open(&server->model, settings->capacity_bytes, &limits, &server->error) &&
@@ -95,6 +96,8 @@ void folder_server_close(folder_server *server) {
     file_system_close(&server->model);
     if (server->wake_descriptor >= 0)
         close(server->wake_descriptor);
+    if (server->writers_descriptor >= 0)
+        close(server->writers_descriptor);
     timekeeper_free(&server->keeper);
     slab_free(&server->exchanges);
     payload_pool_free(&server->payloads);
@@ -134,6 +137,15 @@ bool folder_server_mount(folder_server *server, const char *path, error_report *
     server->device_descriptor = libfuse.session_fd(server->session);
     return !fcntl(server->device_descriptor, F_SETFL, O_NONBLOCK) ||
            FAIL_ERRNO(error, errno, "poll", "/dev/fuse");
+}
+
+int folder_server_writers_descriptor(const folder_server *server) {
+    return server->writers_descriptor;
+}
+
+void folder_server_note_command_began(folder_server *server) {
+    __atomic_store_n(&server->command_began_ns, monotonic_ns(), __ATOMIC_RELAXED);
+    eventfd_write(server->wake_descriptor, 1);
 }
 
 void folder_server_note_command_ended(folder_server *server) {
@@ -179,15 +191,14 @@ static bool take_request(folder_server *server, loop_times *times) {
 }
 
 static void wait_for_work(folder_server *server, loop_times *times) {
-    int64_t wake_ns = MIN(pace_deadline_ns(server) - WAKE_EARLY_NS, times->reviewed_ns + HOUSEKEEPING_NS);
-    if (times->looked_ns - times->active_ns < AWAKE_NS || wake_ns <= times->looked_ns) {
+    if (server->time.awaited || times->looked_ns - times->active_ns < AWAKE_NS) {
         if (server->settings.shares_core)
             sched_yield();
         return;
     }
     waker_follow(server->waker, 0);
     struct pollfd sources[] = {{server->device_descriptor, POLLIN, 0}, {server->wake_descriptor, POLLIN, 0}};
-    ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = wake_ns - times->looked_ns}, NULL);
+    ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = HOUSEKEEPING_NS}, NULL);
     if (sources[1].revents)
         eventfd_read(server->wake_descriptor, &(eventfd_t){0});
     times->looked_ns = monotonic_ns();
@@ -209,6 +220,9 @@ static void take_a_turn(folder_server *server, loop_times *times) {
 }
 
 static void follow_the_command(folder_server *server, bool must_end) {
+    int64_t began_ns = __atomic_load_n(&server->command_began_ns, __ATOMIC_RELAXED);
+    if (!server->has_command_begun && (began_ns || must_end))
+        pace_begin_command(server, began_ns ? began_ns : monotonic_ns());
     int64_t ended_ns = __atomic_load_n(&server->command_ended_ns, __ATOMIC_RELAXED);
     if (!server->has_command_ended && (ended_ns || must_end))
         pace_end_command(server, ended_ns ? ended_ns : monotonic_ns());
@@ -217,11 +231,10 @@ static void follow_the_command(folder_server *server, bool must_end) {
 static void serve(folder_server *server) {
     int64_t now_ns = monotonic_ns();
     loop_times times = {now_ns, now_ns, now_ns};
-    pace_begin(server, now_ns);
     while (server_is_well(server) && !server->is_disconnected &&
            !__atomic_load_n(&server->stop_asked, __ATOMIC_RELAXED)) {
-        take_a_turn(server, &times);
         follow_the_command(server, false);
+        take_a_turn(server, &times);
         if (times.looked_ns - times.reviewed_ns >= HOUSEKEEPING_NS) {
             pace_review(server, times.looked_ns - times.reviewed_ns);
             times.reviewed_ns = times.looked_ns;

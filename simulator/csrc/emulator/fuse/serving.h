@@ -13,6 +13,7 @@
 #pragma once
 
 #include "simulator/csrc/emulator/backing.h"
+#include "simulator/csrc/emulator/fuse/cpu_watch.h"
 #include "simulator/csrc/emulator/fuse/folder_server.h"
 #include "simulator/csrc/emulator/fuse/libfuse.h"
 #include "simulator/csrc/emulator/fuse/threads.h"
@@ -37,7 +38,8 @@ typedef struct node {
     uint32_t handles, direct_writes;
     bool is_unlinked;
     modelled_file *file;
-    uint64_t refused_bytes; /* of write-back, since a writer was last told */
+    uint64_t refused_bytes;   /* of write-back, since a writer was last told */
+    uint64_t free_at_refusal; /* one more than the clusters that were then free, or 0 */
     pid_t direct_writer;
     int64_t direct_write_ended_ns;
 } node;
@@ -45,7 +47,7 @@ typedef struct node {
 typedef struct handle {
     LIST_ENTRY(handle) of_all;
     int descriptor;
-    bool writes;
+    bool writes, is_direct;
     DIR *listing;
     off_t listed_to;
 } handle;
@@ -72,6 +74,8 @@ typedef struct {
     int64_t owed_ns;           /* the part of the lag that a sync may make up for */
     uint32_t awaited, overdue; /* timed requests, and those of them that wait only for the folder */
     bool overlaps, is_syncing; /* of those since there were last none */
+    uint32_t syncs;            /* among the awaited */
+    bool was_always_syncing, syncs_in_background;
     int64_t waiting_since_ns, awake_ns, last_due_ns;
     /* Of overlapping requests, since the last look. */
     int64_t late_ns, latency_ns;
@@ -81,7 +85,8 @@ struct folder_server {
     folder_settings settings;
     error_report error;
     lf_session *session;
-    int device_descriptor, wake_descriptor;
+    int device_descriptor, wake_descriptor, writers_descriptor;
+    uint32_t cached_writers;
     uint8_t *input;
     backing *disk;
     file_system model;
@@ -92,13 +97,14 @@ struct folder_server {
     slab exchanges;
     payload_pool payloads;
     thread_table threads;
+    cpu_watch program;
     waker *waker;
     pace time;
-    int64_t arrival_ns;     /* of the request in hand, on the drive's clock */
-    bool is_answered_later; /* or nothing waits for its answer */
-    bool is_stopping, is_disconnected, has_command_ended;
+    int64_t arrival_ns; /* of the request in hand, on the drive's clock */
+    bool holds_program; /* it is answered at once, and the program waits for that */
+    bool is_stopping, is_disconnected, has_command_begun, has_command_ended;
     uint32_t stop_asked;
-    int64_t command_ended_ns;
+    int64_t command_began_ns, command_ended_ns;
     fs_operation unmount;
     folder_status status, published;
     pthread_mutex_t publishing;
@@ -109,8 +115,12 @@ static inline bool server_is_well(const folder_server *server) {
     return server->error.kind == ERROR_NONE;
 }
 
+/* It also notes who is asking. The kernel's own write-back has no thread. */
 static inline folder_server *server_of(lf_request *request) {
-    return libfuse.req_userdata(request);
+    folder_server *server = libfuse.req_userdata(request);
+    pid_t thread = libfuse.req_ctx(request)->thread;
+    server->program.thread = thread ? thread : server->program.thread;
+    return server;
 }
 
 static inline handle *handle_of(const lf_file *file) {
@@ -119,16 +129,15 @@ static inline handle *handle_of(const lf_file *file) {
 
 /* pacing.c. Times that are passed in are on the machine's clock. */
 
-void pace_begin(folder_server *server, int64_t now_ns);
 /* Before a request is handled, and afterwards. */
 void pace_note_arrival(folder_server *server, int64_t arrival_ns);
 void pace_note_handled(folder_server *server, int64_t arrival_ns);
 /* Runs the model, and sends the replies that are due. */
 void pace_keep_time(folder_server *server, int64_t now_ns);
-int64_t pace_deadline_ns(const folder_server *server);
 void pace_take_backing_jobs(folder_server *server);
 /* Estimates what late replies have cost in the stretch since the last call. */
 void pace_review(folder_server *server, int64_t span_ns);
+void pace_begin_command(folder_server *server, int64_t began_ns);
 void pace_end_command(folder_server *server, int64_t ended_ns);
 /* Unmounts the model, and answers what is left. */
 void pace_finish(folder_server *server);

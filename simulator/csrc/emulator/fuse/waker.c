@@ -2,15 +2,14 @@
 
 #include "common/csrc/clock.h"
 #include "common/csrc/fail.h"
+#include "simulator/csrc/emulator/fuse/cpu_watch.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { LOOK_AGAIN_NS = 10000000, CORE_FIELD = 39, ENDED = -1 };
+enum { LOOK_AGAIN_NS = 10000000, ENDED = -1 };
 
 struct waker {
     pid_t followed;
@@ -18,20 +17,8 @@ struct waker {
     sem_t wanted;
 };
 
-static int core_of(pid_t thread) {
-    char text[1024];
-    snprintf(text, sizeof text, "/proc/%d/stat", thread);
-    FILE *file = fopen(text, "re");
-    const char *field = file && fgets(text, sizeof text, file) ? strrchr(text, ')') : NULL;
-    for (int number = 2; field && number < CORE_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    if (file)
-        fclose(file);
-    return field ? (int)strtol(field, NULL, 10) : -1;
-}
-
 static void join_core_of(pid_t thread) {
-    int core = core_of(thread);
+    int core = core_of_thread(thread);
     if (core < 0 || core >= CPU_SETSIZE)
         return;
     cpu_set_t cores;

@@ -51,11 +51,11 @@ def _emulation_rows(result: ExecResult) -> list[tuple[str, str]]:
 
 
 def summary(result: ExecResult) -> Summary:
-    words = shlex.join(result.command)
+    words, caveat = shlex.join(result.command), " (set by the emulation)" * result.elapsed_includes_transport
     rows = [
         ("Command", words[:_MOST_COMMAND_CHARACTERS] + "…" * (len(words) > _MOST_COMMAND_CHARACTERS)),
         ("Folder", f"{result.dir} ({format_size(result.used_bytes)} of the drive at the end)"),
-        *drive_rows(result),
+        *((name, text + caveat * (name in ("Elapsed", "Throughput"))) for name, text in drive_rows(result)),
     ]
     return Summary(
         "Program",

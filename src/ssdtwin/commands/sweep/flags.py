@@ -14,7 +14,7 @@ from ssdtwin.workloads.sweeps.sweep import prepare
 
 
 class Flags(SweepOptions, Reported):
-    """Run a replay, a load, a query or a partitioning at many settings, and find what matters.
+    """Run a replay, a load, a query, a partitioning or a program at many settings, and find what matters.
 
     The command's own options, such as --device, --set, --state and --seed, go after the --:
 
