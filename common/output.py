@@ -68,6 +68,8 @@ def refuse_links(paths: Iterable[Path]) -> None:
 
 
 def check_folder(option: str, path: PathLike, *, must_exist: bool = False) -> None:
+    if not os.fspath(path):
+        raise option_error(option, "is empty; name a folder")
     if Path(path).exists() and not Path(path).is_dir():
         raise option_error(option, f"{path} is a file; name a folder")
     if must_exist and not Path(path).exists():

@@ -62,6 +62,41 @@ def test_killing_ssdtwin_ends_the_command_and_clears_the_mount(tmp_path):
     assert (tmp_path / "f").read_bytes().startswith(b"synced" * 50000)
 
 
+DAEMON = "import os, time\nif os.fork():\n    os._exit(0)\nos.setsid()\nprint(os.getpid(), flush=True)\ntime.sleep(100)"
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_an_idle_daemon_with_no_environment_never_sees_the_real_files(tmp_path, is_killed):
+    words = ["sh", "-c", f'env -i "$@"; sleep {100 * is_killed}', "sh", *python_words(DAEMON)]
+    with started("--device", "null", "--dir", tmp_path, "--no-keep-changes", "--", *words) as process:
+        if is_killed:
+            os.killpg(process.pid, signal.SIGKILL)
+        wait_until(lambda: not is_mounted(tmp_path))
+        assert has_ended(int(process.first_line))
+
+
+def test_the_command_gets_the_environment_and_signals_that_it_would_get_alone(tmp_path):
+    words = ["sh", "-c", "env | sort; grep SigIgn /proc/self/status; ls /proc/self/fd; ulimit -n"]
+    variables = {"PATH": os.environ["PATH"], "LANG": "C"}
+    alone = subprocess.run(words, env=variables, capture_output=True, text=True).stdout
+    lines = command("exec", "--device", "null", "--dir", tmp_path, "--", *words, env=variables).stdout.splitlines()
+    assert [each for each in alone.splitlines() if each not in lines] == []
+
+
+def test_more_files_than_descriptors_give_a_result_and_leave_no_mount(tmp_path):
+    script = "for n in $(seq 300); do echo x > f$n; done 2> /dev/null; true"
+    words = [PROGRAM, "exec", "--device", "null", "--dir", tmp_path, "--cwd", tmp_path, "--", "bash", "-c", script]
+    done = subprocess.run([tool("prlimit"), "--nofile=200", *words], capture_output=True, text=True, check=True)
+    assert "raise `ulimit -Hn`" in done.stderr
+    assert not is_mounted(tmp_path)
+    assert {each.read_text() for each in tmp_path.iterdir()} == {"x\n"}
+
+
+def test_a_sparse_archive_of_a_file_that_is_being_written_has_its_data(tmp_path):
+    run_python("null", tmp_path, f"{SYNCED}assert not os.system('tar -cSf a.tar f')")
+    assert b"synced" * 50000 in (tmp_path / "a.tar").read_bytes()
+
+
 def test_a_stale_mount_is_cleared_by_the_next_run(tmp_path):
     with waiting_in(tmp_path) as process:
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
@@ -139,12 +174,15 @@ def test_a_link_out_of_the_folder_gets_a_notice(tmp_path):
     (tmp_path / "data/wal").symlink_to(tmp_path)
     (tmp_path / "data/inside").symlink_to("wal2")
     assert ssdtwin.exec("null", tmp_path / "data", ["true"]).notices[0].endswith("not on the modelled drive: wal")
+    with pytest.raises(ssdtwin.InputError, match="would really change"):
+        ssdtwin.exec("null", tmp_path / "data", ["true"], keep_changes=False)
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({"dir": "/"}, "is a part of the system"),
+        ({"dir": ""}, "is empty; name a folder"),
         ({"dir": __file__}, "is a file; name a folder"),
         ({"command": "ls -l"}, "give a list of words"),
         ({"command": []}, "give the program and its arguments"),

@@ -81,29 +81,26 @@ def _end(processes: set[_Process]) -> int:
     return count
 
 
-def _has_mark(process: _Process, mark: bytes) -> bool:
-    with suppress(OSError):
-        return mark in Path(f"/proc/{process.id}/environ").read_bytes().split(b"\0")
-    return False
+def end_descendants(process_id: int) -> int:
+    """Returns how many there were."""
+    return _end({each for each, parent in _parent_ids().items() if parent == process_id})
 
 
-def end_marked(mark: str) -> int:
-    """Ends the processes with this NAME=VALUE in their environment, which finds daemons too, and counts them."""
-    return _end({each for each in _parent_ids() if _has_mark(each, mark.encode())})
+def cannot_run(program: PathLike, cause: str | None) -> InputError:
+    return InputError(
+        f"{os.fspath(program)}: cannot run it: {cause}; if it is a script, check its #! line or put sh before it"
+    )
 
 
 @contextmanager
 def running(
-    command: Sequence[PathLike], variables: Mapping[str, str], output: int | None, folder: Path | None = None
+    command: Sequence[PathLike], variables: Mapping[str, str], output: int | None
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """A command that is still running at the end is asked to stop while the drive can still take its last writes."""
     try:
-        child = subprocess.Popen(command, stdout=output, env={**users_environment(), **variables}, cwd=folder)
+        child = subprocess.Popen(command, stdout=output, env={**users_environment(), **variables})
     except OSError as error:
-        raise InputError(
-            f"{os.fspath(command[0])}: cannot run it: {error.strerror}; if it is a script, check its #! line or put sh "
-            "before it"
-        ) from None
+        raise cannot_run(command[0], error.strerror) from None
     try:
         yield child
     finally:

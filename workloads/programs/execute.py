@@ -23,12 +23,14 @@ from ssdtwin.common.native import Job, no_progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import check_folder, make_folder, sole_writer
 from ssdtwin.common.scratch_folders import scratch_folder
+from ssdtwin.common.units import format_count
 from ssdtwin.device_models.namespaces import refuse_namespaces
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.zones import refuse_zoned
-from ssdtwin.simulator.emulator.command import check_command, running
-from ssdtwin.simulator.emulator.folder.contents import read_contents, refuse_if_locked, warm_up
+from ssdtwin.simulator.emulator.command import check_command
+from ssdtwin.simulator.emulator.folder.contents import read_contents, refuse_if_locked, refuse_links_out, warm_up
 from ssdtwin.simulator.emulator.folder.cores import divide_cores
+from ssdtwin.simulator.emulator.folder.kept_command import kept_command
 from ssdtwin.simulator.emulator.folder.mounts import (
     check_fuse,
     check_writable,
@@ -77,27 +79,32 @@ def _many_descriptors() -> Iterator[None]:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 
 
-def _run_command(options: ExecOptions, server: FolderServer, stack: ExitStack) -> tuple[int, float]:
+def _run_command(options: ExecOptions, server: FolderServer, guard: int, stack: ExitStack) -> tuple[int, float]:
     """Its status and its time in seconds."""
-    stop, ended_s, started_s = options.stop or threading.Event(), list[float](), time.perf_counter()
+    stop, endings = options.stop or threading.Event(), list[tuple[int, float]]()
 
     def await_end() -> None:
-        child.wait()
-        ended_s.append(time.perf_counter())
+        endings.append((command.wait(), time.perf_counter() - started_s))
         server.note_command_ended()
 
     # By its name, since the working folder that it would inherit can lie under the mount.
     cwd = Path(options.cwd or os.curdir).absolute()
-    server.note_command_began()
-    with running(options.command, server.environment, options.command_output, cwd) as child:
+    with kept_command(options.command, options.command_output, cwd, guard) as command:
         # Only now, so that the command keeps the usual limit.
         stack.enter_context(_many_descriptors())
+        started_s = time.perf_counter()
+        server.note_command_began()
+        command.start()
         (waiter := threading.Thread(target=await_end)).start()
         with suppress(KeyboardInterrupt):
-            while waiter.is_alive() and not stop.is_set() and not server.has_ended:
+            while not endings and not stop.is_set() and not server.has_ended:
                 waiter.join(_POLL_S)
-    waiter.join()
-    return child.returncode, ended_s[0] - started_s
+        has_ended = bool(endings)
+        if (count := command.end()) and has_ended:
+            text = f"the command left {format_count(count, 'process')} running, which had to be stopped"
+            server.notices.append(Notice("processes-stopped", text))
+        waiter.join()
+    return endings[0]
 
 
 def _run(options: ExecOptions, profile: Profile, folder: Path) -> ExecResult:
@@ -107,6 +114,8 @@ def _run(options: ExecOptions, profile: Profile, folder: Path) -> ExecResult:
     with sole_writer(folder, f"--dir: another run is using {folder}; wait for it"), ExitStack() as stack:
         contents = read_contents(folder)
         refuse_if_locked(contents)
+        if not keeps:
+            refuse_links_out(contents, folder)
         notices += contents.notices
         source = folder if keeps else _copy_of(folder, stack)
         contents = contents if keeps else read_contents(source)
@@ -122,8 +131,8 @@ def _run(options: ExecOptions, profile: Profile, folder: Path) -> ExecResult:
         warm_up(contents, available_bytes(), options.progress or no_progress)
         if options.on_ready:
             options.on_ready([*notices, *profile.notices])
-        with server.mounted_on(folder), server.drained(folder):
-            command_status, command_s = _run_command(options, server, stack)
+        with server.mounted_on(folder) as guard, server.drained(folder):
+            command_status, command_s = _run_command(options, server, guard, stack)
         status = server.totals()
         is_safe = syncs or not keeps or not status.syncs or sync_file_system_of(folder)
         failures = () if is_safe else (Notice("backing-failed", "the folder's real disk failed a sync", "--dir"),)

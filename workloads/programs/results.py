@@ -100,6 +100,11 @@ def program_notices(status: Any, pace: dict[str, Any], syncs: bool, elapsed_ns: 
     yield from _limit_notices(status, pace, syncs)
     if status.refused_writes:
         yield Notice("drive-full", f"the drive was full, so {format_count(status.refused_writes, 'write')} got ENOSPC")
+    if status.refused_opens:
+        counted = format_count(status.refused_opens, "request")
+        yield Notice(
+            "too-many-files", f"{counted} got EMFILE, since the mount holds each file open; raise `ulimit -Hn`"
+        )
     if status.failed_requests:
         counted = format_count(status.failed_requests, "request")
         yield Notice("backing-failed", f"{counted} failed in the folder: {os.strerror(status.backing_errno)}", "--dir")

@@ -84,6 +84,18 @@ def refuse_if_locked(contents: Contents) -> None:
             raise option_error("--dir", f"{who} holds a lock on {paths[file]}; stop it first", code="in-use")
 
 
+def refuse_links_out(contents: Contents, folder: Path) -> None:
+    """For a run on a copy: a database's linked log would move on while its tables stayed as they were."""
+    for link in contents.links_out:
+        target = Path(os.path.realpath(folder / link))
+        if not target.is_char_device() and os.access(target if target.exists() else target.parent, os.W_OK):
+            raise option_error(
+                "--no-keep-changes",
+                f"{link} links to {target}, which is not copied and would really change; put the files themselves in "
+                "the folder, or give --keep-changes",
+            )
+
+
 def too_large(contents: Contents, room_bytes: int) -> Exception:
     return option_error(
         "--dir",

@@ -3,7 +3,7 @@
 Linux allows a FUSE mount a hundredth of the usual dirty pages, and makes a writer that passes the limit sleep for up to
 200 ms. So whenever a few MiB have been dirtied, this has them handed to the server, whose model then holds them for as
 long as a real file system would. The descriptor is readable while some file is open for cached writes. It closes
-its output when it is ready.
+its output when it is ready, and ends when its input does.
 """
 
 import ctypes
@@ -27,9 +27,10 @@ def _main(folder: str, writers: str) -> None:
     )
     wanted = select.poll()
     wanted.register(int(writers), select.POLLIN)
+    wanted.register(0, select.POLLIN)
     drained = _pages_dirtied(counters)
     os.close(1)
-    while wanted.poll():
+    while 0 not in dict(wanted.poll()):
         if (dirtied := _pages_dirtied(counters)) - drained < _PAGES_TO_DRAIN:
             time.sleep(_POLL_S)
         else:

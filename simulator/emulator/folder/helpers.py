@@ -1,6 +1,7 @@
-"""Starting this package's two small programs.
+"""Starting this package's small programs.
 
-Each is a process of its own, because one that is killed while it waits for its own FUSE server can never end.
+Each is a process of its own, to outlive ssdtwin or because one that is killed while it waits for its own FUSE
+server can never end.
 """
 
 import sys

@@ -14,10 +14,8 @@ from ssdtwin.common.native import lib
 
 _UNMOUNTER, _DEVICE, _TYPE = "fusermount3", Path("/dev/fuse"), b"fuse.ssdtwin"
 
-# It waits for a line, which comes only if ssdtwin ends in good order. The command is killed before the folder is
-# uncovered, since with its open files gone it could go on to damage the real ones by name.
+# It waits for a line, which comes only if ssdtwin ends in good order, or until all who hold its input have gone.
 _GUARD = f"""read -r _ && exit
-grep -lszxF -- "$2" /proc/[0-9]*/environ | cut -d/ -f3 | xargs -r kill -KILL
 stat -f -- "$1" || exec {_UNMOUNTER} -uz -- "$1"
 """
 
@@ -91,15 +89,16 @@ def sync_file_system_of(folder: Path) -> bool:
 
 
 @contextmanager
-def guarded(folder: Path, mark: str) -> Iterator[None]:
-    """If this process is killed, so are those with `mark` in their environment, and the folder is unmounted."""
+def guarded(folder: Path) -> Iterator[int]:
+    """If this process is killed, the folder is unmounted as soon as no other holds the descriptor that this gives."""
     quiet = subprocess.DEVNULL
-    words = ["sh", "-c", _GUARD, "ssdtwin-guard", str(folder), mark]
+    words = ["sh", "-c", _GUARD, "ssdtwin-guard", str(folder)]
     with subprocess.Popen(
         words, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True
     ) as guard:
         try:
-            yield
+            assert guard.stdin
+            yield guard.stdin.fileno()
         finally:
             with suppress(BrokenPipeError):
                 guard.communicate(b"\n")

@@ -1,7 +1,7 @@
 """The C server of a folder, and the life of its mount."""
 
 import os
-import secrets
+import resource
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,13 +10,15 @@ from typing import Any
 
 from ssdtwin.common.native import call, lib, owned
 from ssdtwin.common.notices import Notice
-from ssdtwin.common.units import NS_PER_S, format_count
-from ssdtwin.simulator.emulator.command import end_marked
+from ssdtwin.common.units import NS_PER_S
 from ssdtwin.simulator.emulator.folder.contents import Contents, too_large
 from ssdtwin.simulator.emulator.folder.cores import Cores, confined_to
 from ssdtwin.simulator.emulator.folder.helpers import helper_words
 from ssdtwin.simulator.emulator.folder.mounts import guarded, sync_file_system_of, unmount
 from ssdtwin.simulator.emulator.server import Server
+
+# For unmounting and for writing the results.
+_SPARE_DESCRIPTORS = 64
 
 
 def _dirty_limits() -> dict[str, int]:
@@ -31,7 +33,7 @@ def _dirty_limits() -> dict[str, int]:
 
 
 class FolderServer(Server):
-    """Serves the files of `source`. A program that uses the mount should have `environment` in its own."""
+    """Serves the files of `source`."""
 
     def __init__(
         self, source: Path, capacity_bytes: int, timing: Mapping[str, Any], cores: Cores, **settings: Any
@@ -39,10 +41,8 @@ class FolderServer(Server):
         self._cores = cores
         with owned(os.open(source, os.O_PATH | os.O_DIRECTORY), os.close) as descriptor:
             own = {"timing": timing, "folder_descriptor": descriptor, "capacity_bytes": capacity_bytes}
+            own["most_descriptors"] = resource.getrlimit(resource.RLIMIT_NOFILE)[1] - _SPARE_DESCRIPTORS
             super().__init__("folder", own | {"shares_core": cores.are_shared} | _dirty_limits() | settings)
-        # A name of its own, since one `exec` can run another.
-        variable = f"SSDTWIN_RUN_{secrets.token_hex(8)}"
-        self.environment, self._mark = {variable: "1"}, f"{variable}=1"
         self.notices: list[Notice] = []
 
     def add(self, contents: Contents) -> int:
@@ -59,7 +59,7 @@ class FolderServer(Server):
     def drained(self, place: Path) -> Iterator[None]:
         """Runs `drainer.py` on the mount."""
         writers = lib.folder_server_writers_descriptor(self.pointer)
-        settings: dict[str, Any] = {"env": os.environ | self.environment, "cwd": "/", "start_new_session": True}
+        settings: dict[str, Any] = {"stdin": subprocess.PIPE, "cwd": "/", "start_new_session": True}
         words = helper_words("drainer", place, writers)
         with subprocess.Popen(words, stdout=subprocess.PIPE, pass_fds=[writers], **settings) as drainer:
             try:
@@ -77,13 +77,6 @@ class FolderServer(Server):
 
     def _unmount(self, place: Path) -> None:
         """While it is still served, so that nothing that was written is lost."""
-        if not self.has_ended and unmount(place):
-            return
-        if count := end_marked(self._mark):
-            left = format_count(count, "process")
-            self.notices.append(
-                Notice("processes-stopped", f"the command left {left} running, which had to be stopped")
-            )
         if not self.has_ended:
             if unmount(place):
                 return
@@ -93,15 +86,18 @@ class FolderServer(Server):
         unmount(place, even_if_busy=True)
 
     @contextmanager
-    def mounted_on(self, place: Path) -> Iterator[None]:
-        """Serves until the block ends, and has then stopped. What the block starts runs on the program's cores."""
-        with guarded(place, self._mark):
+    def mounted_on(self, place: Path) -> Iterator[int]:
+        """Serves until the block ends, and has then stopped. What the block starts runs on the program's cores.
+
+        It gives the descriptor of the mount's guard.
+        """
+        with guarded(place) as guard:
             call(lib.folder_server_mount, self.pointer, os.fsencode(place))
             try:
                 with confined_to(self._cores.server):
                     self.start()
                 with confined_to(self._cores.program):
-                    yield
+                    yield guard
             finally:
                 self._unmount(place)
         self.stop()

@@ -45,7 +45,7 @@ void handle_close(handle *self) {
 static void on_open(lf_request *request, uint64_t id, lf_file *file) {
     folder_server *server = server_of(request);
     node *subject = node_of(server, id);
-    int descriptor = open(path_of(subject).text, real_flags(file->flags));
+    int descriptor = can_open_more(server) ? open(path_of(subject).text, real_flags(file->flags)) : -1;
     int failure = descriptor < 0 ? errno : handle_open(server, subject, descriptor, file);
     if (failure)
         libfuse.reply_err(request, failure);

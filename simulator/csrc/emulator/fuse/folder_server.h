@@ -11,6 +11,7 @@ enum { MAX_BACKGROUND_REQUESTS = 1024 };
 /* The caller keeps what is named here, and closes it after the server. */
 typedef struct {
     timing_settings timing;
+    int64_t most_descriptors;
     int64_t
         quick_trip_ns; /* what FUSE adds to a request that is answered at once, beyond the server's work */
     int folder_descriptor; /* that holds the bytes */
@@ -31,7 +32,7 @@ typedef struct {
     int64_t crowded_ns;      /* that FUSE is estimated to have added while requests overlapped */
     int64_t command_ns;      /* when the command ended, on the drive's clock */
     uint64_t writes_in_turn; /* direct writes that waited in the kernel for another thread's to end */
-    uint64_t syncs, refused_writes;
+    uint64_t syncs, refused_opens, refused_writes;
     uint64_t used_bytes, free_bytes, unsynced_bytes;
     uint64_t failed_requests; /* in the folder itself */
     int backing_errno;        /* of the first of those */

@@ -8,7 +8,9 @@
 static void on_lookup(lf_request *request, uint64_t parent, const char *name) {
     folder_server *server = server_of(request);
     lf_entry entry;
-    int failure = node_look_up(server, node_of(server, parent)->descriptor, name, &entry);
+    int failure = can_open_more(server)
+                      ? node_look_up(server, node_of(server, parent)->descriptor, name, &entry)
+                      : EMFILE;
     /* An entry with no node lets the kernel remember that the name is absent. */
     if (failure && failure != ENOENT)
         libfuse.reply_err(request, failure);
@@ -38,17 +40,21 @@ static void reply_with_new_name(lf_request *request, node *directory, const char
 
 static void on_mknod(lf_request *request, uint64_t parent, const char *name, mode_t mode, dev_t number) {
     node *directory = node_of(server_of(request), parent);
-    reply_with_new_name(request, directory, name, mknodat(directory->descriptor, name, mode, number));
+    reply_with_new_name(request, directory, name,
+                        !can_open_more(server_of(request)) ||
+                            mknodat(directory->descriptor, name, mode, number));
 }
 
 static void on_mkdir(lf_request *request, uint64_t parent, const char *name, mode_t mode) {
     node *directory = node_of(server_of(request), parent);
-    reply_with_new_name(request, directory, name, mkdirat(directory->descriptor, name, mode));
+    reply_with_new_name(request, directory, name,
+                        !can_open_more(server_of(request)) || mkdirat(directory->descriptor, name, mode));
 }
 
 static void on_symlink(lf_request *request, const char *target, uint64_t parent, const char *name) {
     node *directory = node_of(server_of(request), parent);
-    reply_with_new_name(request, directory, name, symlinkat(target, directory->descriptor, name));
+    reply_with_new_name(request, directory, name,
+                        !can_open_more(server_of(request)) || symlinkat(target, directory->descriptor, name));
 }
 
 static void on_link(lf_request *request, uint64_t id, uint64_t parent, const char *name) {
@@ -62,8 +68,9 @@ static void on_create(lf_request *request, uint64_t parent, const char *name, mo
     folder_server *server = server_of(request);
     node *directory = node_of(server, parent);
     lf_entry entry = {0};
-    int descriptor =
-        openat(directory->descriptor, name, real_flags(file->flags) | O_CREAT | O_NOFOLLOW, mode);
+    int descriptor = can_open_more(server) ? openat(directory->descriptor, name,
+                                                    real_flags(file->flags) | O_CREAT | O_NOFOLLOW, mode)
+                                           : -1;
     int failure = descriptor < 0 ? errno : note_new_name(server, directory, name, &entry);
     if (failure && descriptor >= 0)
         close(descriptor);

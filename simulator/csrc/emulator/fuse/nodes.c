@@ -35,8 +35,22 @@ node *node_find(const folder_server *server, const struct stat *attributes) {
     return KEYED_RECORD(link, node, by_key);
 }
 
+/* The kernel keeps a file's count of blocks until its writer closes it, and `tar --sparse` takes a file with
+ * none to be all zeros. */
 static int read_attributes(int descriptor, struct stat *attributes) {
-    return fstatat(descriptor, "", attributes, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) ? errno : 0;
+    if (fstatat(descriptor, "", attributes, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW))
+        return errno;
+    attributes->st_blocks = MAX(attributes->st_blocks, (blkcnt_t)S_ISREG(attributes->st_mode));
+    return 0;
+}
+
+bool can_open_more(folder_server *server) {
+    int lowest_free = fcntl(server->root->descriptor, F_DUPFD_CLOEXEC, 0);
+    if (lowest_free >= 0 && !close(lowest_free) && lowest_free < server->settings.most_descriptors)
+        return true;
+    server->status.refused_opens++;
+    errno = EMFILE;
+    return false;
 }
 
 static node *add_node(folder_server *server, int descriptor, const struct stat *attributes) {

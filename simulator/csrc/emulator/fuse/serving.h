@@ -158,6 +158,8 @@ descriptor_path path_of(const node *self);
 uint64_t key_of(uint64_t device_number, uint64_t inode);
 node *node_of(folder_server *server, uint64_t id);
 node *node_find(const folder_server *server, const struct stat *attributes);
+/* False, with errno set, if only the spare descriptors are left. */
+bool can_open_more(folder_server *server);
 /* Counts a lookup of the name, and returns 0 or an errno. */
 int node_look_up(folder_server *server, int directory, const char *name, lf_entry *entry);
 void node_forget(folder_server *server, node *self, uint64_t lookups);
