@@ -32,6 +32,11 @@ def _dirty_limits() -> dict[str, int]:
     }
 
 
+def _free_descriptors() -> int:
+    in_use = len(list(Path("/proc/self/fd").iterdir()))
+    return max(resource.getrlimit(resource.RLIMIT_NOFILE)[1] - in_use - _SPARE_DESCRIPTORS, 0)
+
+
 class FolderServer(Server):
     """Serves the files of `source`."""
 
@@ -41,7 +46,7 @@ class FolderServer(Server):
         self._cores = cores
         with owned(os.open(source, os.O_PATH | os.O_DIRECTORY), os.close) as descriptor:
             own = {"timing": timing, "folder_descriptor": descriptor, "capacity_bytes": capacity_bytes}
-            own["most_descriptors"] = resource.getrlimit(resource.RLIMIT_NOFILE)[1] - _SPARE_DESCRIPTORS
+            own["most_descriptors"] = _free_descriptors()
             super().__init__("folder", own | {"shares_core": cores.are_shared} | _dirty_limits() | settings)
         self.notices: list[Notice] = []
 

@@ -27,6 +27,7 @@ int handle_open(folder_server *server, node *subject, int descriptor, lf_file *f
     if (self->writes && !self->is_direct && !server->cached_writers++)
         eventfd_write(server->writers_descriptor, 1);
     LIST_INSERT_HEAD(&server->handles, self, of_all);
+    server->handle_count++;
     subject->handles++;
     file->handle = (uintptr_t)self;
     file->keeps_cache = true;
@@ -60,6 +61,7 @@ static void on_release(lf_request *request, uint64_t id, lf_file *file) {
     if (handle_of(file)->writes && !handle_of(file)->is_direct && !--server->cached_writers)
         eventfd_read(server->writers_descriptor, &(eventfd_t){0});
     handle_close(handle_of(file));
+    server->handle_count--;
     if (!--subject->handles) {
         subject->refused_bytes = subject->free_at_refusal = 0;
         if (subject->is_unlinked && !subject->file->is_removed)

@@ -11,7 +11,7 @@ enum { MAX_BACKGROUND_REQUESTS = 1024 };
 /* The caller keeps what is named here, and closes it after the server. */
 typedef struct {
     timing_settings timing;
-    int64_t most_descriptors;
+    uint64_t most_descriptors;
     int64_t
         quick_trip_ns; /* what FUSE adds to a request that is answered at once, beyond the server's work */
     int folder_descriptor; /* that holds the bytes */

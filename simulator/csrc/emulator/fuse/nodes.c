@@ -45,8 +45,7 @@ static int read_attributes(int descriptor, struct stat *attributes) {
 }
 
 bool can_open_more(folder_server *server) {
-    int lowest_free = fcntl(server->root->descriptor, F_DUPFD_CLOEXEC, 0);
-    if (lowest_free >= 0 && !close(lowest_free) && lowest_free < server->settings.most_descriptors)
+    if (server->nodes.count + server->handle_count < server->settings.most_descriptors)
         return true;
     server->status.refused_opens++;
     errno = EMFILE;

@@ -106,6 +106,7 @@ struct folder_server {
     uint32_t stop_asked;
     int64_t command_began_ns, command_ended_ns;
     fs_operation unmount;
+    uint64_t handle_count;
     folder_status status, published;
     pthread_mutex_t publishing;
     timekeeper keeper;
