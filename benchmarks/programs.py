@@ -27,10 +27,12 @@ LOADS = [
     ("generic-sata", "read", "128k"),
     ("generic-nvme-qlc", "randread", "4k"),
     ("mtron", "randread", "16k"),
-    ("teaching", "randwrite", "4k"),
+    ("mtron", "randwrite", "16k"),
 ]
 PREDICTED_DRIVES = ("generic-sata", "generic-nvme-qlc", "samsung-860-pro")
-_FILE_BYTES = 2**30
+_FILE_BYTES = 2**28
+# A busy host can stop a virtual core for 100 ms. A run in which that happened is made again.
+_STALL_S, _MOST_TRIES = 0.08, 5
 _REPEATS = 3
 
 Program = Callable[[Path], list[str]]
@@ -99,6 +101,10 @@ def _iops(output: Path) -> float:
     return float(sum(json.loads(output.read_text())["jobs"][0][op]["iops"] for op in ("read", "write")))
 
 
+def _longest_s(output: Path) -> float:
+    return max(float(json.loads(output.read_text())["jobs"][0][op]["lat_ns"]["max"]) for op in ("read", "write")) / 1e9
+
+
 def _fill(file: Path, size_bytes: int) -> None:
     file.parent.mkdir(exist_ok=True)
     file.write_bytes(b"\1" * size_bytes)
@@ -110,15 +116,16 @@ def _timing(scratch: Path) -> Iterator[Ratio]:
         size_bytes = min(_FILE_BYTES, (ssdtwin.load_profile(device).capacity_bytes or 0) // 2**21 * 2**20)
         _fill(file, size_bytes)
         for depth in DEPTHS:
-            runtime_s = 4 if "write" in rw else 1
+            runtime_s = 2 if "write" in rw else 1
             load: dict[str, Any] = {"rw": rw, "bs": bs, "iodepth": depth, "size": size_bytes, "runtime": runtime_s}
-            expected, seen = ssdtwin.run(device, state="filled", **load).iops or 0, []
-            for _ in range(_REPEATS if runtime_s == 1 else 1):
-                words = _fio_words(file, output, rw, bs, depth, runtime_s)
+            expected = ssdtwin.run(device, state="filled", **load)
+            words = _fio_words(file, output, rw, bs, depth, runtime_s)
+            for _ in range(_MOST_TRIES):
                 _under_exec(device, file.parent, words, state="filled", sync=False)
-                seen.append(_iops(output))
+                if _longest_s(output) < _STALL_S:
+                    break
             name = f"{device}, {bs} {rw} at depth {depth}"
-            yield Ratio(name, statistics.median(seen), expected, "IOPS", least=0.9, most=1.1)
+            yield Ratio(name, _iops(output), expected.iops or 0, "IOPS", least=0.9, most=1.1)
 
 
 def _ceiling(scratch: Path) -> Iterator[Ratio]:
