@@ -112,7 +112,6 @@ class Job:
 
 
 @cache
-@cache
 def _enum_names(enum_type: Any) -> dict[str, int]:
     """An enum's values by their names in Python: DOMAIN_DIE is "die", and VICTIM_COST_BENEFIT "cost-benefit"."""
     names = list(enum_type.relements)

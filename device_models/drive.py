@@ -17,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ssdtwin.common.errors import InputError, check_integer, option_error
+from ssdtwin.common.memory import available_bytes
 from ssdtwin.common.native import Job, call, enum_name, ffi, lib, new_struct, owned
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import format_size
@@ -183,6 +184,11 @@ class Drive:
                 lib.flash_restart_log(member.pointer)
         self._uncounted_ns.update(self._busy_ns())
 
+    def check_memory(self, written_bytes: float) -> None:
+        """Refuses a load that writes so many different bytes, if the drive's tables could not hold them."""
+        for member in (each for each in self.members if isinstance(each.settings, FlashProfile)):
+            call(lib.flash_check_memory, member.pointer, int(written_bytes / member.stripe_width))
+
     def long_run_costs(self, load: Continuation) -> list[tuple[Member, LongRunCost]]:
         """For each flash drive that has logged some writes."""
         self.job.begin("Estimating the long run")
@@ -291,6 +297,7 @@ class _Builder:
     def _open_flash(self, profile: Profile, values: dict[str, Any], seed: int) -> Any:
         logging = self._logging if isinstance(profile.settings, FlashProfile) else lib.LOG_NOTHING
         start = ffi.new("flash_start *", {"seed": seed, "job": self._job.control, "logging": logging})
+        start.most_table_bytes = available_bytes()
         if profile.policy:
             is_aged = values["state"] in AGED_STATES and not self._saved
             _refuse_slow_policy(profile, profile.policy, is_aged, logging != lib.LOG_NOTHING)

@@ -59,6 +59,16 @@ static inline division divide(uint32_t number, divisor by) {
     return (division){quotient, number - quotient * by.value};
 }
 
+typedef struct {
+    uint64_t quotient;
+    uint32_t remainder;
+} long_division;
+
+static inline long_division divide_long(uint64_t number, divisor by) {
+    uint64_t quotient = UNLIKELY(number >> 32) ? number / by.value : divide((uint32_t)number, by).quotient;
+    return (long_division){quotient, (uint32_t)(number - quotient * by.value)};
+}
+
 /* For times that are not negative. */
 static inline int64_t nearest_ns(double time_ns) {
     return (int64_t)(time_ns + 0.5); // NOLINT(bugprone-incorrect-roundings)

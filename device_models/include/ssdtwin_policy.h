@@ -13,8 +13,8 @@
  *   SLOT    A place in flash for one unit.
  *   BLOCK   What is erased as one. Blocks are numbered within their die.
  *   STREAM  A series of blocks, of which each die has one open. The streams for the host's writes are
- * numbered from 0, and those for data that garbage collection moves follow them. VICTIM  The block that
- * garbage collection is emptying.
+ *           numbered from 0, and those for data that garbage collection moves follow them.
+ *   VICTIM  The block that garbage collection is emptying.
  */
 #pragma once
 
@@ -31,7 +31,8 @@ enum {
 };
 
 typedef struct {
-    uint32_t units, unit_bytes;
+    uint64_t units;
+    uint32_t unit_bytes;
     uint32_t dies, channels; /* a die is on channel `die % channels` */
     uint32_t blocks_per_die, slots_per_block;
     uint32_t write_streams, move_streams;
@@ -56,7 +57,7 @@ struct ssdtwin_context {
 
 /* A unit that is leaving the write cache. One that the host rewrites while it is cached is seen once. */
 typedef struct {
-    uint32_t unit;
+    uint64_t unit;
     uint32_t handle;    /* the host's placement handle, or 0 */
     int32_t old_stream; /* of the block that has the unit's old data, or SSDTWIN_NO_STREAM */
 } ssdtwin_write;
@@ -68,7 +69,7 @@ typedef struct {
 } ssdtwin_block;
 
 typedef struct {
-    uint32_t unit;
+    uint64_t unit;
     uint32_t handle; /* with which the host wrote it */
     ssdtwin_block victim;
 } ssdtwin_move;
@@ -81,7 +82,8 @@ typedef struct {
 } ssdtwin_die;
 
 typedef struct {
-    uint32_t unit, stream;
+    uint64_t unit;
+    uint32_t stream;
     int32_t victim_die;      /* -1 for a write */
     const ssdtwin_die *dies; /* all the drive's */
 } ssdtwin_die_choice;
@@ -189,5 +191,5 @@ typedef struct {
     /* A stream has opened a block; a block has become the victim; the host has discarded units. */
     void (*on_open)(const ssdtwin_context *self, const ssdtwin_block *block);
     void (*on_collect)(const ssdtwin_context *self, const ssdtwin_block *victim);
-    void (*on_discard)(const ssdtwin_context *self, uint32_t first_unit, uint32_t count);
+    void (*on_discard)(const ssdtwin_context *self, uint64_t first_unit, uint64_t count);
 } ssdtwin_policy;

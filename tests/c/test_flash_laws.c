@@ -16,7 +16,7 @@
 enum { MOST_SLOTS = 1 << 17, MOST_DIES = 27, STARTING_VERSION = 1 };
 
 typedef struct {
-    uint32_t unit;
+    uint64_t unit;
     uint64_t version; /* 0: no data */
 } contents;
 
@@ -129,7 +129,7 @@ static void check_placement(const checker *self, const flash_note *note) {
     CHECK_EQUAL(tables->dies[die].pool.streams[block] % layout->write_streams, tag.stream);
 }
 
-static void check_finds_latest(checker *self, uint32_t unit, uint32_t slot) {
+static void check_finds_latest(checker *self, uint64_t unit, uint64_t slot) {
     CHECK_EQUAL(slot == NO_SLOT ? 0 : self->slots[slot].version, self->latest[unit]);
     CHECK(slot == NO_SLOT || self->slots[slot].unit == unit);
     self->reads_checked++;
@@ -189,7 +189,7 @@ static void learn_pages(checker *self, bool learn_contents) {
         unit_home home = layout_home_of(layout, unit);
         CHECK(home.die < layout->dies && home.rank < layout->units_per_die);
         CHECK_EQUAL(layout_unit_at(layout, home), unit);
-        uint32_t slot = ftl_slot_of(tables, unit);
+        uint64_t slot = ftl_slot_of(tables, unit);
         if (learn_contents && ftl_is_unchanged(tables, unit))
             CHECK_EQUAL(slot != NO_SLOT, home.rank < layout->starting_units_per_die);
         if (slot == NO_SLOT)
@@ -230,7 +230,7 @@ static void check_everything_is_found(checker *self) {
     static uint32_t valid[MOST_SLOTS];
     memset(valid, 0, sizeof valid);
     for (uint32_t unit = 0; unit < layout_units(layout); unit++) {
-        uint32_t slot = ftl_slot_of(tables, unit);
+        uint64_t slot = ftl_slot_of(tables, unit);
         check_finds_latest(self, unit, slot);
         if (slot != NO_SLOT)
             valid[slot / layout->slots_per_block.value]++;

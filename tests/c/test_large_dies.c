@@ -28,9 +28,9 @@ static uint64_t check_tables(ftl *tables) {
         die_tables *each = ftl_die(tables, die);
         for (uint32_t block = 0; block < layout->blocks_per_die; block++) {
             CHECK(each->owners[block] || list_starting_owners(tables, die, block));
-            uint32_t valid = 0, first_slot = layout_first_slot(layout, die, block);
+            uint64_t valid = 0, first_slot = layout_first_slot(layout, die, block);
             for (uint32_t index = 0; index < layout->slots_per_block.value; index++) {
-                uint32_t unit = each->owners[block][index];
+                uint64_t unit = owner_at(tables, each->owners[block], index);
                 CHECK(unit == NO_UNIT || ftl_slot_of(tables, unit) == first_slot + index);
                 valid += unit != NO_UNIT;
             }
@@ -39,7 +39,7 @@ static uint64_t check_tables(ftl *tables) {
         }
     }
     for (uint32_t unit = 0; unit < layout_units(layout); unit++) {
-        uint32_t slot = ftl_slot_of(tables, unit);
+        uint64_t slot = ftl_slot_of(tables, unit);
         CHECK(slot != NO_SLOT || !ftl_is_unchanged(tables, unit) ||
               layout_home_of(layout, unit).rank >= layout->starting_units_per_die);
         listed -= slot != NO_SLOT;

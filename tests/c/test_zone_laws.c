@@ -74,7 +74,7 @@ static void learn_pages(checker *self) {
     memset(self->pages_used, 0, sizeof self->pages_used);
     uint32_t zone_units = (uint32_t)(self->config.shape.size_bytes / layout->unit_bytes);
     for (uint32_t unit = 0; unit < zone_units * self->config.shape.count; unit++) {
-        uint32_t slot = ftl_slot_of(tables, unit), zone = unit / zone_units;
+        uint64_t slot = ftl_slot_of(tables, unit), zone = unit / zone_units;
         if (slot == NO_SLOT)
             continue;
         CHECK(!is_taken[slot] &&

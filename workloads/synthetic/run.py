@@ -171,12 +171,23 @@ def _zoned_jobs(load: Load, appends: bool, profile: Profile) -> list[ZonedJob]:
     )
 
 
+def _bytes_covered_by_writes(load: Load) -> float:
+    """At least; 0 if the load may stop early."""
+    if load.runtime_s or PATTERNS[load.rw][1] != "write":
+        return 0
+    written_bytes = (load.number_ios or 0) * load.bs_bytes * (1 - load.rwmixread / 100)
+    if not load.is_random:
+        return min(written_bytes, load.size_bytes * (1 - load.rwmixread / 100))
+    return -load.size_bytes * math.expm1(-load.numjobs * written_bytes / load.size_bytes)
+
+
 def _drive_load(load: Load, zoned_jobs: Sequence[ZonedJob], drive: Drive, requests_descriptor: int) -> Driver:
     driver = Driver(drive, drive.job, requests_descriptor)
     drive.job.begin("Running")
     if zoned_jobs:
         run_zoned_jobs(zoned_jobs, drive, driver, drive.load_seed)
         return driver
+    drive.check_memory(_bytes_covered_by_writes(load))
     description = {
         "random": load.is_random,
         "read_share": load.rwmixread / 100,

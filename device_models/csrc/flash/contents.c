@@ -25,12 +25,14 @@ bool flash_read_contents(device *drive, uint32_t *slots, block_contents *blocks,
     flash_shape shape = flash_read_shape(drive);
     if (tables->config.mapping != MAPPING_PAGE)
         return FAIL_INPUT(error, "only a drive with page mapping can be drawn");
+    if (tables->map.is_wide)
+        return FAIL_INPUT(error, "the drive is too large to be drawn");
     for (uint32_t die = 0; die < shape.dies; die++) {
         if (!ftl_die(tables, die))
             return FAIL_FROM(error, &drive->error);
         read_blocks(&tables->dies[die], &tables->layout, blocks + (size_t)die * shape.blocks_per_die);
     }
-    for (uint32_t unit = 0; unit < shape.units; unit++)
-        slots[unit] = ftl_slot_of(tables, unit);
+    for (uint64_t unit = 0; unit < shape.units; unit++)
+        slots[unit] = (uint32_t)ftl_slot_of(tables, unit);
     return true;
 }

@@ -4,7 +4,8 @@
 #include "device_models/csrc/device.h"
 
 typedef struct {
-    uint32_t dies, blocks_per_die, slots_per_block, units;
+    uint32_t dies, blocks_per_die, slots_per_block;
+    uint64_t units;
 } flash_shape;
 
 typedef struct {

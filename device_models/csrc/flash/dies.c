@@ -62,7 +62,7 @@ static void wake(die_array *dies, flash_die *die) {
     }
 }
 
-void dies_queue_read(die_array *dies, uint32_t slot, uint32_t byte_in_unit, uint32_t size_bytes,
+void dies_queue_read(die_array *dies, uint64_t slot, uint32_t byte_in_unit, uint32_t size_bytes,
                      reader wants) {
     const flash_layout *layout = layout_of(dies);
     flash_die *die = &dies->each[layout_die_of_slot(layout, slot)];

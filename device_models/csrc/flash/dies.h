@@ -80,7 +80,7 @@ void dies_free(die_array *dies);
 
 /* Queues a read of bytes that lie within one page. Unless it joins an earlier one, it is a part for `wants`.
  */
-void dies_queue_read(die_array *dies, uint32_t slot, uint32_t byte_in_unit, uint32_t size_bytes,
+void dies_queue_read(die_array *dies, uint64_t slot, uint32_t byte_in_unit, uint32_t size_bytes,
                      reader wants);
 
 /* Gives the write a lane, unless it has one. An urgent write does not wait for a full batch. */

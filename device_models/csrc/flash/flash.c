@@ -46,8 +46,8 @@ static void discard_whole_units(controller *front, uint64_t offset_bytes, uint64
     flash_drive *self = (flash_drive *)front;
     const flash_layout *layout = &self->ftl->layout;
     offset_bytes += self->table_bytes;
-    uint32_t first_unit = (uint32_t)divide_up(offset_bytes, layout->unit_bytes);
-    uint32_t end_unit = (uint32_t)((offset_bytes + size_bytes) >> layout->unit_shift);
+    uint64_t first_unit = divide_up(offset_bytes, layout->unit_bytes);
+    uint64_t end_unit = (offset_bytes + size_bytes) >> layout->unit_shift;
     if (first_unit >= end_unit)
         return;
     OBSERVE(self->ftl->observer, .kind = NOTE_DISCARDED, .unit = first_unit, .count = end_unit - first_unit);
@@ -88,7 +88,7 @@ static bool flash_preload(device *drive, uint64_t offset_bytes, uint64_t size_by
     /* What the policy does before the clock starts is not counted. */
     uint64_t counters[SSDTWIN_MAX_COUNTERS];
     memcpy(counters, self->ftl->policy.counters, sizeof counters);
-    bool ok = preload_units(self->ftl, (uint32_t)first_unit, (uint32_t)(end_unit - first_unit)) &&
+    bool ok = preload_units(self->ftl, first_unit, end_unit - first_unit) &&
               (!self->rests_after_preload || rest_drive(self->ftl));
     memcpy(self->ftl->policy.counters, counters, sizeof counters);
     return ok;
@@ -100,14 +100,20 @@ void flash_preload_only_gaps(device *drive) {
 
 static void flash_prefetch(const device *drive, uint64_t offset_bytes) {
     const flash_drive *self = (const flash_drive *)drive;
-    unit_map_prefetch(&self->ftl->map,
-                      (uint32_t)((self->table_bytes + offset_bytes) >> self->ftl->layout.unit_shift));
+    unit_map_prefetch(&self->ftl->map, (self->table_bytes + offset_bytes) >> self->ftl->layout.unit_shift);
 }
 
 static void flash_read_usage(const device *drive, int64_t now_ns, usage_list *list) {
     const flash_drive *self = (const flash_drive *)drive;
     controller_read_usage(&self->front, now_ns, list);
     dies_read_usage(&self->dies, now_ns, list);
+}
+
+bool flash_check_memory(const device *drive, uint64_t written_bytes, error_report *error) {
+    const ftl *tables = ((const flash_drive *)drive)->ftl;
+    double share = MIN((double)written_bytes / (double)drive->capacity_bytes, 1);
+    return ftl_check_memory(tables, (uint64_t)(share * (double)ftl_full_table_bytes(tables))) ||
+           FAIL_FROM(error, &drive->error);
 }
 
 void flash_read_wear(const device *drive, wear_summary *wear) {

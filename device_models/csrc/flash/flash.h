@@ -129,6 +129,7 @@ typedef struct {
     write_logging logging;
     policy_plugin plugin;
     state_transfer read_state; /* NULL, unless the drive continues from one that was saved */
+    uint64_t most_table_bytes; /* the memory that its tables may take; 0 is no limit */
 } flash_start;
 
 typedef struct {
@@ -154,6 +155,9 @@ bool flash_find_namespaces(const flash_config *config, uint64_t *starts_bytes, u
                            error_report *error);
 
 device *flash_open(const flash_config *config, const flash_start *start, error_report *error);
+
+/* Fails if its tables would outgrow the memory once so many different bytes have been written. */
+bool flash_check_memory(const device *drive, uint64_t written_bytes, error_report *error);
 
 void flash_read_wear(const device *drive, wear_summary *wear);
 /* All 0 unless the drive has several handles, or namespaces. */

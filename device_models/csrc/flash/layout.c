@@ -10,8 +10,9 @@
 enum { MAX_DIES = 65536, MAX_BLOCKS = 1 << 26 };
 /* An operation has a bit for each page of its gang, in a 32-bit mask. */
 enum { MAX_GANG_PAGES = 32 };
-/* Slots are 32-bit numbers, and the map keeps two values for itself. */
-#define MAX_SLOTS (UINT32_MAX - 2)
+/* The slots of a die are 32-bit numbers, and the map keeps two values for itself. */
+#define MAX_SLOTS_PER_DIE (UINT32_MAX - 2)
+#define MAX_SLOTS (UINT64_C(1) << 38)
 
 static uint64_t least_common_multiple(uint64_t a, uint64_t b) {
     return a / greatest_common_divisor(a, b) * b;
@@ -69,9 +70,14 @@ static bool set_counts(flash_layout *layout, const flash_config *config, error_r
         return FAIL_INPUT(error,
                           "geometry.blocks: the drive has %.0f blocks, over the limit of %d; use fewer",
                           dies * blocks_per_die, MAX_BLOCKS);
+    if (blocks_per_die * slots_per_block > MAX_SLOTS_PER_DIE)
+        return FAIL_INPUT(error,
+                          "geometry: a die holds %.0f mapping units, over the limit of %" PRIu32
+                          "; raise ftl.mapping_unit, or lower geometry.blocks",
+                          blocks_per_die * slots_per_block, MAX_SLOTS_PER_DIE);
     if (dies * blocks_per_die * slots_per_block > MAX_SLOTS)
         return FAIL_INPUT(error,
-                          "geometry: the flash holds %.0f mapping units, over the limit of %" PRIu32
+                          "geometry: the flash holds %.0f mapping units, over the limit of %" PRIu64
                           "; raise ftl.mapping_unit, or lower geometry.blocks",
                           dies * blocks_per_die * slots_per_block, MAX_SLOTS);
     const uint32_t dies_per_domain[] = {[DOMAIN_DIE] = 1,
@@ -108,8 +114,8 @@ static uint32_t chunks_per_round(const flash_layout *layout) {
     return counts[0] * counts[1] * counts[2] * counts[3];
 }
 
-uint32_t layout_chunk_to_place(const flash_layout *layout, uint32_t chunk) {
-    uint32_t place = 0;
+uint64_t layout_chunk_to_place(const flash_layout *layout, uint64_t chunk) {
+    uint64_t place = 0;
     for (int turn = 0; turn < STRIPING_LEVELS; turn++) {
         place += chunk % layout->level_counts[turn] * layout->level_strides[turn];
         chunk /= layout->level_counts[turn];
@@ -117,8 +123,8 @@ uint32_t layout_chunk_to_place(const flash_layout *layout, uint32_t chunk) {
     return chunk * chunks_per_round(layout) + place;
 }
 
-uint32_t layout_place_to_chunk(const flash_layout *layout, uint32_t place) {
-    uint32_t chunk = place / chunks_per_round(layout);
+uint64_t layout_place_to_chunk(const flash_layout *layout, uint64_t place) {
+    uint64_t chunk = place / chunks_per_round(layout);
     for (int turn = STRIPING_LEVELS - 1; turn >= 0; turn--)
         chunk = chunk * layout->level_counts[turn] +
                 place / layout->level_strides[turn] % layout->level_counts[turn];
@@ -199,7 +205,7 @@ static bool set_capacity(flash_layout *layout, const flash_config *config, bool 
     layout->units_per_die = (uint32_t)(table_units + host_units);
     layout->starting_units_per_die =
         config->state == STATE_FRESH ? 0 : (uint32_t)(table_units + MAX(used_units, step));
-    layout->table_units = (uint32_t)table_units * layout->dies;
+    layout->table_units = table_units * layout->dies;
     layout->most_units_per_die = (uint32_t)most_units;
     return true;
 }
@@ -281,7 +287,7 @@ flash_layout layout_of_one_die(const flash_layout *layout) {
 uint64_t flash_capacity_bytes(const flash_config *config, const ssdtwin_policy *plugin, error_report *error) {
     flash_layout layout;
     return layout_init(&layout, config, plugin, error)
-               ? (uint64_t)(layout_units(&layout) - layout.table_units) << layout.unit_shift
+               ? (layout_units(&layout) - layout.table_units) << layout.unit_shift
                : 0;
 }
 
@@ -291,10 +297,8 @@ bool flash_find_namespaces(const flash_config *config, uint64_t *starts_bytes, u
     if (!layout_init(&layout, config, NULL, error))
         return false;
     for (uint32_t each = 0; each < layout.namespace_count; each++) {
-        starts_bytes[each] = (uint64_t)(layout.namespaces[each].first_unit - layout.table_units)
-                             << layout.unit_shift;
-        ends_bytes[each] = (uint64_t)(layout.namespaces[each].end_unit - layout.table_units)
-                           << layout.unit_shift;
+        starts_bytes[each] = (layout.namespaces[each].first_unit - layout.table_units) << layout.unit_shift;
+        ends_bytes[each] = (layout.namespaces[each].end_unit - layout.table_units) << layout.unit_shift;
     }
     return true;
 }

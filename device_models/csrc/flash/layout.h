@@ -74,10 +74,11 @@
 #include "common/csrc/numbers.h"
 #include "device_models/csrc/flash/policies.h"
 
-#define NO_SLOT UINT32_MAX
-#define NO_UNIT UINT32_MAX
+#define NO_SLOT UINT64_MAX
+#define NO_UNIT UINT64_MAX
+#define NO_RANK UINT32_MAX
 
-/* An entry of the map is a 32-bit slot number. */
+/* What an entry of the map takes in a real drive. */
 enum { MAP_ENTRY_BYTES = 4 };
 
 /* Of the dies on some neighbouring channels, counted across those first, it has `dies` from `first_index`. */
@@ -86,7 +87,7 @@ typedef struct {
 } die_set;
 
 typedef struct {
-    uint32_t first_unit, end_unit;
+    uint64_t first_unit, end_unit;
 } unit_range;
 
 typedef struct {
@@ -96,7 +97,8 @@ typedef struct {
     divisor channels, units_per_chunk, domains, dies_per_domain;
     uint32_t pages_per_gang, pages_per_block;
     divisor units_per_batch;
-    uint32_t table_units, starting_units_per_die;
+    uint64_t table_units;
+    uint32_t starting_units_per_die;
     uint32_t most_units_per_die; /* beyond this, GC might find no victim */
     uint32_t slc_blocks_per_die, slots_per_slc_block;
     uint32_t write_streams, move_streams;
@@ -115,19 +117,28 @@ typedef struct {
     uint32_t die, rank;
 } unit_home;
 
+/* A slot's die, its block in that die, and its index in that block. */
+typedef struct {
+    uint32_t die, block, index;
+} slot_place;
+
 bool layout_init(flash_layout *layout, const flash_config *config, const ssdtwin_policy *plugin,
                  error_report *error);
 
 /* The layout of a drive made of just one of this drive's dies. */
 flash_layout layout_of_one_die(const flash_layout *layout);
 
-static inline uint32_t layout_units(const flash_layout *layout) {
-    return layout->dies * layout->units_per_die;
+static inline uint64_t layout_units(const flash_layout *layout) {
+    return (uint64_t)layout->dies * layout->units_per_die;
+}
+
+static inline uint64_t layout_slots(const flash_layout *layout) {
+    return (uint64_t)layout->dies * layout->slots_per_die.value;
 }
 
 /* The size of the map's table, and so the FTL's address of the host's byte 0. */
 static inline uint64_t layout_table_bytes(const flash_layout *layout) {
-    return (uint64_t)layout->table_units << layout->unit_shift;
+    return layout->table_units << layout->unit_shift;
 }
 
 /* How much of a range, from its start, lies within both one unit and one page. */
@@ -138,59 +149,65 @@ static inline uint32_t layout_bytes_in_one_read(const flash_layout *layout, uint
 }
 
 /* For a reordered layout. A chunk's place is the number of the chunk that the usual order would put there. */
-uint32_t layout_chunk_to_place(const flash_layout *layout, uint32_t chunk);
-uint32_t layout_place_to_chunk(const flash_layout *layout, uint32_t place);
+uint64_t layout_chunk_to_place(const flash_layout *layout, uint64_t chunk);
+uint64_t layout_place_to_chunk(const flash_layout *layout, uint64_t place);
 
 /* For a layout with several die sets, and a unit of the host's. */
-unit_home layout_home_in_set(const flash_layout *layout, uint32_t unit);
-uint32_t layout_unit_in_set(const flash_layout *layout, unit_home home);
+unit_home layout_home_in_set(const flash_layout *layout, uint64_t unit);
+uint64_t layout_unit_in_set(const flash_layout *layout, unit_home home);
 
-static inline unit_home layout_home_of(const flash_layout *layout, uint32_t unit) {
+static inline unit_home layout_home_of(const flash_layout *layout, uint64_t unit) {
     if (UNLIKELY(layout->set_count > 1) && unit >= layout->table_units)
         return layout_home_in_set(layout, unit);
-    division chunk = divide(unit, layout->units_per_chunk);
+    long_division chunk = divide_long(unit, layout->units_per_chunk);
     if (UNLIKELY(layout->reordered))
         chunk.quotient = layout_chunk_to_place(layout, chunk.quotient);
-    division stripe = divide(chunk.quotient, layout->domains);
-    uint32_t rank_in_domain = stripe.quotient * layout->units_per_chunk.value + chunk.remainder;
+    long_division stripe = divide_long(chunk.quotient, layout->domains);
+    uint64_t rank_in_domain = stripe.quotient * layout->units_per_chunk.value + chunk.remainder;
     if (layout->dies_per_domain.value == 1)
-        return (unit_home){stripe.remainder, rank_in_domain};
+        return (unit_home){stripe.remainder, (uint32_t)rank_in_domain};
     /* A domain of several dies gives them a row each in turn. */
-    division row = divide(rank_in_domain, layout->units_per_row);
-    division turn = divide(row.quotient, layout->dies_per_domain);
+    long_division row = divide_long(rank_in_domain, layout->units_per_row);
+    long_division turn = divide_long(row.quotient, layout->dies_per_domain);
     return (unit_home){stripe.remainder + turn.remainder * layout->domains.value,
-                       turn.quotient * layout->units_per_row.value + row.remainder};
+                       (uint32_t)turn.quotient * layout->units_per_row.value + row.remainder};
 }
 
-static inline uint32_t layout_unit_at(const flash_layout *layout, unit_home home) {
+static inline uint64_t layout_unit_at(const flash_layout *layout, unit_home home) {
     if (UNLIKELY(layout->set_count > 1) && home.rank >= layout->table_units / layout->dies)
         return layout_unit_in_set(layout, home);
     division member = divide(home.die, layout->domains);
     division row = divide(home.rank, layout->units_per_row);
-    uint32_t row_in_domain = row.quotient * layout->dies_per_domain.value + member.quotient;
-    division stripe =
-        divide(row_in_domain * layout->units_per_row.value + row.remainder, layout->units_per_chunk);
-    uint32_t chunk = stripe.quotient * layout->domains.value + member.remainder;
+    uint64_t row_in_domain = (uint64_t)row.quotient * layout->dies_per_domain.value + member.quotient;
+    long_division stripe =
+        divide_long(row_in_domain * layout->units_per_row.value + row.remainder, layout->units_per_chunk);
+    uint64_t chunk = stripe.quotient * layout->domains.value + member.remainder;
     if (UNLIKELY(layout->reordered))
         chunk = layout_place_to_chunk(layout, chunk);
     return chunk * layout->units_per_chunk.value + stripe.remainder;
 }
 
-static inline uint32_t layout_die_of_slot(const flash_layout *layout, uint32_t slot) {
-    return divide(slot, layout->slots_per_die).quotient;
+static inline uint32_t layout_die_of_slot(const flash_layout *layout, uint64_t slot) {
+    return (uint32_t)divide_long(slot, layout->slots_per_die).quotient;
 }
 
-static inline uint64_t layout_page_of(const flash_layout *layout, uint32_t slot, uint32_t byte_in_unit) {
-    return (((uint64_t)slot << layout->unit_shift) + byte_in_unit) >> layout->page_shift;
+static inline slot_place layout_place_of(const flash_layout *layout, uint64_t slot) {
+    long_division die = divide_long(slot, layout->slots_per_die);
+    division block = divide(die.remainder, layout->slots_per_block);
+    return (slot_place){(uint32_t)die.quotient, block.quotient, block.remainder};
 }
 
-static inline uint32_t layout_first_slot(const flash_layout *layout, uint32_t die, uint32_t block) {
-    return die * layout->slots_per_die.value + block * layout->slots_per_block.value;
+static inline uint64_t layout_page_of(const flash_layout *layout, uint64_t slot, uint32_t byte_in_unit) {
+    return ((slot << layout->unit_shift) + byte_in_unit) >> layout->page_shift;
+}
+
+static inline uint64_t layout_first_slot(const flash_layout *layout, uint32_t die, uint32_t block) {
+    return (uint64_t)die * layout->slots_per_die.value + (uint64_t)block * layout->slots_per_block.value;
 }
 
 /* No unit from this one on holds data at the start. */
-static inline uint32_t layout_end_of_starting_units(const flash_layout *layout) {
-    uint32_t last_dies = layout->sets[layout->set_count - 1].dies;
+static inline uint64_t layout_end_of_starting_units(const flash_layout *layout) {
+    uint64_t last_dies = layout->sets[layout->set_count - 1].dies;
     return layout->starting_units_per_die
                ? layout_units(layout) - last_dies * (layout->units_per_die - layout->starting_units_per_die)
                : 0;

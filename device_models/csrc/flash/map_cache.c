@@ -178,7 +178,7 @@ map_cache *map_cache_open(write_buffer *buffer) {
         return NULL;
     uint32_t line_bytes = config->map_line_bytes ? config->map_line_bytes : layout->unit_bytes;
     uint64_t table_lines =
-        divide_up((uint64_t)(layout_units(layout) - layout->table_units) * MAP_ENTRY_BYTES, line_bytes);
+        divide_up((layout_units(layout) - layout->table_units) * MAP_ENTRY_BYTES, line_bytes);
     *cache =
         (map_cache){.client = {expect_part, deliver_part, false},
                     .buffer = buffer,

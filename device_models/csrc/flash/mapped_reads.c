@@ -6,14 +6,14 @@ uint32_t read_mapped(const write_buffer *buffer, reader wants, uint64_t offset_b
     uint32_t ready_bytes = 0;
     for (uint32_t size_bytes = 0; offset_bytes < end_bytes; offset_bytes += size_bytes) {
         size_bytes = layout_bytes_in_one_read(layout, offset_bytes, end_bytes);
-        uint32_t unit = (uint32_t)(offset_bytes >> layout->unit_shift),
-                 byte_in_unit = offset_bytes & (layout->unit_bytes - 1);
+        uint64_t unit = offset_bytes >> layout->unit_shift;
+        uint32_t byte_in_unit = offset_bytes & (layout->unit_bytes - 1);
         const buffered_unit *newer = buffer_find(buffer, unit);
         bool discarded = newer && newer->write.is_discarded;
         newer = discarded ? NULL : newer;
         bool buffered =
             newer && newer->from_byte <= byte_in_unit && byte_in_unit + size_bytes <= newer->to_byte;
-        uint32_t slot = buffered || discarded ? NO_SLOT : ftl_slot_of(tables, unit);
+        uint64_t slot = buffered || discarded ? NO_SLOT : ftl_slot_of(tables, unit);
         OBSERVE(tables->observer, .kind = NOTE_FOUND, .unit = unit, .slot = slot,
                 .version = newer ? newer->write.version : 0);
         if (slot != NO_SLOT) {
@@ -33,7 +33,7 @@ uint64_t unwritten_bytes_in(const write_buffer *buffer, uint64_t offset_bytes, u
     uint64_t unwritten_bytes = 0;
     for (uint64_t unit_end = 0; offset_bytes < end_bytes; offset_bytes = unit_end) {
         unit_end = MIN(end_bytes, (offset_bytes | (layout->unit_bytes - 1)) + 1);
-        uint32_t unit = (uint32_t)(offset_bytes >> layout->unit_shift);
+        uint64_t unit = offset_bytes >> layout->unit_shift;
         const buffered_unit *newer = buffer_find(buffer, unit);
         if (newer ? newer->write.is_discarded : ftl_slot_of(buffer->ftl, unit) == NO_SLOT)
             unwritten_bytes += unit_end - offset_bytes;

@@ -26,35 +26,36 @@ set_member layout_member_of(const flash_layout *layout, uint32_t die) {
 }
 
 static uint32_t table_ranks(const flash_layout *layout) {
-    return layout->table_units / layout->dies;
+    return (uint32_t)(layout->table_units / layout->dies);
 }
 
-static uint32_t units_of(const flash_layout *layout, uint32_t set) {
-    return layout->sets[set].dies * (layout->units_per_die - table_ranks(layout));
+static uint64_t units_of(const flash_layout *layout, uint32_t set) {
+    return (uint64_t)layout->sets[set].dies * (layout->units_per_die - table_ranks(layout));
 }
 
-static uint32_t first_unit_of(const flash_layout *layout, uint32_t set) {
-    uint32_t unit = layout->table_units;
+static uint64_t first_unit_of(const flash_layout *layout, uint32_t set) {
+    uint64_t unit = layout->table_units;
     while (set--)
         unit += units_of(layout, set);
     return unit;
 }
 
-unit_home layout_home_in_set(const flash_layout *layout, uint32_t unit) {
+unit_home layout_home_in_set(const flash_layout *layout, uint64_t unit) {
     uint32_t set = 0;
     for (unit -= layout->table_units; unit >= units_of(layout, set); set++)
         unit -= units_of(layout, set);
-    division chunk = divide(unit, layout->units_per_chunk);
+    long_division chunk = divide_long(unit, layout->units_per_chunk);
     uint32_t dies = layout->sets[set].dies;
-    return (unit_home){layout_die_in_set(layout, (set_member){set, chunk.quotient % dies}),
-                       table_ranks(layout) + chunk.quotient / dies * layout->units_per_chunk.value +
+    return (unit_home){layout_die_in_set(layout, (set_member){set, (uint32_t)(chunk.quotient % dies)}),
+                       table_ranks(layout) +
+                           (uint32_t)(chunk.quotient / dies) * layout->units_per_chunk.value +
                            chunk.remainder};
 }
 
-uint32_t layout_unit_in_set(const flash_layout *layout, unit_home home) {
+uint64_t layout_unit_in_set(const flash_layout *layout, unit_home home) {
     set_member member = layout_member_of(layout, home.die);
     division stripe = divide(home.rank - table_ranks(layout), layout->units_per_chunk);
-    uint32_t chunk = stripe.quotient * layout->sets[member.set].dies + member.index;
+    uint64_t chunk = (uint64_t)stripe.quotient * layout->sets[member.set].dies + member.index;
     return first_unit_of(layout, member.set) + chunk * layout->units_per_chunk.value + stripe.remainder;
 }
 
@@ -90,7 +91,7 @@ static bool give_sets(flash_layout *layout, const namespaces_config *config, nam
             rest->first_index += set.dies;
         }
         layout->sets[layout->set_count] = set;
-        uint32_t first_unit = first_unit_of(layout, layout->set_count);
+        uint64_t first_unit = first_unit_of(layout, layout->set_count);
         layout->namespaces[each] =
             (unit_range){first_unit, first_unit + units_of(layout, layout->set_count++)};
     }
@@ -99,14 +100,15 @@ static bool give_sets(flash_layout *layout, const namespaces_config *config, nam
 
 /* Each of the others gets whole stripes of the last set. */
 static bool share_the_rest(flash_layout *layout, const namespaces_config *config, error_report *error) {
-    uint32_t set = layout->set_count - 1, first_unit = first_unit_of(layout, set);
+    uint32_t set = layout->set_count - 1;
+    uint64_t first_unit = first_unit_of(layout, set), start = first_unit;
     uint64_t stripe_units = (uint64_t)layout->sets[set].dies * layout->units_per_chunk.value;
     uint64_t stripes = units_of(layout, set) / stripe_units, all_shares = shares_of(config, true), given = 0;
-    for (uint32_t each = 0, start = first_unit; all_shares && each < config->count; each++) {
+    for (uint32_t each = 0; all_shares && each < config->count; each++) {
         if (config->own[each] != OWNS_NOTHING)
             continue;
         given += config->shares[each];
-        uint32_t end = first_unit + (uint32_t)(stripes * given / all_shares * stripe_units);
+        uint64_t end = first_unit + (uint64_t)((uint128)stripes * given / all_shares) * stripe_units;
         if (end == start)
             return FAIL_INPUT(error, "namespaces.shares: namespace %u would be empty; raise its share", each);
         layout->namespaces[each] = (unit_range){start, end};

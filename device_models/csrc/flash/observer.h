@@ -17,7 +17,7 @@ typedef enum {
 
 typedef struct {
     note_kind kind;
-    uint32_t unit, count, slot, from_slot;
+    uint64_t unit, count, slot, from_slot;
     uint64_t version;
     /* An operation acts on `page` plus each bit of `plane_mask`. */
     flash_action action;

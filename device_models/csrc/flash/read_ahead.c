@@ -71,7 +71,7 @@ static read_stream *stream_for(read_ahead *ahead, uint64_t offset_bytes, bool *c
 static bool is_all_in(const write_buffer *buffer, uint64_t offset_bytes, uint64_t end_bytes) {
     const flash_layout *layout = &buffer->ftl->layout;
     for (; offset_bytes < end_bytes; offset_bytes = (offset_bytes | (layout->unit_bytes - 1)) + 1)
-        if (!buffer_find(buffer, (uint32_t)(offset_bytes >> layout->unit_shift)))
+        if (!buffer_find(buffer, offset_bytes >> layout->unit_shift))
             return false;
     return true;
 }

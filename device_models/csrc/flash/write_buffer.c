@@ -31,7 +31,7 @@ static void send_to_dies(write_buffer *buffer, buffered_unit *entry) {
     limit_parked_units(buffer);
 }
 
-static void read_from_slot(write_buffer *buffer, buffered_unit *entry, uint32_t slot, uint32_t from_byte,
+static void read_from_slot(write_buffer *buffer, buffered_unit *entry, uint64_t slot, uint32_t from_byte,
                            uint32_t to_byte) {
     for (uint32_t size_bytes = 0; from_byte < to_byte; from_byte += size_bytes) {
         size_bytes = layout_bytes_in_one_read(&buffer->ftl->layout, from_byte, to_byte);
@@ -42,7 +42,7 @@ static void read_from_slot(write_buffer *buffer, buffered_unit *entry, uint32_t 
 /* The read of a read-modify-write: the bytes of the unit on either side of those written. */
 static void read_old_data(write_buffer *buffer, buffered_unit *entry) {
     entry->needs_old_data = false;
-    uint32_t slot = ftl_slot_of(buffer->ftl, entry->write.unit);
+    uint64_t slot = ftl_slot_of(buffer->ftl, entry->write.unit);
     if (slot == NO_SLOT)
         return;
     ftl_prefetch_overwrite(buffer->ftl, slot);
@@ -57,7 +57,7 @@ static void begin_filling(write_buffer *buffer, buffered_unit *entry) {
     entry->needs_old_data = !is_whole(buffer, entry);
     if (buffer->map.before_change && !is_of_map_table(buffer, entry))
         buffer->map.before_change(buffer->map.context, (reader){&buffer->client, entry},
-                                  (uint64_t)entry->write.unit << buffer->ftl->layout.unit_shift);
+                                  entry->write.unit << buffer->ftl->layout.unit_shift);
 }
 
 /* Queues an entry if it waits for nothing more, and then the writes of its unit that are behind it. */
@@ -132,7 +132,7 @@ static void admit(write_buffer *buffer, buffered_unit *entry, buffered_unit *ear
     }
 }
 
-static void store_unit(write_buffer *buffer, command *write, uint32_t unit, uint32_t from_byte,
+static void store_unit(write_buffer *buffer, command *write, uint64_t unit, uint32_t from_byte,
                        uint32_t to_byte) {
     controller *front = buffer->front;
     command *owner = write && controller_must_wait(front, write) ? write : NULL;
@@ -194,17 +194,16 @@ void buffer_store(write_buffer *buffer, command *write, uint64_t offset_bytes, u
     while (size_bytes) {
         uint32_t from_byte = offset_bytes & (layout->unit_bytes - 1),
                  part_bytes = MIN(size_bytes, layout->unit_bytes - from_byte);
-        store_unit(buffer, write, (uint32_t)(offset_bytes >> layout->unit_shift), from_byte,
-                   from_byte + part_bytes);
+        store_unit(buffer, write, offset_bytes >> layout->unit_shift, from_byte, from_byte + part_bytes);
         offset_bytes += part_bytes;
         size_bytes -= part_bytes;
     }
 }
 
-void buffer_discard(write_buffer *buffer, uint32_t first_unit, uint32_t end_unit) {
+void buffer_discard(write_buffer *buffer, uint64_t first_unit, uint64_t end_unit) {
     const keyed_set *units = &buffer->units;
     if (end_unit - first_unit <= units->bucket_count) {
-        for (uint32_t unit = first_unit; unit < end_unit; unit++) {
+        for (uint64_t unit = first_unit; unit < end_unit; unit++) {
             buffered_unit *entry = buffer_find(buffer, unit);
             if (entry)
                 entry->write.is_discarded = true;

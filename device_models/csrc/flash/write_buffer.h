@@ -62,11 +62,11 @@ void buffer_free(write_buffer *buffer);
 
 /* `write` is NULL for a write-back of the map's table. */
 void buffer_store(write_buffer *buffer, command *write, uint64_t offset_bytes, uint32_t size_bytes);
-void buffer_discard(write_buffer *buffer, uint32_t first_unit, uint32_t end_unit);
+void buffer_discard(write_buffer *buffer, uint64_t first_unit, uint64_t end_unit);
 /* Sends all that it is delaying to the dies. */
 void buffer_drain(write_buffer *buffer);
 
 /* The newest write of a unit, or NULL. */
-static inline buffered_unit *buffer_find(const write_buffer *buffer, uint32_t unit) {
+static inline buffered_unit *buffer_find(const write_buffer *buffer, uint64_t unit) {
     return KEYED_RECORD(keyed_set_find(&buffer->units, unit), buffered_unit, newest);
 }

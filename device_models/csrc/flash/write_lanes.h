@@ -14,7 +14,7 @@
 typedef struct {
     fifo_link link;
     command *owner; /* the command that completes only when this is programmed, or NULL */
-    uint32_t unit;
+    uint64_t unit;
     uint32_t lane;  /* NO_LANE until it is queued, unless it must follow an earlier write of its unit */
     uint8_t handle; /* one that the drive has */
     bool is_placed; /* it has left its lane, and is being programmed */

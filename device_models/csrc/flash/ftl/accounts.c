@@ -18,7 +18,7 @@ static void add_to(write_account *account, write_account added) {
     account->moved_units += added.moved_units;
 }
 
-void add_to_accounts(ftl *self, uint32_t unit, uint32_t writer, write_account added) {
+void add_to_accounts(ftl *self, uint64_t unit, uint32_t writer, write_account added) {
     const flash_layout *layout = &self->layout;
     write_accounts *accounts = self->accounts;
     if (unit < layout->table_units)

@@ -11,4 +11,4 @@ static inline slot_tag tag_of(const die_tables *tables, uint32_t block, uint32_t
 bool set_tag(ftl *self, die_tables *tables, uint32_t block, uint32_t index, slot_tag tag);
 
 /* For an FTL with accounts: adds to that of the writer, and to that of the unit's namespace. */
-void add_to_accounts(ftl *self, uint32_t unit, uint32_t writer, write_account added);
+void add_to_accounts(ftl *self, uint64_t unit, uint32_t writer, write_account added);

@@ -195,18 +195,19 @@ static uint64_t blocks_sealed(const ftl *self) {
 static bool age_through_policy(ftl *self, bool rests, random_stream *random, job_control *job) {
     const flash_layout *layout = &self->layout;
     untimed_writer writer;
-    bool ok = untimed_writer_init(&writer, self, layout->units_per_batch.value, NULL);
+    bool ok = untimed_writer_init(&writer, self, layout->units_per_batch.value, NULL) &&
+              ftl_check_memory(self, ftl_full_table_bytes(self));
     for (uint32_t die = 0; ok && die < layout->dies; die++)
         ok = ftl_die(self, die) != NULL;
     uint64_t before = ok ? blocks_sealed(self) : 0,
              wanted = (uint64_t)POLICY_TURNOVERS * layout->dies * layout->blocks_per_die;
-    uint32_t units_per_check = MIN(layout_units(layout), (uint32_t)UNITS_BETWEEN_CHECKS);
+    uint64_t units_per_check = MIN(layout_units(layout), (uint64_t)UNITS_BETWEEN_CHECKS);
     for (uint64_t sealed = 0; ok && sealed < wanted; sealed = blocks_sealed(self) - before) {
         job_set_progress(job, (double)sealed, (double)wanted);
         ok = job_continues(job, self->error);
         for (uint32_t turn = 0; ok && turn < units_per_check; turn++) {
             uint32_t die = (uint32_t)random_below(random, layout->dies);
-            uint32_t unit = layout_unit_at(
+            uint64_t unit = layout_unit_at(
                 layout, (unit_home){die, (uint32_t)random_below(random, layout->starting_units_per_die)});
             ok = untimed_write(&writer, ftl_route(self, unit, 0), unit, 0);
         }

@@ -1,9 +1,6 @@
 #include "device_models/csrc/flash/ftl/frontiers.h"
 
-#include "common/csrc/fail.h"
 #include "device_models/csrc/flash/ftl/policy_calls.h"
-
-#include <string.h>
 
 /* A stream that has long had no data gives up its block, which is then the next to be erased. */
 static void close_unused_streams(const ftl *self, die_tables *tables) {
@@ -20,9 +17,9 @@ static void close_unused_streams(const ftl *self, die_tables *tables) {
 
 bool open_block(ftl *self, uint32_t die, uint32_t stream) {
     die_tables *tables = &self->dies[die];
-    size_t slots = self->layout.slots_per_block.value;
+
     bool is_slc = stream == layout_slc_stream(&self->layout);
-    uint32_t block = ftl_take_free_block(self, tables), **owners = &tables->owners[block];
+    uint32_t block = ftl_take_free_block(self, tables);
     if (UNLIKELY(self->layout.write_streams > 1) && !self->is_aged_die) {
         close_unused_streams(self, tables);
         /* Until it is sealed, a block's age counts from its opening. */
@@ -32,11 +29,8 @@ bool open_block(ftl *self, uint32_t die, uint32_t stream) {
     tables->pool.is_slc[block] = is_slc;
     tables->pool.streams[block] = is_slc ? 0 : (uint8_t)stream;
     tables->slc_blocks += is_slc;
-    if (!*owners)
-        *owners = allocate(slots, sizeof **owners, self->error);
-    if (!*owners)
+    if (!ftl_clear_owners(self, die, block))
         return false;
-    memset(*owners, 0xff, slots * sizeof **owners);
     if (!is_slc)
         policy_on_open(self, die, block);
     return true;

@@ -20,11 +20,11 @@ static inline uint32_t padding_after(const ftl *self, uint32_t count) {
     return -count & (self->layout.units_per_row.value - 1);
 }
 
-static inline bool append_unit(ftl *self, uint32_t die, const frontier *open, uint32_t column, uint32_t unit,
-                               uint32_t from_slot) {
+static inline bool append_unit(ftl *self, uint32_t die, const frontier *open, uint32_t column, uint64_t unit,
+                               uint64_t from_slot) {
     die_tables *tables = &self->dies[die];
     uint32_t index = open->slots_used + column;
-    tables->owners[open->block][index] = unit;
+    set_owner(self, tables->owners[open->block], index, unit);
     tables->pool.valid[open->block]++;
     return ftl_record_place(self, unit, from_slot,
                             layout_first_slot(&self->layout, die, open->block) + index);

@@ -15,9 +15,9 @@ static bool start_in_place(ftl *self, uint32_t die) {
 }
 
 static bool write_in_place(ftl *self, uint32_t die, const unit_batch *batch, flash_sink *sink) {
-    const uint32_t *units = batch->units;
+    const uint64_t *units = batch->units;
     for (uint32_t index = 0; index < batch->count; index++) {
-        uint32_t slot =
+        uint64_t slot =
             layout_first_slot(&self->layout, die, 0) + layout_home_of(&self->layout, units[index]).rank;
         if (ftl_slot_of(self, units[index]) != slot && !ftl_record_place(self, units[index], NO_SLOT, slot))
             return false;
@@ -41,9 +41,10 @@ ftl *ftl_open(const flash_layout *layout, const ftl_config *config, const flash_
               .config = *config,
               .mapping = mappings[config->mapping],
               .dies = allocate(layout->dies, sizeof(die_tables), error),
-              .batch = allocate(layout->units_per_batch.value, sizeof(uint32_t), error),
+              .batch = allocate(layout->units_per_batch.value, sizeof(uint64_t), error),
               .batch_writers = allocate(layout->units_per_batch.value, sizeof(uint8_t), error),
               .keeps_tags = config->streams > 1 || (layout->write_streams > 1 && layout->slc_blocks_per_die),
+              .most_table_bytes = start->most_table_bytes,
               .error = error};
     if (config->mapping == MAPPING_BLOCK)
         self->config.log_blocks = 1;
@@ -53,7 +54,8 @@ ftl *ftl_open(const flash_layout *layout, const ftl_config *config, const flash_
         self->accounts = allocate(1, sizeof *self->accounts, error);
     if (config->reclaim_unit_dies)
         self->reclaim = reclaim_units_open(layout, config->reclaim_unit_dies, error);
-    if (error->kind == ERROR_NONE && unit_map_init(&self->map, layout_units(layout), error) &&
+    if (error->kind == ERROR_NONE &&
+        unit_map_init(&self->map, layout_units(layout), entry_for(layout_slots(layout)), error) &&
         policy_start(self, start))
         return self;
     ftl_close(self);
@@ -84,12 +86,42 @@ void ftl_close(ftl *self) {
     free(self->rank_shifts);
     free(self->dies);
     free(self->batch);
+    free(self->ranks);
     free(self->batch_writers);
     free(self->accounts);
     free(self->heirs);
     reclaim_units_close(self->reclaim);
     policy_free(&self->policy);
     free(self);
+}
+
+bool ftl_check_memory(const ftl *self, uint64_t table_bytes) {
+    return !self->most_table_bytes || table_bytes <= self->most_table_bytes ||
+           FAIL_INPUT(self->error,
+                      "the drive's tables need at least %.0f MiB of memory, and %.0f MiB is free; raise "
+                      "ftl.mapping_unit, lower geometry.blocks, or write less",
+                      (double)table_bytes / 0x1p20, (double)self->most_table_bytes / 0x1p20);
+}
+
+uint64_t ftl_full_table_bytes(const ftl *self) {
+    uint64_t tables = self->config.mapping == MAPPING_IN_PLACE ? 0
+                      : self->config.mapping == MAPPING_PAGE   ? 2
+                                                               : 1;
+    return tables * layout_units(&self->layout) * number_bytes(self->map.is_wide);
+}
+
+bool ftl_clear_owners(ftl *self, uint32_t die, uint32_t block) {
+    size_t size_bytes = self->layout.slots_per_block.value * number_bytes(self->map.is_wide);
+    void **owners = &self->dies[die].owners[block];
+    if (*owners)
+        return memset(*owners, 0, size_bytes);
+    self->owners_bytes += size_bytes;
+    /* A hash table needs twice its size more when it grows. */
+    uint64_t map_bytes =
+        unit_map_bytes(&self->map) + 4 * self->map.cell_count * number_bytes(self->map.is_wide);
+    if (ftl_check_memory(self, self->owners_bytes + map_bytes))
+        *owners = allocate(1, size_bytes, self->error);
+    return *owners;
 }
 
 bool ftl_start_die(ftl *self, uint32_t die) {
@@ -99,7 +131,8 @@ bool ftl_start_die(ftl *self, uint32_t die) {
 }
 
 room_status ftl_make_room(ftl *self, uint32_t die, uint32_t stream, uint32_t *room_units, flash_sink *sink) {
-    if (!ftl_die(self, die))
+    /* A failure may have left an open block without its owners. */
+    if (!ftl_die(self, die) || UNLIKELY(self->error->kind != ERROR_NONE))
         return ROOM_FAILED;
     *room_units = self->layout.units_per_batch.value;
     return self->mapping->make_room ? self->mapping->make_room(self, die, stream, room_units, sink)
@@ -117,34 +150,34 @@ bool ftl_collect_for_room(ftl *self, uint32_t die, uint32_t stream, uint32_t *ro
     return room == ROOM_READY;
 }
 
-bool ftl_write_row_at_once(ftl *self, uint32_t die, const uint32_t *units, uint32_t count) {
+bool ftl_write_row_at_once(ftl *self, uint32_t die, const uint64_t *units, uint32_t count) {
     uint32_t room_units = 0;
     return ftl_collect_for_room(self, die, 0, &room_units, NULL) &&
            ftl_write(self, die, &(unit_batch){.units = units, .count = count}, NULL);
 }
 
-static bool discard_in_span(ftl *self, uint32_t first_unit, uint32_t end_unit) {
-    uint8_t *span = &self->map.spans[first_unit >> SPAN_BITS];
+static bool discard_in_span(ftl *self, uint64_t first_unit, uint64_t end_unit) {
+    uint16_t *span = &self->map.spans[first_unit >> SPAN_BITS];
     bool whole = end_unit - first_unit == SPAN_UNITS;
     if (*span == SPAN_VOID || (!*span && first_unit >= layout_end_of_starting_units(&self->layout)))
         return true;
-    for (uint32_t unit = first_unit; unit < end_unit; unit++) {
-        uint32_t slot = ftl_slot_of(self, unit);
+    for (uint64_t unit = first_unit; unit < end_unit; unit++) {
+        uint64_t slot = ftl_slot_of(self, unit);
         if (slot == NO_SLOT)
             continue;
         if (self->mapping->invalidate && !self->mapping->invalidate(self, slot))
             return false;
         if ((!whole || unit_map_get(&self->map, unit)) &&
-            !unit_map_set(&self->map, unit, NO_SLOT, self->error))
+            !unit_map_set(&self->map, unit, entry_for(NO_SLOT), self->error))
             return false;
     }
     *span |= whole ? SPAN_VOID : 0;
     return true;
 }
 
-bool ftl_discard(ftl *self, uint32_t first_unit, uint32_t end_unit) {
+bool ftl_discard(ftl *self, uint64_t first_unit, uint64_t end_unit) {
     while (first_unit < end_unit) {
-        uint32_t span_end = (uint32_t)MIN(end_unit, (uint64_t)(first_unit | (SPAN_UNITS - 1)) + 1);
+        uint64_t span_end = MIN(end_unit, (first_unit | (SPAN_UNITS - 1)) + 1);
         if (!discard_in_span(self, first_unit, span_end))
             return false;
         first_unit = span_end;
@@ -152,7 +185,7 @@ bool ftl_discard(ftl *self, uint32_t first_unit, uint32_t end_unit) {
     return true;
 }
 
-void ftl_emit_pages(const ftl *self, flash_action action, uint32_t slot, uint32_t count, bool collecting,
+void ftl_emit_pages(const ftl *self, flash_action action, uint64_t slot, uint32_t count, bool collecting,
                     flash_sink *sink) {
     const flash_layout *layout = &self->layout;
     uint64_t page = layout_page_of(layout, slot, 0), size_bytes = (uint64_t)count << layout->unit_shift;

@@ -43,7 +43,7 @@ typedef struct {
 
 /* Units that are programmed together. Without `writers`, they are starting data. */
 typedef struct {
-    const uint32_t *units;
+    const uint64_t *units;
     const uint8_t *writers;
     uint32_t count, stream;
 } unit_batch;
@@ -64,9 +64,9 @@ typedef struct {
     uint32_t waiting_units; /* a policy has sent them to this die, which must keep room for them */
 
     /* For page mapping. */
-    uint32_t **owners; /* for each block, the unit in each slot; NULL while the starting state implies them */
-    slot_tag **tags;   /* likewise; NULL unless the FTL `keeps_tags` */
-    frontier *open;    /* for each stream, the SLC cache's last */
+    void **owners;        /* for each block, see `owner_at`; NULL while the starting state implies them */
+    slot_tag **tags;      /* likewise; NULL unless the FTL `keeps_tags` */
+    frontier *open;       /* for each stream, the SLC cache's last */
     loss_streak *streaks; /* for each stream; NULL with one write stream */
     uint32_t victim, victim_slots_seen;
     uint32_t move_stream; /* where the victim's data goes, or SORTED_MOVES */
@@ -112,7 +112,7 @@ typedef struct {
     /* These may be NULL. */
     room_status (*make_room)(ftl *self, uint32_t die, uint32_t stream, uint32_t *room_units,
                              flash_sink *sink);
-    bool (*invalidate)(ftl *self, uint32_t slot);
+    bool (*invalidate)(ftl *self, uint64_t slot);
 } mapping_ops;
 
 extern const mapping_ops PAGE_MAPPING, LOG_BLOCK_MAPPING;
@@ -121,14 +121,15 @@ struct ftl {
     flash_layout layout;
     ftl_config config;
     const mapping_ops *mapping;
-    unit_map map; /* 0: as at the start; NO_SLOT: discarded; otherwise the slot plus 1 */
+    unit_map map; /* 0 for a unit that is as at the start; otherwise see `entry_for` */
     die_tables *dies;
     const zone_map *zones; /* on a zoned drive, in place of the map */
     ftl *aged_die;
     scatter *scatter;      /* only in an aged die that is large: its own starting contents */
     uint32_t *rank_shifts; /* for each die, a rotation of its units against the aged die's */
-    uint32_t *batch;       /* scratch for one batch of units */
+    uint64_t *batch;       /* scratch for one batch of units */
     uint8_t *batch_writers;
+    uint32_t *ranks;          /* scratch for one block */
     reclaim_units *reclaim;   /* NULL unless they span dies */
     write_accounts *accounts; /* NULL with one handle and no namespaces */
     uint8_t *heirs; /* in a long run: for each unit, the writer that will replace its starting data */
@@ -138,6 +139,7 @@ struct ftl {
     uint32_t
         turns_of_burst; /* counts the beginnings of bursts, and the moments at which they let writes go */
     bool preloads_only_gaps;
+    uint64_t owners_bytes, most_table_bytes; /* 0 is no limit */
     flash_observer *observer;
     error_report *error;
     running_policy policy;
@@ -148,30 +150,47 @@ ftl *ftl_open(const flash_layout *layout, const ftl_config *config, const flash_
               error_report *error);
 void ftl_close(ftl *self);
 
-uint32_t ftl_starting_slot(const ftl *self, uint32_t unit);
+/* The map's entry for a unit in this slot, which is NO_SLOT if it has been discarded. */
+static inline uint64_t entry_for(uint64_t slot) {
+    return slot + 2;
+}
+
+static inline uint64_t slot_of_entry(uint64_t entry) {
+    return entry - 2;
+}
+
+/* The unit in a slot of a block, or NO_UNIT. Each is kept one too high, so that zeros are an empty block. */
+static inline uint64_t owner_at(const ftl *self, const void *owners, uint32_t index) {
+    return number_at(owners, index, self->map.is_wide) - 1;
+}
+
+static inline void set_owner(const ftl *self, void *owners, uint32_t index, uint64_t unit) {
+    set_number(owners, index, unit + 1, self->map.is_wide);
+}
+
+uint64_t ftl_starting_slot(const ftl *self, uint64_t unit);
 
 /* Whether a unit is still as the starting state left it. */
-static inline bool ftl_is_unchanged(const ftl *self, uint32_t unit) {
+static inline bool ftl_is_unchanged(const ftl *self, uint64_t unit) {
     return !(self->map.spans[unit >> SPAN_BITS] & SPAN_VOID) && !unit_map_get(&self->map, unit);
 }
 
 /* NO_SLOT if the unit holds no data. */
-static inline uint32_t ftl_slot_of(const ftl *self, uint32_t unit) {
-    uint32_t entry = unit_map_get(&self->map, unit);
+static inline uint64_t ftl_slot_of(const ftl *self, uint64_t unit) {
+    uint64_t entry = unit_map_get(&self->map, unit);
     if (entry)
-        return entry == NO_SLOT ? NO_SLOT : entry - 1;
+        return slot_of_entry(entry);
     return self->map.spans[unit >> SPAN_BITS] & SPAN_VOID ? NO_SLOT : ftl_starting_slot(self, unit);
 }
 
 /* Prefetches the table entries that overwriting a slot will change. */
-static inline void ftl_prefetch_overwrite(const ftl *self, uint32_t slot) {
-    division die = divide(slot, self->layout.slots_per_die);
-    const block_pool *pool = &self->dies[die.quotient].pool;
-    uint32_t block = divide(die.remainder, self->layout.slots_per_block).quotient;
-    if (pool->valid)
-        prefetch(&pool->valid[block]);
-    if (self->dies[die.quotient].owners)
-        prefetch(&self->dies[die.quotient].owners[block]);
+static inline void ftl_prefetch_overwrite(const ftl *self, uint64_t slot) {
+    slot_place place = layout_place_of(&self->layout, slot);
+    const die_tables *tables = &self->dies[place.die];
+    if (tables->pool.valid)
+        prefetch(&tables->pool.valid[place.block]);
+    if (tables->owners)
+        prefetch(&tables->owners[place.block]);
 }
 
 bool ftl_start_die(ftl *self, uint32_t die);
@@ -191,9 +210,9 @@ bool ftl_collect_for_room(ftl *self, uint32_t die, uint32_t stream, uint32_t *ro
 bool ftl_write(ftl *self, uint32_t die, const unit_batch *batch, flash_sink *sink);
 
 /* Collects as needed and writes up to a row of starting data to stream 0, in no simulated time. */
-bool ftl_write_row_at_once(ftl *self, uint32_t die, const uint32_t *units, uint32_t count);
+bool ftl_write_row_at_once(ftl *self, uint32_t die, const uint64_t *units, uint32_t count);
 
-bool ftl_discard(ftl *self, uint32_t first_unit, uint32_t end_unit);
+bool ftl_discard(ftl *self, uint64_t first_unit, uint64_t end_unit);
 
 /* For page mapping: one step of idle GC, which also empties the SLC cache. ROOM_READY if nothing is left. */
 room_status ftl_idle_gc_step(ftl *self, uint32_t die, flash_sink *sink);
@@ -227,13 +246,21 @@ void ftl_forget_wear(ftl *self);
 /* Clears the accounts and the policy's counters. */
 void ftl_forget_counts(ftl *self);
 
+/* Fails, with a remedy, if tables of this size would not fit in memory. */
+bool ftl_check_memory(const ftl *self, uint64_t table_bytes);
+/* The least size of the tables once every unit has been written. */
+uint64_t ftl_full_table_bytes(const ftl *self);
+
 /* For the mappings. */
 
-void ftl_emit_pages(const ftl *self, flash_action action, uint32_t slot, uint32_t count, bool collecting,
+/* Gives a block its table of owners, with no unit in it. */
+bool ftl_clear_owners(ftl *self, uint32_t die, uint32_t block);
+
+void ftl_emit_pages(const ftl *self, flash_action action, uint64_t slot, uint32_t count, bool collecting,
                     flash_sink *sink);
 
 /* Emits, or only counts, the operations on the pages that hold `count` slots from the start of a row. */
-static inline void ftl_emit(const ftl *self, flash_action action, uint32_t slot, uint32_t count,
+static inline void ftl_emit(const ftl *self, flash_action action, uint64_t slot, uint32_t count,
                             bool collecting, flash_sink *sink) {
     const flash_layout *layout = &self->layout;
     if (sink && sink->emit) {
@@ -253,9 +280,9 @@ static inline void ftl_emit(const ftl *self, flash_action action, uint32_t slot,
 /* Erases a block with nothing valid, and makes it free. */
 void ftl_erase(ftl *self, uint32_t die, uint32_t block, flash_sink *sink);
 
-static inline bool ftl_record_place(ftl *self, uint32_t unit, uint32_t from_slot, uint32_t slot) {
+static inline bool ftl_record_place(ftl *self, uint64_t unit, uint64_t from_slot, uint64_t slot) {
     OBSERVE(self->observer, .kind = NOTE_PLACED, .unit = unit, .slot = slot, .from_slot = from_slot);
-    return unit_map_set(&self->map, unit, slot + 1, self->error);
+    return unit_map_set(&self->map, unit, entry_for(slot), self->error);
 }
 
 static inline uint32_t ftl_take_free_block(const ftl *self, die_tables *tables) {

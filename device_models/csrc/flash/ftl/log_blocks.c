@@ -36,15 +36,15 @@ static bool copy_units(ftl *self, uint32_t die, uint32_t logical_block, frontier
                        flash_sink *sink) {
     const flash_layout *layout = &self->layout;
     uint32_t first_rank = logical_block * layout->slots_per_block.value;
-    uint32_t first_slot = layout_first_slot(layout, die, target->block);
+    uint64_t first_slot = layout_first_slot(layout, die, target->block);
     end_index = MIN(end_index, layout->units_per_die - first_rank);
     for (uint32_t start = target->slots_used, end = 0; start < end_index; start = end) {
         end = MIN(end_index, (start | (layout->units_per_batch.value - 1)) + 1);
         /* All the reads of a batch come before its programs, so that each can be one command. */
         for (flash_action action = FLASH_READ; action <= FLASH_PROGRAM; action++) {
             for (uint32_t index = start; index < end; index++) {
-                uint32_t unit = layout_unit_at(layout, (unit_home){die, first_rank + index});
-                uint32_t old_slot = ftl_slot_of(self, unit);
+                uint64_t unit = layout_unit_at(layout, (unit_home){die, first_rank + index});
+                uint64_t old_slot = ftl_slot_of(self, unit);
                 if (old_slot == NO_SLOT)
                     continue;
                 ftl_emit(self, action, action == FLASH_READ ? old_slot : first_slot + index, 1, true, sink);
@@ -83,15 +83,15 @@ static bool merge(ftl *self, uint32_t die, log_block log, flash_sink *sink) {
     return true;
 }
 
-static bool program_at(ftl *self, uint32_t die, frontier *target, uint32_t index, uint32_t unit,
+static bool program_at(ftl *self, uint32_t die, frontier *target, uint32_t index, uint64_t unit,
                        flash_sink *sink) {
-    uint32_t slot = layout_first_slot(&self->layout, die, target->block) + index;
+    uint64_t slot = layout_first_slot(&self->layout, die, target->block) + index;
     target->slots_used = index + 1;
     ftl_emit(self, FLASH_PROGRAM, slot, 1, false, sink);
     return ftl_record_place(self, unit, NO_SLOT, slot);
 }
 
-static bool write_unit(ftl *self, uint32_t die, uint32_t unit, flash_sink *sink) {
+static bool write_unit(ftl *self, uint32_t die, uint64_t unit, flash_sink *sink) {
     die_tables *tables = &self->dies[die];
     division place = divide(layout_home_of(&self->layout, unit).rank, self->layout.slots_per_block);
     bool keeps_order = self->config.mapping == MAPPING_BLOCK;

@@ -72,7 +72,7 @@ ftl_design miniature_of(const ftl *drive, uint32_t most_blocks, uint32_t most_sl
     const flash_layout *layout = &drive->layout;
     const ftl_config *config = &drive->config;
     if (!drive->policy.chosen.may_shrink ||
-        (layout->dies * layout->slots_per_die.value <= most_slots && layout->blocks_per_die <= most_blocks))
+        (layout_slots(layout) <= most_slots && layout->blocks_per_die <= most_blocks))
         return (ftl_design){*layout, *config};
     ftl_design small = {layout_of_one_die(layout), *config};
     flash_layout *shape = &small.layout;
@@ -100,7 +100,8 @@ ftl_design miniature_of(const ftl *drive, uint32_t most_blocks, uint32_t most_sl
         MIN(scaled(layout->starting_units_per_die, unit_factor), shape->units_per_die);
     /* The addresses of the die sets follow those of the map's table. */
     if (shape->set_count > 1)
-        shape->table_units = shape->dies * (uint32_t)(layout->table_units * unit_factor / layout->dies);
+        shape->table_units =
+            shape->dies * (uint64_t)((double)layout->table_units * unit_factor / layout->dies);
 
     double block_factor = (double)blocks / layout->blocks_per_die;
     shape->slc_blocks_per_die = scaled(layout->slc_blocks_per_die, block_factor);

@@ -20,18 +20,17 @@
 #include "device_models/csrc/flash/ftl/starting_state.h"
 #include "device_models/csrc/flash/ftl/victims.h"
 
-static bool invalidate(ftl *self, uint32_t slot) {
-    division die = divide(slot, self->layout.slots_per_die);
-    division block = divide(die.remainder, self->layout.slots_per_block);
-    die_tables *tables = ftl_die(self, die.quotient);
+static bool invalidate(ftl *self, uint64_t slot) {
+    slot_place place = layout_place_of(&self->layout, slot);
+    die_tables *tables = ftl_die(self, place.die);
     if (!tables)
         return false;
-    pool_invalidate(&tables->pool, block.quotient);
+    pool_invalidate(&tables->pool, place.block);
     tables->valid_units--;
     if (UNLIKELY(tables->streaks))
-        note_loss(tables, block.quotient);
-    if (tables->owners[block.quotient])
-        tables->owners[block.quotient][block.remainder] = NO_UNIT;
+        note_loss(tables, place.block);
+    if (tables->owners[place.block])
+        set_owner(self, tables->owners[place.block], place.index, NO_UNIT);
     return true;
 }
 
@@ -55,6 +54,8 @@ static bool begin_victim(ftl *self, uint32_t die, uint32_t victim) {
 
 static room_status collect_one_step(ftl *self, uint32_t die, flash_sink *sink) {
     die_tables *tables = &self->dies[die];
+    if (UNLIKELY(self->error->kind != ERROR_NONE))
+        return ROOM_FAILED;
     if (pool_valid_slots(&tables->pool, tables->victim))
         return move_one_batch(self, die, sink) ? ROOM_COLLECTING : ROOM_FAILED;
     ftl_erase(self, die, tables->victim, sink);
@@ -217,10 +218,11 @@ static bool tag_batch(ftl *self, die_tables *tables, const frontier *open, const
 
 static bool write_batch(ftl *self, uint32_t die, const unit_batch *batch, flash_sink *sink) {
     die_tables *tables = &self->dies[die];
-    const uint32_t *units = batch->units, count = batch->count;
+    const uint64_t *units = batch->units;
+    const uint32_t count = batch->count;
     uint32_t stream = stream_or_slc(self, tables, batch->stream, sink), block = tables->open[stream].block;
     for (uint32_t column = 0; column < count; column++) {
-        uint32_t old_slot = ftl_slot_of(self, units[column]);
+        uint64_t old_slot = ftl_slot_of(self, units[column]);
         if ((old_slot != NO_SLOT && !invalidate(self, old_slot)) ||
             !append_unit(self, die, &tables->open[stream], column, units[column], NO_SLOT))
             return false;

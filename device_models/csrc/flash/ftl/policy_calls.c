@@ -2,6 +2,7 @@
 
 #include "common/csrc/fail.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* The context is constant only to the policy. */
@@ -46,6 +47,8 @@ bool policy_start(ftl *self, const flash_start *start) {
     void **memories[POLICY_MEMORIES] = {&policy->context.state, &policy->context.units,
                                         &policy->context.blocks};
     policy_memory wanted = policy_memory_of(policy);
+    if (!ftl_check_memory(self, wanted.size_bytes[0] + wanted.size_bytes[1] + wanted.size_bytes[2]))
+        return false;
     /* Saving goes by words, so each is rounded up to one. */
     for (size_t each = 0; each < POLICY_MEMORIES; each++)
         if (wanted.size_bytes[each])
@@ -66,25 +69,23 @@ void policy_free(running_policy *policy) {
     free(policy->dies);
 }
 
-static bool is_of_map_table(const ftl *self, uint32_t unit) {
+static bool is_of_map_table(const ftl *self, uint64_t unit) {
     return unit < self->layout.table_units;
 }
 
-static int32_t stream_of_slot(const ftl *self, uint32_t slot) {
+static int32_t stream_of_slot(const ftl *self, uint64_t slot) {
     if (slot == NO_SLOT)
         return SSDTWIN_NO_STREAM;
-    division die = divide(slot, self->layout.slots_per_die);
-    division block = divide(die.remainder, self->layout.slots_per_block);
-    const die_tables *tables = &self->dies[die.quotient];
+    slot_place place = layout_place_of(&self->layout, slot);
+    const die_tables *tables = &self->dies[place.die];
     if (!tables->started)
-        return self->aged_die ? self->aged_die->dies[0].pool.streams[block.quotient] : 0;
+        return self->aged_die ? self->aged_die->dies[0].pool.streams[place.block] : 0;
     /* Data in the SLC cache is on its way to the stream that was chosen for it. */
-    bool is_cached = tables->pool.is_slc[block.quotient] && tables->tags && tables->tags[block.quotient];
-    return is_cached ? tables->tags[block.quotient][block.remainder].stream
-                     : tables->pool.streams[block.quotient];
+    bool is_cached = tables->pool.is_slc[place.block] && tables->tags && tables->tags[place.block];
+    return is_cached ? tables->tags[place.block][place.index].stream : tables->pool.streams[place.block];
 }
 
-uint32_t policy_place_write(ftl *self, uint32_t unit, uint32_t handle) {
+uint32_t policy_place_write(ftl *self, uint64_t unit, uint32_t handle) {
     const ssdtwin_policy *plugin = self->policy.plugin.table;
     if (is_of_map_table(self, unit) || !policy_hooks(self)->place_write)
         return 0;
@@ -96,7 +97,8 @@ uint32_t policy_place_write(ftl *self, uint32_t unit, uint32_t handle) {
     if (stream < self->layout.write_streams)
         return stream;
     FAIL_INPUT(self->error,
-               "ftl.policy: place_write returned stream %d for unit %u; return one from 0 to %u, or raise "
+               "ftl.policy: place_write returned stream %d for unit %" PRIu64
+               "; return one from 0 to %u, or raise "
                "write_streams",
                (int32_t)stream, write.unit, self->layout.write_streams - 1);
     return 0;
@@ -114,7 +116,7 @@ static ssdtwin_block view_of_block(const ftl *self, uint32_t die, uint32_t block
 
 uint32_t policy_place_move(ftl *self, uint32_t die, uint32_t index) {
     const die_tables *tables = &self->dies[die];
-    uint32_t unit = tables->owners[tables->victim][index];
+    uint64_t unit = owner_at(self, tables->owners[tables->victim], index);
     uint32_t first = self->layout.write_streams, count = self->layout.move_streams;
     if (!count)
         return 0;
@@ -129,7 +131,8 @@ uint32_t policy_place_move(ftl *self, uint32_t die, uint32_t index) {
     if (stream - first < count)
         return stream;
     FAIL_INPUT(self->error,
-               "ftl.policy: place_move returned stream %d for unit %u; return one from %u to %u, since "
+               "ftl.policy: place_move returned stream %d for unit %" PRIu64
+               "; return one from %u to %u, since "
                "the move streams follow the write streams",
                (int32_t)stream, move.unit, first, first + count - 1);
     return first;
@@ -167,7 +170,8 @@ static int32_t choose_die(ftl *self, ssdtwin_die_choice choice, uint32_t set) {
     if (die == SSDTWIN_USUAL_DIE || (exists && choice.dies[die].is_allowed))
         return die;
     FAIL_INPUT(self->error,
-               "ftl.policy: %s returned die %d for unit %u, which %s; return one that is_allowed, or -1",
+               "ftl.policy: %s returned die %d for unit %" PRIu64
+               ", which %s; return one that is_allowed, or -1",
                is_move ? "choose_move_die" : "choose_write_die", die, choice.unit,
                !exists                      ? "the drive does not have"
                : self->dies[die].set != set ? "belongs to another namespace"
@@ -175,11 +179,11 @@ static int32_t choose_die(ftl *self, ssdtwin_die_choice choice, uint32_t set) {
     return SSDTWIN_USUAL_DIE;
 }
 
-int32_t policy_choose_write_die(ftl *self, uint32_t unit, uint32_t stream, uint32_t set) {
+int32_t policy_choose_write_die(ftl *self, uint64_t unit, uint32_t stream, uint32_t set) {
     return choose_die(self, (ssdtwin_die_choice){.unit = unit, .stream = stream, .victim_die = -1}, set);
 }
 
-int32_t policy_choose_move_die(ftl *self, uint32_t unit, uint32_t stream, uint32_t victim_die) {
+int32_t policy_choose_move_die(ftl *self, uint64_t unit, uint32_t stream, uint32_t victim_die) {
     return choose_die(self,
                       (ssdtwin_die_choice){.unit = unit, .stream = stream, .victim_die = (int32_t)victim_die},
                       self->dies[victim_die].set);
@@ -243,7 +247,7 @@ void policy_on_collect(ftl *self, uint32_t die) {
     }
 }
 
-void policy_on_discard(ftl *self, uint32_t first_unit, uint32_t end_unit) {
+void policy_on_discard(ftl *self, uint64_t first_unit, uint64_t end_unit) {
     first_unit = MAX(first_unit, self->layout.table_units);
     if (policy_hooks(self)->on_discard && first_unit < end_unit)
         policy_hooks(self)->on_discard(&self->policy.context, first_unit - self->layout.table_units,

@@ -24,13 +24,13 @@ typedef struct {
 
 policy_memory policy_memory_of(const running_policy *policy);
 
-uint32_t policy_place_write(ftl *self, uint32_t unit, uint32_t handle);
+uint32_t policy_place_write(ftl *self, uint64_t unit, uint32_t handle);
 /* For the slot of the die's victim at `index`. */
 uint32_t policy_place_move(ftl *self, uint32_t die, uint32_t index);
 
 /* These return a die or SSDTWIN_USUAL_DIE. */
-int32_t policy_choose_write_die(ftl *self, uint32_t unit, uint32_t stream, uint32_t set);
-int32_t policy_choose_move_die(ftl *self, uint32_t unit, uint32_t stream, uint32_t victim_die);
+int32_t policy_choose_write_die(ftl *self, uint64_t unit, uint32_t stream, uint32_t set);
+int32_t policy_choose_move_die(ftl *self, uint64_t unit, uint32_t stream, uint32_t victim_die);
 
 bool policy_ask_to_collect(ftl *self, uint32_t die, bool is_idle, bool usual);
 
@@ -46,4 +46,4 @@ uint32_t policy_choose_operation(ftl *self, const ssdtwin_operations *operations
 
 void policy_on_open(ftl *self, uint32_t die, uint32_t block);
 void policy_on_collect(ftl *self, uint32_t die);
-void policy_on_discard(ftl *self, uint32_t first_unit, uint32_t end_unit);
+void policy_on_discard(ftl *self, uint64_t first_unit, uint64_t end_unit);

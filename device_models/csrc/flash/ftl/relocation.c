@@ -20,6 +20,10 @@ static uint32_t *staging_of(const ftl *self, const die_tables *tables, uint32_t 
     return tables->staged + (size_t)stream * (self->layout.units_per_batch.value + 1);
 }
 
+static uint64_t victims_unit(const ftl *self, const die_tables *tables, uint32_t index) {
+    return owner_at(self, tables->owners[tables->victim], index);
+}
+
 static bool folds_into_streams(const ftl *self, uint32_t die) {
     return self->layout.write_streams > 1 && ftl_is_folding(self, die);
 }
@@ -31,7 +35,7 @@ bool plan_moves(ftl *self, uint32_t die) {
     bool can_pad = pool_valid_slots(&tables->pool, tables->victim) <= layout_most_valid(layout);
     if (!folds_into_streams(self, die) && !(policy_sorts_moves(policy_hooks(self)) && can_pad)) {
         uint32_t first = 0;
-        while (layout->move_streams && tables->owners[tables->victim][first] == NO_UNIT)
+        while (layout->move_streams && victims_unit(self, tables, first) == NO_UNIT)
             first++;
         tables->move_stream = policy_place_move(self, die, first);
         return self->error->kind == ERROR_NONE;
@@ -50,16 +54,16 @@ static bool read_victim_row(const ftl *self, uint32_t die, uint32_t index, flash
     const die_tables *tables = &self->dies[die];
     uint32_t valid = 0;
     for (uint32_t column = 0; column < self->layout.units_per_row.value; column++)
-        valid += tables->owners[tables->victim][index + column] != NO_UNIT;
+        valid += victims_unit(self, tables, index + column) != NO_UNIT;
     ftl_emit(self, FLASH_READ, layout_first_slot(&self->layout, die, tables->victim) + index, valid, true,
              sink);
     return valid > 0;
 }
 
-static inline void prefetch_ahead_of(const ftl *self, const uint32_t *owners, uint32_t index) {
+static inline void prefetch_ahead_of(const ftl *self, const void *owners, uint32_t index) {
     uint32_t ahead = index + LOOK_AHEAD_SLOTS;
-    if (ahead < self->layout.slots_per_block.value && owners[ahead] != NO_UNIT)
-        unit_map_prefetch(&self->map, owners[ahead]);
+    if (ahead < self->layout.slots_per_block.value && owner_at(self, owners, ahead) != NO_UNIT)
+        unit_map_prefetch(&self->map, owner_at(self, owners, ahead));
 }
 
 /* One of `count` units that go to the open block of `stream` on `to_die`. */
@@ -75,7 +79,7 @@ __attribute__((noinline)) static bool carry_tag(ftl *self, const move_batch *bat
     slot_tag tag = tag_of(from, from->victim, index);
     uint32_t slots = 1 + (column + 1 == batch->count ? padding_after(self, batch->count) : 0);
     if (self->accounts && batch->sink)
-        add_to_accounts(self, from->owners[from->victim][index], tag.writer,
+        add_to_accounts(self, victims_unit(self, from, index), tag.writer,
                         (write_account){.moved_units = slots});
     return set_tag(self, to, to->open[batch->stream].block, to->open[batch->stream].slots_used + column, tag);
 }
@@ -95,8 +99,8 @@ __attribute__((flatten)) static bool move_in_order(ftl *self, uint32_t die, flas
     if (!ensure_open(self, die, tables->move_stream))
         return false;
     const frontier *open = &tables->open[tables->move_stream];
-    uint32_t *owners = tables->owners[tables->victim],
-             first_slot = layout_first_slot(layout, die, tables->victim);
+    void *owners = tables->owners[tables->victim];
+    uint64_t first_slot = layout_first_slot(layout, die, tables->victim);
     const uint32_t count = MIN(room_in_batch(self, open), pool_valid_slots(&tables->pool, tables->victim));
     const move_batch batch = {die, die, tables->move_stream, count, sink};
     const bool is_followed = self->keeps_tags || self->accounts;
@@ -105,12 +109,12 @@ __attribute__((flatten)) static bool move_in_order(ftl *self, uint32_t die, flas
         prefetch_ahead_of(self, owners, index);
         if (sink && sink->emit && !(index & (layout->units_per_row.value - 1)))
             read_victim_row(self, die, index, sink);
-        if (owners[index] == NO_UNIT)
+        if (owner_at(self, owners, index) == NO_UNIT)
             continue;
         if ((UNLIKELY(is_followed) && !carry_tag(self, &batch, index, moved)) ||
-            !append_unit(self, die, open, moved++, owners[index], first_slot + index))
+            !append_unit(self, die, open, moved++, owner_at(self, owners, index), first_slot + index))
             return false;
-        owners[index] = NO_UNIT;
+        set_owner(self, owners, index, NO_UNIT);
     }
     finish_moves(self, &batch);
     return true;
@@ -120,7 +124,7 @@ __attribute__((flatten)) static bool move_in_order(ftl *self, uint32_t die, flas
 static uint32_t drop_stale(const ftl *self, const die_tables *tables, uint32_t stream) {
     uint32_t *staging = staging_of(self, tables, stream), kept = 0;
     for (uint32_t each = 1; each <= *staging; each++)
-        if (tables->owners[tables->victim][staging[each]] != NO_UNIT)
+        if (victims_unit(self, tables, staging[each]) != NO_UNIT)
             staging[++kept] = staging[each];
     return *staging = kept;
 }
@@ -135,7 +139,7 @@ static move_batch destination_of(ftl *self, uint32_t die, uint32_t stream, bool 
         if (tables->open[stream].block == NO_BLOCK && tables->pool.free_count <= layout->reserved_blocks)
             batch.stream = layout->write_streams + stream % layout->move_streams;
     } else if (policy_hooks(self)->choose_move_die && has_read && !ftl_is_folding(self, die)) {
-        uint32_t unit = tables->owners[tables->victim][staging_of(self, tables, stream)[1]];
+        uint64_t unit = victims_unit(self, tables, staging_of(self, tables, stream)[1]);
         int32_t chosen = policy_choose_move_die(self, unit, stream, die);
         batch.to_die = chosen == SSDTWIN_USUAL_DIE ? die : (uint32_t)chosen;
     }
@@ -144,7 +148,8 @@ static move_batch destination_of(ftl *self, uint32_t die, uint32_t stream, bool 
 
 static bool move_staged(ftl *self, uint32_t die, uint32_t stream, bool has_read, flash_sink *sink) {
     die_tables *tables = &self->dies[die];
-    uint32_t *staging = staging_of(self, tables, stream), *owners = tables->owners[tables->victim];
+    uint32_t *staging = staging_of(self, tables, stream);
+    void *owners = tables->owners[tables->victim];
     move_batch batch = destination_of(self, die, stream, has_read);
     if (!ensure_open(self, batch.to_die, batch.stream))
         return false;
@@ -152,12 +157,12 @@ static bool move_staged(ftl *self, uint32_t die, uint32_t stream, bool has_read,
     batch.count = MIN(*staging, room_in_batch(self, open));
     batch.sink = sink;
     for (uint32_t column = 0; column < batch.count; column++) {
-        uint32_t index = staging[1 + column],
-                 from_slot = layout_first_slot(&self->layout, die, tables->victim) + index;
+        uint32_t index = staging[1 + column];
+        uint64_t from_slot = layout_first_slot(&self->layout, die, tables->victim) + index;
         if (!carry_tag(self, &batch, index, column) ||
-            !append_unit(self, batch.to_die, open, column, owners[index], from_slot))
+            !append_unit(self, batch.to_die, open, column, owner_at(self, owners, index), from_slot))
             return false;
-        owners[index] = NO_UNIT;
+        set_owner(self, owners, index, NO_UNIT);
     }
     *staging -= batch.count;
     memmove(staging + 1, staging + 1 + batch.count, *staging * sizeof *staging);
@@ -168,14 +173,14 @@ static bool move_staged(ftl *self, uint32_t die, uint32_t stream, bool has_read,
 static bool move_sorted(ftl *self, uint32_t die, flash_sink *sink) {
     const flash_layout *layout = &self->layout;
     die_tables *tables = &self->dies[die];
-    const uint32_t *owners = tables->owners[tables->victim];
+    const void *owners = tables->owners[tables->victim];
     bool has_read = false, is_folding = folds_into_streams(self, die);
     while (tables->victim_slots_seen < layout->slots_per_block.value) {
         uint32_t index = tables->victim_slots_seen++;
         prefetch_ahead_of(self, owners, index);
         if (!(index & (layout->units_per_row.value - 1)))
             has_read |= read_victim_row(self, die, index, sink);
-        if (owners[index] == NO_UNIT)
+        if (owner_at(self, owners, index) == NO_UNIT)
             continue;
         uint32_t stream =
             is_folding ? tag_of(tables, tables->victim, index).stream : policy_place_move(self, die, index);

@@ -1,6 +1,6 @@
 #include "device_models/csrc/flash/ftl/routing.h"
 
-uint32_t ftl_route_by_policy(ftl *self, uint32_t unit, uint32_t handle) {
+uint32_t ftl_route_by_policy(ftl *self, uint64_t unit, uint32_t handle) {
     const flash_layout *layout = &self->layout;
     uint32_t stream = policy_place_write(self, unit, handle), home = layout_home_of(layout, unit).die;
     uint32_t set = self->dies[home].set;

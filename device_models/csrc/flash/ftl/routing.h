@@ -25,10 +25,10 @@ static inline uint32_t ftl_lane_count(const ftl *self) {
     return ftl_first_shared_lane(self) + sets * self->layout.write_streams;
 }
 
-uint32_t ftl_route_by_policy(ftl *self, uint32_t unit, uint32_t handle);
+uint32_t ftl_route_by_policy(ftl *self, uint64_t unit, uint32_t handle);
 
 /* The lane of a write. Call it once for each. */
-static inline uint32_t ftl_route(ftl *self, uint32_t unit, uint32_t handle) {
+static inline uint32_t ftl_route(ftl *self, uint64_t unit, uint32_t handle) {
     if (UNLIKELY(self->policy.plugin.table || self->layout.write_streams > 1 || self->layout.set_count > 1))
         return ftl_route_by_policy(self, unit, handle);
     if (UNLIKELY(self->zones))

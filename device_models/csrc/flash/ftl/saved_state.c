@@ -1,6 +1,7 @@
 /*
  * The words come in frames, each a count and that many words. Numbers of spans, units and open blocks are one
- * too high, so that 0 means none.
+ * too high, so that 0 means none. On a drive whose slots need more than 32 bits, a unit or an entry takes two
+ * words.
  *
  *   the kind of aged die, plus (since format 2) HAS_STREAMS
  *   with that: the numbers of write streams, move streams and reserved blocks, and whether slots have tags
@@ -69,7 +70,9 @@ static uint32_t pass_word(word_stream *stream, uint32_t value, uint32_t most) {
     return stream->ok ? value : 0;
 }
 
-/* For a number below `count`, or the all-ones value that means none. */
+#define NO_INDEX UINT32_MAX
+
+/* For a number below `count`, or NO_INDEX. */
 static uint32_t pass_index(word_stream *stream, uint32_t index, uint32_t count) {
     return pass_word(stream, index + 1, count) - 1;
 }
@@ -82,6 +85,24 @@ static void pass_frontier(word_stream *stream, const flash_layout *layout, front
 static uint64_t pass_long(word_stream *stream, uint64_t value) {
     uint64_t low = pass_word(stream, (uint32_t)value, UINT32_MAX);
     return low | (uint64_t)pass_word(stream, (uint32_t)(value >> 32), UINT32_MAX) << 32;
+}
+
+static uint64_t pass_number(word_stream *stream, const ftl *self, uint64_t value) {
+    return self->map.is_wide ? pass_long(stream, value) : pass_word(stream, (uint32_t)value, UINT32_MAX);
+}
+
+static uint64_t pass_unit(word_stream *stream, const ftl *self, uint64_t unit) {
+    uint64_t number = pass_number(stream, self, unit + 1);
+    stream->ok &= number <= layout_units(&self->layout);
+    return stream->ok ? number - 1 : NO_UNIT;
+}
+
+/* A slot is saved one too high, and none as all ones. */
+static uint64_t pass_slot(word_stream *stream, const ftl *self, uint64_t slot) {
+    uint64_t none = self->map.is_wide ? UINT64_MAX : UINT32_MAX;
+    uint64_t number = pass_number(stream, self, slot == NO_SLOT ? none : slot + 1);
+    stream->ok &= number == none || number - 1 < layout_slots(&self->layout);
+    return stream->ok && number != none ? number - 1 : NO_SLOT;
 }
 
 static void pass_words(word_stream *stream, uint32_t *words, size_t count, uint32_t most) {
@@ -186,17 +207,16 @@ static void save_scatter(word_stream *stream, const scatter *contents) {
 }
 
 /* For a slot that holds data, in an FTL that keeps tags. */
-static bool pass_tag(word_stream *stream, ftl *self, uint32_t slot) {
-    division die = divide(slot, self->layout.slots_per_die),
-             block = divide(die.remainder, self->layout.slots_per_block);
-    die_tables *tables = ftl_die(self, die.quotient);
+static bool pass_tag(word_stream *stream, ftl *self, uint64_t slot) {
+    slot_place place = layout_place_of(&self->layout, slot);
+    die_tables *tables = ftl_die(self, place.die);
     if (!tables)
         return false;
-    slot_tag tag = tag_of(tables, block.quotient, block.remainder);
+    slot_tag tag = tag_of(tables, place.block, place.index);
     uint32_t writers = MAX(self->config.streams, 1) + 1;
     uint32_t word =
         pass_word(stream, tag.stream * writers + tag.writer, self->layout.write_streams * writers - 1);
-    return set_tag(self, tables, block.quotient, block.remainder,
+    return set_tag(self, tables, place.block, place.index,
                    (slot_tag){(uint8_t)(word % writers), (uint8_t)(word / writers)});
 }
 
@@ -223,15 +243,15 @@ static void save_tables(word_stream *stream, ftl *self) {
     for (uint32_t span = 0; span < divide_up(layout_units(layout), SPAN_UNITS); span++)
         if (self->map.spans[span] & SPAN_VOID)
             pass_index(stream, span, 0);
-    pass_index(stream, NO_UNIT, 0);
+    pass_index(stream, NO_INDEX, 0);
     size_t position = 0;
     for (map_cell cell; stream->ok && (cell = unit_map_next(&self->map, &position)).entry;) {
-        pass_index(stream, cell.unit, 0);
-        pass_word(stream, cell.entry, UINT32_MAX);
-        if (self->keeps_tags && cell.entry != NO_SLOT)
-            pass_tag(stream, self, cell.entry - 1);
+        pass_unit(stream, self, cell.unit);
+        uint64_t slot = pass_slot(stream, self, slot_of_entry(cell.entry));
+        if (self->keeps_tags && slot != NO_SLOT)
+            pass_tag(stream, self, slot);
     }
-    pass_index(stream, NO_UNIT, 0);
+    pass_unit(stream, self, NO_UNIT);
     for (uint32_t die = 0; die < layout->dies; die++)
         if (pass_word(stream, self->dies[die].pool.blocks > 0, 1))
             pass_die(stream, self, &self->dies[die], has_streams);
@@ -257,20 +277,19 @@ bool ftl_save(ftl *self, state_transfer write_state) {
 
 /* Takes every changed unit out of its starting place, and notes its new one in the map. */
 static bool restore_map(word_stream *stream, ftl *self) {
-    const flash_layout *layout = &self->layout;
-    uint32_t units = layout_units(layout), slots = layout->dies * layout->slots_per_die.value;
-    for (uint32_t span; (span = pass_index(stream, 0, units / SPAN_UNITS)) != NO_UNIT;)
+    uint32_t whole_spans = (uint32_t)(layout_units(&self->layout) / SPAN_UNITS);
+    for (uint64_t span; (span = pass_index(stream, 0, whole_spans)) != NO_INDEX;)
         if (!ftl_discard(self, span * SPAN_UNITS, (span + 1) * SPAN_UNITS))
             return false;
-    for (uint32_t unit; (unit = pass_index(stream, 0, units)) != NO_UNIT;) {
-        uint32_t entry = pass_word(stream, 0, UINT32_MAX);
-        if (!entry || (entry > slots && entry != NO_SLOT) || unit_map_get(&self->map, unit))
+    for (uint64_t unit; (unit = pass_unit(stream, self, 0)) != NO_UNIT;) {
+        uint64_t slot = pass_slot(stream, self, 0);
+        if (!stream->ok || unit_map_get(&self->map, unit))
             return false;
-        uint32_t old_slot = ftl_slot_of(self, unit);
+        uint64_t old_slot = ftl_slot_of(self, unit);
         if ((old_slot != NO_SLOT && self->mapping->invalidate &&
              !self->mapping->invalidate(self, old_slot)) ||
-            !unit_map_set(&self->map, unit, entry, self->error) ||
-            (self->keeps_tags && entry != NO_SLOT && !pass_tag(stream, self, entry - 1)))
+            !unit_map_set(&self->map, unit, entry_for(slot), self->error) ||
+            (self->keeps_tags && slot != NO_SLOT && !pass_tag(stream, self, slot)))
             return false;
     }
     return stream->ok;
@@ -279,19 +298,16 @@ static bool restore_map(word_stream *stream, ftl *self) {
 static bool restore_owners(ftl *self) {
     size_t position = 0;
     for (map_cell cell; (cell = unit_map_next(&self->map, &position)).entry;) {
-        if (cell.entry == NO_SLOT)
+        if (slot_of_entry(cell.entry) == NO_SLOT)
             continue;
-        division die = divide(cell.entry - 1, self->layout.slots_per_die);
-        division block = divide(die.remainder, self->layout.slots_per_block);
-        die_tables *tables = ftl_die(self, die.quotient);
-        if (!tables ||
-            (!tables->owners[block.quotient] && !list_starting_owners(self, die.quotient, block.quotient)))
+        slot_place place = layout_place_of(&self->layout, slot_of_entry(cell.entry));
+        die_tables *tables = ftl_die(self, place.die);
+        if (!tables || (!tables->owners[place.block] && !list_starting_owners(self, place.die, place.block)))
             return false;
-        uint32_t *owner = &tables->owners[block.quotient][block.remainder];
-        if (*owner != NO_UNIT)
+        if (owner_at(self, tables->owners[place.block], place.index) != NO_UNIT)
             return false;
-        *owner = cell.unit;
-        tables->pool.valid[block.quotient]++;
+        set_owner(self, tables->owners[place.block], place.index, cell.unit);
+        tables->pool.valid[place.block]++;
         tables->valid_units++;
     }
     return true;
@@ -318,7 +334,7 @@ static bool check_frontiers(ftl *self, uint32_t die) {
             (!tables->owners[open.block] && !list_starting_owners(self, die, open.block)))
             return false;
         for (uint32_t index = open.slots_used; index < layout->slots_per_block.value; index++)
-            if (tables->owners[open.block][index] != NO_UNIT)
+            if (owner_at(self, tables->owners[open.block], index) != NO_UNIT)
                 return false;
     }
     /* The room that the move streams have must make up for any blocks that the reserve lacks. */

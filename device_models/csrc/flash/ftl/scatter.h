@@ -30,5 +30,5 @@ static inline uint32_t scatter_units_in(const scatter *self, uint32_t block) {
 
 /* The slot is counted from the start of the die. */
 uint32_t scatter_slot_of(const scatter *self, uint32_t rank);
-/* Writes the rank of the unit in each slot of a block, or NO_UNIT. */
+/* Writes the rank of the unit in each slot of a block, or NO_RANK. */
 void scatter_list_ranks(const scatter *self, uint32_t block, uint32_t *ranks);

@@ -22,21 +22,21 @@ static uint32_t rotated_die(const ftl *self, unit_home home, bool backwards) {
     return is_divided ? layout_die_in_set(layout, member) : member.index;
 }
 
-uint32_t ftl_starting_slot(const ftl *self, uint32_t unit) {
+uint64_t ftl_starting_slot(const ftl *self, uint64_t unit) {
     const flash_layout *layout = &self->layout;
     if (unit >= layout_end_of_starting_units(layout))
         return self->zones ? zone_map_slot_of(self, unit) : NO_SLOT;
     if (self->scatter)
-        return scatter_slot_of(self->scatter, unit);
+        return scatter_slot_of(self->scatter, (uint32_t)unit);
     unit_home home = layout_home_of(layout, unit);
     uint32_t index = home.rank;
     if (UNLIKELY(index >= layout->starting_units_per_die))
         return NO_SLOT;
     home.die = rotated_die(self, home, false);
     if (self->aged_die)
-        index = ftl_slot_of(self->aged_die,
-                            rotate(index, self->rank_shifts[home.die], layout->starting_units_per_die));
-    return home.die * layout->slots_per_die.value + index;
+        index = (uint32_t)ftl_slot_of(
+            self->aged_die, rotate(index, self->rank_shifts[home.die], layout->starting_units_per_die));
+    return (uint64_t)home.die * layout->slots_per_die.value + index;
 }
 
 bool add_aged_die(ftl *self, const flash_start *start) {
@@ -147,51 +147,54 @@ bool start_page_mapped_die(ftl *self, uint32_t die) {
     return true;
 }
 
-/* Takes a block's units, and leaves those that are still where they started. */
-static void drop_moved_units(const ftl *self, uint32_t *units) {
-    for (uint32_t index = 0; index < self->layout.slots_per_block.value; index++)
-        if (units[index] != NO_UNIT && !ftl_is_unchanged(self, units[index]))
-            units[index] = NO_UNIT;
-}
-
-/* Writes the rank that each slot of a block held at the start, or NO_UNIT, before any die's rotation. */
+/* Writes the rank that each slot of a block held at the start, or NO_RANK, before any die's rotation. */
 static void list_starting_ranks(const ftl *self, uint32_t block, uint32_t *ranks) {
     const ftl *aged = self->aged_die, *pattern = aged ? aged : self;
     uint32_t slots = self->layout.slots_per_block.value;
     if (aged && aged->dies[0].owners[block]) {
-        memcpy(ranks, aged->dies[0].owners[block], slots * sizeof *ranks);
+        for (uint32_t index = 0; index < slots; index++)
+            ranks[index] = (uint32_t)owner_at(aged, aged->dies[0].owners[block], index);
         return;
     }
     if (pattern->scatter)
         scatter_list_ranks(pattern->scatter, block, ranks);
     else
         for (uint32_t index = 0, rank = block * slots; index < slots; index++, rank++)
-            ranks[index] = rank < self->layout.starting_units_per_die ? rank : NO_UNIT;
-    if (aged && (aged->map.cells_used || aged->map.flat))
-        drop_moved_units(aged, ranks);
+            ranks[index] = rank < self->layout.starting_units_per_die ? rank : NO_RANK;
+    bool is_changed = aged && (aged->map.cells_used || aged->map.dense_count || aged->map.flat);
+    for (uint32_t index = 0; is_changed && index < slots; index++)
+        if (ranks[index] != NO_RANK && !ftl_is_unchanged(aged, ranks[index]))
+            ranks[index] = NO_RANK;
 }
 
 bool list_starting_owners(ftl *self, uint32_t die, uint32_t block) {
     uint32_t slots = self->layout.slots_per_block.value;
-    uint32_t *owners = self->dies[die].owners[block] = allocate(slots, sizeof *owners, self->error);
-    if (!owners)
+    if (!self->ranks)
+        self->ranks = allocate(slots, sizeof *self->ranks, self->error);
+    if (!self->ranks || !ftl_clear_owners(self, die, block))
         return false;
+    void *owners = self->dies[die].owners[block];
     uint32_t units = self->layout.starting_units_per_die, shift = self->aged_die ? self->rank_shifts[die] : 0;
-    list_starting_ranks(self, block, owners);
+    list_starting_ranks(self, block, self->ranks);
     for (uint32_t index = 0; index < slots; index++) {
-        if (owners[index] == NO_UNIT)
+        if (self->ranks[index] == NO_RANK)
             continue;
-        uint32_t rank = rotate(owners[index], units - shift, units);
+        uint32_t rank = rotate(self->ranks[index], units - shift, units);
         uint32_t home_die = rotated_die(self, (unit_home){die, rank}, true);
-        owners[index] = layout_unit_at(&self->layout, (unit_home){home_die, rank});
-        unit_map_prefetch(&self->map, owners[index]);
+        uint64_t unit = layout_unit_at(&self->layout, (unit_home){home_die, rank});
+        set_owner(self, owners, index, unit);
+        unit_map_prefetch(&self->map, unit);
     }
-    drop_moved_units(self, owners);
+    for (uint32_t index = 0; index < slots; index++) {
+        uint64_t unit = owner_at(self, owners, index);
+        if (unit != NO_UNIT && !ftl_is_unchanged(self, unit))
+            set_owner(self, owners, index, NO_UNIT);
+    }
     return true;
 }
 
 /* Under dynamic placement, a unit's usual die may be too full for it. */
-static bool preload_row(ftl *self, uint32_t die, const uint32_t *units, uint32_t count) {
+static bool preload_row(ftl *self, uint32_t die, const uint64_t *units, uint32_t count) {
     uint32_t set = self->dies[die].set;
     while (self->config.placement == PLACEMENT_DYNAMIC &&
            (self->dies[die].set != set || !ftl_can_take_more(self, die)))
@@ -199,19 +202,20 @@ static bool preload_row(ftl *self, uint32_t die, const uint32_t *units, uint32_t
     return ftl_write_row_at_once(self, die, units, count);
 }
 
-bool preload_units(ftl *self, uint32_t first_unit, uint32_t count) {
+bool preload_units(ftl *self, uint64_t first_unit, uint64_t count) {
     const flash_layout *layout = &self->layout;
     uint32_t per_row = layout->units_per_row.value;
-    uint32_t *rows = allocate((size_t)layout->dies * per_row, sizeof *rows, self->error);
+    uint64_t *rows = allocate((size_t)layout->dies * per_row, sizeof *rows, self->error);
     uint32_t *gathered = allocate(layout->dies, sizeof *gathered, self->error);
     bool ok = rows && gathered;
-    for (uint32_t unit = first_unit; ok && unit < first_unit + count; unit++) {
+    for (uint64_t unit = first_unit; ok && unit < first_unit + count; unit++) {
         /* On a filled drive, a unit that has not moved is already as if written in order. */
         if (!self->aged_die && ftl_is_unchanged(self, unit) && ftl_starting_slot(self, unit) != NO_SLOT)
             continue;
         if (self->preloads_only_gaps && ftl_slot_of(self, unit) != NO_SLOT)
             continue;
-        uint32_t die = layout_home_of(layout, unit).die, *row = rows + (size_t)die * per_row;
+        uint32_t die = layout_home_of(layout, unit).die;
+        uint64_t *row = rows + (size_t)die * per_row;
         row[gathered[die]++] = unit;
         if (gathered[die] == per_row) {
             ok = preload_row(self, die, row, per_row);

@@ -14,4 +14,4 @@ bool start_page_mapped_die(ftl *self, uint32_t die);
 bool list_starting_owners(ftl *self, uint32_t die, uint32_t block);
 
 /* Writes a range of units in order, in whole rows and in no simulated time. */
-bool preload_units(ftl *self, uint32_t first_unit, uint32_t count);
+bool preload_units(ftl *self, uint64_t first_unit, uint64_t count);

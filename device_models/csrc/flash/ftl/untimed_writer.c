@@ -10,7 +10,7 @@ bool untimed_writer_init(untimed_writer *self, ftl *target, uint32_t lane_units,
     *self = (untimed_writer){.target = target,
                              .sink = sink,
                              .lane_units = lane_units,
-                             .units = allocate(lanes * lane_units, sizeof(uint32_t), target->error),
+                             .units = allocate(lanes * lane_units, sizeof(uint64_t), target->error),
                              .counts = allocate(lanes, sizeof(uint32_t), target->error),
                              .next_dies = allocate(lanes, sizeof(uint32_t), target->error),
                              .writers = allocate(lanes * lane_units, sizeof(uint8_t), target->error)};
@@ -62,7 +62,7 @@ static bool empty_lane(untimed_writer *self, uint32_t lane) {
     return true;
 }
 
-bool untimed_write(untimed_writer *self, uint32_t lane, uint32_t unit, uint32_t writer) {
+bool untimed_write(untimed_writer *self, uint32_t lane, uint64_t unit, uint32_t writer) {
     size_t place = (size_t)lane * self->lane_units + self->counts[lane]++;
     unit_map_prefetch(&self->target->map, unit);
     self->units[place] = unit;

@@ -7,7 +7,8 @@ typedef struct {
     ftl *target;
     flash_sink *sink;    /* NULL for the starting state */
     uint32_t lane_units; /* a lane is programmed when it has this many */
-    uint32_t *units, *counts, *next_dies;
+    uint64_t *units;
+    uint32_t *counts, *next_dies;
     uint8_t *writers;
 } untimed_writer;
 
@@ -17,4 +18,4 @@ bool untimed_writer_init(untimed_writer *self, ftl *target, uint32_t lane_units,
 void untimed_writer_free(untimed_writer *self);
 
 /* `lane` is from `ftl_route`, and `writer` is as in a `slot_tag`. */
-bool untimed_write(untimed_writer *self, uint32_t lane, uint32_t unit, uint32_t writer);
+bool untimed_write(untimed_writer *self, uint32_t lane, uint64_t unit, uint32_t writer);

@@ -26,7 +26,7 @@ typedef struct {
 
     /* For a load that goes to new addresses in each pass (`moves_on`). */
     unit_map writes;
-    uint32_t next_in_run, lowest_unit, span_units, shift;
+    uint64_t next_in_run, lowest_unit, span_units, shift;
     random_stream random;
 } logged_source;
 
@@ -44,22 +44,21 @@ static unit_run next_moving_on(unit_source *source) {
     logged_source *self = (logged_source *)source;
     unit_run run = self->pass->runs[self->next_run];
     if (!self->next_run && !self->next_in_run)
-        self->shift = (uint32_t)random_below(&self->random, self->span_units);
+        self->shift = random_below(&self->random, self->span_units);
     if (run.is_discard)
         return next_logged(source);
-    uint32_t unit = run.first_unit + self->next_in_run++;
+    uint64_t unit = run.first_unit + self->next_in_run++;
     if (self->next_in_run == run.count) {
         self->next_in_run = 0;
         next_logged(source);
     }
     if (unit_map_get(&self->writes, unit) == 1)
-        unit = self->lowest_unit +
-               (uint32_t)(((uint64_t)unit - self->lowest_unit + self->shift) % self->span_units);
+        unit = self->lowest_unit + (unit - self->lowest_unit + self->shift) % self->span_units;
     return (unit_run){unit, 1, false, run.handle};
 }
 
 /* One pass shows all the addresses, unless the load moves on. */
-static bool name_logged_heirs(unit_source *source, uint8_t *heirs, uint32_t units, error_report *error) {
+static bool name_logged_heirs(unit_source *source, uint8_t *heirs, uint64_t units, error_report *error) {
     enum { OVERWRITES = 4 };
     (void)error;
     double enough_units =
@@ -85,14 +84,14 @@ static void close_logged(unit_source *source) {
 static double units_written(const unit_sample *sample) {
     double units = 0;
     for (const unit_run *run = sample->runs; run < sample->runs + sample->count; run++)
-        units += run->is_discard ? 0 : run->count;
+        units += run->is_discard ? 0 : (double)run->count;
     return units;
 }
 
 /* Fills `writes` with each unit's number of them. */
 static bool count_writes(const unit_sample *sample, unit_map *writes, error_report *error) {
     for (const unit_run *run = sample->runs; run < sample->runs + sample->count; run++)
-        for (uint32_t unit = run->first_unit; !run->is_discard && unit < run->first_unit + run->count; unit++)
+        for (uint64_t unit = run->first_unit; !run->is_discard && unit < run->first_unit + run->count; unit++)
             if (!unit_map_set(writes, unit, unit_map_get(writes, unit) + 1, error))
                 return false;
     return true;
@@ -105,7 +104,7 @@ static double most_writes_for(const unit_map *writes, double wanted) {
         double middle = sqrt(low * high), total = 0;
         size_t position = 0;
         for (map_cell cell; (cell = unit_map_next(writes, &position)).entry;)
-            total += fmin(cell.entry, middle);
+            total += fmin((double)cell.entry, middle);
         *(total > wanted ? &high : &low) = middle;
     }
     return low;
@@ -115,17 +114,18 @@ static bool thin(logged_source *self, const source_scale *scale, double wanted, 
     unit_sample all = self->first_pass;
     self->first_pass = sample_for(scale->target, scale->target);
     unit_map writes = {0}, seen = {0};
-    bool ok = unit_map_init(&writes, layout_units(scale->target), error) &&
-              unit_map_init(&seen, layout_units(scale->target), error) && count_writes(&all, &writes, error);
+    bool ok = unit_map_init(&writes, layout_units(scale->target), UINT32_MAX, error) &&
+              unit_map_init(&seen, layout_units(scale->target), UINT32_MAX, error) &&
+              count_writes(&all, &writes, error);
     double most = ok ? most_writes_for(&writes, wanted) : 0;
     for (const unit_run *run = all.runs; ok && run < all.runs + all.count; run++) {
         if (run->is_discard)
             ok = sample_add(&self->first_pass, *run, error);
-        for (uint32_t unit = run->first_unit; ok && !run->is_discard && unit < run->first_unit + run->count;
+        for (uint64_t unit = run->first_unit; ok && !run->is_discard && unit < run->first_unit + run->count;
              unit++) {
-            uint32_t before = unit_map_get(&seen, unit);
-            double kept_share = fmin(most / unit_map_get(&writes, unit), 1);
-            bool is_kept = ceil((before + 1) * kept_share) > ceil(before * kept_share);
+            uint64_t before = unit_map_get(&seen, unit);
+            double kept_share = fmin(most / (double)unit_map_get(&writes, unit), 1);
+            bool is_kept = ceil((double)(before + 1) * kept_share) > ceil((double)before * kept_share);
             ok = unit_map_set(&seen, unit, before + 1, error) &&
                  (!is_kept || sample_add(&self->first_pass, (unit_run){unit, 1, false, run->handle}, error));
         }
@@ -157,8 +157,8 @@ enum { UNIT_HOLDS_DATA = 1, UNIT_IS_EMPTY = 2 };
 /* With `kept`, adds to it the part of the discard that had an effect. */
 static bool follow_discard(logged_source *self, unit_run run, unit_map *states, unit_sample *kept,
                            error_report *error) {
-    for (uint64_t at = run.first_unit; at < (uint64_t)run.first_unit + run.count; at++) {
-        uint32_t unit = (uint32_t)at;
+    for (uint64_t at = run.first_unit; at < run.first_unit + run.count; at++) {
+        uint64_t unit = at;
         if (!states->spans[unit >> SPAN_BITS])
             at |= SPAN_UNITS - 1;
         if (unit_map_get(states, unit) != UNIT_HOLDS_DATA)
@@ -179,20 +179,21 @@ static bool follow_pass(logged_source *self, unit_map *states, unit_sample *kept
         if (run->is_discard ? !follow_discard(self, *run, states, kept, error)
                             : kept && !sample_add(kept, *run, error))
             return false;
-        for (uint32_t unit = run->first_unit; !run->is_discard && unit < run->first_unit + run->count; unit++)
+        for (uint64_t unit = run->first_unit; !run->is_discard && unit < run->first_unit + run->count; unit++)
             if (!unit_map_set(states, unit, UNIT_HOLDS_DATA, error))
                 return false;
     }
     return true;
 }
 
-static bool cut_discards_down(logged_source *self, uint32_t units, error_report *error) {
+static bool cut_discards_down(logged_source *self, uint64_t units, error_report *error) {
     bool discards = false;
     for (size_t index = 0; index < self->first_pass.count; index++)
         discards |= self->first_pass.runs[index].is_discard;
     unit_map states = {0};
     self->later_passes.scale = self->first_pass.scale;
-    bool ok = !discards || (unit_map_init(&states, units, error) && follow_pass(self, &states, NULL, error) &&
+    bool ok = !discards || (unit_map_init(&states, units, UNIT_IS_EMPTY, error) &&
+                            follow_pass(self, &states, NULL, error) &&
                             follow_pass(self, &states, &self->later_passes, error));
     unit_map_free(&states);
     return ok;
@@ -204,7 +205,7 @@ unit_source *logged_source_open(const write_log *log, bool moves_on, const sourc
     if (!self)
         return NULL;
     unit_sample places = sample_for(scale->drive, scale->target);
-    uint32_t units = layout_units(scale->target),
+    uint64_t units = layout_units(scale->target),
              lowest = MIN(sample_rank(&places, log->lowest_unit), units - 1);
     *self =
         (logged_source){.base = {moves_on ? next_moving_on : next_logged, close_logged, name_logged_heirs,
@@ -214,7 +215,7 @@ unit_source *logged_source_open(const write_log *log, bool moves_on, const sourc
                         .span_units = MAX(sample_rank(&places, log->highest_unit + 1), lowest + 1) - lowest,
                         .random = random_open(scale->seed, STREAM_LONG_RUN)};
     if (!take_sample(self, log, scale, error) ||
-        (moves_on && !(unit_map_init(&self->writes, units, error) &&
+        (moves_on && !(unit_map_init(&self->writes, units, UINT32_MAX, error) &&
                        count_writes(&self->first_pass, &self->writes, error))) ||
         !cut_discards_down(self, units, error)) {
         close_logged(&self->base);

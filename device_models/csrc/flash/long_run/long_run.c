@@ -112,7 +112,7 @@ static load_summary summary_of(const flash_drive *drive, const lasting_load *loa
  */
 static bool find_heirs(const player *play) {
     ftl *target = play->target;
-    uint32_t units = layout_units(&target->layout);
+    uint64_t units = layout_units(&target->layout);
     target->heirs = allocate(units, sizeof *target->heirs, target->error);
     return target->heirs && play->source->name_heirs(play->source, target->heirs, units, target->error);
 }
@@ -137,14 +137,14 @@ static bool start_player(player *self, const flash_drive *drive, const lasting_l
 static bool copy_contents(const ftl *drive, player *play) {
     ftl *small = play->target;
     unit_sample sample = sample_for(&drive->layout, &small->layout);
-    uint32_t units = layout_units(&drive->layout);
+    uint64_t units = layout_units(&drive->layout);
     bool started_alike = !small->layout.starting_units_per_die == !drive->layout.starting_units_per_die;
     for (uint64_t first = 0; first < units; first += SPAN_UNITS) {
         if (started_alike && !drive->map.spans[first >> SPAN_BITS])
             continue;
-        uint32_t end = sample_rank(&sample, (uint32_t)MIN(first + SPAN_UNITS, units));
-        for (uint32_t unit = sample_rank(&sample, (uint32_t)first); unit < end; unit++) {
-            bool has_data = ftl_slot_of(drive, (uint32_t)sampled_unit(&sample, unit)) != NO_SLOT;
+        uint64_t end = sample_rank(&sample, MIN(first + SPAN_UNITS, units));
+        for (uint64_t unit = sample_rank(&sample, first); unit < end; unit++) {
+            bool has_data = ftl_slot_of(drive, sampled_unit(&sample, unit)) != NO_SLOT;
             if (has_data != (ftl_slot_of(small, unit) != NO_SLOT) &&
                 !(has_data ? player_place(play, unit) : ftl_discard(small, unit, unit + 1)))
                 return false;
@@ -156,8 +156,7 @@ static bool copy_contents(const ftl *drive, player *play) {
 /* A window is half the flash. Log-block FTLs settle quickly, so theirs need only cover many merges. */
 static bool choose_window(player *play, double *window_units) {
     const ftl *target = play->target;
-    double units =
-        fmax((double)target->layout.dies * target->layout.slots_per_die.value / 2, LEAST_WINDOW_UNITS);
+    double units = fmax((double)layout_slots(&target->layout) / 2, LEAST_WINDOW_UNITS);
     if (target->config.mapping != MAPPING_PAGE) {
         double enough_units = units_programmed(play) + LOG_BLOCK_PROGRAMS;
         while (units_programmed(play) < enough_units)
@@ -212,13 +211,12 @@ static ftl_design design_for(const ftl *drive, const lasting_load *load) {
     enum { MANY_BLOCKS = 32 };
     const flash_layout *layout = &drive->layout;
     ftl_design detailed = long_run_design(drive);
-    if (load->pattern_count != 1 || detailed.layout.dies * detailed.layout.slots_per_die.value ==
-                                        layout->dies * layout->slots_per_die.value)
+    if (load->pattern_count != 1 || layout_slots(&detailed.layout) == layout_slots(layout))
         return detailed;
     uint32_t blocks = fewest_representative_blocks(drive);
     double region_units =
         (double)load->patterns->slots * (double)load->patterns->stride_bytes / layout->unit_bytes;
-    bool is_spread = region_units / layout_units(layout) * blocks >= MANY_BLOCKS;
+    bool is_spread = region_units / (double)layout_units(layout) * blocks >= MANY_BLOCKS;
     return is_spread ? miniature_of(drive, blocks, 0) : detailed;
 }
 
@@ -236,7 +234,10 @@ static bool play_in_miniature(const flash_drive *drive, const lasting_load *load
     if (drive->starts_aged && !design.layout.starting_units_per_die)
         design.layout.starting_units_per_die = design.layout.units_per_die;
     copy_namespaces(&drive->ftl->layout, &design.layout);
-    flash_start start = {.seed = drive->seed, .job = job, .plugin = drive->ftl->policy.plugin};
+    flash_start start = {.seed = drive->seed,
+                         .job = job,
+                         .plugin = drive->ftl->policy.plugin,
+                         .most_table_bytes = drive->ftl->most_table_bytes};
     ftl *small = ftl_open(&design.layout, &design.config, &start, error);
     player play = {0};
     /* It starts as the drive did: a load that fits in a rested drive's erased blocks reuses them for ever. */

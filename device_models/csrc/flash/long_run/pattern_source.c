@@ -26,7 +26,8 @@ typedef struct {
 typedef struct {
     unit_source base;
     random_stream random;
-    uint32_t target_units, handles;
+    uint64_t target_units;
+    uint32_t handles;
     double position; /* in the pass, which discards also advance */
     size_t count;
     part parts[];
@@ -73,8 +74,9 @@ static uint64_t next_slot(part *chosen, random_stream *random) {
 
 static unit_run run_at(pattern_source *self, const part *chosen, uint64_t slot) {
     double start = chosen->start + (double)slot * chosen->stride;
-    uint32_t first = (uint32_t)fmin(start, self->target_units - 1);
-    uint32_t end = (uint32_t)fmin(fmax(ceil(start + chosen->run), first + 1), self->target_units);
+    uint64_t first = (uint64_t)fmin(start, (double)self->target_units - 1);
+    uint64_t end =
+        (uint64_t)fmin(fmax(ceil(start + chosen->run), (double)first + 1), (double)self->target_units);
     const write_pattern *pattern = chosen->pattern;
     uint32_t handle =
         pattern->handles[pattern->handle_count > 1 ? random_below(&self->random, pattern->handle_count) : 0];
@@ -85,13 +87,13 @@ static unit_run next_drawn(unit_source *source) {
     pattern_source *self = (pattern_source *)source;
     part *chosen = choose_part(self);
     unit_run run = run_at(self, chosen, next_slot(chosen, &self->random));
-    self->position += run.count;
+    self->position += (double)run.count;
     return run;
 }
 
 /* Draws would miss most of a slow pattern's units. Where patterns overlap, each wins in proportion to its
  * heat. */
-static bool name_drawn_heirs(unit_source *source, uint8_t *heirs, uint32_t units, error_report *error) {
+static bool name_drawn_heirs(unit_source *source, uint8_t *heirs, uint64_t units, error_report *error) {
     pattern_source *self = (pattern_source *)source;
     float *heats = allocate(units, sizeof *heats, error);
     if (!heats)
@@ -105,7 +107,7 @@ static bool name_drawn_heirs(unit_source *source, uint8_t *heirs, uint32_t units
             uint64_t slot =
                 is_scattered ? scattered(each->first_rank + at, each->slots, each->pattern->rotation) : at;
             unit_run run = run_at(self, each, slot);
-            for (uint32_t unit = run.first_unit; unit < run.first_unit + run.count; unit++) {
+            for (uint64_t unit = run.first_unit; unit < run.first_unit + run.count; unit++) {
                 heats[unit] += heat;
                 if (random_share(&self->random) * heats[unit] < heat)
                     heirs[unit] = (uint8_t)(run.handle + 1);
@@ -136,7 +138,8 @@ static double run_in_miniature(double run_units, const source_scale *scale) {
 static part part_of(const write_pattern *pattern, uint64_t host_bytes, const source_scale *scale) {
     double unit_bytes = scale->drive->unit_bytes, rate = sample_rate(scale);
     part added = {.pattern = pattern,
-                  .start = (scale->drive->table_units + (double)pattern->start_bytes / unit_bytes) * rate,
+                  .start =
+                      ((double)scale->drive->table_units + (double)pattern->start_bytes / unit_bytes) * rate,
                   .stride = (double)pattern->stride_bytes / unit_bytes,
                   .run = (double)pattern->run_bytes / unit_bytes,
                   .units = pattern->share * (double)host_bytes / unit_bytes * rate};

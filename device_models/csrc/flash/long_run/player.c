@@ -47,7 +47,7 @@ double player_pass_units(const player *self) {
     return self->source->pass_units * (1 + self->fillers_per_unit);
 }
 
-bool player_place(player *self, uint32_t unit) {
+bool player_place(player *self, uint64_t unit) {
     return untimed_write(&self->writer, ftl_route(self->target, unit, 0), unit, 0);
 }
 

@@ -37,4 +37,4 @@ double player_pass_units(const player *self);
 /* Plays until `units` have been written in all. */
 bool play_until(player *self, uint64_t units);
 /* Writes a unit that is no part of the load, as starting data. */
-bool player_place(player *self, uint32_t unit);
+bool player_place(player *self, uint64_t unit);

@@ -9,7 +9,7 @@ struct unit_source {
     unit_run (*next)(unit_source *self);
     void (*close)(unit_source *self);
     /* Gives each of the target's `units` that the load will ever write the handle of such a write, plus 1. */
-    bool (*name_heirs)(unit_source *self, uint8_t *heirs, uint32_t units, error_report *error);
+    bool (*name_heirs)(unit_source *self, uint8_t *heirs, uint64_t units, error_report *error);
     double pass_units; /* what it writes for one run of the load */
     bool has_phases;   /* only a whole pass is typical of it */
 };
@@ -29,5 +29,5 @@ unit_source *pattern_source_open(const lasting_load *load, uint64_t host_bytes, 
                                  error_report *error);
 
 static inline double sample_rate(const source_scale *scale) {
-    return (double)layout_units(scale->target) / layout_units(scale->drive);
+    return (double)layout_units(scale->target) / (double)layout_units(scale->drive);
 }

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* The log takes 12 MiB for a sample that covers the usual miniature's capacity, and at most 768 MiB. */
+/* The log takes 16 MiB for a sample that covers the usual miniature's capacity, and at most 1 GiB. */
 enum { MOST_SAMPLED_RUNS = 1 << 20, MOST_RUNS = 1 << 26 };
 enum { DESIGN_SLOTS = 1 << 20, MOST_CACHE_CELLS = 1 << 20 };
 #define WHOLE_SCALE (UINT64_C(1) << 32)
@@ -18,32 +18,33 @@ ftl_design long_run_design(const ftl *drive) {
     /* It matters how many blocks a small hot set fills, so a die keeps its blocks if that can be afforded. */
     uint32_t fewest = fewest_representative_blocks(drive);
     ftl_design least = miniature_of(drive, fewest, 0);
-    uint32_t fewest_slots = least.layout.dies * least.layout.slots_per_die.value;
+    uint64_t fewest_slots = layout_slots(&least.layout);
     uint32_t blocks = (uint32_t)MAX((uint64_t)fewest * DESIGN_SLOTS / fewest_slots, fewest);
     return miniature_of(drive, blocks, DESIGN_SLOTS);
 }
 
 unit_sample sample_for(const flash_layout *drive, const flash_layout *design) {
-    return (unit_sample){.scale = ((uint64_t)layout_units(design) << 32) / layout_units(drive)};
+    return (unit_sample){.scale = (uint64_t)(((uint128)layout_units(design) << 32) / layout_units(drive))};
 }
 
 /* In the scaled addresses, a stretch is 2^32 long and a unit `scale`. This is where the chosen one lies. */
-static uint64_t chosen_place(const unit_sample *sample, uint64_t stretch) {
-    return (stretch << 32) + ((mix_bits(stretch + 1) >> 32) * (WHOLE_SCALE - sample->scale) >> 32);
+static uint128 chosen_place(const unit_sample *sample, uint64_t stretch) {
+    return ((uint128)stretch << 32) + ((mix_bits(stretch + 1) >> 32) * (WHOLE_SCALE - sample->scale) >> 32);
 }
 
-uint64_t sampled_unit(const unit_sample *sample, uint32_t unit) {
-    return divide_up(chosen_place(sample, unit), sample->scale);
+uint64_t sampled_unit(const unit_sample *sample, uint64_t unit) {
+    return (uint64_t)((chosen_place(sample, unit) + sample->scale - 1) / sample->scale);
 }
 
-uint32_t sample_rank(const unit_sample *sample, uint32_t drive_unit) {
-    uint64_t place = drive_unit * sample->scale, stretch = place >> 32;
-    return (uint32_t)stretch + (place >= chosen_place(sample, stretch) + sample->scale);
+uint64_t sample_rank(const unit_sample *sample, uint64_t drive_unit) {
+    uint128 place = (uint128)drive_unit * sample->scale;
+    uint64_t stretch = (uint64_t)(place >> 32);
+    return stretch + (place >= chosen_place(sample, stretch) + sample->scale);
 }
 
 bool sample_add(unit_sample *sample, unit_run run, error_report *error) {
-    uint32_t first = sample_rank(sample, run.first_unit);
-    uint32_t count = sample_rank(sample, run.first_unit + run.count) - first;
+    uint64_t first = sample_rank(sample, run.first_unit);
+    uint64_t count = sample_rank(sample, run.first_unit + run.count) - first;
     if (!count)
         return true;
     unit_run *last = sample->count ? &sample->runs[sample->count - 1] : NULL;
@@ -144,7 +145,7 @@ void log_write(write_log *log, const logged_write *write, error_report *error) {
         mark_rest(log, write->rested_ns);
 }
 
-void log_discard(write_log *log, uint32_t first_unit, uint32_t end_unit, error_report *error) {
+void log_discard(write_log *log, uint64_t first_unit, uint64_t end_unit, error_report *error) {
     if (log->sample.count < log->most_runs)
         sample_add(&log->sample, (unit_run){first_unit, end_unit - first_unit, true, 0}, error);
 }

@@ -13,9 +13,8 @@
 enum { REST_MARKS = 1024 };
 
 typedef struct {
-    uint32_t first_unit, count;
-    bool is_discard;
-    uint8_t handle;
+    uint64_t first_unit;
+    uint64_t count : 48, is_discard : 1, handle : 8;
 } unit_run;
 
 /* `scale` is the sample's units for each of the drive's, times 2^32. */
@@ -26,14 +25,15 @@ typedef struct {
 } unit_sample;
 
 typedef struct {
-    uint32_t unit, entered_at;
+    uint64_t unit;
+    uint32_t entered_at;
 } cached_unit;
 
 typedef struct {
     unit_sample sample;
     size_t most_runs; /* the runs and the rests cover the load only until there are this many */
     uint64_t covered_units;
-    uint32_t lowest_unit, highest_unit;
+    uint64_t lowest_unit, highest_unit;
     uint64_t host_bytes, host_units, table_units;
 
     /* The drive's total idle time, as each further `units_per_mark` were written. */
@@ -53,7 +53,8 @@ typedef struct {
 
 /* A write of one unit. One of the map's table has no host bytes. */
 typedef struct {
-    uint32_t unit, host_bytes;
+    uint64_t unit;
+    uint32_t host_bytes;
     uint8_t handle;
     bool is_absorbed, may_linger;
     int64_t rested_ns;
@@ -64,9 +65,9 @@ ftl_design long_run_design(const ftl *drive);
 
 unit_sample sample_for(const flash_layout *drive, const flash_layout *design);
 /* The drive's unit that a unit of the sample stands for. The last may lie past the end. */
-uint64_t sampled_unit(const unit_sample *sample, uint32_t unit);
+uint64_t sampled_unit(const unit_sample *sample, uint64_t unit);
 /* The first unit of the sample that stands for this one of the drive's, or for a later one. */
-uint32_t sample_rank(const unit_sample *sample, uint32_t drive_unit);
+uint64_t sample_rank(const unit_sample *sample, uint64_t drive_unit);
 bool sample_add(unit_sample *sample, unit_run run, error_report *error);
 
 write_log *write_log_open(const ftl *drive, write_logging logging, uint64_t cache_units, error_report *error);
@@ -74,7 +75,7 @@ void write_log_close(write_log *log);
 void write_log_restart(write_log *log, int64_t now_ns, int64_t rested_ns, uint64_t padding_bytes);
 
 void log_write(write_log *log, const logged_write *write, error_report *error);
-void log_discard(write_log *log, uint32_t first_unit, uint32_t end_unit, error_report *error);
+void log_discard(write_log *log, uint64_t first_unit, uint64_t end_unit, error_report *error);
 
 static inline void log_emptied_cache(write_log *log) {
     log->cache_clock += log->cache_units;

@@ -47,7 +47,8 @@ static void store(controller *front, command *write, uint64_t offset_bytes, uint
 static void on_programmed(void *context, const flash_die *die, flash_op *op) {
     zoned_drive *self = context;
     controller *front = &self->flash->front;
-    division place = divide(((const unit_write *)fifo_first(&op->writes))->unit, self->map.units_per_zone);
+    long_division place =
+        divide_long(((const unit_write *)fifo_first(&op->writes))->unit, self->map.units_per_zone);
     zone_work *work = &self->work[place.quotient];
     uint64_t from_bytes = (uint64_t)place.remainder * front->cache_grain_bytes;
     uint64_t to_bytes = from_bytes + self->batch_bytes;

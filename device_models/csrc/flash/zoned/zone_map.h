@@ -25,19 +25,20 @@ struct zone_map {
 extern const mapping_ops ZONE_MAPPING;
 
 /* The slot that a unit within a zone's capacity has, or will have. */
-static inline uint32_t zone_map_place_of(const ftl *tables, uint32_t unit) {
+static inline uint64_t zone_map_place_of(const ftl *tables, uint64_t unit) {
     const zone_map *map = tables->zones;
     const flash_layout *layout = &tables->layout;
-    division zone = divide(unit, map->units_per_zone), row = divide(zone.quotient, map->groups);
+    long_division zone = divide_long(unit, map->units_per_zone);
+    division row = divide((uint32_t)zone.quotient, map->groups);
     division batch = divide(zone.remainder, layout->units_per_batch);
     division turn = divide(batch.quotient, map->dies_per_zone);
     uint32_t first_die = (uint32_t)((mix_bits(row.quotient) >> 32) * map->dies_per_zone.value >> 32);
     uint32_t die = row.remainder * map->dies_per_zone.value +
                    divide(first_die + turn.remainder, map->dies_per_zone).remainder;
-    return layout_first_slot(layout, die, 0) + row.quotient * map->slots_per_share +
-           turn.quotient * layout->units_per_batch.value + batch.remainder;
+    return layout_first_slot(layout, die, 0) + (uint64_t)row.quotient * map->slots_per_share +
+           (uint64_t)turn.quotient * layout->units_per_batch.value + batch.remainder;
 }
 
-uint32_t zone_map_die_of(const ftl *tables, uint32_t unit);
+uint32_t zone_map_die_of(const ftl *tables, uint64_t unit);
 /* NO_SLOT if the unit holds no data. */
-uint32_t zone_map_slot_of(const ftl *tables, uint32_t unit);
+uint64_t zone_map_slot_of(const ftl *tables, uint64_t unit);

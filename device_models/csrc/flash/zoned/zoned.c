@@ -114,7 +114,8 @@ static bool replace_mapping(zoned_drive *self, error_report *error) {
     tables->mapping = &ZONE_MAPPING;
     tables->zones = &self->map;
     unit_map_free(&tables->map);
-    return unit_map_init(&tables->map, zone_units * config->shape.count, error) && self->map.stored_units;
+    return unit_map_init(&tables->map, (uint64_t)zone_units * config->shape.count, 0, error) &&
+           self->map.stored_units;
 }
 
 static bool build(zoned_drive *self, const flash_start *start, error_report *error) {

@@ -38,7 +38,7 @@ static void start(const ssdtwin_context *self) {
 }
 
 /* Data that the policy has not seen written is older than any threshold. */
-static double age_of(const ssdtwin_context *self, uint32_t unit) {
+static double age_of(const ssdtwin_context *self, uint64_t unit) {
     write_time written_at = ((const write_time *)self->units)[unit];
     return written_at ? (double)(write_time)(self->clock - written_at) : INFINITY;
 }
