@@ -13,6 +13,8 @@ import ssdtwin
 from exec_support import as_a_user, fuse, is_mounted, python_words, run_python, started, wait_until  # noqa: F401
 from support import PROGRAM, ROOT, command, error_of, tool, unavailable
 
+pytestmark = pytest.mark.slow
+
 SYNCED = "f = os.open('f', os.O_RDWR | os.O_CREAT)\nos.write(f, b'synced' * 50000)\nos.fsync(f)\nos.write(f, b'more')\n"
 WAITS = "print(os.getpid(), flush=True)\ntime.sleep(100)"
 
@@ -136,7 +138,6 @@ def test_no_other_user_can_reach_the_mount(tmp_path):
 @pytest.mark.parametrize(
     ("options", "has_files", "syncs"), [("", True, True), ("", False, False), ("--sync", False, True)]
 )
-@pytest.mark.slow
 def test_an_fsync_reaches_the_real_disk_if_there_are_files_to_lose(tmp_path, options, has_files, syncs):
     (folder := tmp_path / "data").mkdir()
     if has_files:

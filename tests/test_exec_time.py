@@ -22,6 +22,7 @@ def folder(tmp_path):
     return tmp_path / "data"
 
 
+@pytest.mark.slow
 def test_a_program_waits_for_the_drive_and_its_trace_predicts_another(tmp_path, small, folder):
     text, trace = READS.format(count=20, between="time.sleep(0.01)"), tmp_path / "trace"
     result = run_python(small, folder, text, overrides={"timing.read": "40ms"}, record_trace=trace)
@@ -37,6 +38,7 @@ def test_a_program_waits_for_the_drive_and_its_trace_predicts_another(tmp_path, 
     assert on_slower - on_null == pytest.approx(2, abs=0.21)
 
 
+@pytest.mark.slow
 def test_a_rate_that_fuse_set_is_not_given_as_the_drives(tmp_path, folder):
     result = run_python("null", folder, READS.format(count=30_000, between=""), record_trace=tmp_path / "trace")
     assert (result.limit, result.bottleneck.name) == ("transport", "transport")
@@ -80,6 +82,7 @@ def test_nothing_waits_for_a_request_in_the_background(tmp_path, saved, small, m
     assert lines.arrival_ns.tolist() == [0, 50_000, 550_000]
 
 
+@pytest.mark.slow
 def test_a_sweep_starts_every_point_from_the_same_files(tmp_path, small, folder):
     text = f"assert not sys.stdin.read()\nos.mkdir('data/once')\nos.chdir('data')\n{READS.format(count=10, between='')}"
     words = ["--vary", "timing.read=10ms,100ms", "--out", "out", "--", "exec", "--device", small, "--dir", "data", "--"]
@@ -91,6 +94,7 @@ def test_a_sweep_starts_every_point_from_the_same_files(tmp_path, small, folder)
     assert "exec runs any program" in error_of("sweep", tmp_path / "out/repeat.toml", "--out", tmp_path / "again")
 
 
+@pytest.mark.slow
 def test_a_study_runs_a_program_only_with_consent_and_in_its_own_folder(tmp_path):
     study = tmp_path / "study.toml"
     options = '[options]\ndevice = "null"\ndir = "data"\n'

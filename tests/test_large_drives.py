@@ -54,6 +54,7 @@ def limited(most_bytes, *words):
     return subprocess.run(words, preexec_fn=limit, capture_output=True, text=True)
 
 
+@pytest.mark.uninstrumented
 def test_a_load_whose_tables_cannot_fit_is_refused_before_it_runs():
     done = limited(2**30, "--rw", "write", "--bs", "1m", "--number_ios", str(2**20))
     assert done.returncode == 2
@@ -62,6 +63,7 @@ def test_a_load_whose_tables_cannot_fit_is_refused_before_it_runs():
 
 
 @pytest.mark.slow
+@pytest.mark.uninstrumented
 def test_tables_that_outgrow_the_memory_end_the_run_with_the_same_remedy():
     done = limited(2**29, "--rw", "write", "--bs", "1m", "--iodepth", "8", "--runtime", "1000")
     assert "raise ftl.mapping_unit" in done.stderr

@@ -44,7 +44,7 @@ class KeptCommand:
 def kept_command(command: Sequence[PathLike], output: int | None, folder: Path, guard: int) -> Iterator[KeptCommand]:
     """Ready to start in `folder`. The descriptor `guard` stays open while any of its processes runs."""
     ours, theirs = socket.socketpair()
-    words = helper_words("keeper", theirs.fileno(), folder, *map(os.fspath, command))
+    words = helper_words("keeper", theirs.fileno(), folder, *(os.fspath(word) for word in command))
     with theirs:
         passed = [theirs.fileno(), guard]
         keeper = subprocess.Popen(words, stdout=output, env=users_environment(), pass_fds=passed, cwd="/")

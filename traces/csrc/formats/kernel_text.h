@@ -33,7 +33,7 @@ static inline bool decode_rwbs(const char *rwbs, size_t length, block_request *r
     request->op = op == 'R' ? OP_READ : op == 'W' ? OP_WRITE : op == 'D' ? OP_DISCARD : OP_KINDS;
     for (size_t next = at + 1; next < length; next++) {
         request->flags |= upper_case(rwbs[next]) == 'F' ? REQUEST_FUA : 0;
-        request->flags |= upper_case(rwbs[next]) == 'A' && op != 'R' ? REQUEST_BACKGROUND : 0;
+        request->flags |= upper_case(rwbs[next]) == 'A' && op != 'R' && op != 'Z' ? REQUEST_BACKGROUND : 0;
     }
     if (op == 'W' && at + 1 < length && upper_case(rwbs[at + 1]) == 'Z')
         make_zeroing(request);
