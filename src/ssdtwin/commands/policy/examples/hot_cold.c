@@ -17,7 +17,7 @@ static uint32_t place_write(const ssdtwin_context *self, const ssdtwin_write *wr
     uint32_t before = written_at[write->unit];
     written_at[write->unit] = now;
     /* The threshold is a share of the drive, which is what lets this policy promise to scale. */
-    bool is_hot = before && now - before < self->parameters[SOON] * self->drive.units;
+    bool is_hot = before && now - before < self->parameters[SOON] * (double)self->drive.units;
     self->counters[is_hot ? HOT_WRITES : COLD_WRITES]++;
     return is_hot ? HOT_STREAM : COLD_STREAM;
 }
