@@ -102,7 +102,9 @@ def test_a_served_drive_with_two_clients_and_its_status(tmp_path, small):
     assert emulator.result.requests == 80
 
 
-def test_a_folder_with_syncs_and_a_deleted_file(tmp_path, small):
+def test_a_folder_with_syncs_and_a_deleted_file(tmp_path, small, monkeypatch):
+    # ThreadSanitizer's runtime crashes the shell.
+    monkeypatch.delenv("LD_PRELOAD", raising=False)
     tool("fusermount3")
     script = "dd if=/dev/zero of=f bs=1M count=2 conv=fsync && dd if=f of=g bs=64k iflag=direct oflag=dsync && rm f"
     result = ssdtwin.exec(small, tmp_path / "data", ["sh", "-c", script], cwd=tmp_path / "data", sync=True)
