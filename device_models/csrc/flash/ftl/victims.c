@@ -66,9 +66,13 @@ uint32_t victim_for_wear(const ftl *self, uint32_t die) {
 }
 
 uint32_t victim_in_slc_cache(const ftl *self, uint32_t die) {
-    const block_pool *pool = &self->dies[die].pool;
+    const die_tables *tables = &self->dies[die];
+    const block_pool *pool = &tables->pool;
+    /* Every pause of the host asks this of every die, and mostly the cache holds only its open block. */
+    if (tables->slc_blocks <= (tables->open[layout_slc_stream(&self->layout)].block != NO_BLOCK))
+        return NO_BLOCK;
     uint32_t oldest = NO_BLOCK;
-    for (uint32_t block = 0; self->dies[die].slc_blocks && block < pool->blocks; block++)
+    for (uint32_t block = 0; block < pool->blocks; block++)
         if (pool->is_slc[block] && pool_is_sealed(pool, block) &&
             (oldest == NO_BLOCK || pool_age(pool, block) > pool_age(pool, oldest)))
             oldest = block;
