@@ -6,7 +6,7 @@ The method is in `csrc/flash/long_run/long_run.c`.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ssdtwin.common.errors import option_error
 from ssdtwin.common.native import Job, call, ffi, lib, new_struct
@@ -44,8 +44,7 @@ class WritePattern:
         return vars(self) | {"first_rank": ranks.start, "end_rank": ranks.stop, "handle_count": len(self.handles)}
 
 
-@dataclass(frozen=True)
-class Continuation:
+class Continuation(NamedTuple):
     """How a load would continue after its run.
 
     A generated one draws new addresses from its `patterns`. Any other repeats what the drive logged, as a trace or a
@@ -59,8 +58,7 @@ class Continuation:
 REPEATING, MOVING_ON = Continuation(), Continuation(moves_on=True)
 
 
-@dataclass(frozen=True)
-class LongRunCost:
+class LongRunCost(NamedTuple):
     """For each of the `host_bytes`: the bytes programmed, the bytes of flash used up, and the least time taken.
 
     The `accounts` are of a miniature, so only their ratios count.

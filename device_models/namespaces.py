@@ -1,8 +1,8 @@
 """The namespaces of a drive, as a host sees them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from ssdtwin.common.errors import InputError, check_integer, option_error
 from ssdtwin.common.units import format_count
@@ -11,8 +11,7 @@ from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.schemas.flash import FlashProfile
 
 
-@dataclass(frozen=True)
-class Namespace:
+class Namespace(NamedTuple):
     """A range of the drive's addresses, which is striped over `die_share` of its dies."""
 
     number: int

@@ -10,10 +10,9 @@ import json
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, BinaryIO, get_args
+from typing import Any, BinaryIO, NamedTuple, get_args
 
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Callback, ffi
@@ -96,8 +95,7 @@ def misfit(saved_drive: Mapping[str, Any], values: dict[str, Any]) -> str | None
     return next((key for key, value in layout_of(values).items() if _saved_value(saved_drive, key) != value), None)
 
 
-@dataclass(frozen=True)
-class CarriedProfile:
+class CarriedProfile(NamedTuple):
     """`profiles` has what the files of a drive, and of any members, would hold. The drive's own is named `device`.
 
     `drives` names the profile of each drive that keeps tables.
@@ -108,8 +106,7 @@ class CarriedProfile:
     drives: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class SavedState:
+class SavedState(NamedTuple):
     """`drives` has the starting state and the layout of each drive that keeps tables. `runs` counts its runs.
 
     Format 1 carries no profile.

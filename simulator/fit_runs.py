@@ -116,7 +116,7 @@ def _saved_drive_kept(profile: Profile) -> Iterator[Profile]:
         yield profile
         return
     with profile.saved.path.open("rb") as file:
-        yield replace(profile, saved=replace(profile.saved, path=Path(f"/proc/self/fd/{file.fileno()}")))
+        yield replace(profile, saved=profile.saved._replace(path=Path(f"/proc/self/fd/{file.fileno()}")))
 
 
 def _missing_fits(profile: Profile, outcomes: Sequence[Figures | SsdtwinError]) -> Iterator[Notice]:

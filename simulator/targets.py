@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.output import PathLike, check_outputs
@@ -13,8 +12,7 @@ from ssdtwin.device_models.profiles import Profile, load_profile
 Device = PathLike | Profile
 
 
-@dataclass(frozen=True)
-class PhysicalDrive:
+class PhysicalDrive(NamedTuple):
     name: str
     path: Path | None
 

@@ -7,7 +7,7 @@ same drive, with the others' data on it, and the tenant keeps its addresses, que
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_count
@@ -27,8 +27,7 @@ _MOSTLY_SHARED = 0.9
 _NOTABLE_EXCESS = 1.05
 
 
-@dataclass(frozen=True)
-class Sender:
+class Sender(NamedTuple):
     """A trace, a job or a flow. `row` is the place of its results, and it has `handles` only if it writes.
 
     Senders with different values of `starts_after` may have others' turns between theirs.

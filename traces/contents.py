@@ -10,9 +10,8 @@ import io
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ssdtwin.common.decoding import TextDecoder, find_encoding
 from ssdtwin.common.errors import InputError
@@ -29,8 +28,7 @@ Pieces = Generator[tuple[bytes, int], None, None]
 """Each piece comes with how much of the source has been consumed, for the progress bar."""
 
 
-@dataclass(frozen=True)
-class Content:
+class Content(NamedTuple):
     """`descriptor` is that of a file that C can read as it is, or -1. `pieces` begins again at each call."""
 
     name: str

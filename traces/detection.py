@@ -8,9 +8,8 @@ it.
 
 import tempfile
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ssdtwin.common.errors import InputError, check_choice
 from ssdtwin.common.native import Job, call, ffi, lib
@@ -37,8 +36,7 @@ _OTHER_FILES = {
 }
 
 
-@dataclass(frozen=True)
-class Detected:
+class Detected(NamedTuple):
     """`contents` leaves out the empty files of a per-CPU set."""
 
     format: str

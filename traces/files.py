@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.notices import Notice
@@ -28,8 +28,7 @@ _PACKED_SUFFIXES = ("", ".gz", ".xz", ".bz2", ".zst")
 _PER_CPU = re.compile(rf"(.*)\.blktrace\.(\d+)({'|'.join(map(re.escape, _PACKED_SUFFIXES))})", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     """A trace that has been read already, with its options: its requests, and what was found of it."""
 
     path: Path

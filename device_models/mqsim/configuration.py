@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ssdtwin.common.notices import FOR_COLLECTION, FOR_FULL_MAP_CACHE, FOR_WRITES, Notice
 from ssdtwin.common.settings import with_overrides
@@ -42,8 +42,7 @@ _SHARING = ("SHARED", "EQUAL_PARTITIONING")
 _VICTIM_POLICIES = ("GREEDY", "RGA", "RANDOM", "RANDOM_P", "RANDOM_PP", "FIFO")
 
 
-@dataclass(frozen=True)
-class Remark:
+class Remark(NamedTuple):
     """`notice_code` says which runs it matters to, and is None if it matters to none. Changing `key` outdates it."""
 
     settings: str
@@ -95,8 +94,7 @@ def _rate(bytes_per_s: float) -> str:
     return f"{bytes_per_s / 1e6:.6g}MB/s"
 
 
-@dataclass(frozen=True)
-class _Shape:
+class _Shape(NamedTuple):
     planes_per_die: int
     planes: int
     blocks: int

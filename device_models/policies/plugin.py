@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ssdtwin.common.consent import read_code, run_code
 from ssdtwin.common.errors import InputError, option_error, suggest
@@ -26,8 +26,7 @@ _HOOKS_OF_THE_FTL = (
 _REPLACED_KEYS = {"choose_victim": ("ftl.gc",), "place_move": ("ftl.hot_cold", "ftl.isolation")}
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     name: str
     value: float
     least: float = 0
@@ -100,7 +99,7 @@ class Plugin:
             if known[name].least != known[name].most and not known[name].least <= value <= known[name].most:
                 limits = f"{known[name].least:g} to {known[name].most:g}"
                 raise option_error(f"policy.{name}", f"{value:g} is outside the limits of {limits}")
-            known[name] = replace(known[name], value=value)
+            known[name] = known[name]._replace(value=value)
         return replace(self, parameters=tuple(known.values()))
 
     def refuse_replaced_keys(self, changes: Mapping[str, Any]) -> None:

@@ -1,8 +1,7 @@
 """The sections that every kind of drive has."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -25,8 +24,7 @@ SATA_QUEUE_DEPTH = 32
 MAX_QUEUE_DEPTH = 65536
 
 
-@dataclass(frozen=True)
-class Unused:
+class Unused(NamedTuple):
     """A key that has no effect, given the value of `depends_on`: another key, or several joined by " or "."""
 
     key: str

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ssdtwin.common.native import Job, call, ffi, lib, owned
 from ssdtwin.common.notices import Notice
@@ -53,8 +53,7 @@ class Stream:
     flow_sleep_ns: int = 0
 
 
-@dataclass(frozen=True)
-class StreamRun:
+class StreamRun(NamedTuple):
     """When a stream's counted part began and ended, on the clock of its statistics. They are -1 if it had none."""
 
     began_ns: int

@@ -8,7 +8,7 @@ doubt that those cannot show.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.units import format_count, format_size
@@ -24,16 +24,14 @@ _MARGIN = 2
 _NOT_OF_THE_DRIVE = ("description", "class", "price", "rig", "state", "published.", "calibration.")
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     """The access pattern and the number of jobs, which are known for a generated load but not a trace or a query."""
 
     random: bool
     jobs: int
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(NamedTuple):
     """What a run asked of a drive: the mean size of its `read`s and `write`s, and its mean requests outstanding.
 
     `uses` has keys that it is known to rely on.
@@ -159,7 +157,7 @@ def _of_one_drive(drive: Profile, record: CalibrationRecord, demand: Demand) -> 
 
 def assumption_notices(profile: Profile, demand: Demand) -> Iterator[Notice]:
     """For the calibrated drives in `profile`. A member of an array is taken to get its share of the depth."""
-    shared = replace(demand, outstanding=demand.outstanding / max(len(profile.drives), 1))
+    shared = demand._replace(outstanding=demand.outstanding / max(len(profile.drives), 1))
     for drive in {part.name: part for part in profile.walk()}.values():
         if drive.settings and drive.settings.calibration.loads:
             yield from _of_one_drive(drive, drive.settings.calibration, shared)

@@ -1,7 +1,6 @@
 """Warnings about what a modelled run's metrics do not show."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ssdtwin.common.counts import Counts
 from ssdtwin.common.notices import FOR_COLLECTION, FOR_FULL_MAP_CACHE, FOR_WRITES, WRITE_BURST, Notice
@@ -96,10 +95,10 @@ def drive_notices(
         yield HOST_LEFT_OUT
     demand = _demand(counts, counters, outstanding, shape, long_run is not None)
     if zones:
-        demand = replace(demand, uses=(*(key for key in demand.uses if not key.startswith("ftl.")), *keys_used(zones)))
+        demand = demand._replace(uses=(*(key for key in demand.uses if not key.startswith("ftl.")), *keys_used(zones)))
     if drive.profile.overrides:
         # A change can run into a limit that the measurements never showed.
-        demand = replace(demand, uses=(*demand.uses, *_limiting_keys(bottleneck, counts)))
+        demand = demand._replace(uses=(*demand.uses, *_limiting_keys(bottleneck, counts)))
     yield from assumption_notices(drive.profile, demand)
     if counts.bytes_read and counters.get("unwritten_bytes_read"):
         unwritten_bytes = counters["unwritten_bytes_read"]

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
+from typing import NamedTuple
 
 from ssdtwin.common.errors import option_error
 from ssdtwin.common.notices import Notice
@@ -36,8 +36,7 @@ _SAMPLE_ROWS = 2000
 _COUNTS_BLOCKS = re.compile(r"lba|lbn|sector|blkno|blockno|blocks?$")
 
 
-@dataclass(frozen=True)
-class Columns:
+class Columns(NamedTuple):
     """`places` are by role, and counted from 0."""
 
     places: dict[str, int]
@@ -138,7 +137,7 @@ def choose_columns(
     usual = _scsi_time_unit(samples.get("time", ())) if is_vscsi else {}
     units, assumed = choose_units(table, samples, stated, usual, options, of_ranges)
     if is_from_zero and units.size_bytes > 1:
-        units = replace(units, sizes_are_from_zero=True)
+        units = units._replace(sizes_are_from_zero=True)
         assumed += (
             Notice("sizes-from-zero", "sizes were taken to count from 0, as in NVMe's commands, so 7 is 8 blocks"),
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ssdtwin.common.errors import InputError
 
@@ -12,8 +12,7 @@ _MARKED = re.compile(r"[-+]?(?:\d[\d\s'\u2019_.,]*)?[.,]\d+(?:[eE][-+]?\d+)?")
 _SPACED = re.compile(r"[1-9]\d{0,2}(?:[\s'\u2019_\udca0]\d{3})+(?:[.,]\d*)?")
 
 
-@dataclass(frozen=True)
-class Punctuation:
+class Punctuation(NamedTuple):
     """A table whose `group` is empty has no point or comma between thousands."""
 
     point: str = "."

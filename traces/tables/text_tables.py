@@ -10,8 +10,9 @@ A table whose header disagrees with that data set, or for which --columns is giv
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 from ssdtwin.common.dialects import find_dialect, split_line, usual_width
 from ssdtwin.common.errors import InputError, option_error
@@ -52,8 +53,7 @@ _FIO_LOG_LINE = re.compile(r"\d+, \d+, (?:\d+, )?[012], \d+(?:, (?:[01]|0x[\da-f
 _SAME_MEANING = {"device-number": "device", "disksim-flags": "op"}
 
 
-@dataclass(frozen=True)
-class _Header:
+class _Header(NamedTuple):
     line: int
     text: str
     separator: str
@@ -97,8 +97,7 @@ def _find_header(head: _Head, wanted: Mapping[str, str]) -> _Header:
     return _Header(0, "", separator, [""] * usual_width(row for row in rows if len(row) >= _LEAST_COLUMNS)[0])
 
 
-@dataclass(frozen=True)
-class _Match:
+class _Match(NamedTuple):
     format: str
     data_set: DataSet
     separator: str
@@ -165,7 +164,7 @@ def _five_column_time(name: str, layout: Layout, times: Sequence[str], is_whole:
         f"this format states no units: times were taken as {unit} them (--time-unit changes that)",
         "--time-unit",
     )
-    units = replace(layout.units, time_ns=1 if is_whole else 10**6, time_must_be_whole=is_whole)
+    units = layout.units._replace(time_ns=1 if is_whole else 10**6, time_must_be_whole=is_whole)
     return replace(layout, units=units, notices=(notice, *layout.notices))
 
 

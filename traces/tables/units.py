@@ -11,8 +11,8 @@ Those sources are tried in that order, and each assumption gets a notice.
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from ssdtwin.common.errors import InputError, check_choice, option_error
 from ssdtwin.common.notices import Notice
@@ -50,8 +50,7 @@ _EPOCHS = (
 )
 
 
-@dataclass(frozen=True)
-class Units:
+class Units(NamedTuple):
     time_ns: int = 1
     latency_ns: int = 1
     offset_bytes: int = 1

@@ -34,7 +34,7 @@ def drive_of_database(drive: Profile | PhysicalDrive, database: Path) -> Profile
         refuse_zoned(drive, "the engine overwrites its files in place")
         return drive
     if drive.path is None:
-        return replace(drive, path=database)
+        return drive._replace(path=database)
     if not drive.path.exists():
         raise option_error("--device", "there is no such path; use plain `physical`", value=drive.name)
     status = drive.path.stat()

@@ -43,8 +43,7 @@ class NamespacePlacement(Placement):
 
 def _space_of(namespace: Namespace, profile: Profile) -> DriveSpace:
     whole = DriveSpace.of(profile)
-    return replace(
-        whole,
+    return whole._replace(
         capacity_bytes=namespace.size_bytes,
         remedy="raise its share in namespaces.shares",
         stripe_bytes=math.lcm((whole.stripe_bytes * namespace.die_share).numerator, whole.page_bytes),

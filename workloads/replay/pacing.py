@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Callback, call, ffi, lib, new_struct, owned
@@ -14,8 +14,7 @@ from ssdtwin.traces.reader import TraceInfo, TraceReader
 _MOST_UNSORTED_SHARE = 0.001
 
 
-@dataclass(frozen=True)
-class Pacing:
+class Pacing(NamedTuple):
     """`iodepth` is for each trace. The warm-up is in the trace's own time, and runs on through repeats."""
 
     pace: Literal["recorded", "depth", "think"] = "recorded"
@@ -32,7 +31,7 @@ class Pacing:
             return self
         if self.speed != 1:
             raise option_error("--speed", f"{info.trace} has no times; set its pace with --iodepth")
-        return replace(self, pace="depth", iodepth=1)
+        return self._replace(pace="depth", iodepth=1)
 
     def check_order(self, info: TraceInfo) -> None:
         if self.pace != "depth" and info.unsorted_requests > _MOST_UNSORTED_SHARE * info.requests:

@@ -12,8 +12,7 @@ keep each address on its die, then pages, and last less than a page for ranges t
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Job, call, ffi, lib, owned
@@ -64,8 +63,7 @@ def _stripe_bytes(profile: Profile) -> int:
     return turn_bytes * shape.channels * shape.packages * shape.dies * shape.planes
 
 
-@dataclass(frozen=True)
-class DriveSpace:
+class DriveSpace(NamedTuple):
     """What packing must know of a drive. The defaults are for a physical one, whose insides are unknown."""
 
     capacity_bytes: int | None

@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ssdtwin.common.commands import Prepared, as_function
 from ssdtwin.common.errors import InputError, option_error
@@ -71,8 +71,7 @@ class _WrongAssumptionError(Exception):
     """The trace did not go on as its first requests suggested."""
 
 
-@dataclass(frozen=True)
-class _Plan:
+class _Plan(NamedTuple):
     """How the traces go onto the drive. With `is_assumed`, `infos` cover only the first requests."""
 
     infos: Sequence[TraceInfo]

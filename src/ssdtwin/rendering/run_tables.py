@@ -1,7 +1,7 @@
 """The tables that describe any run on a drive."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -60,7 +60,7 @@ def with_range_rows(table: TextTable, below: Sequence[Sequence[str]]) -> TextTab
     rows: list[Sequence[str]] = []
     for row, ranges in zip(table.rows, below, strict=True):
         rows += [row, ("  range", *ranges)] if any(ranges) else [row]
-    return replace(table, rows=rows)
+    return table._replace(rows=rows)
 
 
 def mix(counts: Counts) -> str:

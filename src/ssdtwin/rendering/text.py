@@ -1,13 +1,12 @@
 """A result in plain text, for the terminal and for reports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 UNKNOWN = "–"
 
 
-@dataclass(frozen=True)
-class TextTable:
+class TextTable(NamedTuple):
     """One that `is_detail` is in every report, but in a terminal only if the user asks."""
 
     title: str
@@ -16,8 +15,7 @@ class TextTable:
     is_detail: bool = False
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(NamedTuple):
     """`headline` has the few metrics that open a report, each as a name and a value.
 
     `tables_before_plots` is for a report whose first tables are its point, however long they are.
@@ -31,7 +29,7 @@ class Summary:
     tables_before_plots: int | None = None
 
     def without_details(self) -> "Summary":
-        return replace(self, tables=[table for table in self.tables if not table.is_detail])
+        return self._replace(tables=[table for table in self.tables if not table.is_detail])
 
 
 def known_columns(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> TextTable:

@@ -1,7 +1,6 @@
 """A query, as a finding and tables."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ssdtwin import OperatorResult, PartitionResult, QueryResult, SingleQuery
@@ -40,7 +39,7 @@ def _tables_of(query: SingleQuery, suffix: str, planned_for: str) -> Iterator[Te
     spills = query.bytes_written > 0
     header = ("", "rows", "elapsed", "CPU", "I/O wait", "read", *["written"] * spills, "requests", "seeks", "depth")
     yield TextTable(f"Operators{suffix}", header, [_operator_row(each, spills) for each in query.operators])
-    yield from (replace(table, is_detail=True) for table in plan_tables(query, suffix, planned_for))
+    yield from (table._replace(is_detail=True) for table in plan_tables(query, suffix, planned_for))
     shown = query.table.slice(0, PREVIEW_ROWS)
     columns = [_texts(column) for column in shown.columns]
     title = "Rows" if shown.num_rows == query.rows else f"The first {shown.num_rows} rows"

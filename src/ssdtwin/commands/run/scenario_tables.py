@@ -1,7 +1,5 @@
 """A scenario of an MQSim workload as a finding and tables."""
 
-from dataclasses import replace
-
 from ssdtwin.common.units import format_count
 from ssdtwin.rendering.run_tables import (
     detail_tables,
@@ -23,7 +21,7 @@ def named_flows(result: ScenarioResult) -> dict[str, FlowResult]:
 
 
 def flow_table(result: ScenarioResult) -> TextTable:
-    return replace(stream_table(result, "tenants", "flow", named_flows(result)), title="Flows")
+    return stream_table(result, "tenants", "flow", named_flows(result))._replace(title="Flows")
 
 
 def scenario_summary(result: ScenarioResult) -> Summary:

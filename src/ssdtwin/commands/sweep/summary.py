@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -141,7 +140,7 @@ def _best_table(result: SweepResult) -> TextTable:
         return format_list(list(map(settings_text, differing)), _MOST_NAMED, "; ")
 
     cells = [(*row, rivals(best)) for row, best in zip(table.rows, result.best, strict=True)]
-    return replace(table, header=(*table.header, "the data cannot separate it from"), rows=cells)
+    return table._replace(header=(*table.header, "the data cannot separate it from"), rows=cells)
 
 
 def _flattening(curve: Curve) -> str:

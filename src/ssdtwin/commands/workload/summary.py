@@ -1,7 +1,5 @@
 """An MQSim workload's scenarios as a finding and tables."""
 
-from dataclasses import replace
-
 from ssdtwin import ScenarioResult, WorkloadResult
 from ssdtwin.commands.run.scenario_tables import flow_table
 from ssdtwin.common.units import format_count, format_size
@@ -17,7 +15,7 @@ def _title(result: ScenarioResult) -> str:
 
 
 def summary(result: WorkloadResult) -> Summary:
-    tables = [replace(flow_table(each), title=_title(each)) for each in result.scenarios]
+    tables = [flow_table(each)._replace(title=_title(each)) for each in result.scenarios]
     scenarios = format_count(len(result.scenarios), "scenario")
     flows = sum(len(each.tenants) for each in result.scenarios)
     return Summary(
