@@ -32,6 +32,9 @@ if(CAN_CLEAR_WITH_VECTORS)
   target_compile_options(project_flags INTERFACE ${clear_with_vectors})
 endif()
 
+# The model copies fields that it has just written, and one wide load of two recent stores stalls the processor.
+target_compile_options(project_flags INTERFACE -fno-tree-slp-vectorize)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      common/*.c device_models/*.c traces/*.c simulator/*.c engine/*.c workloads/*.c validation/*.c)
 add_library(core OBJECT ${sources})

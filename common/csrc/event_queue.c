@@ -15,7 +15,7 @@ bool event_queue_grow(event_queue *queue, error_report *error) {
 void event_queue_make_room(event_queue *queue, event item) {
     size_t in_heap = queue->count - 1 - queue->soon_count;
     while (queue->soon_count)
-        event_sift_up(queue->heap, in_heap++, queue->soon[--queue->soon_count]);
+        event_sift_up(queue->heap, in_heap++, event_due_soon(queue, --queue->soon_count));
     event_sift_up(queue->heap, in_heap, item);
 }
 

@@ -21,7 +21,14 @@ typedef struct {
     event *heap;
     size_t count, soon_count, capacity; /* `count` includes those due soon */
     uint64_t scheduled;
-    event soon[SOON_EVENTS]; /* latest first, and all before any in the heap */
+    /* Latest first, and all before any in the heap. An event is often taken just after it is added, and a
+     * processor stalls on reading as one wide word what it has just written as two. So the fields lie apart.
+     */
+    struct {
+        int64_t time_ns[SOON_EVENTS];
+        uint64_t sequence_and_kind[SOON_EVENTS];
+        void *subject[SOON_EVENTS];
+    } soon;
 } event_queue;
 
 bool event_queue_grow(event_queue *queue, error_report *error);
@@ -44,8 +51,19 @@ static inline bool event_precedes(const event *a, const event *b) {
            (int128)((uint128)b->time_ns << 64 | b->sequence_and_kind);
 }
 
+static inline event event_due_soon(const event_queue *queue, size_t place) {
+    return (event){queue->soon.time_ns[place], queue->soon.sequence_and_kind[place],
+                   queue->soon.subject[place]};
+}
+
+static inline void event_put_soon(event_queue *queue, size_t place, event item) {
+    queue->soon.time_ns[place] = item.time_ns;
+    queue->soon.sequence_and_kind[place] = item.sequence_and_kind;
+    queue->soon.subject[place] = item.subject;
+}
+
 static inline int64_t event_queue_next_ns(const event_queue *queue) {
-    return queue->soon_count ? queue->soon[queue->soon_count - 1].time_ns
+    return queue->soon_count ? queue->soon.time_ns[queue->soon_count - 1]
            : queue->count    ? queue->heap[0].time_ns
                              : NEVER_NS;
 }
@@ -64,7 +82,6 @@ static inline bool event_queue_push_numbered(event_queue *queue, int64_t time_ns
     if (UNLIKELY(queue->count == queue->capacity) && !event_queue_grow(queue, error))
         return false;
     event item = {time_ns, number << EVENT_KIND_BITS | kind, subject};
-    event *soon = queue->soon;
     size_t place = queue->soon_count, in_heap = queue->count++ - place;
     if (in_heap && event_precedes(queue->heap, &item)) {
         event_sift_up(queue->heap, in_heap, item);
@@ -74,9 +91,13 @@ static inline bool event_queue_push_numbered(event_queue *queue, int64_t time_ns
         event_queue_make_room(queue, item);
         return true;
     }
-    for (queue->soon_count++; place && event_precedes(&soon[place - 1], &item); place--)
-        soon[place] = soon[place - 1];
-    soon[place] = item;
+    for (queue->soon_count++; place; place--) {
+        event other = event_due_soon(queue, place - 1);
+        if (!event_precedes(&other, &item))
+            break;
+        event_put_soon(queue, place, other);
+    }
+    event_put_soon(queue, place, item);
     return true;
 }
 
@@ -88,7 +109,7 @@ static inline bool event_queue_push(event_queue *queue, int64_t time_ns, unsigne
 static inline event event_queue_pop(event_queue *queue) {
     size_t count = --queue->count, hole = 0;
     if (queue->soon_count)
-        return queue->soon[--queue->soon_count];
+        return event_due_soon(queue, --queue->soon_count);
     event *heap = queue->heap;
     event first = heap[0];
     /* The last event nearly always belongs near the bottom, so sink the hole all the way and climb back. */

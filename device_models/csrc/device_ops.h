@@ -28,7 +28,7 @@ typedef struct {
     bool (*preload)(device *drive, uint64_t offset_bytes, uint64_t size_bytes);
     void (*read_usage)(const device *drive, int64_t now_ns, usage_list *list);
     /* Prefetches into the CPU's cache the tables that a coming request will use. It changes no result. */
-    void (*prefetch)(const device *drive, uint64_t offset_bytes);
+    void (*prefetch)(device *drive, const block_request *request);
 } device_ops;
 
 struct device {
@@ -45,7 +45,7 @@ struct device {
     error_report error;
 };
 
-static inline void device_prefetch(const device *drive, const block_request *request) {
+static inline void device_prefetch(device *drive, const block_request *request) {
     if (drive->ops->prefetch && request->offset_bytes < drive->capacity_bytes)
-        drive->ops->prefetch(drive, request->offset_bytes);
+        drive->ops->prefetch(drive, request);
 }

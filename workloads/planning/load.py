@@ -56,7 +56,7 @@ class Traces:
         return self.total("requests") + (self.total("bytes_read") + self.total("bytes_written")) / _BYTES_LIKE_A_REQUEST
 
     def lengthened(self, work: float) -> "Traces":
-        return replace(self, pacing=self.pacing._replace(repeat=min(math.ceil(work / self.work), _MOST_PASSES)))
+        return replace(self, pacing=replace(self.pacing, repeat=min(math.ceil(work / self.work), _MOST_PASSES)))
 
     def openers(self, job: Job) -> list[OpenPass]:
         def open_pass(files: TraceFiles, bases: dict[int, int], number: int, stack: ExitStack) -> TraceReader:
@@ -71,7 +71,7 @@ class Traces:
         self, speed: float, addresses: AddressMap, job: Job, stack: ExitStack, drive: Profile | None = None
     ) -> Iterator[PacedTrace]:
         """As `replay --speed` paces them."""
-        pacing, handles = self.pacing._replace(speed=speed), tenant_handles(self.infos, drive)
+        pacing, handles = replace(self.pacing, speed=speed), tenant_handles(self.infos, drive)
         for tenant, (opener, info) in enumerate(zip(self.openers(job), self.infos, strict=True)):
             queue, tick_ns = tenant if self.snapshots[1:] else -1, pacing.tick_ns_for(info)
             yield stack.enter_context(

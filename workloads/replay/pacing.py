@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.native import Callback, call, ffi, lib, new_struct, owned
@@ -14,7 +14,8 @@ from ssdtwin.traces.reader import TraceInfo, TraceReader
 _MOST_UNSORTED_SHARE = 0.001
 
 
-class Pacing(NamedTuple):
+@dataclass(frozen=True)
+class Pacing:
     """`iodepth` is for each trace. The warm-up is in the trace's own time, and runs on through repeats."""
 
     pace: Literal["recorded", "depth", "think"] = "recorded"
@@ -31,7 +32,7 @@ class Pacing(NamedTuple):
             return self
         if self.speed != 1:
             raise option_error("--speed", f"{info.trace} has no times; set its pace with --iodepth")
-        return self._replace(pace="depth", iodepth=1)
+        return replace(self, pace="depth", iodepth=1)
 
     def check_order(self, info: TraceInfo) -> None:
         if self.pace != "depth" and info.unsorted_requests > _MOST_UNSORTED_SHARE * info.requests:

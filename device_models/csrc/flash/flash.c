@@ -98,9 +98,16 @@ void flash_preload_only_gaps(device *drive) {
     ((flash_drive *)drive)->ftl->preloads_only_gaps = true;
 }
 
-static void flash_prefetch(const device *drive, uint64_t offset_bytes) {
-    const flash_drive *self = (const flash_drive *)drive;
-    unit_map_prefetch(&self->ftl->map, (self->table_bytes + offset_bytes) >> self->ftl->layout.unit_shift);
+static void flash_prefetch(device *drive, const block_request *request) {
+    flash_drive *self = (flash_drive *)drive;
+    uint64_t unit = (self->table_bytes + request->offset_bytes) >> self->ftl->layout.unit_shift;
+    unit_map_prefetch(&self->ftl->map, unit);
+    if (request->op == OP_WRITE) {
+        ftl_prefetch_rewrite(self->ftl, self->prefetched_unit);
+        self->prefetched_unit = unit;
+        if (self->log)
+            prefetch(log_cache_cell(self->log, unit));
+    }
 }
 
 static void flash_read_usage(const device *drive, int64_t now_ns, usage_list *list) {

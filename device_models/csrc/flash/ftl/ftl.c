@@ -42,6 +42,7 @@ ftl *ftl_open(const flash_layout *layout, const ftl_config *config, const flash_
               .mapping = mappings[config->mapping],
               .dies = allocate(layout->dies, sizeof(die_tables), error),
               .batch = allocate(layout->units_per_batch.value, sizeof(uint64_t), error),
+              .batch_slots = allocate(layout->units_per_batch.value, sizeof(uint64_t), error),
               .batch_writers = allocate(layout->units_per_batch.value, sizeof(uint8_t), error),
               .keeps_tags = config->streams > 1 || (layout->write_streams > 1 && layout->slc_blocks_per_die),
               .most_table_bytes = start->most_table_bytes,
@@ -86,6 +87,7 @@ void ftl_close(ftl *self) {
     free(self->rank_shifts);
     free(self->dies);
     free(self->batch);
+    free(self->batch_slots);
     free(self->ranks);
     free(self->batch_writers);
     free(self->accounts);

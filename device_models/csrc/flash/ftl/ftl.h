@@ -128,6 +128,7 @@ struct ftl {
     scatter *scatter;      /* only in an aged die that is large: its own starting contents */
     uint32_t *rank_shifts; /* for each die, a rotation of its units against the aged die's */
     uint64_t *batch;       /* scratch for one batch of units */
+    uint64_t *batch_slots;
     uint8_t *batch_writers;
     uint32_t *ranks;          /* scratch for one block */
     reclaim_units *reclaim;   /* NULL unless they span dies */
@@ -191,6 +192,19 @@ static inline void ftl_prefetch_overwrite(const ftl *self, uint64_t slot) {
         prefetch(&tables->pool.valid[place.block]);
     if (tables->owners)
         prefetch(&tables->owners[place.block]);
+}
+
+/* The same and the slot's owner, for a unit that has been written and whose entry has been prefetched. */
+static inline void ftl_prefetch_rewrite(const ftl *self, uint64_t unit) {
+    uint64_t entry = self->map.flat ? unit_map_get(&self->map, unit) : 0;
+    if (!entry || slot_of_entry(entry) == NO_SLOT)
+        return;
+    slot_place place = layout_place_of(&self->layout, slot_of_entry(entry));
+    const die_tables *tables = &self->dies[place.die];
+    if (tables->owners && tables->owners[place.block]) {
+        prefetch(&tables->pool.valid[place.block]);
+        prefetch((const char *)tables->owners[place.block] + place.index * number_bytes(self->map.is_wide));
+    }
 }
 
 bool ftl_start_die(ftl *self, uint32_t die);

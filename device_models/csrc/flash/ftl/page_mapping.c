@@ -216,17 +216,33 @@ static bool tag_batch(ftl *self, die_tables *tables, const frontier *open, const
     return true;
 }
 
-static bool write_batch(ftl *self, uint32_t die, const unit_batch *batch, flash_sink *sink) {
-    die_tables *tables = &self->dies[die];
+/* Looks all the units up before it changes any, so that their cache misses overlap. */
+static bool replace_units(ftl *self, uint32_t die, const frontier *open, const unit_batch *batch) {
     const uint64_t *units = batch->units;
+    uint64_t *old_slots = self->batch_slots;
     const uint32_t count = batch->count;
-    uint32_t stream = stream_or_slc(self, tables, batch->stream, sink), block = tables->open[stream].block;
     for (uint32_t column = 0; column < count; column++) {
-        uint64_t old_slot = ftl_slot_of(self, units[column]);
+        old_slots[column] = ftl_slot_of(self, units[column]);
+        if (count > 1 && old_slots[column] != NO_SLOT)
+            ftl_prefetch_overwrite(self, old_slots[column]);
+    }
+    for (uint32_t column = 0; column < count; column++) {
+        /* A batch may hold a unit twice. */
+        uint64_t entry = column ? unit_map_get(&self->map, units[column]) : 0;
+        uint64_t old_slot = entry ? slot_of_entry(entry) : old_slots[column];
         if ((old_slot != NO_SLOT && !invalidate(self, old_slot)) ||
-            !append_unit(self, die, &tables->open[stream], column, units[column], NO_SLOT))
+            !append_unit(self, die, open, column, units[column], NO_SLOT))
             return false;
     }
+    return true;
+}
+
+static bool write_batch(ftl *self, uint32_t die, const unit_batch *batch, flash_sink *sink) {
+    die_tables *tables = &self->dies[die];
+    const uint32_t count = batch->count;
+    uint32_t stream = stream_or_slc(self, tables, batch->stream, sink), block = tables->open[stream].block;
+    if (!replace_units(self, die, &tables->open[stream], batch))
+        return false;
     if (UNLIKELY(self->keeps_tags || self->accounts) &&
         !tag_batch(self, tables, &tables->open[stream], batch, sink != NULL))
         return false;

@@ -71,6 +71,8 @@ static inline bool unit_map_set(unit_map *map, uint64_t unit, uint64_t entry, er
 
 /* Prefetches an entry into the CPU's cache. */
 static inline void unit_map_prefetch(const unit_map *map, uint64_t unit) {
+    if (!map->flat && !map->cells_used)
+        return;
     size_t at = map->flat ? unit : 2 * (unit_map_hash(unit) & (map->cell_count - 1));
     prefetch((const char *)(map->flat ? map->flat : map->cells) + at * number_bytes(map->is_wide));
 }

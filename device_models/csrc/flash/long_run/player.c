@@ -81,6 +81,16 @@ static bool rest(player *self) {
     return true;
 }
 
+static unit_run take_run(player *self) {
+    unit_run *place = &self->coming[self->runs_taken++ % COMING_RUNS], taken = *place;
+    *place = self->source->next(self->source);
+    unit_map_prefetch(&self->target->map, place->first_unit);
+    const unit_run *nearer = &self->coming[(self->runs_taken + COMING_RUNS / 2) % COMING_RUNS];
+    if (nearer->count)
+        ftl_prefetch_rewrite(self->target, nearer->first_unit);
+    return taken;
+}
+
 static bool play_one_unit(player *self) {
     unit_run *run = &self->run;
     if (self->fillers_owed >= 1) {
@@ -91,7 +101,7 @@ static bool play_one_unit(player *self) {
         policy_on_discard(self->target, run->first_unit, run->first_unit + run->count);
         if (run->count && !ftl_discard(self->target, run->first_unit, run->first_unit + run->count))
             return false;
-        *run = self->source->next(self->source);
+        *run = take_run(self);
     }
     run->count--;
     self->fillers_owed += self->fillers_per_unit;

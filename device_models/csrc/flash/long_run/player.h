@@ -13,6 +13,8 @@ typedef struct {
     double moves_per_ns;    /* how fast the whole drive collects */
 } load_summary;
 
+enum { COMING_RUNS = 8 };
+
 typedef struct {
     flash_sink sink;
     device_counters counters;
@@ -20,7 +22,9 @@ typedef struct {
     job_control *job;
     unit_source *source;
     load_summary load;
-    unit_run run; /* what is left of the source's last */
+    unit_run run;                 /* what is left of the source's last */
+    unit_run coming[COMING_RUNS]; /* a ring, which is there to prefetch for; empty at first */
+    uint32_t runs_taken;
     untimed_writer writer;
     uint32_t last_lane;
     double rate, fillers_per_unit, fillers_owed, rested_ns, moves_allowed;

@@ -110,7 +110,7 @@ void write_log_restart(write_log *log, int64_t now_ns, int64_t rested_ns, uint64
 
 /* A cache that is always full lets each unit out after as many others as it holds. */
 static void pass_through_full_cache(write_log *log, const logged_write *write) {
-    cached_unit *cell = &log->cache[unit_map_hash(write->unit) & log->cache_mask];
+    cached_unit *cell = log_cache_cell(log, write->unit);
     if (write->may_linger && cell->unit == write->unit &&
         log->cache_clock - cell->entered_at < log->cache_units)
         return;

@@ -77,6 +77,10 @@ void write_log_restart(write_log *log, int64_t now_ns, int64_t rested_ns, uint64
 void log_write(write_log *log, const logged_write *write, error_report *error);
 void log_discard(write_log *log, uint64_t first_unit, uint64_t end_unit, error_report *error);
 
+static inline cached_unit *log_cache_cell(const write_log *log, uint64_t unit) {
+    return &log->cache[unit_map_hash(unit) & log->cache_mask];
+}
+
 static inline void log_emptied_cache(write_log *log) {
     log->cache_clock += log->cache_units;
 }
