@@ -78,6 +78,7 @@ class Profile:
     overrides: dict[str, str] = field(default_factory=dict)
     state_is_given: bool = False
     needs_long_run: bool = False
+    shares_ageing: bool = False
     values: Mapping[str, Any] = field(default_factory=dict, repr=False)
     carrier: Path | None = None
     # The key of the geometry by which its other fits are kept at its capacity, if they are to be.

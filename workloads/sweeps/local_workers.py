@@ -11,8 +11,10 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from selectors import EVENT_READ, DefaultSelector
 
 import cloudpickle
@@ -56,6 +58,7 @@ class _Worker:
         assert self._process.stdin
         assert self._process.stdout
         self._tasks, self.outcomes = self._process.stdin, self._process.stdout
+        self.group = ""
 
     def give(self, task: Task) -> None:
         # Its death shows when its outcome is taken.
@@ -84,19 +87,37 @@ class _Worker:
             self._tasks.close()
 
 
+def _groups(tasks: Sequence[Task]) -> dict[str, deque[Task]]:
+    """The tasks that can share their ageing, marked to do so, and each of the others by itself."""
+    groups: dict[str, deque[Task]] = {}
+    sharers = Counter(task.ageing for task in tasks)
+    for task in tasks:
+        shares = task.ageing is not None and sharers[task.ageing] > 1
+        own = {"device": replace(task.arguments["device"], shares_ageing=True)} if shares else {}
+        groups.setdefault(task.ageing or task.key, deque()).append(replace(task, arguments=task.arguments | own))
+    return groups
+
+
 def run_locally(tasks: Sequence[Task], workers: int, finished: Finished, waiting: Callable[[], None]) -> None:
-    pending = list(reversed(tasks))
+    pending = _groups(tasks)
     started: list[_Worker] = []
 
     def give(worker: _Worker | None) -> None:
+        """A worker stays with its group, then begins another, and last helps with one that has been begun."""
         if worker is None or not worker.is_alive:
             started.append(worker := _Worker())
-        selector.register(worker.outcomes, EVENT_READ, (worker, pending[-1]))
-        worker.give(pending.pop())
+        if worker.group not in pending:
+            begun = {each.group for each in started}
+            worker.group = next((group for group in pending if group not in begun), next(iter(pending)))
+        task = pending[worker.group].popleft()
+        if not pending[worker.group]:
+            del pending[worker.group]
+        selector.register(worker.outcomes, EVENT_READ, (worker, task))
+        worker.give(task)
 
     try:
         with DefaultSelector() as selector:
-            for _ in range(min(workers, len(pending))):
+            for _ in range(min(workers, len(tasks))):
                 give(None)
             while selector.get_map():
                 waiting()

@@ -8,6 +8,7 @@ from typing import Any
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.native import Progress
 from ssdtwin.common.output import PathLike
+from ssdtwin.device_models.shared_ageing import ageing_key
 from ssdtwin.simulator.targets import PhysicalDrive
 from ssdtwin.workloads.sweeps.commands import EXEC, STORAGE_OPTIONS, option_name
 from ssdtwin.workloads.sweeps.drives import Drives, price_of
@@ -72,6 +73,7 @@ def _case(study: Study, places: tuple[int, ...], drives: Drives, inputs: Inputs)
             arguments | {"seed": seed},
             is_physical or study.command is EXEC,
             study.command is not EXEC and (isinstance(drive, PhysicalDrive) or not drive.has_python_policy),
+            None if isinstance(drive, PhysicalDrive) else ageing_key(drive, seed),
         )
         for seed in study.seeds
     )

@@ -12,13 +12,17 @@ FIT_FIGURES = "fit_figures"
 
 @dataclass(frozen=True)
 class Task:
-    """`key` is a digest of all that its result depends on, unless it runs the user's code and so is not reusable."""
+    """`key` is a digest of all that its result depends on, unless it runs the user's code and so is not reusable.
+
+    Tasks with the same `ageing` can start from one aged drive.
+    """
 
     key: str
     command: Command
     arguments: dict[str, Any]
     runs_alone: bool = False
     is_reusable: bool = True
+    ageing: str | None = None
 
 
 @dataclass(frozen=True)

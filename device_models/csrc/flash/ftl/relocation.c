@@ -41,9 +41,8 @@ bool plan_moves(ftl *self, uint32_t die) {
         return self->error->kind == ERROR_NONE;
     }
     tables->move_stream = SORTED_MOVES;
-    size_t words = (size_t)layout_slc_stream(layout) * (layout->units_per_batch.value + 1);
     if (!tables->staged)
-        tables->staged = allocate(words, sizeof *tables->staged, self->error);
+        tables->staged = allocate(staging_words(layout), sizeof *tables->staged, self->error);
     for (uint32_t stream = 0; tables->staged && stream < layout_slc_stream(layout); stream++)
         *staging_of(self, tables, stream) = 0;
     return tables->staged != NULL;

@@ -7,3 +7,8 @@
 bool plan_moves(ftl *self, uint32_t die);
 /* Reads as much of the victim as one program needs, and emits that program. */
 bool move_one_batch(ftl *self, uint32_t die, flash_sink *sink);
+
+/* The length of a die's `staged`. */
+static inline size_t staging_words(const flash_layout *layout) {
+    return (size_t)layout_slc_stream(layout) * (layout->units_per_batch.value + 1);
+}

@@ -241,7 +241,7 @@ static bool play_in_miniature(const flash_drive *drive, const lasting_load *load
     ftl *small = ftl_open(&design.layout, &design.config, &start, error);
     player play = {0};
     /* It starts as the drive did: a load that fits in a rested drive's erased blocks reuses them for ever. */
-    bool ok = small && (!drive->starts_aged || age_drive(small, &start, drive->starts_rested));
+    bool ok = small && (!drive->starts_aged || age_drive(small, &start, drive->starts_rested, NULL));
     if (ok && design.config.streams > 1) {
         ok = start_player(&play, drive, load, *summary, small, job) && find_heirs(&play);
         player_free(&play);
