@@ -262,7 +262,8 @@ static void take_input(connection *client) {
     nbd_server *server = client->server;
     while (client->phase != PHASE_ENDING && server_is_well(server) &&
            (client->receiving ? take_payload(client) : take_header(client)))
-        keep_time(server, monotonic_ns());
+        keep_time_between_requests(server, monotonic_ns());
+    send_replies(server);
     watch_as_needed(client);
 }
 

@@ -54,13 +54,26 @@ static void release_due(nbd_server *server, int64_t until_ns) {
             timekeeper_excuse(&server->keeper, due, &server->error);
         reply_if_ready(request);
     }
-    send_replies(server);
 }
 
-void keep_time(nbd_server *server, int64_t now_ns) {
+static void catch_up(nbd_server *server, int64_t now_ns) {
     if (!server->is_stopping)
         run_model(server, now_ns, timekeeper_ahead_ns(&server->keeper));
     release_due(server, now_ns);
+}
+
+void keep_time(nbd_server *server, int64_t now_ns) {
+    catch_up(server, now_ns);
+    send_replies(server);
+}
+
+void keep_time_between_requests(nbd_server *server, int64_t now_ns) {
+    catch_up(server, now_ns);
+    /* Large requests take longer, and the client should not sit idle meanwhile. */
+    enum { MOST_HELD_NS = 60000 };
+    if (live_drive_outstanding(server->settings.timing.model) || server->keeper.leaving.count ||
+        now_ns - server->looked_ns > MOST_HELD_NS)
+        send_replies(server);
 }
 
 int64_t next_deadline_ns(const nbd_server *server) {
@@ -73,6 +86,7 @@ void complete_all_now(nbd_server *server) {
     while (live_drive_outstanding(model) && live_drive_skip_to_completion(model, &done, &server->error))
         on_model_completion(server, &done);
     release_due(server, NEVER_NS);
+    send_replies(server);
 }
 
 static void submit_part(exchange *request, const block_request *part) {
