@@ -1,6 +1,7 @@
 """Replay the same traces in ssdtwin and in MQSim, and compare whole-process CPU time and memory.
 
 Both programs get the same configuration: `mqsim-default.xml`, made smaller for the case that collects garbage.
+The other cases also run on a drive of the catalogue, with all its mechanisms, which MQSim cannot model.
 """
 
 import argparse
@@ -15,7 +16,10 @@ from xml.etree import ElementTree
 
 from processes import Usage, run_process, run_ssdtwin
 
+import ssdtwin
+
 CONFIGURATION = Path(__file__).with_name("mqsim-default.xml")
+CATALOGUE_DRIVE = "samsung-980-pro-1tb"
 TARGET_MEMORY_MIB = 250
 SECTORS_PER_GIB = 2**21
 # A long run averages out a machine's noise, and a short one must be repeated to do the same.
@@ -39,13 +43,14 @@ class Case:
     region_gib: float = 400
     collects: bool = False
     mqsim_settings: dict[str, object] = field(default_factory=dict)
+    recorded: Path | None = None
 
 
 CASES = {
-    "read": Case(20, 3_000_000, 1),
-    "mix": Case(20, 3_000_000, 0.7),
+    "read": Case(30, 3_000_000, 1),
+    "mix": Case(30, 3_000_000, 0.7),
     "gc": Case(
-        10,
+        40,
         2_000_000,
         0,
         gap_ns=5_000_000,  # at ten times this rate, MQSim falls seconds behind
@@ -71,7 +76,20 @@ class Measurement:
     write_amplification: float | None
 
 
+def write_repeated(path: Path, recorded: Path, requests: int) -> None:
+    ssdtwin.convert_trace(recorded, to="mqsim", out=path)
+    lines = [line.split(maxsplit=1) for line in path.read_text().splitlines()]
+    period_ns = int(lines[-1][0]) + 1
+    with path.open("w") as stream:
+        for number in range(requests):
+            repeat, place = divmod(number, len(lines))
+            print(repeat * period_ns + int(lines[place][0]) + 1, lines[place][1], file=stream)
+
+
 def write_trace(path: Path, case: Case, requests: int) -> None:
+    if case.recorded:
+        write_repeated(path, case.recorded, requests)
+        return
     draw = random.Random(1)
     places = int(case.region_gib * SECTORS_PER_GIB) // case.sectors
     with path.open("w") as stream:
@@ -82,14 +100,18 @@ def write_trace(path: Path, case: Case, requests: int) -> None:
         )
 
 
+def measure_replay(trace: Path, options: list[str]) -> Measurement:
+    usage, result = run_ssdtwin(["replay", str(trace), *options], trace.parent)
+    return Measurement(usage, result["requests"], result["latency_us"]["mean"], result["write_amplification"])
+
+
 def measure_ssdtwin(trace: Path, spare: float | None) -> Measurement:
     # MQSim does not project a lifetime either.
     options = ["--device=device.xml", "--set=flash.endurance=none"]
     if spare:
         options += ["--state=steady", "--past-capacity=wrap"]
         options += [f"--set=ftl.overprovisioning={spare}", "--set=ftl.reserved_share=0"]
-    usage, result = run_ssdtwin(["replay", str(trace), *options], trace.parent)
-    return Measurement(usage, result["requests"], result["latency_us"]["mean"], result["write_amplification"])
+    return measure_replay(trace, options)
 
 
 def spare_for(amplification: float, trace: Path) -> float:
@@ -176,6 +198,7 @@ def report(name: str, runs: list[Measurement], case: Case) -> float:
 def compare(case: Case, mqsim: Path | None, scale: float, repeats: int) -> bool:
     ours: list[Measurement] = []
     theirs: list[Measurement] = []
+    named: list[Measurement] = []
     spare = GC_SPARE_SHARE / (1 - GC_SPARE_SHARE) if case.collects else None
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "requests.trace"
@@ -189,26 +212,36 @@ def compare(case: Case, mqsim: Path | None, scale: float, repeats: int) -> bool:
             elif mqsim:
                 theirs.append(measure_mqsim(mqsim.resolve(), trace, case))
             ours += [measure_ssdtwin(trace, spare) for _ in range(SHORT_RUNS_PER_TURN)]
+            if not case.collects:
+                options = [f"--device={CATALOGUE_DRIVE}", "--no-ranges"]
+                named += [measure_replay(trace, options) for _ in range(SHORT_RUNS_PER_TURN)]
+    if named:
+        report(f"ssdtwin on {CATALOGUE_DRIVE}", named, case)
     speed = report("ssdtwin", ours, case)
     small_enough = max(run.usage.peak_mib for run in ours) < TARGET_MEMORY_MIB
     if not theirs:
         return small_enough
     speedup = speed / report("MQSim", theirs, case)
-    print(f"  ssdtwin is {speedup:.1f} times as fast (target: {case.target_speedup}, in under {TARGET_MEMORY_MIB} MiB)")
+    target = f" (target: {case.target_speedup}, in under {TARGET_MEMORY_MIB} MiB)" if case.target_speedup else ""
+    print(f"  ssdtwin is {speedup:.1f} times as fast{target}")
     return small_enough and speedup >= case.target_speedup
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--mqsim", type=Path, help="the MQSim binary; without it, only ssdtwin is measured")
-    parser.add_argument("--case", choices=CASES, action="append", help="repeatable; by default all")
+    parser.add_argument("--case", choices=[*CASES, "trace"], action="append", help="repeatable; by default all")
+    parser.add_argument("--trace", type=Path, help="a real trace, for the case `trace`; it is repeated")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of requests")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
+    cases = CASES | ({"trace": Case(0, 1_400_000, 0, recorded=arguments.trace)} if arguments.trace else {})
+    if "trace" in (arguments.case or ()) and not arguments.trace:
+        parser.error("the case `trace` needs --trace")
     met = True
-    for name in arguments.case or CASES:
-        print(f"{name}: {round(CASES[name].requests * arguments.scale):,} requests", flush=True)
-        met &= compare(CASES[name], arguments.mqsim, arguments.scale, arguments.repeats)
+    for name in arguments.case or cases:
+        print(f"{name}: {round(cases[name].requests * arguments.scale):,} requests", flush=True)
+        met &= compare(cases[name], arguments.mqsim, arguments.scale, arguments.repeats)
     return 0 if met else 1
 
 
