@@ -13,10 +13,9 @@ from ssdtwin.simulator.targets import Device
 Window = str | tuple[Quantity | None, Quantity | None]
 IoEngineName = Literal["io_uring", "aio", "threads"]
 
+MODELS = "A name from `ssdtwin devices`, a TOML profile, an MQSim configuration, a saved drive"
 AnyDevice = Annotated[Device, AS_GIVEN]
-ModelDevice = Annotated[
-    AnyDevice, Flag("A name from `ssdtwin devices`, a TOML profile, an MQSim configuration, or null.", "D")
-]
+ModelDevice = Annotated[AnyDevice, Flag(f"{MODELS}, or null.", "D")]
 Overrides = Annotated[
     Mapping[str, Any] | None,
     Flag(

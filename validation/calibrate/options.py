@@ -43,7 +43,9 @@ class CalibrateOptions(WithProgress):
     ] = None
     rig: Annotated[
         str | None,
-        Flag("The source whose host the profile runs on, or ideal for none. Default: the first measured one.", "NAME"),
+        Flag(
+            "Whose host to keep: a source's name, or ideal, which costs nothing. Default: the first measured.", "NAME"
+        ),
     ] = None
     one_rig: Annotated[bool, Flag("All the measurements are from one host.")] = False
     channels: Annotated[int | None, Flag("The controller's channels, if you know them.", "N"), Whole(1, 1024)] = None

@@ -59,7 +59,7 @@ class ResultFolder:
         if differing := [key for key, value in self.sweep.items() if earlier.get(key) != value]:
             raise option_error(
                 "--out",
-                f"{self.path} holds another sweep, which differs in {', '.join(differing)} (see its "
+                f"{self.path} holds another measurement, which differs in {', '.join(differing)} (see its "
                 f"{MANIFEST}); repeat that command to go on with it, or choose another --out",
             )
         return earlier

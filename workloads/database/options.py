@@ -88,7 +88,7 @@ class LoadOptions(StorageOptions, WithProgress):
     encoding: Annotated[Compression | None, Flag("Compress with this scheme alone.")] = None
     indexes: Annotated[
         str | Sequence[str],
-        Flag("Build an index, for `query --scan index`.", "TABLE.COLUMN", names=("--index",), repeats=True),
+        Flag("Build an index, which queries may then use.", "TABLE.COLUMN", names=("--index",), repeats=True),
     ] = ()
     index_dir: Annotated[PathLike | None, Flag("Keep those indexes here, as on another drive.", "DIR")] = None
     replace: Annotated[StrictBool, Flag("Replace tables that the database already has.")] = False

@@ -12,7 +12,15 @@ from ssdtwin.engine.execution.executor import MOST_IO_UNIT_BYTES
 from ssdtwin.engine.planner.partitioning import MAX_PARTITIONS
 from ssdtwin.engine.planner.planning import ALGORITHMS, FetchMethod, JoinOrder
 from ssdtwin.engine.planner.scans import MAX_THREADS, ScanName
-from ssdtwin.simulator.options import AnyDevice, HostFile, IoEngine, PerfettoOptions, RangeOptions, RecordedTrace
+from ssdtwin.simulator.options import (
+    MODELS,
+    AnyDevice,
+    HostFile,
+    IoEngine,
+    PerfettoOptions,
+    RangeOptions,
+    RecordedTrace,
+)
 from ssdtwin.simulator.seam.backends import SCHEDULERS
 from ssdtwin.simulator.targets import Device
 
@@ -30,7 +38,7 @@ SubBuffer = Annotated[
 Database = Annotated[PathLike, Flag("The database's folder.", "DIR"), Input("database")]
 DatabaseDevice = Annotated[
     AnyDevice,
-    Flag("A name from `ssdtwin devices`, a TOML profile, null, or physical: the drive that holds the database.", "D"),
+    Flag(f"{MODELS}, null, or physical: the drive that holds the database.", "D"),
 ]
 PageCacheSize = Annotated[
     Quantity | None,

@@ -8,7 +8,7 @@ from pydantic import Field, StrictBool
 from ssdtwin.common.options import Flag, Number, OneOf, Whole
 from ssdtwin.common.output import PathLike
 from ssdtwin.common.units import Quantity
-from ssdtwin.simulator.options import AnyDevice, BlockLoadOptions, IoEngine, namespace_flag
+from ssdtwin.simulator.options import MODELS, AnyDevice, BlockLoadOptions, IoEngine, namespace_flag
 from ssdtwin.traces.options import TraceArgument, TraceOptions
 from ssdtwin.workloads.replay.packing import PAST_CAPACITY
 
@@ -21,9 +21,7 @@ class ReplayOptions(BlockLoadOptions, TraceOptions):
     """
 
     trace: TraceArgument = Field(kw_only=False)
-    device: Annotated[
-        AnyDevice, Flag("A name from `ssdtwin devices`, a TOML profile, null, or physical:PATH.", "D")
-    ] = Field(kw_only=False)
+    device: Annotated[AnyDevice, Flag(f"{MODELS}, null, or physical:PATH.", "D")] = Field(kw_only=False)
     speed: Annotated[
         int | float | None,
         Flag("Divide the recorded times by this: 2 is twice as fast.", "FACTOR"),
