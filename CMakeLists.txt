@@ -15,7 +15,8 @@ if(SSDTWIN_SANITIZE)
   add_compile_options(-fsanitize=${SSDTWIN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g -O1)
   add_link_options(-fsanitize=${SSDTWIN_SANITIZE})
 elseif(CMAKE_BUILD_TYPE STREQUAL "Release")
-  # The hot paths cross files, so they depend on inlining at link time.
+  # The hot paths cross files, so they depend on inlining at link time. Their entry points are marked `flatten`,
+  # and the large or rare branches of those `noinline`.
   include(CheckIPOSupported)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
 endif()

@@ -32,8 +32,10 @@ typedef struct {
 } event_queue;
 
 bool event_queue_grow(event_queue *queue, error_report *error);
-/* Adds an event that is already counted, by moving the full list to the heap. */
-void event_queue_make_room(event_queue *queue, event item);
+/* For a caller that decides the order of simultaneous events itself. Any later `event_queue_push` must still
+ * come last among them. */
+bool event_queue_push_numbered(event_queue *queue, int64_t time_ns, uint64_t number, unsigned kind,
+                               void *subject, error_report *error);
 void event_queue_free(event_queue *queue);
 
 static inline unsigned event_kind(const event *item) {
@@ -76,34 +78,19 @@ static inline void event_sift_up(event *heap, size_t hole, event item) {
     heap[hole] = item;
 }
 
-/* For a caller that decides the order of simultaneous events itself. */
-static inline bool event_queue_push_numbered(event_queue *queue, int64_t time_ns, uint64_t number,
-                                             unsigned kind, void *subject, error_report *error) {
-    if (UNLIKELY(queue->count == queue->capacity) && !event_queue_grow(queue, error))
-        return false;
-    event item = {time_ns, number << EVENT_KIND_BITS | kind, subject};
-    size_t place = queue->soon_count, in_heap = queue->count++ - place;
-    if (in_heap && event_precedes(queue->heap, &item)) {
-        event_sift_up(queue->heap, in_heap, item);
-        return true;
-    }
-    if (UNLIKELY(place == SOON_EVENTS)) {
-        event_queue_make_room(queue, item);
-        return true;
-    }
-    for (queue->soon_count++; place; place--) {
-        event other = event_due_soon(queue, place - 1);
-        if (!event_precedes(&other, &item))
-            break;
-        event_put_soon(queue, place, other);
-    }
-    event_put_soon(queue, place, item);
-    return true;
-}
-
 static inline bool event_queue_push(event_queue *queue, int64_t time_ns, unsigned kind, void *subject,
                                     error_report *error) {
-    return event_queue_push_numbered(queue, time_ns, queue->scheduled++, kind, subject, error);
+    uint64_t number = queue->scheduled++;
+    size_t place = queue->soon_count, count = queue->count;
+    /* It follows every event of the same time, so times alone find its place. */
+    if (UNLIKELY(place == SOON_EVENTS || count == queue->capacity) ||
+        (count > place && queue->heap->time_ns <= time_ns))
+        return event_queue_push_numbered(queue, time_ns, number, kind, subject, error);
+    queue->count = count + 1;
+    for (queue->soon_count = place + 1; place && queue->soon.time_ns[place - 1] <= time_ns; place--)
+        event_put_soon(queue, place, event_due_soon(queue, place - 1));
+    event_put_soon(queue, place, (event){time_ns, number << EVENT_KIND_BITS | kind, subject});
+    return true;
 }
 
 static inline event event_queue_pop(event_queue *queue) {

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-void report_error(error_report *error, error_kind kind, const char *format, ...) {
+__attribute__((noinline)) void report_error(error_report *error, error_kind kind, const char *format, ...) {
     if (error->kind != ERROR_NONE)
         return;
     error->kind = kind;

@@ -276,7 +276,7 @@ static inline advance_result collect_until_due(stream_driver *self, int64_t due_
 
 /* One trace at its recorded times has nothing to be ordered against, and the queue would take a tenth of the
  * time. */
-static bool run_lone_stream(stream_driver *self) {
+__attribute__((flatten)) static bool run_lone_stream(stream_driver *self) {
     stream_state *state = self->states;
     if (self->count > 1 || self->has_ties || !self->due.count || !state->stream->is_open_loop ||
         state->stop_ns != NEVER_NS)

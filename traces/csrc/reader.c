@@ -89,7 +89,8 @@ static bool choose_counted_action(trace_reader *self, error_report *error) {
 }
 
 /* Reads many events at a time, so that each stage's code and state stay in the caches. */
-static bool fill_sorter(trace_reader *self, error_report *error) {
+__attribute__((flatten)) __attribute__((noinline)) static bool fill_sorter(trace_reader *self,
+                                                                           error_report *error) {
     while (sorter_count(&self->sorter) < SORT_WINDOW_EVENTS) {
         trace_event *next = sorter_room(&self->sorter);
         read_result result = read_event(self, next, error);
@@ -235,8 +236,8 @@ static size_t take_peeked(trace_reader *self, block_request *requests, request_d
     return count;
 }
 
-ptrdiff_t trace_read(trace_reader *reader, block_request *requests, request_detail *details, size_t capacity,
-                     error_report *error) {
+__attribute__((flatten)) ptrdiff_t trace_read(trace_reader *reader, block_request *requests,
+                                              request_detail *details, size_t capacity, error_report *error) {
     size_t count = take_peeked(reader, requests, details, capacity);
     bool takes_all = !reader->only_processes.count && !reader->start_ns && !reader->end_ns;
     for (; count < capacity; count++) {

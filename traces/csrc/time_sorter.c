@@ -16,11 +16,16 @@ void sorter_free(time_sorter *sorter) {
     slab_free(&sorter->straggler_records);
 }
 
+static size_t place_after(size_t place) {
+    return place + 1 < SORT_WINDOW_EVENTS ? place + 1 : 0;
+}
+
 bool sorter_push(time_sorter *sorter, error_report *error) {
     const trace_event *added = sorter_room(sorter);
     if (added->request.time_ns >= sorter->newest_ns) {
         sorter->newest_ns = added->request.time_ns;
-        sorter->ring_end++;
+        sorter->ring_end = place_after(sorter->ring_end);
+        sorter->ring_count++;
         return true;
     }
     sorter->longest_step_back_ns =
@@ -34,10 +39,10 @@ bool sorter_push(time_sorter *sorter, error_report *error) {
 
 const trace_event *sorter_pop(time_sorter *sorter) {
     /* On a tie the ring's event came first: once a time has been passed, the ring never takes it again. */
-    const trace_event *oldest = &sorter->ring[sorter->ring_first % SORT_WINDOW_EVENTS];
-    if (sorter->ring_first < sorter->ring_end &&
-        oldest->request.time_ns <= event_queue_next_ns(&sorter->stragglers)) {
-        sorter->ring_first++;
+    const trace_event *oldest = &sorter->ring[sorter->ring_first];
+    if (sorter->ring_count && oldest->request.time_ns <= event_queue_next_ns(&sorter->stragglers)) {
+        sorter->ring_first = place_after(sorter->ring_first);
+        sorter->ring_count--;
         return oldest;
     }
     trace_event *record = event_queue_pop(&sorter->stragglers).subject;

@@ -13,7 +13,7 @@ enum { SORT_REACH_EVENTS = 1 << 16, SORT_WINDOW_EVENTS = SORT_REACH_EVENTS + 256
 
 typedef struct {
     trace_event *ring;
-    uint64_t ring_first, ring_end;
+    size_t ring_first, ring_end, ring_count;
     event_queue stragglers;
     slab straggler_records;
     trace_event popped_straggler;
@@ -25,7 +25,7 @@ void sorter_free(time_sorter *sorter);
 
 /* An event is written here and then pushed, which saves a copy. The window must not be full. */
 static inline trace_event *sorter_room(time_sorter *sorter) {
-    return &sorter->ring[sorter->ring_end % SORT_WINDOW_EVENTS];
+    return &sorter->ring[sorter->ring_end];
 }
 
 bool sorter_push(time_sorter *sorter, error_report *error);
@@ -38,5 +38,5 @@ static inline const trace_event *sorter_peek(const time_sorter *sorter, size_t l
 }
 
 static inline size_t sorter_count(const time_sorter *sorter) {
-    return sorter->ring_end - sorter->ring_first + sorter->stragglers.count;
+    return sorter->ring_count + sorter->stragglers.count;
 }

@@ -65,7 +65,7 @@ static void start_read(controller *self, command *read) {
 }
 
 /* Asks the host for the data of waiting writes, in order, as far as the cache has room. */
-static void take_in_writes(controller *self) {
+__attribute__((noinline)) static void take_in_writes(controller *self) {
     bool stalled = false;
     for (command *write; (write = fifo_first(&self->intake)) && !write->piece_bytes;) {
         if (UNLIKELY(write->request.op == OP_READ)) {
@@ -100,7 +100,7 @@ static void take_in_writes(controller *self) {
     stopwatch_set(&self->cache_full, stalled, self->base.now_ns);
 }
 
-void continue_writes(controller *self) {
+__attribute__((noinline)) void continue_writes(controller *self) {
     take_in_writes(self);
     finish_due_flushes(self);
 }

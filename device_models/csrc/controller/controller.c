@@ -44,7 +44,7 @@ static void make_progress(controller *self) {
         admit_commands(self);
 }
 
-bool controller_submit(device *drive, const block_request *request, uint64_t tag) {
+__attribute__((flatten)) bool controller_submit(device *drive, const block_request *request, uint64_t tag) {
     return controller_submit_judged((controller *)drive, request, tag, (command_verdict){0});
 }
 
@@ -109,7 +109,8 @@ static void run_next_event(controller *self) {
     make_progress(self);
 }
 
-bool controller_advance(device *drive, int64_t until_ns, device_completion *completion) {
+__attribute__((flatten)) bool controller_advance(device *drive, int64_t until_ns,
+                                                 device_completion *completion) {
     controller *self = (controller *)drive;
     while (!fifo_first(&self->finished)) {
         if (!self->events.count || event_queue_next_ns(&self->events) > until_ns ||

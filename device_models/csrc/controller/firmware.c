@@ -69,7 +69,8 @@ static void pause_if_due(drive_firmware *self, const block_request *write, int64
     wire_book(&self->processor, now_ns, (int64_t)pauses * self->config.pause_ns);
 }
 
-int64_t firmware_run_in_detail(drive_firmware *self, const block_request *request, int64_t now_ns) {
+__attribute__((noinline)) int64_t firmware_run_in_detail(drive_firmware *self, const block_request *request,
+                                                         int64_t now_ns) {
     const firmware_config *config = &self->config;
     command_stream *stream = stream_continued_by(self, request);
     double turn_ns =

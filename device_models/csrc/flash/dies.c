@@ -248,7 +248,7 @@ static bool has_shared_writes(const die_array *dies) {
 }
 
 /* Under dynamic placement, the die that has been idle longest is offered the writes first. */
-static void offer_writes(die_array *dies) {
+__attribute__((noinline)) static void offer_writes(die_array *dies) {
     for (uint32_t tries = dies->idle_count;
          tries && has_shared_writes(dies) && !ftl_holds_writes(dies->scheduler.ftl); tries--) {
         flash_die *die = &dies->each[dies->idle_ring[dies->first_idle]];
@@ -264,7 +264,8 @@ void dies_start(die_array *dies) {
     const ftl *tables = dies->scheduler.ftl;
     for (;;) {
         start_woken_dies(dies);
-        offer_writes(dies);
+        if (dies->idle_count)
+            offer_writes(dies);
         if (!UNLIKELY(tables->turns_of_burst != dies->turns_of_burst))
             return;
         /* A burst of collection has begun or let the writes go, and either way every die has work. */

@@ -27,7 +27,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void start_read(controller *front, command *read) {
+__attribute__((flatten)) static void start_read(controller *front, command *read) {
     flash_drive *self = (flash_drive *)front;
     host_reads_add(&self->reads, read, self->table_bytes + read->request.offset_bytes);
     dies_start(&self->dies);
@@ -62,7 +62,7 @@ static void discard_whole_units(controller *front, uint64_t offset_bytes, uint64
     dies_start(&self->dies);
 }
 
-static void on_event(controller *front, const event *due) {
+__attribute__((flatten)) static void on_event(controller *front, const event *due) {
     dies_on_event(&((flash_drive *)front)->dies, due);
 }
 

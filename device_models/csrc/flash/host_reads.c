@@ -4,7 +4,8 @@ static void expect_part(void *read) {
     ((command *)read)->parts_pending++;
 }
 
-static void deliver_part(read_client *client, void *record, uint32_t size_bytes, const die_delay *delay) {
+__attribute__((flatten)) static void deliver_part(read_client *client, void *record, uint32_t size_bytes,
+                                                  const die_delay *delay) {
     controller *front = ((host_reads *)client)->front;
     command *read = record;
     /* The part that comes last is the one that the request waited for. */

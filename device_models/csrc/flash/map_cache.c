@@ -102,7 +102,8 @@ static bool look_up(map_cache *cache, reader wants, uint64_t offset_bytes, uint6
     return true;
 }
 
-uint32_t map_cache_read(map_cache *cache, reader wants, uint64_t offset_bytes, uint64_t end_bytes) {
+__attribute__((noinline)) uint32_t map_cache_read(map_cache *cache, reader wants, uint64_t offset_bytes,
+                                                  uint64_t end_bytes) {
     uint32_t ready_bytes = 0;
     while (offset_bytes < end_bytes) {
         uint64_t line_end =

@@ -76,7 +76,8 @@ static bool is_all_in(const write_buffer *buffer, uint64_t offset_bytes, uint64_
     return true;
 }
 
-uint32_t read_ahead_read(read_ahead *ahead, reader wants, uint64_t offset_bytes, uint64_t end_bytes) {
+__attribute__((noinline)) uint32_t read_ahead_read(read_ahead *ahead, reader wants, uint64_t offset_bytes,
+                                                   uint64_t end_bytes) {
     bool continues = false;
     read_stream *stream = stream_for(ahead, offset_bytes, &continues);
     uint32_t ready_bytes = 0;

@@ -171,7 +171,8 @@ __attribute__((noinline)) static line_result parse_any_line(trace_file *file, co
     return file->problem ? LINE_BAD : LINE_EVENT;
 }
 
-static line_result parse_line(trace_file *file, const char *line, trace_event *event) {
+__attribute__((flatten)) static line_result parse_line(trace_file *file, const char *line,
+                                                       trace_event *event) {
     bool may_be_mqsim =
         file->layout->role_bits & 1U << COLUMN_DISKSIM_FLAGS && file->layout->separator == ' ';
     return may_be_mqsim && parse_mqsim_line(file, line, event) ? LINE_EVENT
