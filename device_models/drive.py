@@ -261,15 +261,15 @@ def _open_solid(values: dict[str, Any], start: Any) -> Any:
     return call(lib.flash_open, config, start)
 
 
-def _aged_twin(profile: Profile, values: dict[str, Any], start: Any) -> Any:
-    from ssdtwin.device_models.shared_ageing import ageing_key, kept_twin
+def _aged_original(profile: Profile, values: dict[str, Any], start: Any) -> Any:
+    from ssdtwin.device_models.shared_ageing import ORIGINAL, ageing_key
 
-    def open_twin(most_table_bytes: int) -> Any:
+    def open_original(most_table_bytes: int) -> Any:
         own = {"seed": start.seed, "job": start.job, "plugin": start.plugin, "most_table_bytes": most_table_bytes}
         return _open_solid(values, ffi.new("flash_start *", own))
 
     key = ageing_key(profile, start.seed)
-    return kept_twin().find(key, open_twin) if key else ffi.NULL
+    return ORIGINAL.aged_for(key, profile.ageing_workers, open_original) if key else ffi.NULL
 
 
 class _Builder:
@@ -315,8 +315,8 @@ class _Builder:
             start.plugin = self._stack.enter_context(profile.policy.native())
         if not self._saved or not self._read:
             self._job.begin("Ageing the drive" if values["state"] in AGED_STATES else "Preparing the drive")
-            if profile.shares_ageing and values["state"] in AGED_STATES:
-                start.aged_twin = _aged_twin(profile, values, start)
+            if profile.ageing_workers and values["state"] in AGED_STATES:
+                start.aged_original = _aged_original(profile, values, start)
             return _open_solid(values, start)
         self._job.begin("Restoring the drive")
         values["state"] = next(self._saved_drives)["state"]

@@ -78,7 +78,10 @@ class Profile:
     overrides: dict[str, str] = field(default_factory=dict)
     state_is_given: bool = False
     needs_long_run: bool = False
-    shares_ageing: bool = False
+    # It is compared with a drive that starts rested, and so must not start steady by default.
+    rests_like_others: bool = False
+    # How many processes may each keep an aged drive for it to copy; see shared_ageing.py.
+    ageing_workers: int = 0
     values: Mapping[str, Any] = field(default_factory=dict, repr=False)
     carrier: Path | None = None
     # The key of the geometry by which its other fits are kept at its capacity, if they are to be.

@@ -1,13 +1,11 @@
 """Ageing a drive once for several runs in one process.
 
 Built-in ageing takes milliseconds. Ageing every die through a user's policy can take minutes, and so the process keeps
-the drive that it last aged, unused, as a twin for later drives to copy. The copy is exact.
+the drive that it last aged, unused, as an original for later drives to copy. The copy is exact.
 """
 
-import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import cache
 from typing import Any
 
 from ssdtwin.common.errors import InputError
@@ -31,23 +29,29 @@ def ageing_key(profile: Profile, seed: int) -> str | None:
     return repr([layout_of(values), own, policy.digest, policy.parameters, seed])
 
 
-class _Twin:
+class _Original:
     def __init__(self) -> None:
         self._key: str | None = None
         self._stack = ExitStack()
         self._pointer = ffi.NULL
 
-    def find(self, key: str, open_drive: Callable[[int], Any]) -> Any:
-        """The C device, or NULL if it does not fit. `open_drive` takes the memory that its tables may use."""
+    def aged_for(self, key: str, workers: int, open_drive: Callable[[int], Any]) -> Any:
+        """The C device, aged now unless it is the last one; NULL if it does not fit.
+
+        `open_drive` takes the memory that its tables may use.
+        """
         if key != self._key:
-            self._stack.close()
-            self._key, self._pointer = None, ffi.NULL
-            # Each core may have a worker with a twin and a copy. The run itself reports any other mistake.
+            self.drop()
+            # Each worker may hold an original and a copy. The run itself reports any other mistake.
             with suppress(InputError):
-                pointer = open_drive(available_bytes() // (2 * len(os.sched_getaffinity(0))))
+                pointer = open_drive(available_bytes() // (2 * workers))
                 self._pointer = self._stack.enter_context(owned(pointer, lib.device_close))
             self._key = key
         return self._pointer
 
+    def drop(self) -> None:
+        self._stack.close()
+        self._key, self._pointer = None, ffi.NULL
 
-kept_twin = cache(_Twin)
+
+ORIGINAL = _Original()

@@ -1,5 +1,6 @@
 """Choosing the state in which a drive starts."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ssdtwin.device_models.profiles import Profile, SolidProfile
@@ -42,8 +43,21 @@ def for_load(profile: Profile, writes: bool, *, in_order: bool = False, reads: b
             *record.pinned,
             *profile.overrides,
         )
-        return in_state(profile, "steady" if was_measured_aged and is_guess else "rested")
+        is_steady = was_measured_aged and is_guess and not profile.rests_like_others
+        return in_state(profile, "steady" if is_steady else "rested")
     return replace(profile, members=tuple(for_load(member, writes, in_order=in_order) for member in profile.members))
+
+
+def some_rest_by_default(profiles: Iterable[Profile]) -> bool:
+    """If so, all must: a rest can change a drive's latency by more than drives differ."""
+    unfixed = (for_load(each, True) for each in profiles if not each.saved and not _is_state_fixed(each))
+    return any(drive.state == "rested" for each in unfixed for drive in each.solid_drives)
+
+
+def resting_like_others(profile: Profile) -> Profile:
+    """For a drive that is compared with one that starts rested."""
+    members = {id(each): resting_like_others(each) for each in profile.members}
+    return replace(profile, rests_like_others=True, members=tuple(members[id(each)] for each in profile.members))
 
 
 def as_measured(profile: Profile, writes_at_random: bool, measured_in: State | None) -> Profile:

@@ -247,3 +247,39 @@ def test_a_pipe_cannot_be_replayed_twice():
     os.mkfifo("pipe")
     with pytest.raises(ssdtwin.InputError, match="every run has to read it"):
         ssdtwin.compare_variants("replay", {"trace": "pipe", "device": "null"}, {"x": {"device": "teaching"}})
+
+
+BURST = {"rw": "randwrite", "iodepth": 8, "number_ios": 2000, "ranges": False}
+MEASURED_STEADY = ("micron-7450-pro-960gb", "samsung-860-pro")
+
+
+@pytest.mark.parametrize(
+    ("devices", "state"), [((MEASURED_STEADY[0], "samsung-980-pro-1tb"), "rested"), (MEASURED_STEADY, "steady")]
+)
+def test_compared_drives_start_in_one_state(devices, state):
+    assert ssdtwin.run(devices[0], **BURST).state == "steady"
+    found = ssdtwin.compare_variants("run", BURST, {name: {"device": name} for name in devices})
+    swept = ssdtwin.sweep("run", BURST, vary={"device": devices}, out="out")
+    alone = [ssdtwin.run(name, state=state, **BURST).iops for name in devices]
+    assert [run.iops for run in found.runs.values()] == swept.frame.iops.tolist() == alone
+    assert {run.state for run in found.runs.values()} == set(swept.frame.state) == {state}
+    assert "different-states" not in {each.code for each in (*found.notices, *swept.notices)}
+
+
+def test_drives_in_different_states_get_a_notice(small):
+    def codes(*starts):
+        runs = {f"{name} {state}": ssdtwin.run(name, state=state, **READS) for name, state in starts}
+        return {each.code for each in ssdtwin.compare(runs).notices}
+
+    assert "different-states" in codes((small, "filled"), ("generic-sata", "steady"))
+    assert "different-states" not in codes((small, "filled"), (small, "steady"))
+
+
+def test_a_wait_for_flushes_is_not_put_down_to_bursts():
+    lines = (f"{at * 10**7},write,{at * 4096},4096\n{at * 10**7 + 10**5},flush,0,0\n" for at in range(50))
+    Path("syncs.csv").write_text("time_ns,op,offset_bytes,size_bytes\n" + "".join(lines))
+    result = ssdtwin.replay("syncs.csv", "generic-sata")
+    share = result.latency_parts_us_by_op["flush"]["queue"] / 2 / result.latency_us.mean
+    assert (
+        result.bottleneck.reason == f"flushes wait while the cache is written out, which is {share:.0%} of the latency"
+    )

@@ -57,7 +57,7 @@ def test_a_copied_drive_gives_the_result_of_one_aged_by_itself(tmp_path, small, 
     alone = ssdtwin.run(profile, **LOAD).to_dict()
     assert alone["write_amplification"] > 1.2
     for _ in range(2):
-        assert ssdtwin.run(replace(profile, shares_ageing=True), **LOAD).to_dict() == alone
+        assert ssdtwin.run(replace(profile, ageing_workers=1), **LOAD).to_dict() == alone
 
 
 def test_a_sweep_ages_once_for_each_layout(tmp_path, small):
@@ -69,9 +69,9 @@ def test_a_sweep_ages_once_for_each_layout(tmp_path, small):
     assert found.frame["policy.counters.ageings"].tolist() == [1, 5, 2, 6, 3, 7]
 
 
-def test_a_drive_whose_twin_does_not_fit_is_aged_by_itself(tmp_path, small, monkeypatch):
+def test_a_drive_whose_original_does_not_fit_is_aged_by_itself(tmp_path, small, monkeypatch):
     overrides = {"geometry.blocks": 128, "ftl.policy": policy_file(tmp_path, "sepbit")}
     profile = ssdtwin.load_profile(small, overrides=overrides, state="steady")
     monkeypatch.setattr(shared_ageing, "available_bytes", lambda: 10_000)
-    shared, alone = (ssdtwin.run(each, seed=7, **LOAD) for each in (replace(profile, shares_ageing=True), profile))
+    shared, alone = (ssdtwin.run(each, seed=7, **LOAD) for each in (replace(profile, ageing_workers=1), profile))
     assert shared.to_dict() == alone.to_dict()

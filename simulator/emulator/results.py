@@ -132,7 +132,7 @@ def _timing_shortfalls(totals: Any, slowdown: float, syncs: bool) -> Iterator[Sh
     mean_s = totals.timing.late_sum_ns / totals.timing.replies_timed / NS_PER_S
     text = (
         f"replies were {format_time(mean_s)} late on average, so "
-        f"clients saw about {late_share:.0%} more latency than the model's: {cause}"
+        f"clients saw at least {late_share:.0%} more latency than the model's: {cause}"
     )
     yield Shortfall(Notice("replies-late", text, "--slowdown"), least_slowdown)
 

@@ -1,6 +1,6 @@
 """Runs side by side."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +39,23 @@ def _work(run: RunResult) -> object:
     return getattr(run, "job_file", None) or (run.reads, run.writes, run.bytes_read, run.bytes_written)
 
 
+def state_notices(starts: Iterable[tuple[str, str | None]]) -> Iterator[Notice]:
+    """For the drive and the state of each run. Where every drive has the same states, the user has varied them."""
+    states: dict[str, set[str]] = {}
+    for drive, state in starts:
+        if state:
+            states.setdefault(drive, set()).add(state)
+    if len(set(map(frozenset, states.values()))) > 1:
+        named = " and ".join(sorted(set().union(*states.values())))
+        yield Notice(
+            "different-states",
+            f"the drives started in different states, {named}, which can matter more than the drive; give one --state",
+            "--state",
+        )
+
+
 def _cautions(runs: Mapping[str, RunResult]) -> Iterator[Notice]:
+    yield from state_notices((run.device, run.state) for run in runs.values())
     if len({_work(run) for run in runs.values()}) > 1:
         yield Notice(
             "different-work", "the runs did different work, so the differences are not of the drive or the method alone"

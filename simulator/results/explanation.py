@@ -105,8 +105,9 @@ def utilisation_by_channel(resources: Iterable["Resource"], kind: str, elapsed_n
 
 
 def find_bottleneck(
-    resources: Sequence["Resource"], elapsed_ns: int, parts_us: Mapping[str, float]
+    resources: Sequence["Resource"], elapsed_ns: int, parts_us: Mapping[str, float], flush_wait_us: float
 ) -> Bottleneck | None:
+    """`flush_wait_us` is the part of the mean request's queueing that is flushes' waiting for the cache."""
     latency_us = sum(parts_us.values())
     if not resources or not latency_us:
         return None
@@ -127,6 +128,9 @@ def find_bottleneck(
                 return Bottleneck(name, f"{words} {shares[kind]:.0%} of the time{others}")
     largest = max(parts_us, key=lambda part: parts_us[part])
     share = f"{parts_us[largest] / latency_us:.0%} of the latency is {PART_WORDS[largest]}"
+    if largest == "queue" and flush_wait_us > parts_us["queue"] / 2:
+        share = f"{flush_wait_us / latency_us:.0%} of the latency"
+        return Bottleneck("load", f"flushes wait while the cache is written out, which is {share}")
     if largest == "queue":
         return Bottleneck("load", f"the load saturates nothing for long, but {share}, as in bursts")
     return Bottleneck("load", f"the load saturates nothing, and {share}")

@@ -236,6 +236,10 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
     flash = costs.summed_counters(member for member in drive.members if member not in disks)
     disk = costs.summed_counters(disks)
     parts_us = mean_parts_us(statistics, histograms)
+    by_op = {enum_name("request_op", op): mean_parts_us(statistics, {op: each}) for op, each in histograms.items()}
+    flush_wait_us = 0.0
+    if flushes := histograms.get(lib.OP_FLUSH):
+        flush_wait_us = by_op["flush"]["queue"] * flushes.count / sum(each.count for each in histograms.values())
     erases = costs.erase_counts(drive)
     return {
         "device": drive.profile.name,
@@ -244,11 +248,9 @@ def _model_fields(statistics: Any, drive: Drive, histograms: dict[int, Histogram
         "seed": drive.seed,
         "capacity_bytes": drive.profile.capacity_bytes,
         "latency_parts_us": parts_us,
-        "latency_parts_us_by_op": {
-            enum_name("request_op", op): mean_parts_us(statistics, {op: each}) for op, each in histograms.items()
-        },
+        "latency_parts_us_by_op": by_op,
         "slowest_parts_us": mean_parts_us(statistics, histograms, 0.01),
-        "bottleneck": find_bottleneck(resources, elapsed_ns, parts_us),
+        "bottleneck": find_bottleneck(resources, elapsed_ns, parts_us, flush_wait_us),
         "erase_counts": erases,
         "energy_j": costs.energy_joules(drive.members, resources, elapsed_ns),
         "flash": {name: count for name, count in flash.items() if name != "seeks"} or None,

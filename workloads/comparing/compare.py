@@ -14,6 +14,7 @@ from ssdtwin.common.notices import Notice
 from ssdtwin.common.options import AS_GIVEN, WithProgress
 from ssdtwin.device_models.other_fits import other_fit_count
 from ssdtwin.device_models.profiles import Profile
+from ssdtwin.device_models.starting_states import resting_like_others, some_rest_by_default
 from ssdtwin.simulator.results.comparison import MAX_RUNS, Comparison
 from ssdtwin.simulator.results.run import RunResult
 from ssdtwin.workloads.comparing.variants import Variant, make_variant
@@ -57,6 +58,15 @@ def _baseline_label(baseline: Variant, changes: Mapping[str, Mapping[str, Any]])
     return label
 
 
+def _starting_alike(variants: dict[str, Variant]) -> dict[str, Variant]:
+    models = {label: each.drive for label, each in variants.items() if isinstance(each.drive, Profile)}
+    if not some_rest_by_default(models.values()):
+        return variants
+    return variants | {
+        label: replace(variants[label], drive=resting_like_others(each)) for label, each in models.items()
+    }
+
+
 def _variants(options: CompareOptions) -> dict[str, Variant]:
     """The baseline first."""
     name = text_of(options.command)
@@ -78,7 +88,7 @@ def _variants(options: CompareOptions) -> dict[str, Variant]:
     if not 2 <= len(variants) <= MAX_RUNS:
         remedy = "add a variant that differs" if len(variants) < 2 else "for more, use a sweep"
         raise InputError(f"compare takes from 2 to {MAX_RUNS} runs, not {len(variants):,}; {remedy}")
-    return variants
+    return _starting_alike(variants)
 
 
 def _labelled(progress: Progress, label: str) -> Progress:

@@ -1,16 +1,17 @@
 """The drive of each point: its profile, held at one capacity if asked, and its price."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ssdtwin.common.errors import option_error
+from ssdtwin.common.errors import InputError, option_error
 from ssdtwin.common.settings import dotted
 from ssdtwin.device_models.drive import has_long_run
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.schemas.flash import FlashProfile
-from ssdtwin.device_models.starting_states import for_load
+from ssdtwin.device_models.starting_states import for_load, resting_like_others, some_rest_by_default
 from ssdtwin.simulator.targets import PhysicalDrive, resolve_model, resolve_target
 
 
@@ -40,11 +41,22 @@ class Drives:
         self._loaded: dict[str, Profile | PhysicalDrive] = {}
         self.worst_capacity_error = 0.0
         self.had_capacity_to_hold = False
+        self._all_rest = False
+
+    def start_alike(self, devices: Sequence[Any]) -> None:
+        """Call it first, with the drives that are compared. One that cannot be loaded is refused later."""
+        loaded = []
+        for device in devices if len(devices) > 1 else ():
+            with suppress(InputError):
+                loaded.append(self._load(device, None, {}))
+        self._all_rest = some_rest_by_default(each for each in loaded if isinstance(each, Profile))
 
     def find(self, device: Any, state: Any, varied: Mapping[str, Any]) -> Profile | PhysicalDrive:
         key = repr((id(device) if isinstance(device, Profile) else device, state, varied))
         if key not in self._loaded:
             drive = self._load(device, state, varied)
+            if self._all_rest and isinstance(drive, Profile):
+                drive = resting_like_others(drive)
             if self._needs_long_run and isinstance(drive, Profile) and not has_long_run(for_load(drive, True)):
                 drive = replace(drive, needs_long_run=True)
             self._loaded[key] = drive

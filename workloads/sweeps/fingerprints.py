@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 from ssdtwin.common import native
 from ssdtwin.common.packed_files import read_errors_named
 from ssdtwin.device_models.profiles import Profile
+from ssdtwin.device_models.starting_states import for_load
 
 _DIGITS = 32
 _FOLDERS = ("common", "device_models", "traces", "simulator", "engine", "workloads")
@@ -54,6 +56,8 @@ def profile_digest(profile: Profile) -> str:
             each.policy and each.policy.digest,
             each.state_is_given,
             each.needs_long_run,
+            # It must not part the points of a drive that rests anyway from those of an earlier sweep.
+            each.rests_like_others and for_load(replace(each, rests_like_others=False), True).state != "rested",
             each.capacity_held_by,
             each.overrides,
         )

@@ -11,7 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +20,7 @@ from selectors import EVENT_READ, DefaultSelector
 import cloudpickle
 
 from ssdtwin.common.environment import own_variables
+from ssdtwin.device_models.shared_ageing import ORIGINAL
 from ssdtwin.workloads.sweeps.tasks import Finished, Outcome, Task, run_task
 
 _POLL_S = 0.2
@@ -41,7 +42,10 @@ def serve() -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         while True:
-            pickle.dump(run_task(pickle.load(tasks)), outcomes)
+            task = pickle.load(tasks)
+            if not getattr(task.arguments["device"], "ageing_workers", 0):
+                ORIGINAL.drop()
+            pickle.dump(run_task(task), outcomes)
             outcomes.flush()
 
 
@@ -88,14 +92,17 @@ class _Worker:
 
 
 def _groups(tasks: Sequence[Task]) -> dict[str, deque[Task]]:
-    """The tasks that can share their ageing, marked to do so, and each of the others by itself."""
+    """The tasks that can share their ageing, and each of the others by itself."""
     groups: dict[str, deque[Task]] = {}
-    sharers = Counter(task.ageing for task in tasks)
     for task in tasks:
-        shares = task.ageing is not None and sharers[task.ageing] > 1
-        own = {"device": replace(task.arguments["device"], shares_ageing=True)} if shares else {}
-        groups.setdefault(task.ageing or task.key, deque()).append(replace(task, arguments=task.arguments | own))
+        groups.setdefault(task.ageing_key or task.key, deque()).append(task)
     return groups
+
+
+def _sharing(task: Task, workers: int) -> Task:
+    return replace(
+        task, arguments=task.arguments | {"device": replace(task.arguments["device"], ageing_workers=workers)}
+    )
 
 
 def run_locally(tasks: Sequence[Task], workers: int, finished: Finished, waiting: Callable[[], None]) -> None:
@@ -106,14 +113,16 @@ def run_locally(tasks: Sequence[Task], workers: int, finished: Finished, waiting
         """A worker stays with its group, then begins another, and last helps with one that has been begun."""
         if worker is None or not worker.is_alive:
             started.append(worker := _Worker())
-        if worker.group not in pending:
-            begun = {each.group for each in started}
+        stays = worker.group in pending
+        if not stays:
+            begun = {each.group for each in started if each.is_alive}
             worker.group = next((group for group in pending if group not in begun), next(iter(pending)))
         task = pending[worker.group].popleft()
         if not pending[worker.group]:
             del pending[worker.group]
         selector.register(worker.outcomes, EVENT_READ, (worker, task))
-        worker.give(task)
+        shares = task.ageing_key and (stays or worker.group in pending)
+        worker.give(_sharing(task, min(workers, len(tasks))) if shares else task)
 
     try:
         with DefaultSelector() as selector:

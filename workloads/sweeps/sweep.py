@@ -21,6 +21,7 @@ from ssdtwin.common.native import Progress
 from ssdtwin.common.notices import Notice
 from ssdtwin.common.output import PathLike, check_outputs
 from ssdtwin.common.units import format_count
+from ssdtwin.simulator.results.comparison import state_notices
 from ssdtwin.workloads.sweeps.answers import Analysis, Verdicts, judge
 from ssdtwin.workloads.sweeps.bursts import burst_notice, recheck_bursts
 from ssdtwin.workloads.sweeps.commands import option_name
@@ -131,6 +132,7 @@ def _run(
         inputs = Inputs(folder, progress, stack)
         needs_long_run = LONG_RUN in names
         drives = Drives(plan.options.get("overrides", {}), plan.hold_capacity, needs_long_run)
+        drives.start_alike(plan.values_of_option("device"))
         cases = make_cases(plan, drives, inputs, progress)
         if "price" in names and all(case.price is None for case in cases):
             raise InputError("price: none of the drives has one; add `price` to copies of their profiles")
@@ -187,6 +189,7 @@ def _run(
     results = {key: outcome.result for key, outcome in outcomes.items() if outcome.result}
     shown = [cases[each.row] for each in (meeting or best)[:LISTED_CHOICES]]
     notices += metric_notices(summary, [judged_by, *(each.metric for each in goals)], is_same_work)
+    notices += state_notices((each["device"], each["state"]) for each in results.values())
     notices += capacity_notices(plan, cases, drives)
     notices += point_notices(
         [results[task.key] for task in tasks if task.key in results],

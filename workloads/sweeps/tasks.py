@@ -14,7 +14,7 @@ FIT_FIGURES = "fit_figures"
 class Task:
     """`key` is a digest of all that its result depends on, unless it runs the user's code and so is not reusable.
 
-    Tasks with the same `ageing` can start from one aged drive.
+    Tasks with the same `ageing_key` can start from one aged drive.
     """
 
     key: str
@@ -22,7 +22,7 @@ class Task:
     arguments: dict[str, Any]
     runs_alone: bool = False
     is_reusable: bool = True
-    ageing: str | None = None
+    ageing_key: str | None = None
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ typedef struct {
     write_log *log;     /* NULL unless the writes are logged */
     zoned_drive *zoned; /* NULL unless it is zoned */
     uint64_t seed, table_bytes;
-    uint64_t prefetched_unit; /* of the latest write that is to come */
+    uint64_t prefetched_unit; /* of the last write that was prefetched for */
     bool starts_aged, starts_rested, rests_after_preload;
     activity_recorder activity;
 } flash_drive;

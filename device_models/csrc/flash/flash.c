@@ -173,8 +173,8 @@ static bool set_contents(flash_drive *self, drive_state state, const flash_start
     if (!start->read_state) {
         self->starts_rested = state == STATE_RESTED || state == STATE_SETTLED;
         self->rests_after_preload = state == STATE_RESTED;
-        const ftl *twin = start->aged_twin ? ((const flash_drive *)start->aged_twin)->ftl : NULL;
-        return !self->starts_aged || age_drive(self->ftl, start, self->starts_rested, twin);
+        const ftl *original = start->aged_original ? ((const flash_drive *)start->aged_original)->ftl : NULL;
+        return !self->starts_aged || age_drive(self->ftl, start, self->starts_rested, original);
     }
     if (!ftl_restore(self->ftl, start))
         return false;

@@ -131,7 +131,7 @@ typedef struct {
     state_transfer read_state; /* NULL, unless the drive continues from one that was saved */
     uint64_t most_table_bytes; /* the memory that its tables may take; 0 is no limit */
     /* NULL, or an unused drive with the same FTL, state, policy and seed, whose ageing is copied. */
-    const device *aged_twin;
+    const device *aged_original;
 } flash_start;
 
 typedef struct {

@@ -219,7 +219,7 @@ static bool age_through_policy(ftl *self, bool rests, random_stream *random, job
     return ok && (!rests || rest_drive(self));
 }
 
-bool age_drive(ftl *self, const flash_start *start, bool rests, const ftl *twin) {
+bool age_drive(ftl *self, const flash_start *start, bool rests, const ftl *original) {
     const flash_layout *layout = &self->layout;
     random_stream random = random_open(start->seed, STREAM_AGEING);
     if (self->config.mapping == MAPPING_IN_PLACE)
@@ -232,8 +232,8 @@ bool age_drive(ftl *self, const flash_start *start, bool rests, const ftl *twin)
         bool is_copied = self->policy.chosen.may_copy_dies;
         return age_die(self->aged_die, start, rests && is_copied, &random) &&
                (always_collects(self->aged_die) || end_ageing(self->aged_die, rests && is_copied)) &&
-               (is_copied ||
-                (twin ? ftl_copy_tables(self, twin) : age_through_policy(self, rests, &random, start->job)));
+               (is_copied || (original ? ftl_copy_tables(self, original)
+                                       : age_through_policy(self, rests, &random, start->job)));
     }
     /* A merge leaves its block in order, so only the log blocks age, and they turn over quickly.
      */

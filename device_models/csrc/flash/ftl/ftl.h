@@ -57,6 +57,7 @@ typedef struct {
 /* A full SLC cache is folded while the host goes on writing, and is then left out until the drive is idle. */
 typedef enum { SLC_FILLING, SLC_FOLDING, SLC_BYPASSED } slc_phase;
 
+/* copying.c must know each pointer here, and each field of `ftl` that ageing changes. */
 typedef struct {
     bool started; /* a die is set up when it is first changed */
     block_pool pool;
@@ -128,7 +129,7 @@ struct ftl {
     scatter *scatter;      /* only in an aged die that is large: its own starting contents */
     uint32_t *rank_shifts; /* for each die, a rotation of its units against the aged die's */
     uint64_t *batch;       /* scratch for one batch of units */
-    uint64_t *batch_slots;
+    uint64_t *batch_slots; /* and for the slots that they leave */
     uint8_t *batch_writers;
     uint32_t *ranks;          /* scratch for one block */
     reclaim_units *reclaim;   /* NULL unless they span dies */

@@ -137,8 +137,8 @@ void abandon_request(exchange *request);
 void take_backing_jobs(nbd_server *server);
 /* Runs the model, and sends the replies that are due. */
 void keep_time(nbd_server *server, int64_t now_ns);
-/* The same, unless the model has finished all that it was given. Then the server sets the pace, and it gains
- * more by sending the replies of one read of a socket together. */
+/* The same, but if the model has finished all that it was given, the replies may wait for those to the next
+ * requests. The server then sets the pace, and gains by sending them together. */
 void keep_time_between_requests(nbd_server *server, int64_t now_ns);
 int64_t next_deadline_ns(const nbd_server *server);
 void complete_all_now(nbd_server *server);
