@@ -48,7 +48,9 @@ def ops_of(tmp_path, text):
 def test_a_sync_commits_only_if_the_metadata_has_changed(tmp_path):
     """As seen on ext4: the data, the journal's blocks, a flush, the commit block and a flush."""
     again = "os.pwrite(f, b'y', 0)\nos.fdatasync(f)\nos.fdatasync(f)\nos.fsync(os.open('.', os.O_RDONLY))"
-    assert ops_of(tmp_path, f"{WRITE}os.fsync(f)\n{again}").startswith("wwfwf" + "wf" + "f" + "wfwf")
+    # A write within the same tick of the kernel's coarse clock would leave the file's time as it is.
+    ops = ops_of(tmp_path, f"{WRITE}os.fsync(f)\nimport time; time.sleep(0.05)\n{again}")
+    assert ops.startswith("wwfwf" + "wf" + "f" + "wfwf")
 
 
 def test_a_direct_write_with_o_dsync_is_flushed_once(tmp_path):
