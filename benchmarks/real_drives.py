@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 SHEETS: dict[str, dict[str, Any]] = tomllib.loads((Path(__file__).parent / "data_sheets.toml").read_text("utf-8"))
-_LATENCIES = [f"{op}_{name}_us" for op in ("read", "write") for name in ("lat_mean", "p99", "p999")]
+_LATENCIES = [f"{op}_{name}_us" for op in ("read", "write") for name in ("lat_mean", "p50", "p99", "p999")]
 
 
 def _skew(row: Any) -> str | None:

@@ -99,7 +99,17 @@ def test_jobs_side_by_side(points):
 @pytest.mark.parametrize("title", ["p999_us", "p99.9 (us)", "read_p999_us", "99.90th_us", "clat_p99_9_us"])
 def test_percentiles_are_told_apart(points, title):
     header = f"rw,bs,qd,iops,p50_us,p90_us,p9999_us,p99.99 (us),p99.5_us,{title}"
-    assert points(f"{header}\nread,4k,1,10,1,2,3,4,5,6")[0].read == Direction(10, None, None, 6)
+    assert points(f"{header}\nread,4k,1,10,1,2,3,4,5,6")[0].read == Direction(10, p50_us=1, p999_us=6)
+
+
+@pytest.mark.parametrize("title", ["p50_us", "P50 (us)", "read_p50_us", "50.00th_us", "median latency (us)"])
+def test_a_median_is_read(points, title):
+    assert points(f"rw,bs,qd,iops,median,p5_us,{title}\nread,4k,1,10,1,2,3")[0].read == Direction(10, p50_us=3)
+
+
+def test_a_median_that_the_mean_rules_out_is_dropped(points):
+    found = points("rw,bs,qd,iops,lat_mean_us,p50_us\nread,4k,1,10000,100,199\nread,8k,1,10000,100,201")
+    assert [point.read.p50_us for point in found] == [199, None]
 
 
 def test_the_columns_of_a_load(points):

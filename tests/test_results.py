@@ -97,7 +97,7 @@ def test_loads_are_inferred_from_fio_2():
         *("write 512 KiB depth 64", "read 512 KiB depth 64", "randwrite 4 KiB depth 1"),
         *("randread 4 KiB depth 1", "randread 4 KiB depth 64"),
     ]
-    assert found.points[3].read == Direction(approx(317.5, abs=0.1), 3146.5, 3728, 6880)
+    assert found.points[3].read == Direction(approx(317.5, abs=0.1), 3146.5, 3728, 6880, approx(3307.08))
     assert loads(terse) == [f"randrw 80% 8 KiB depth {depth} × 4" for depth in (4, 8, 16)]
     assert terse.points[0].read.iops == approx(651 + 687 + 679 + 687, abs=4)
     assert all("random access is assumed" in point.flags["guessed"] for point in terse.points)
@@ -114,7 +114,7 @@ t: (groupid=0, jobs=1): err= 0: pid=7: Mon Jan  1 00:00:00 2016
     clat (msec): min=3, max=900, avg=79.99, stdev=70.00
      lat (msec): min=3, max=900, avg=80.00, stdev=70.00
     clat percentiles (msec):
-     |  1.00th=[    5], 95.00th=[  200],
+     |  1.00th=[    5], 50.00th=[   60], 95.00th=[  200],
      | 99.00th=[  330], 99.50th=[  400], 99.99th=[  890]
     lat (msec) : 4=0.10%, 10=5.00%
   cpu          : usr=0.20%, sys=0.60%, ctx=12000, majf=0, minf=40
@@ -127,7 +127,8 @@ Run status group 0 (all jobs):
 
 def test_text_of_fio_2(read):
     (point,) = read(OLD_TEXT).points
-    assert (point.load, point.read) == (Load(True, 1.0, 8192, 16, 1, "libaio"), Direction(200, 80_000, 330_000))
+    assert point.load == Load(True, 1.0, 8192, 16, 1, "libaio")
+    assert point.read == Direction(200, 80_000, 330_000, p50_us=60_010)
     assert (point.runtime_s, point.cpu_share, point.flags) == (60, approx(0.008), {})
     assert loads(read(OLD_TEXT + OLD_TEXT.replace("rw=randread", "rw=read"))) == [
         "randread 8 KiB depth 16",
@@ -194,6 +195,16 @@ def test_p999_comes_from_every_format(read, tmp_path, name):
     texts = formats_of(output.decode())
     expected_ns = json.loads(texts["json"])["jobs"][0]["write"]["clat_ns"]["percentile"]["99.900000"]
     assert read(texts[name]).points[0].write.p999_us == approx(expected_ns / 1000, abs=1, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["json", "terse", "text"])
+def test_the_median_includes_the_time_to_submit(read, tmp_path, name):
+    options = "--name=a --ioengine=libaio --filename=data --size=16m --rw=randwrite --bs=64k"
+    output = subprocess.check_output([tool("fio"), *options.split(), "--output-format=normal,terse,json"], cwd=tmp_path)
+    texts = formats_of(output.decode())
+    writes = json.loads(texts["json"])["jobs"][0]["write"]
+    expected_ns = writes["slat_ns"]["mean"] + writes["clat_ns"]["percentile"]["50.000000"]
+    assert read(texts[name]).points[0].write.p50_us == approx(expected_ns / 1000, abs=1, rel=0.01)
 
 
 def test_appended_runs_are_all_read(read, real):

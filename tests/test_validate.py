@@ -30,6 +30,14 @@ def test_a_mix_has_the_weighted_mean_and_the_larger_p99():
     assert [values[f"{name}_error"] for name in ("iops", "mean", "p99", "write_p99")] == approx([0.1, -0.5, 0.1, -0.5])
 
 
+def test_a_median_is_compared_only_if_every_direction_has_one():
+    predicted = Prediction(Direction(300, p50_us=60), Direction(100, p50_us=20))
+    measured = [point(Direction(300, p50_us=80), Direction(100, p50_us=each)) for each in (10, None)]
+    both, one = (row.to_dict() for row in compare_points(measured, [predicted] * 2))
+    assert (both["p50_error"], both["write_p50_error"]) == approx((-0.25, 1))
+    assert (one["p50_error"], one["read_p50_error"]) == (None, approx(-0.25))
+
+
 def test_errors_leave_out_cached_points_and_other_loads_unless_there_are_no_others():
     points = [point(Direction(iops)) for iops in (100, 125, 200)] + [point(Direction(10), cached="too fast")]
     predictions = [Prediction(Direction(110, 5, 6), Direction())] * 4

@@ -10,7 +10,7 @@ from ssdtwin.validation.compare.prediction.outcome import Prediction
 from ssdtwin.validation.readers.points import Direction, Point, mean_latency_us
 
 # For each metric, its name in the keys of errors, and its name in the keys of values.
-METRICS = {"iops": "iops", "mean": "mean_us", "p99": "p99_us"}
+METRICS = {"iops": "iops", "mean": "mean_us", "p50": "p50_us", "p99": "p99_us"}
 # With these flags, a point is not a measurement of the drive under its stated load.
 UNCOUNTED_FLAGS = ("other-load", "cached")
 _WORST_LISTED = 5
@@ -24,6 +24,7 @@ class Metrics:
     mean_us: float | None = None
     p99_us: float | None = None
     p999_us: float | None = None
+    p50_us: float | None = None
 
     def of(self, metric: str) -> float | None:
         value: float | None = getattr(self, METRICS[metric])
@@ -61,7 +62,7 @@ class Row:
 
 @dataclass(frozen=True, kw_only=True)
 class PointRow(Row):
-    """For a mix, the mean is over all requests, and the p99 is the larger of the reads' and the writes'."""
+    """For a mix, the mean is over all requests, and a percentile is the larger of the reads' and the writes'."""
 
     point: Point
     read: Row
@@ -120,11 +121,15 @@ def worst_rows(rows: Sequence[RowT], metric: str = "iops") -> list[RowT]:
 
 def _both_directions(iops: float, read: Direction, write: Direction) -> Metrics:
     active = [each for each in (read, write) if each.iops]
-    tails_us = [each.p99_us for each in active if each.p99_us is not None]
+
+    def largest(times_us: list[float | None]) -> float | None:
+        return None if None in times_us else max(filter(None, times_us), default=None)
+
     return Metrics(
         iops,
         mean_latency_us(read, write),
-        max(tails_us) if active and len(tails_us) == len(active) else None,
+        p50_us=largest([each.p50_us for each in active]),
+        p99_us=largest([each.p99_us for each in active]),
     )
 
 

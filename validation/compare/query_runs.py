@@ -68,7 +68,8 @@ def _metrics(result: QueryResult) -> Metrics:
     if not latencies.count:
         return Metrics()
     summary = latencies.summary()
-    return Metrics(latencies.count / result.elapsed_s if result.elapsed_s else None, summary.mean, summary.p99)
+    iops = latencies.count / result.elapsed_s if result.elapsed_s else None
+    return Metrics(iops, summary.mean, summary.p99, p50_us=summary.p50)
 
 
 def _median(values: Sequence[float | None]) -> float | None:

@@ -84,7 +84,7 @@ def _rate(requests: int, time_ns: int) -> float | None:
 
 def _metrics(iops: float | None, latencies: Histogram) -> Metrics:
     summary = latencies.summary()
-    return Metrics(iops, summary.mean, summary.p99) if latencies.count else Metrics(iops)
+    return Metrics(iops, summary.mean, summary.p99, p50_us=summary.p50) if latencies.count else Metrics(iops)
 
 
 def _survey(open_pass: _Opener, job: Job) -> tuple[TraceInfo, list[int]]:

@@ -52,6 +52,7 @@ _METRICS = {
     "iops": r"(?:total_)?iops",
     "bandwidth": r"bw|bandwidth|throughput|speed",
     "mean": r"(?:(?:mean|avg|average)_)?(?:lat|latency)|(?:(?:lat|latency)_)?(?:mean|avg|average)",
+    "p50": _PERCENTILE.format("50(?:_0+)?") + r"|median_(?:lat|latency)|(?:lat|latency)_median",
     "p99": _PERCENTILE.format("99(?:_0+)?"),
     "p999": _PERCENTILE.format("999|99_90*"),
 }

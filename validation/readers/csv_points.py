@@ -19,6 +19,8 @@ from ssdtwin.validation.readers.side_by_side import side_by_side
 
 # How far the measured share of reads may be from the stated one.
 _SHARE_TOLERANCE = 0.1
+# In the order of a `Direction`.
+_LATENCIES = ("mean", "p99", "p999", "p50")
 
 
 def _is_header(line: str, separator: str) -> bool:
@@ -70,7 +72,7 @@ def _direction(row: Row, side: str, iops: float, is_pure: bool) -> Direction:
         time_ns = row.quantity(meaning, parse_time_ns, "80us")
         return None if time_ns is None else time_ns / 1000
 
-    return Direction(iops, latency_us("mean"), latency_us("p99"), latency_us("p999")) if iops else Direction()
+    return Direction(iops, *map(latency_us, _LATENCIES)) if iops else Direction()
 
 
 def _iops_by_latency(row: Row, op: str, load: Load) -> float | None:
@@ -141,7 +143,7 @@ def _notices(file: str, unknown: list[str], rows: list[Row], points: list[Point]
             f"the rows of {file} are of {len(drives)} drives; keep one drive's rows to calibrate or validate",
         )
     mixes = [row for row, point in zip(rows, points, strict=False) if point.read.iops and point.write.iops]
-    if count := sum(bool(row.text("mean") or row.text("p99") or row.text("p999")) for row in mixes):
+    if count := sum(any(map(row.text, _LATENCIES)) for row in mixes):
         yield Notice(
             "mixed-latency-left-out",
             f"left out the overall latency of {format_count(count, 'mixed load')} in {file}; "

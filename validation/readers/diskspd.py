@@ -86,7 +86,7 @@ def _direction(text: str, tables: dict[str, _Table], kind: str, share: float) ->
     is_own = kind in tables or share == 1
     mean_us = 1000 * totals.get("AvgLat", 0) * is_own or None
     iops = totals["I/O per s"] * (1 if is_own else share)
-    return Direction(iops, mean_us, _percentile_us(text, "99th", column), _percentile_us(text, "3-nines", column))
+    return Direction(iops, mean_us, *(_percentile_us(text, name, column) for name in ("99th", "3-nines", "50th")))
 
 
 def _deviations(flags: _Flags, load: Load, tables: dict[str, _Table]) -> Iterator[str]:

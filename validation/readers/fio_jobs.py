@@ -10,8 +10,8 @@ from ssdtwin.common.errors import InputError
 TOTAL_ROW = "All clients"
 DEPTH_LEVELS = (1, 2, 4, 8, 16, 32, 64)
 UNIFIED = "reads and writes are reported as one; run fio again without unified_rw_reporting"
-# The spellings of two percentiles.
-P99, P999 = r"99(?:\.0*)?", r"99\.90*"
+# The spellings of three percentiles.
+P50, P99, P999 = r"50(?:\.0*)?", r"99(?:\.0*)?", r"99\.90*"
 # Jobs' rates add up only if the shortest ran for this share of the longest's time.
 LEAST_OVERLAP = 0.9
 _LARGEST = 2**64
@@ -28,6 +28,7 @@ class Transfers:
     runtime_ms: float = 0.0
     requests: float | None = None
     mean_us: float | None = None
+    p50_us: float | None = None
     p99_us: float | None = None
     p999_us: float | None = None
     range_us: tuple[float, float] = (0.0, 0.0)
@@ -110,8 +111,11 @@ def amount(value: Any, what: str) -> float:
     raise InputError(f"{what} is {reprlib.repr(value)} and not a number of 0 or more; use fio's output unchanged")
 
 
-def mean_total_us(submit_us: float, complete_us: float, total_us: float) -> float | None:
-    """From fio's slat, clat and lat, each of which is 0 if it was not recorded."""
+def total_latency_us(submit_us: float, complete_us: float, total_us: float) -> float | None:
+    """From fio's slat, clat and lat, each of which is 0 if it was not recorded.
+
+    Submitting takes much the same time for each request, so its mean also serves beside a median.
+    """
     return total_us or (complete_us and submit_us + complete_us) or None
 
 

@@ -12,6 +12,7 @@ from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import KIB
 from ssdtwin.validation.readers.fio_jobs import (
     LEAST_OVERLAP,
+    P50,
     P99,
     P999,
     TOTAL_ROW,
@@ -23,8 +24,8 @@ from ssdtwin.validation.readers.fio_jobs import (
     amount,
     commonest_level,
     continues,
-    mean_total_us,
     same_jobs,
+    total_latency_us,
 )
 from ssdtwin.validation.readers.fio_json_options import Pairs, global_states, with_options, with_printed_options
 from ssdtwin.validation.readers.fio_options import time_s, whole_number
@@ -80,13 +81,15 @@ def _transfers(side: Table) -> Transfers:
         return Transfers()
     latencies = [_latency(side, kind) for kind in ("slat", "clat", "lat")]
     completion, unit_us = latencies[1]
+    means_us = [_number(table, "mean", 0) * unit_us for table, unit_us in latencies]
     return Transfers(
         iops=_number(side, "iops"),
         # Until io_kbytes was added, io_bytes was in KiB.
         total_bytes=_number(side, "io_bytes") * (1 if "io_kbytes" in side else KIB),
         runtime_ms=_number(side, "runtime"),
         requests=_number(side, "total_ios", 0) or None,
-        mean_us=mean_total_us(*(_number(table, "mean", 0) * unit_us for table, unit_us in latencies)),
+        mean_us=total_latency_us(*means_us),
+        p50_us=total_latency_us(means_us[0], *(_percentile_us([each], P50) or 0 for each in latencies[1:])),
         p99_us=_percentile_us(latencies[1:], P99),
         p999_us=_percentile_us(latencies[1:], P999),
         range_us=(_number(completion, "min", 0) * unit_us, _number(completion, "max", 0) * unit_us),

@@ -27,7 +27,7 @@ from ssdtwin.validation.readers.points import PREPARING, Direction, Flag, Load, 
 from ssdtwin.validation.readers.side_by_side import side_by_side
 
 # A percentile of several jobs lies between theirs, so it is known only if those are close.
-_MOST_TAIL_SPREAD = 1.25
+_MOST_PERCENTILE_SPREAD = 1.25
 # Normal output rounds a rate to about three digits.
 _PRINTED_IOPS_TOLERANCE = 0.01
 
@@ -56,6 +56,7 @@ def _finer(side: Transfers, other: Transfers) -> Transfers:
     return replace(
         side,
         requests=side.requests or other.requests,
+        p50_us=finer(side.p50_us, other.p50_us),
         p99_us=finer(side.p99_us, other.p99_us),
         p999_us=finer(side.p999_us, other.p999_us),
     )
@@ -108,8 +109,9 @@ def _summed_side(sides: list[Transfers]) -> Transfers:
         runtime_ms=max(side.runtime_ms for side in sides),
         requests=sum(side.likely_requests for side in sides),
         mean_us=weighted([side.mean_us or 0 for side in sides]),
-        p99_us=weighted([side.p99_us or 0 for side in sides], _MOST_TAIL_SPREAD),
-        p999_us=weighted([side.p999_us or 0 for side in sides], _MOST_TAIL_SPREAD),
+        p50_us=weighted([side.p50_us or 0 for side in sides], _MOST_PERCENTILE_SPREAD),
+        p99_us=weighted([side.p99_us or 0 for side in sides], _MOST_PERCENTILE_SPREAD),
+        p999_us=weighted([side.p999_us or 0 for side in sides], _MOST_PERCENTILE_SPREAD),
     )
 
 
@@ -212,7 +214,7 @@ def _direction(side: Transfers, bs_bytes: int) -> Direction:
     # All but recent JSON rounds the rate down, which matters to a slow disk.
     exact = side.total_bytes / bs_bytes / side.runtime_ms * 1000
     iops = exact if side.iops % 1 == 0 and 0 < exact - side.iops < 1 else side.iops
-    return Direction(iops, side.mean_us, side.p99_us, side.p999_us)
+    return Direction(iops, side.mean_us, side.p99_us, side.p999_us, side.p50_us)
 
 
 def _points(file: str, together: list[Job], logs: FioLogs, problems: list[str]) -> Iterator[Point]:

@@ -16,7 +16,7 @@ _OTHER_PATH = re.compile(r"/dev/(?:r?disk\d|a?da\d|nvd\d|nda\d)|/(?:Volumes|User
 
 
 def _without_latency(side: Transfers) -> Transfers:
-    return replace(side, mean_us=None, p99_us=None, p999_us=None)
+    return replace(side, mean_us=None, p50_us=None, p99_us=None, p999_us=None)
 
 
 def _count(job: Job, key: str, default: int) -> int:

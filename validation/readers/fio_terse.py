@@ -22,7 +22,7 @@ from ssdtwin.validation.readers.fio_jobs import (
     amount,
     commonest_level,
     continues,
-    mean_total_us,
+    total_latency_us,
 )
 
 _START = re.compile(r"(?:(2)|([345]);fio-[^;]*);([^;]*);(\d{1,9});(\d{1,9});(?=\d+;\d+;\d+;\d+;.*%=)")
@@ -62,7 +62,9 @@ def _transfers(fields: list[str]) -> Transfers:
         iops=_number(fields[_IOPS]),
         total_bytes=_number(fields[_KIB]) * KIB,
         runtime_ms=_number(fields[_RUNTIME]),
-        mean_us=mean_total_us(*(_number(fields[at]) for at in (_SLAT_MEAN, _CLAT_MEAN, _LAT_MEAN))),
+        mean_us=total_latency_us(*(_number(fields[at]) for at in (_SLAT_MEAN, _CLAT_MEAN, _LAT_MEAN))),
+        # Percentiles are cut down to whole microseconds, so a median of 0 is a value.
+        p50_us=(_number(fields[_SLAT_MEAN]) + percentiles[50] or None) if 50 in percentiles else None,
         p99_us=percentiles.get(99) or None,
         p999_us=percentiles.get(99.9) or None,
         range_us=(_number(fields[_CLAT_MIN]), _number(fields[_CLAT_MAX])),

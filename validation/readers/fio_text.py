@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ssdtwin.common.errors import InputError
 from ssdtwin.common.units import SECTOR_BYTES
 from ssdtwin.validation.readers.fio_jobs import (
+    P50,
     P99,
     P999,
     TOTAL_ROW,
@@ -16,7 +17,7 @@ from ssdtwin.validation.readers.fio_jobs import (
     Transfers,
     amount,
     commonest_level,
-    mean_total_us,
+    total_latency_us,
 )
 
 _HEADER = re.compile(r"(?:<\S+> )?(.*): \(g=(\d{1,9})\): rw=(\w+), (bs.*), ioengine=(.*), iodepth=(\d+)")
@@ -103,7 +104,8 @@ def _transfers(text: str | None, requests: float) -> Transfers:
         total_bytes=_scaled(totals[3], totals[4], 1024 if is_old or totals[5] else 1000),
         runtime_ms=amount(totals[6], "the runtime"),
         requests=requests or None,
-        mean_us=mean_total_us(*(_mean_us(text, kind) for kind in ("slat", "clat", "lat"))),
+        mean_us=total_latency_us(*(_mean_us(text, kind) for kind in ("slat", "clat", "lat"))),
+        p50_us=total_latency_us(_mean_us(text, "slat"), *(_percentile_us(text, kind, P50) for kind in ("clat", "lat"))),
         p99_us=_percentile_us(text, "clat", P99) or _percentile_us(text, "lat", P99) or None,
         p999_us=_percentile_us(text, "clat", P999) or _percentile_us(text, "lat", P999) or None,
     )

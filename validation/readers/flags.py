@@ -1,5 +1,6 @@
 """Flagging the points whose own numbers show that they may be unreliable."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -69,11 +70,15 @@ def _littles_law(point: Point) -> str | None:
     return f"IOPS × mean latency gives {point.iops * mean_us / 1e6:,.1f} outstanding, not {outstanding:,}; {remedy}"
 
 
-def _without_impossible_tail(side: Direction) -> Direction:
-    """No p99 exceeds 100 times the mean. fio reports such ones with sqthread_poll, whose completion times are wrong."""
-    if side.mean_us and (side.p99_us or 0) > 100 * side.mean_us:
-        return replace(side, p99_us=None, p999_us=None)
-    return replace(side, p999_us=None) if side.mean_us and (side.p999_us or 0) > 1000 * side.mean_us else side
+def _without_impossible_percentiles(side: Direction) -> Direction:
+    """By Markov's inequality, no median exceeds 2 times the mean, no p99 100 times, and no p99.9 1,000 times.
+
+    fio reports such ones with sqthread_poll, whose completion times are wrong.
+    """
+    mean_us = side.mean_us or math.inf
+    if (side.p50_us or 0) > 2 * mean_us or (side.p99_us or 0) > 100 * mean_us:
+        return replace(side, p50_us=None, p99_us=None, p999_us=None)
+    return replace(side, p999_us=None) if (side.p999_us or 0) > 1000 * mean_us else side
 
 
 def _over_its_rate(point: Point) -> str | None:
@@ -94,8 +99,8 @@ def with_flags(point: Point, options: Options) -> Point:
     }
     return replace(
         point,
-        read=_without_impossible_tail(point.read),
-        write=_without_impossible_tail(point.write),
+        read=_without_impossible_percentiles(point.read),
+        write=_without_impossible_percentiles(point.write),
         flags={flag: reason for flag, reason in found.items() if reason} | point.flags,
     )
 

@@ -39,6 +39,7 @@ def check_point(point: Point) -> Point:
     _check_range("a runtime in seconds", point.runtime_s, *_RUNTIME_S)
     for direction in (point.read, point.write):
         _check_range("a mean latency in µs", direction.mean_us, *_LATENCY_US)
+        _check_range("a median latency in µs", direction.p50_us, *_LATENCY_US)
         _check_range("a p99 latency in µs", direction.p99_us, *_LATENCY_US)
         _check_range("a p99.9 latency in µs", direction.p999_us, *_LATENCY_US)
     return point

@@ -99,12 +99,13 @@ class Load:
 
 @dataclass(frozen=True)
 class Direction:
-    """The reads or the writes of a load. As in fio, the mean is of total latency, and percentiles of completion."""
+    """The reads or the writes of a load. The mean and the median are of total latency, and the tails of completion."""
 
     iops: float = 0.0
     mean_us: float | None = None
     p99_us: float | None = None
     p999_us: float | None = None
+    p50_us: float | None = None
 
 
 def mean_latency_us(read: Direction, write: Direction) -> float | None:

@@ -82,7 +82,7 @@ def _side(file: str, row: Row, side: str) -> Point:
         in_zones=True,
         appends=pattern == "append",
     )
-    latencies_us = (row.number(f"{side}_{name}_us") for name in ("lat_mean", "p99", "p999"))
+    latencies_us = (row.number(f"{side}_{name}_us") for name in ("lat_mean", "p99", "p999", "p50"))
     found = Direction(_needed_number(row, f"{side}_iops"), *latencies_us)
     sides = (found, Direction()) if side == "read" else (Direction(), found)
     point = Point(file, f"line {row.line}, {side}s", load, *sides, row.number("runtime_s"))

@@ -45,10 +45,10 @@ def _direction(statistics: Any, op: int, span_ns: int) -> Direction:
         return Direction()
     # The search calls this thousands of times, and a `Histogram` would take as long as the run.
     bins = np.frombuffer(ffi.buffer(statistics.latency[op]), _LATENCY_BIN)
-    tails = bins[np.searchsorted(bins["count"].cumsum(), [0.99 * count, 0.999 * count])]
-    p99_us, p999_us = map(float, tails["sum_ns"] / tails["count"] / NS_PER_US)
+    found = bins[np.searchsorted(bins["count"].cumsum(), [0.5 * count, 0.99 * count, 0.999 * count])]
+    p50_us, p99_us, p999_us = map(float, found["sum_ns"] / found["count"] / NS_PER_US)
     mean_us = float(bins["sum_ns"].sum()) / count / NS_PER_US
-    return Direction(count * NS_PER_S / span_ns, mean_us, p99_us, p999_us if count >= _LEAST_FOR_P999 else None)
+    return Direction(count * NS_PER_S / span_ns, mean_us, p99_us, p999_us if count >= _LEAST_FOR_P999 else None, p50_us)
 
 
 def prediction_of(statistics: Any, span_ns: int, work: int) -> Prediction:

@@ -18,7 +18,8 @@ from ssdtwin.validation.compare.query_row import QueryRow
 from ssdtwin.validation.compare.trace_runs import SliceRow, TotalRow
 from ssdtwin.validation.readers.points import Load
 
-_UNITS = {"elapsed": "ms", "iops": "IOPS", "mean": "µs", "p99": "µs"}
+_LATENCIES = {"p50": "p50_us", "mean": "mean_us", "p99": "p99_us", "p99.9": "p999_us"}
+_UNITS = {"elapsed": "ms", "iops": "IOPS", "mean": "µs", "p50": "µs", "p99": "µs"}
 _HOVER_CHARACTERS = 40
 
 # A point's name, its measured and its predicted value, and whether it counts.
@@ -26,7 +27,7 @@ _Pair = tuple[str, float | None, float | None, bool]
 
 
 def _title(metric: str) -> str:
-    return METRIC_WORDS[metric].capitalize().replace("P99", "p99")
+    return METRIC_WORDS[metric].capitalize().replace("P", "p")
 
 
 def _plotted(plot: go.Figure) -> list[float]:
@@ -194,7 +195,7 @@ def _load_plots(rows: Sequence[PointRow]) -> Iterator[go.Figure]:
     )
     for op in ("read", "write"):
         lines = defaultdict(list)
-        for row, (name, key) in product(rated, (("mean", "mean_us"), ("p99", "p99_us"), ("p99.9", "p999_us"))):
+        for row, (name, key) in product(rated, _LATENCIES.items()):
             side = getattr(row, op)
             lines[name].append((row.point.iops, getattr(side.measured, key), getattr(side.predicted, key)))
         for plot in _over_plot(f"Latency of {op}s against the load", ("Requests a second", "Latency (µs)"), lines):

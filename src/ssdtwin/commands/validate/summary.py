@@ -12,7 +12,13 @@ from ssdtwin.validation.compare.comparison import METRICS, ErrorSummary, PointRo
 from ssdtwin.validation.compare.load_kinds import KindErrors
 from ssdtwin.validation.compare.query_row import median_spread
 
-METRIC_WORDS = {"elapsed": "elapsed time", "iops": "throughput", "mean": "mean latency", "p99": "p99 latency"}
+METRIC_WORDS = {
+    "elapsed": "elapsed time",
+    "iops": "throughput",
+    "mean": "mean latency",
+    "p50": "p50 latency",
+    "p99": "p99 latency",
+}
 _LISTED = 10
 
 
@@ -185,7 +191,7 @@ def _headline(result: Validation) -> list[tuple[str, str]]:
     """The errors that the finding gives, and their like."""
     if result.kind == "trace":
         return [(f"Error of {METRIC_WORDS[metric]}", signed(result.totals[0].error(metric))) for metric in METRICS]
-    statistics = {metric: "median" if metric in ("p99", "elapsed") else "mean" for metric in result.errors}
+    statistics = {metric: "median" if metric in ("p50", "p99", "elapsed") else "mean" for metric in result.errors}
     return [
         (f"{statistic.capitalize()} error of {METRIC_WORDS[metric]}", _size(result, metric, statistic))
         for metric, statistic in statistics.items()
