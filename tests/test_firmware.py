@@ -59,6 +59,16 @@ def test_variation_keeps_the_mean_and_gives_a_log_normal_tail(small, op):
     assert by_op[{"read": "write", "write": "read"}[op]].max == 100
 
 
+def test_a_fixed_share_is_a_floor_under_the_log_normal(small):
+    times = {"firmware.write": "100us", "firmware.write_variation": 2, "firmware.write_fixed_share": 0.7}
+    latency_us = run(small, times, rw="randwrite", number_ios=60_000).latency_us
+    # A log-normal with a mean of 30 and a spread of 2 has a median of 30 ÷ √5, and a p99 of 19.1 times that.
+    assert (latency_us.mean, latency_us.p50) == pytest.approx((100, 83.4), rel=0.015)
+    assert latency_us.p99 == pytest.approx(326.7, rel=0.05)
+    with pytest.raises(ssdtwin.InputError, match="write_fixed_share: has no effect"):
+        ssdtwin.load_profile(small, times | {"firmware.write_variation": 0})
+
+
 def test_variation_does_not_reorder_a_stream(small):
     settings = {"firmware.read": "20us", "firmware.read_variation": 1, "cache.read_ahead": "256KiB"}
     result = run(small, settings, rw="read", iodepth=8, number_ios=4000)

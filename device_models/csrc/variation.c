@@ -14,7 +14,7 @@ static double normal_quantile(double share, double value) {
 
 /* The factors are evenly spaced quantiles, found from the middle outwards and scaled to a mean of exactly 1.
  */
-void variation_init(variation *self, double spread) {
+void variation_init(variation *self, double spread, double fixed_share) {
     const size_t count = COUNT_OF(self->factors);
     double sigma = sqrt(log1p(spread * spread)), quantile = 0, sum = 0;
     for (size_t index = count / 2; index < count; index++) {
@@ -23,5 +23,5 @@ void variation_init(variation *self, double spread) {
         sum += self->factors[count - 1 - index] = 1 / self->factors[index];
     }
     for (size_t index = 0; index < count; index++)
-        self->factors[index] *= (double)count / sum;
+        self->factors[index] = fixed_share + self->factors[index] * ((1 - fixed_share) * (double)count / sum);
 }

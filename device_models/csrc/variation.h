@@ -9,8 +9,8 @@ typedef struct {
     double factors[1 << VARIATION_BITS];
 } variation;
 
-/* `spread` is the standard deviation. */
-void variation_init(variation *self, double spread);
+/* `fixed_share` of the time never varies, and `spread` is the standard deviation ÷ the mean of the rest. */
+void variation_init(variation *self, double spread, double fixed_share);
 
 static inline double variation_draw(const variation *self, random_stream *random) {
     return self->factors[random_bits(random) >> (64 - VARIATION_BITS)];

@@ -183,6 +183,13 @@ class Firmware(Section):
         le=3,
         description="The spread of the firmware's times for a write: standard deviation ÷ mean of a log-normal",
     )
+    write_fixed_share: float = Field(
+        default=0,
+        ge=0,
+        lt=1,
+        description="The share of the firmware's mean time for a write that never varies; `write_variation` "
+        "applies to the rest",
+    )
     gather_ns: Time = Field(
         default=0,
         alias="gather",
@@ -347,6 +354,8 @@ class DriveProfile(AnyProfile):
             yield Unused("cache.bandwidth", "cache.size", "give that a size")
         if not self.firmware.pause_ns:
             yield Unused("firmware.pause_every", "firmware.pause", "give that a time")
+        if not self.firmware.write_variation:
+            yield Unused("firmware.write_fixed_share", "firmware.write_variation", "raise that above 0")
         if not self.firmware.gather_ns:
             yield Unused("firmware.gather_limit", "firmware.gather", "give that a time")
 

@@ -132,7 +132,8 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
     turn_us, copy_us = _firmware_turns(values, loads, medium)
     batch_us = values["firmware.batch"]
     read_variation, write_variation = values["firmware.read_variation"], values["firmware.write_variation"]
-    variance = reads * read_variation**2 + writes * write_variation**2
+    write_varying = 1 - values["firmware.write_fixed_share"]
+    variance = reads * read_variation**2 + writes * (write_varying * write_variation) ** 2
     byte_us, command_us = on_the_rig(values, "host.bandwidth", loads), on_the_rig(values, "host.command", loads)
     out_us = loads.size_bytes * byte_us + command_us
     in_us = loads.size_bytes * np.maximum(byte_us, values["host.write_bandwidth"]) + command_us
@@ -201,6 +202,6 @@ def estimate(values: Values, loads: LoadArrays, medium: Medium) -> Array:
         queue_tail = (normal_tail * queue_spread_us) ** 2 + paused_us**2
         read_tail_us, write_tail_us = medium.tails(rate, share)
         read_tail = read_tail_us**2 + (log_normal_tail(read_variation, share) * own_read_us) ** 2 + gather_us**2
-        write_tail = write_tail_us**2 + (log_normal_tail(write_variation, share) * own_write_us) ** 2
+        write_tail = write_tail_us**2 + (log_normal_tail(write_variation, share) * write_varying * own_write_us) ** 2
         metrics += [read_us + np.sqrt(read_tail + queue_tail), write_us + np.sqrt(write_tail + queue_tail)]
     return np.log(np.stack(metrics + metrics[-2:] * (not loads.has_p999), 1))

@@ -29,6 +29,8 @@ from ssdtwin.validation.calibrate.rig_space import gather_variables, has_several
 from ssdtwin.validation.calibrate.space import MECHANISM_COST, Choice, Values, Variable, optional
 from ssdtwin.validation.readers.points import Point
 
+# On real drives, the fastest 1% of lone cached writes take 68% to 99% of the mean. A fit may not buy a tail with less.
+_FIXED_SHARES = (0.6, 0.95)
 # Requests of this size are too few for a limit on commands to show.
 _LARGE_BYTES = 128 * KIB
 _SAME_BANDWIDTH = 0.1
@@ -112,8 +114,8 @@ def controller_parts(
     # A batch that took many commands' time would be a delay, and no longer an overhead of the processor.
     batch = Variable("firmware.batch", "us", fastest_us / 2, 1, limits=(fastest_us / 100, 3 * fastest_us))
 
-    def variation(op: str) -> Variable:
-        variable = Variable(f"firmware.{op}_variation", "number", 0.5, 1, limits=(0.02, 3))
+    def variation(op: str, typical: float) -> Variable:
+        variable = Variable(f"firmware.{op}_variation", "number", typical, 1, limits=(0.02, 3))
         has_tails = any(getattr(point, op).iops and not point.is_quoted for point in points)
         return optional(variable, has_tails and not is_disk, MECHANISM_COST / 2)
 
@@ -132,8 +134,12 @@ def controller_parts(
             cost=MECHANISM_COST,
         ),
         optional(batch, measured, MECHANISM_COST / 4),
-        variation("read"),
-        variation("write"),
+        variation("read", 0.5),
+        variation("write", 1.5),
+        # The medium puts a floor under a read's latency, but a cached write's is nearly all the firmware's.
+        Variable(
+            "firmware.write_fixed_share", "number", 0.75, 0.15, limits=_FIXED_SHARES, needs="firmware.write_variation"
+        ),
         # One drive has shown this on one host and not on another, so it is a rig's wherever it can be.
         *gather_variables("firmware", [] if has_several_rigs(points) else measured, lone_us),
         optional(Variable("firmware.pause", "us", max(write_tails_us, default=0), 1), write_tails_us and not is_disk),

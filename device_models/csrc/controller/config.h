@@ -26,7 +26,7 @@ typedef struct {
     int64_t read_ns, write_ns, flush_ns, fua_ns, discard_ns;
     double read_iops, write_iops; /* 0: unlimited */
     double sequential_iops;       /* 0: as for other commands */
-    double read_variation, write_variation;
+    double read_variation, write_variation, write_fixed_share;
     int64_t batch_ns, gather_ns, gather_limit_ns, merge_ns, pause_ns;
     uint64_t pause_every_bytes;
     uint64_t merge_bytes_per_s; /* 0: unlimited */

@@ -21,7 +21,7 @@ void firmware_init(drive_firmware *self, const firmware_config *config, uint32_t
     for (size_t op = 0; op < COUNT_OF(spreads); op++) {
         self->varies[op] = spreads[op] > 0;
         if (self->varies[op])
-            variation_init(&self->spreads[op], spreads[op]);
+            variation_init(&self->spreads[op], spreads[op], op == OP_WRITE ? config->write_fixed_share : 0);
     }
     self->is_plain = !self->varies[OP_READ] && !self->varies[OP_WRITE] && !self->sequential_turn_ns &&
                      !config->batch_ns && !config->gather_ns && !config->pause_ns && !config->merge_ns &&

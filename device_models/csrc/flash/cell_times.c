@@ -22,7 +22,7 @@ void cell_times_init(cell_times *times, const flash_config *config, const flash_
         times->uniform &=
             timing->read_ns[type] == timing->read_ns[0] && timing->program_ns[type] == timing->program_ns[0];
     if (timing->variation > 0)
-        variation_init(&times->spread, timing->variation);
+        variation_init(&times->spread, timing->variation, 0);
 }
 
 int64_t cell_times_draw_ns(cell_times *times, flash_action action, uint64_t page, bool slc,
