@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
+from ssdtwin.common.latency import Histogram
 from ssdtwin.validation.compare.prediction.outcome import Prediction
 from ssdtwin.validation.readers.points import Direction, Point, mean_latency_us
 
@@ -29,6 +30,11 @@ class Metrics:
     def of(self, metric: str) -> float | None:
         value: float | None = getattr(self, METRICS[metric])
         return value if value is not None and math.isfinite(value) else None
+
+
+def metrics_of(iops: float | None, latencies: Histogram) -> Metrics:
+    summary = latencies.summary()
+    return Metrics(iops, summary.mean, summary.p99, p50_us=summary.p50) if latencies.count else Metrics(iops)
 
 
 def relative_error(measured: float | None, predicted: float | None) -> float | None:

@@ -18,7 +18,7 @@ from ssdtwin.common.units import format_list
 from ssdtwin.device_models.profiles import Profile
 from ssdtwin.device_models.striping import striping_of
 from ssdtwin.engine.planner.planning import ALGORITHMS
-from ssdtwin.validation.compare.comparison import METRICS, Metrics
+from ssdtwin.validation.compare.comparison import METRICS, Metrics, metrics_of
 from ssdtwin.validation.compare.options import ValidateOptions
 from ssdtwin.validation.compare.query_list import NamedQuery
 from ssdtwin.validation.compare.query_row import QueryRow
@@ -65,11 +65,7 @@ def _run(
 def _metrics(result: QueryResult) -> Metrics:
     """Of reads and writes alone: a model also sees the discards of spill files, which a physical run does not."""
     latencies = Histogram.merged(each for op, each in result.histograms.items() if op in ("read", "write"))
-    if not latencies.count:
-        return Metrics()
-    summary = latencies.summary()
-    iops = latencies.count / result.elapsed_s if result.elapsed_s else None
-    return Metrics(iops, summary.mean, summary.p99, p50_us=summary.p50)
+    return metrics_of(latencies.count / result.elapsed_s if latencies.count and result.elapsed_s else None, latencies)
 
 
 def _median(values: Sequence[float | None]) -> float | None:

@@ -25,7 +25,7 @@ from ssdtwin.simulator.results.run import result_fields
 from ssdtwin.traces.files import TraceFiles
 from ssdtwin.traces.options import TraceOptions
 from ssdtwin.traces.reader import TraceInfo, TraceReader, open_trace
-from ssdtwin.validation.compare.comparison import Metrics, Row
+from ssdtwin.validation.compare.comparison import Row, metrics_of
 from ssdtwin.workloads.replay.notices import address_notices, trace_notices
 from ssdtwin.workloads.replay.pacing import AddressMap, Pacing, paced
 from ssdtwin.workloads.replay.packing import DriveSpace, pack_addresses
@@ -80,11 +80,6 @@ class _Sliced:
 
 def _rate(requests: int, time_ns: int) -> float | None:
     return requests * NS_PER_S / time_ns if time_ns > 0 else None
-
-
-def _metrics(iops: float | None, latencies: Histogram) -> Metrics:
-    summary = latencies.summary()
-    return Metrics(iops, summary.mean, summary.p99, p50_us=summary.p50) if latencies.count else Metrics(iops)
 
 
 def _survey(open_pass: _Opener, job: Job) -> tuple[TraceInfo, list[int]]:
@@ -203,8 +198,8 @@ def _slice_rows(name: str, starts_ns: Sequence[int], measured: _Sliced, predicte
         real, modelled = (Histogram.merged(side.latencies[number].values()) for side in (measured, predicted))
         yield SliceRow(
             name=f"slice {number + 1}, from {format_time(start_ns / NS_PER_S)}",
-            measured=_metrics(measured.iops[number], real),
-            predicted=_metrics(predicted.iops[number], modelled),
+            measured=metrics_of(measured.iops[number], real),
+            predicted=metrics_of(predicted.iops[number], modelled),
             file=name,
             start_s=start_ns / NS_PER_S,
             requests=real.count,
@@ -217,8 +212,8 @@ def _total_rows(measured: _Sliced, predicted: _Sliced) -> Iterator[TotalRow]:
         if real.count:
             yield TotalRow(
                 name=op,
-                measured=_metrics(_rate(real.count, measured.elapsed_ns), real),
-                predicted=_metrics(_rate(modelled.count, predicted.elapsed_ns), modelled),
+                measured=metrics_of(_rate(real.count, measured.elapsed_ns), real),
+                predicted=metrics_of(_rate(modelled.count, predicted.elapsed_ns), modelled),
                 measured_latencies=real,
                 predicted_latencies=modelled,
             )
