@@ -102,9 +102,9 @@ def test_three_rates_of_a_real_drive_predict_its_latency_at_the_others(fit, driv
 
 
 def test_more_searches_meet_other_drives(fit):
-    """A real sweep has several optima, though with one seed in four the first search still finds the best."""
+    """It takes a real sweep: on a few points, every search finds the same optimum."""
     points = shared("drives/intel-d3-s4610/m1015")
-    assert any(fit(points, seed=seed).parameters != fit(points, seed=seed, searches=4).parameters for seed in range(5))
+    assert fit(points).parameters != fit(points, searches=4).parameters
 
 
 def test_a_rig_never_hides_a_pin(fit, saved):

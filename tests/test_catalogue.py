@@ -57,13 +57,13 @@ def test_a_drive_of_today_could_be_built_and_wears_out(name):
     assert (drive.host.costs_time, drive.firmware.gather_ns) == (False, 0)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["micron-7450-pro-960gb", "micron-7450-max-800gb"])
 def test_a_usual_write_to_a_7450_takes_between_its_measured_and_its_rated_time(name):
     """SSD-iq measured a median of 9 µs on both, and Micron rates them at 15 µs."""
     assert 9 <= ssdtwin.run(name, rw="randwrite", number_ios=20_000, ranges=False).latency_us.p50 <= 15
 
 
+@pytest.mark.slow
 def test_the_980_pro_has_its_cliff_at_full_size():
     def seconds(gigabytes):
         load = {"rw": "write", "bs": 10**6 // 4096 * 4096, "iodepth": 8, "number_ios": 1000 * gigabytes}
